@@ -1,0 +1,126 @@
+package model
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+)
+
+// A call is one request for a reply, through all its attempts.
+type call struct {
+	client   *Client
+	messages []Message
+	attempts int
+}
+
+func (c *call) run(ctx context.Context) (Reply, error) {
+	if len(c.messages) == 0 {
+		return Reply{}, fmt.Errorf("%w: the prompt has no messages", ErrRejected)
+	}
+	pool, clock, cfg := &c.client.pool, c.client.clock, c.client.cfg
+	routes := pool.routes()
+	for {
+		r, wait := pool.acquire(routes, clock.now())
+		if r == nil {
+			if wait == 0 {
+				return Reply{}, verdict(routes)
+			}
+			if err := clock.sleep(ctx, wait); err != nil {
+				return Reply{}, err
+			}
+			continue
+		}
+		reply, err := c.ask(ctx, r.endpoint)
+		f, ok := errors.AsType[*fault](err)
+		if !ok || f.ofRequest() && !f.retry {
+			pool.release(r.endpoint, nil, clock.now())
+			if err == nil {
+				r.err = nil
+				c.review(&reply, routes)
+			}
+			return reply, err
+		}
+		pool.release(r.endpoint, f, clock.now())
+		r.err = f
+		r.failures++
+		r.closed = !f.retry || r.failures >= cfg.MaxAttempts
+		if f.wait == 0 {
+			r.readyAt = clock.now().Add(backoff(cfg.RetryWait, r.failures))
+		}
+	}
+}
+
+// verdict chooses the error of a call that every endpoint failed. While one of
+// them may recover, the caller should not be told to stop.
+func verdict(routes []*route) error {
+	i := slices.IndexFunc(routes, func(r *route) bool { return errors.Is(r.err, ErrUnavailable) })
+	err := routes[max(i, 0)].err
+	if len(routes) > 1 {
+		return fmt.Errorf("all %d endpoints failed: %w", len(routes), err)
+	}
+	return err
+}
+
+// ask makes an attempt, and a second if the key proves to have been replaced.
+func (c *call) ask(ctx context.Context, e *endpoint) (Reply, error) {
+	key, err := c.client.keys.get(ctx, "")
+	if err != nil {
+		return Reply{}, err
+	}
+	reply, refusal := c.attempt(ctx, e, key)
+	if f, ok := errors.AsType[*fault](refusal); !ok || f.status != http.StatusUnauthorized {
+		return reply, refusal
+	}
+	renewed, err := c.client.keys.get(ctx, key)
+	if err != nil {
+		return Reply{}, err
+	}
+	if renewed == key {
+		return Reply{}, refusal
+	}
+	return c.attempt(ctx, e, renewed)
+}
+
+// attempt sends the request once, within the budget.
+func (c *call) attempt(ctx context.Context, e *endpoint, key string) (Reply, error) {
+	cfg := c.client.cfg
+	most := cfg.priced(Usage{PromptTokens: mostTokens(c.messages), CompletionTokens: cfg.MaxTokens}).spend()
+	if err := c.client.budget.reserve(ctx, most); err != nil {
+		return Reply{}, err
+	}
+	c.attempts++
+	x := &exchange{client: c.client, base: e.base, key: key}
+	reply, spent, f := x.run(ctx, c.messages)
+	c.client.budget.settle(most, spent)
+	switch {
+	case f == nil:
+		return reply, nil
+	case ctx.Err() != nil:
+		return Reply{}, ctx.Err() // not the endpoint's fault
+	}
+	return Reply{}, f
+}
+
+// review looks for the problems that a successful call would otherwise hide.
+func (c *call) review(reply *Reply, routes []*route) {
+	client, usage := c.client, reply.Usage
+	likely := likelyPromptTokens(c.messages)
+	if !client.cfg.provider().hosted && looksCut(usage.PromptTokens, likely) {
+		reply.PromptCut = true
+		client.warnOnce("cut", "the server read %d tokens of a prompt of about %d, so it probably dropped the rest; "+
+			"give it a longer context (for Ollama, set OLLAMA_CONTEXT_LENGTH on the server)", usage.PromptTokens, likely)
+	}
+	if usage.Estimated {
+		client.warnOnce("usage", "the server reports no token counts, so usage and budgets rest on estimates")
+	} else if usage.CompletionTokens > client.cfg.MaxTokens {
+		client.warnOnce("limit", "a reply took %d tokens despite a limit of %d, so budgets may be overrun; "+
+			"try the other max_tokens_field", usage.CompletionTokens, client.cfg.MaxTokens)
+	}
+	for _, r := range routes {
+		if r.err != nil {
+			client.warnOnce("endpoint "+origin(r.base), "using another endpoint: %v", r.err)
+		}
+	}
+}

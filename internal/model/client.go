@@ -1,0 +1,156 @@
+package model
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+
+	"golang.org/x/sync/semaphore"
+)
+
+// Options are the settings of a [Client] that belong to a run, not to a model.
+type Options struct {
+	// Spent is what earlier runs have used of the budgets: their Stats.Spent.
+	Spent Spend
+	// Warn, if not nil, is told once of each problem that fails no request. It
+	// may be called from several goroutines.
+	Warn func(message string)
+}
+
+// Stats is a snapshot of a client's work.
+type Stats struct {
+	Replies    int   `json:"replies"`
+	Truncated  int   `json:"truncated"`   // replies ended by the output limit
+	PromptsCut int   `json:"prompts_cut"` // replies to what seems only part of the prompt
+	Failed     int   `json:"failed"`      // calls that ended in an error, cancellation aside
+	TooLong    int   `json:"too_long"`    // those of them with ErrTooLong
+	Retries    int   `json:"retries"`     // attempts beyond the first of each call
+	Usage      Usage `json:"usage"`       // of the replies
+	// Spent is what counts against the budgets: Usage, Options.Spent, and an
+	// allowance for attempts that were broken off but may have been billed.
+	Spent Spend `json:"spent"`
+}
+
+// A Client is a [Completer] that asks OpenAI-compatible servers. Its limits
+// hold across the goroutines that share it.
+type Client struct {
+	cfg    Config
+	fields map[string]any
+	http   *http.Client
+	keys   *keySource
+	slots  *semaphore.Weighted
+	pool   pool
+	budget *budget
+	clock  clock
+	warn   func(string)
+	warned sync.Map
+
+	mu    sync.Mutex
+	stats Stats
+}
+
+var _ Completer = (*Client)(nil)
+
+// New returns a client for cfg, without contacting a server. Its errors match
+// [ErrConfig].
+func New(cfg Config, opts Options) (*Client, error) {
+	if err := cfg.Validate(); err != nil {
+		return nil, err
+	}
+	if opts.Spent.Tokens < 0 || !(opts.Spent.Cost >= 0) {
+		return nil, fmt.Errorf("model %s: %w: the amount already spent, %+v, is impossible", cfg.Name, ErrConfig, opts.Spent)
+	}
+	cfg = cfg.withDefaults()
+	keys, err := newKeySource(cfg)
+	if err != nil {
+		return nil, fmt.Errorf("model %s: %w", cfg.Name, err)
+	}
+	c := &Client{
+		cfg:    cfg,
+		fields: cfg.bodyFields(),
+		http:   newHTTPClient(cfg.Concurrency),
+		keys:   keys,
+		slots:  semaphore.NewWeighted(int64(cfg.Concurrency)),
+		budget: newBudget(Spend{cfg.TokenBudget, cfg.CostBudget}, opts.Spent),
+		clock:  wallClock{},
+		warn:   opts.Warn,
+	}
+	for _, raw := range cfg.baseURLs() {
+		base, err := parseBaseURL(raw)
+		if err != nil {
+			return nil, fmt.Errorf("model %s: %w: base_url %w", cfg.Name, ErrConfig, err)
+		}
+		c.pool.endpoints = append(c.pool.endpoints, &endpoint{base: base})
+	}
+	return c, nil
+}
+
+// Concurrency returns how many requests run at once, and so how many workers
+// keep the client busy.
+func (c *Client) Concurrency() int { return c.cfg.Concurrency }
+
+// Stats returns the figures so far.
+func (c *Client) Stats() Stats {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	stats := c.stats
+	stats.Spent = c.budget.total()
+	return stats
+}
+
+// Close drops idle connections.
+func (c *Client) Close() { c.http.CloseIdleConnections() }
+
+// Complete asks for one reply, waiting for a free slot and retrying as needed.
+// If ctx ends first it returns ctx's error; any other error matches one of this
+// package's Err values. A truncated reply is not an error.
+func (c *Client) Complete(ctx context.Context, messages []Message) (Reply, error) {
+	// The slot is kept between attempts, so that a struggling server sees less
+	// load rather than new requests in place of the waiting ones.
+	if err := c.slots.Acquire(ctx, 1); err != nil {
+		return Reply{}, err
+	}
+	defer c.slots.Release(1)
+
+	call := &call{client: c, messages: messages}
+	reply, err := call.run(ctx)
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.stats.Retries += max(call.attempts-1, 0)
+	if err != nil && ctx.Err() != nil {
+		return Reply{}, ctx.Err()
+	}
+	c.stats.count(reply, err)
+	if err != nil {
+		return Reply{}, fmt.Errorf("model %s: %w", c.cfg.Name, err)
+	}
+	return reply, nil
+}
+
+func (s *Stats) count(reply Reply, err error) {
+	if err != nil {
+		s.Failed++
+		if errors.Is(err, ErrTooLong) {
+			s.TooLong++
+		}
+		return
+	}
+	s.Replies++
+	s.Usage.Add(reply.Usage)
+	if reply.Truncated {
+		s.Truncated++
+	}
+	if reply.PromptCut {
+		s.PromptsCut++
+	}
+}
+
+// warnOnce passes on the first warning about each topic.
+func (c *Client) warnOnce(topic, format string, args ...any) {
+	if _, seen := c.warned.LoadOrStore(topic, true); !seen && c.warn != nil {
+		c.warn("model " + c.cfg.Name + ": " + fmt.Sprintf(format, args...))
+	}
+}

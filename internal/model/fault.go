@@ -1,0 +1,179 @@
+package model
+
+import (
+	"bytes"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sashabaranov/go-openai"
+)
+
+// A fault is a failed attempt. It holds only redacted text and does not wrap
+// its cause, whose message may quote a URL or a key.
+type fault struct {
+	kind   error // one of the package's Err values
+	host   string
+	detail string
+	cure   string
+
+	status int
+	retry  bool          // the same endpoint may yet answer
+	wait   time.Duration // from Retry-After
+}
+
+func (f *fault) Error() string {
+	return fmt.Sprintf("%v: %s: %s; %s", f.kind, f.host, f.detail, f.cure)
+}
+
+func (f *fault) Unwrap() error { return f.kind }
+
+// ofRequest reports whether the request, not the endpoint, was to blame, so
+// that another endpoint would say the same.
+func (f *fault) ofRequest() bool { return f.kind == ErrTooLong || f.kind == ErrRejected }
+
+const (
+	cureKey    = "check the key in " + defaultKeyEnv + ", api_key_env, api_key_file or api_key_command"
+	cureModel  = "check the model's name, that the server has it, and that base_url ends in /v1 or its equivalent"
+	cureParam  = "check temperature, max_tokens, max_tokens_field and extra_body against what this model accepts"
+	cureLength = "shorten the prompt, lower max_tokens, or serve the model with a longer context"
+	cureQuota  = "the account has no credit or quota left: add some with the provider"
+	cureDown   = "check that the server is running and has loaded the model"
+	cureRate   = "try later, or lower concurrency"
+	cureFinal  = "this request was not retried"
+)
+
+// Servers agree on neither codes nor the shape of an error, so these phrases
+// are looked for anywhere in the body, in lower case.
+var (
+	tooLongPhrases = []string{
+		"context_length_exceeded", "maximum context length", // OpenAI, Azure, vLLM, DeepSeek
+		"context length is only", "'max_completion_tokens' is too large", "greater than max_model_len", // vLLM
+		"exceed_context_size_error", "exceeds the available context size", // llama.cpp
+		"longer than the context length", "exceeds the context length", // Ollama
+		"exceed context limit", "prompt is too long", // Anthropic
+		"exceeds the maximum number of tokens allowed", // Gemini, Vertex AI
+		"contextwindowexceedederror",                   // LiteLLM
+	}
+	quotaPhrases = []string{"insufficient_quota", "budget_exceeded"}
+	// The rest tell a 400 that every request will get from one about the prompt.
+	keyPhrases   = []string{"invalid_api_key", "api_key_invalid", "api key not valid", "valid api key"}
+	modelPhrases = []string{"model_not_found", "invalid model", "model not exist", "deploymentnotfound"}
+	paramPhrases = []string{
+		"unsupported_parameter", "unsupported_value", "unknown_parameter", "invalid_parameter_combination",
+		"unrecognized request argument", "unsupportedparamserror", "does not support", "max_tokens is too large",
+	}
+)
+
+// classify sorts a response that holds no reply.
+func classify(status int, body []byte) (kind error, cure string) {
+	text := strings.ToLower(string(body) + "\n" + errorMessage(body))
+	says := func(phrases []string) bool {
+		return slices.ContainsFunc(phrases, func(p string) bool { return strings.Contains(text, p) })
+	}
+	switch {
+	case status == http.StatusRequestEntityTooLarge || says(tooLongPhrases):
+		return ErrTooLong, cureLength
+	case status == http.StatusPaymentRequired || says(quotaPhrases):
+		return ErrBudget, cureQuota
+	case status == http.StatusTooManyRequests:
+		return ErrUnavailable, cureRate
+	case status == http.StatusRequestTimeout || status == http.StatusConflict || status >= 500:
+		return ErrUnavailable, cureDown
+	case status == http.StatusUnauthorized || status == http.StatusForbidden || says(keyPhrases):
+		return ErrConfig, cureKey
+	case status == http.StatusNotFound || status == http.StatusMethodNotAllowed || says(modelPhrases):
+		return ErrConfig, cureModel
+	case status == http.StatusUnprocessableEntity || says(paramPhrases):
+		return ErrConfig, cureParam
+	case status >= 400:
+		return ErrRejected, cureFinal
+	case status >= 300:
+		return ErrConfig, "if you trust the new address, put it in base_url"
+	case bytes.HasPrefix(bytes.TrimSpace(body), []byte("<")):
+		return ErrConfig, "this is a web page: check that base_url ends in /v1 or its equivalent"
+	}
+	return ErrUnavailable, "a successful response held no reply: see the server's log"
+}
+
+// errorMessage finds the sentence in an error body, or returns the whole body.
+func errorMessage(body []byte) string {
+	// Gemini wraps the error in an array.
+	var list []json.RawMessage
+	if json.Unmarshal(body, &list) == nil && len(list) > 0 {
+		body = list[0]
+	}
+	var nested openai.ErrorResponse
+	if json.Unmarshal(body, &nested) == nil && nested.Error != nil && nested.Error.Message != "" {
+		return nested.Error.Message
+	}
+	// Older vLLM has the fields at the top; others have only a string.
+	var flat map[string]any
+	if json.Unmarshal(body, &flat) == nil {
+		for _, field := range []string{"message", "error", "detail"} {
+			if s, _ := flat[field].(string); s != "" {
+				return s
+			}
+		}
+	}
+	return string(body)
+}
+
+func responseFault(resp *http.Response, body []byte, r redactor, now time.Time) *fault {
+	f := &fault{status: resp.StatusCode, detail: fmt.Sprintf("HTTP %d", resp.StatusCode)}
+	f.kind, f.cure = classify(resp.StatusCode, body)
+	if to, err := resp.Location(); err == nil && resp.StatusCode/100 == 3 {
+		f.detail += ": not following a redirect to " + r.quote(origin(to)+to.Path)
+	} else if message := r.quote(errorMessage(body)); message != "" {
+		f.detail += ": " + message
+	}
+	f.retry = f.kind == ErrUnavailable
+	switch strings.ToLower(resp.Header.Get("X-Should-Retry")) {
+	case "false":
+		f.retry = false
+	case "true":
+		f.retry = f.kind != ErrTooLong && f.kind != ErrBudget
+	}
+	if f.retry {
+		f.wait = retryAfter(resp.Header, now)
+	}
+	return f
+}
+
+// transportFault sorts an attempt that got no whole response.
+func transportFault(err error, r redactor) *fault {
+	if urlErr, ok := errors.AsType[*url.Error](err); ok {
+		err = urlErr.Err // the wrapper quotes the URL
+	}
+	f := &fault{kind: ErrConfig, detail: r.quote(err.Error())}
+	_, badCert := errors.AsType[*tls.CertificateVerificationError](err)
+	switch {
+	case badCert:
+		f.cure = "check the host in base_url, or name your certificate authority's file in SSL_CERT_FILE"
+	case errors.Is(err, http.ErrSchemeMismatch):
+		f.cure = "begin base_url with http://"
+	case errors.Is(err, openai.ErrChatCompletionInvalidModel):
+		f.cure = "choose a chat model"
+	case errors.Is(err, errTooLarge):
+		f.kind, f.cure = ErrRejected, "lower max_tokens, and check that the server honours max_tokens_field"
+	default:
+		f.kind, f.cure, f.retry = ErrUnavailable, cureDown, true
+	}
+	return f
+}
+
+// heldError explains why a request did not wait for an endpoint.
+func heldError(r *route, held time.Duration) error {
+	f := &fault{kind: ErrUnavailable, host: origin(r.base), cure: cureRate}
+	f.detail = fmt.Sprintf("asked for no requests for %v", held.Round(time.Second))
+	if last, ok := errors.AsType[*fault](r.err); ok {
+		f.detail += " with " + last.detail
+	}
+	return f
+}
