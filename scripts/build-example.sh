@@ -1,0 +1,175 @@
+#!/usr/bin/env bash
+# Builds the coverage binary of an example target from Debian's package.
+set -euo pipefail
+
+usage() {
+  cat <<'END'
+usage: scripts/build-example.sh duktape|sqlite|lua
+
+Writes OUT/NAME_fuzzer and keeps its sources in OUT/src/.
+  CC   the compiler (default: clang-19, else clang)
+  OUT  the output directory (default: build/NAME in the repository)
+END
+}
+
+say() { echo "build-example: $*" >&2; }
+
+die() {
+  say "$@"
+  exit 1
+}
+
+have() { command -v "$1" >/dev/null; }
+
+install_package() {
+  have apt-get || die "$1 is missing, and this system has no apt-get"
+  local apt_get=(apt-get)
+  ((EUID == 0)) || apt_get=(sudo apt-get)
+  say "$1 is missing; running: ${apt_get[*]} install $1"
+  { "${apt_get[@]}" update -qq && "${apt_get[@]}" install -y --no-install-recommends "$1"; } >&2
+}
+
+# Runs a command, showing its output only if it fails.
+quietly() {
+  "$@" >"$tmp/log" 2>&1 && return
+  cat "$tmp/log" >&2
+  die "failed: $*"
+}
+
+# Writes a deb-src twin of each of the system's apt sources into directory $1.
+derive_apt_sources() {
+  local list='' parts='' file n=0
+  eval "$(apt-config shell list Dir::Etc::sourcelist/f parts Dir::Etc::sourceparts/d)"
+  for file in "$list" "$parts"/*.list "$parts"/*.sources; do
+    [[ -f $file && -r $file ]] || continue
+    n=$((n + 1))
+    case $file in
+      *.sources) sed -E 's/^Types:.*/Types: deb-src/I' "$file" >"$1/$n.sources" ;;
+      *) sed -nE 's/^[[:space:]]*deb(-src)?[[:space:]]/deb-src /p' "$file" | sort -u >"$1/$n.list" ;;
+    esac
+  done
+}
+
+# Unpacks source package $1 into $tmp/package. The system's apt configuration
+# and lists are left alone, so this needs no root.
+unpack_source_package() {
+  have apt-get || die "the $1 source package needs apt-get (Debian or Ubuntu)"
+  have dpkg-source || install_package dpkg-dev
+  local apt=$tmp/apt
+  mkdir -p "$apt"/{sources,lists/partial,cache,download}
+  derive_apt_sources "$apt/sources"
+  local options=(
+    -o Dir::Etc::sourcelist=/dev/null
+    -o "Dir::Etc::sourceparts=$apt/sources"
+    -o "Dir::State::Lists=$apt/lists"
+    -o "Dir::Cache=$apt/cache"
+    -o "APT::Sandbox::User=$(id -un)"
+  )
+  say "fetching the $1 source package"
+  # Third-party repositories often have no sources; only the download must work.
+  apt-get "${options[@]}" -qq update >&2 || say "some apt sources failed; trying the rest"
+  (cd "$apt/download" && quietly apt-get "${options[@]}" source --download-only "$1")
+  quietly dpkg-source -x "$apt"/download/*.dsc "$tmp/package"
+}
+
+# Each fetch_NAME puts the engine's sources into directory $1.
+
+fetch_duktape() {
+  [[ -f /usr/share/duktape/duktape.c ]] || install_package duktape-dev
+  cp /usr/share/duktape/{duktape.c,duktape.h,duk_config.h} "$1"
+}
+
+fetch_sqlite() {
+  have tclsh || install_package tcl
+  have make || install_package make
+  unpack_source_package sqlite3
+  say "making the amalgamation"
+  mkdir "$tmp/amalgamation"
+  (
+    cd "$tmp/amalgamation"
+    quietly env CC="$cc" CFLAGS=-O0 ../package/configure
+    quietly make sqlite3.c
+  )
+  cp "$tmp"/amalgamation/sqlite3.{c,h} "$1"
+}
+
+fetch_lua() {
+  unpack_source_package lua5.4
+  mkdir "$1/lua"
+  cp "$tmp"/package/src/*.[ch] "$1/lua"
+  rm "$1"/lua/{lua,luac}.c # each has a main
+  # Debian's luaconf.h includes a header that the package's own build generates.
+  echo "#define DEB_HOST_MULTIARCH \"$(dpkg-architecture -qDEB_HOST_MULTIARCH 2>/dev/null)\"" \
+    >"$1/lua/lua5.4-deb-multiarch.h"
+}
+
+name=${1-}
+cflags=(-g -O1 -fprofile-instr-generate -fcoverage-mapping)
+# libFuzzer supplies main; the code itself gets no sanitizer coverage.
+ldflags=(-fprofile-instr-generate -fsanitize=fuzzer -lm -ldl)
+case $#:$name in
+  1:duktape) main_source=duktape.c ;;
+  1:sqlite)
+    main_source=sqlite3.c
+    cflags+=(-DSQLITE_THREADSAFE=0 -DSQLITE_OMIT_LOAD_EXTENSION -DSQLITE_ENABLE_MATH_FUNCTIONS)
+    ;;
+  1:lua)
+    main_source=lua/lapi.c
+    # The default string-hash seed mixes the time with addresses.
+    cflags+=(-Ilua -DLUA_USE_LINUX '-Dluai_makeseed(L)=0x5eedU')
+    ;;
+  1:-h | 1:--help)
+    usage
+    exit 0
+    ;;
+  *)
+    usage >&2
+    exit 2
+    ;;
+esac
+
+cc=${CC:-$(command -v clang-19 || echo clang)}
+cc=$(command -v "$cc") || die "compiler ${CC:-clang} not found; install clang or set CC"
+[[ $cc == /* ]] || cc=$PWD/$cc
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+harness=$root/examples/$name/harness.c
+out=${OUT:-$root/build/$name}
+mkdir -p "$out"
+out=$(cd "$out" && pwd -P)
+binary=$out/${name}_fuzzer
+src=$out/src
+stamp_file=$out/$name.stamp
+
+# The directory counts too: the coverage mapping records absolute paths.
+stamp=$("$cc" --version && cksum <"$harness" && echo "$src ${cflags[*]} ${ldflags[*]}")
+if [[ -x $binary && -f $src/$main_source && -f $stamp_file && $(<"$stamp_file") == "$stamp" ]]; then
+  say "$binary is up to date"
+  exit 0
+fi
+
+tmp=$(mktemp -d "$out/tmp.XXXXXX")
+trap 'rm -rf "$tmp"' EXIT
+
+if [[ ! -f $src/$main_source ]]; then
+  [[ ! -e $src ]] || die "$src exists but holds no $name sources; remove it or set OUT"
+  mkdir "$tmp/src"
+  "fetch_$name" "$tmp/src"
+  mv "$tmp/src" "$src"
+fi
+
+say "compiling $name with $cc"
+rm -f "$stamp_file"
+cp "$harness" "$src/harness.c"
+cd "$src"
+shopt -s nullglob
+objects=()
+for file in *.c lua/*.c; do
+  objects+=("$tmp/$(basename "$file" .c).o")
+  "$cc" "${cflags[@]}" -c "$file" -o "${objects[-1]}"
+done
+"$cc" "${objects[@]}" "${ldflags[@]}" -o "$tmp/fuzzer" ||
+  die "linking failed; it needs clang's runtime libraries (Debian: libclang-rt-VERSION-dev)"
+mv "$tmp/fuzzer" "$binary"
+echo "$stamp" >"$stamp_file"
+say "built $binary"
