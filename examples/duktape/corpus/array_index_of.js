@@ -1,0 +1,2 @@
+var a = [1, NaN, '1', 1];
+[a.indexOf(1, 1), a.lastIndexOf('1'), a.indexOf(NaN)];

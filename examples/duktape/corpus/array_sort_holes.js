@@ -1,0 +1,2 @@
+var a = ['pear', undefined, , 'apple', 10];
+a.sort().reverse().join('|');

@@ -1,0 +1,2 @@
+var text = Duktape.enc('base64', 'any bytes!');
+new TextDecoder().decode(Duktape.dec('base64', text));

@@ -1,0 +1,1 @@
+Duktape.dec('hex', Duktape.enc('hex', 'hexadecimal')).length;

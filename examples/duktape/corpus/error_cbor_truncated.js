@@ -1,0 +1,1 @@
+CBOR.decode(new Uint8Array([0x83, 0x01, 0x19]));

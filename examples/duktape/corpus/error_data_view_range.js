@@ -1,0 +1,1 @@
+new DataView(new ArrayBuffer(4)).getFloat64(1);

@@ -1,0 +1,3 @@
+var o = { list: [] };
+o.list.push(o);
+JSON.stringify(o);

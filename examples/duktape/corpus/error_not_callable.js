@@ -1,0 +1,2 @@
+var o = { name: 'thing' };
+o.describe('now');

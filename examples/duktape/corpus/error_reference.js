@@ -1,0 +1,2 @@
+var total = 1;
+total += notDeclared * 2;

@@ -1,0 +1,3 @@
+'use strict';
+var o = Object.freeze({ a: 1 });
+o.a = 2;

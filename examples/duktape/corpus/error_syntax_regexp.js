@@ -1,0 +1,2 @@
+var re = /(a|b[z-a]/;
+re.test('a');

@@ -1,0 +1,2 @@
+'use strict';
+with (Math) { floor(1.5); }

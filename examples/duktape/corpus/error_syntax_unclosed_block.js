@@ -1,0 +1,2 @@
+function f(a) {
+  if (a) { return [1, 2];

@@ -1,0 +1,1 @@
+throw { code: 7, toString: function () { return 'custom ' + this.code; } };

@@ -1,0 +1,1 @@
+decodeURIComponent('ok%20then%E2%28');

@@ -1,0 +1,1 @@
+(function fib(n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); })(8);

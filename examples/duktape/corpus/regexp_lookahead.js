@@ -1,0 +1,1 @@
+[/\w+(?=!)/.exec('hey you!'), /^(?!un)\w+/.test('undo')];

@@ -1,0 +1,1 @@
+'One\ntwo\nTHREE'.match(/^t\w+$/gim);

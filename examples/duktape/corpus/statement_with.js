@@ -1,0 +1,3 @@
+var o = { a: 1, f: function () { return this.a; } };
+with (o) { a += 1; var b = f(); }
+b;

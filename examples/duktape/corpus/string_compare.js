@@ -1,0 +1,1 @@
+['a'.localeCompare('b'), 'abc' < 'abd', 'Z' >= 'a', '10' > 9];

@@ -1,0 +1,1 @@
+['a,b,,c'.split(',', 3), 'xyz'.split(''), 'none'.split()];

@@ -1,0 +1,2 @@
+var café = 'naïve 日本語';
+café.length + café.slice(6);

@@ -1,0 +1,2 @@
+local config = {}
+return config.window.width

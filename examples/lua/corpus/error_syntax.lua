@@ -1,0 +1,3 @@
+local function f(a)
+  if a then return 1
+end

@@ -1,0 +1,5 @@
+local weak = setmetatable({}, { __mode = "v" })
+weak[1] = setmetatable({}, { __gc = function() end })
+collectgarbage()
+assert(weak[1] == nil)
+collectgarbage("generational")

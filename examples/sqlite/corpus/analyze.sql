@@ -1,0 +1,5 @@
+CREATE TABLE t(a, b); CREATE INDEX i ON t(a, b);
+INSERT INTO t VALUES(1,1),(1,2),(2,3);
+ANALYZE;
+SELECT * FROM sqlite_stat1;
+SELECT a FROM t WHERE b=2;

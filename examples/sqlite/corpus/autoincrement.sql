@@ -1,0 +1,5 @@
+CREATE TABLE t(id INTEGER PRIMARY KEY AUTOINCREMENT, v);
+INSERT INTO t VALUES(40,'a');
+DELETE FROM t;
+INSERT INTO t(v) VALUES('b');
+SELECT last_insert_rowid(), seq FROM sqlite_sequence;

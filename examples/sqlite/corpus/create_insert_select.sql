@@ -1,0 +1,3 @@
+CREATE TABLE t(id INTEGER PRIMARY KEY, name TEXT);
+INSERT INTO t(name) VALUES('ash'),('elm');
+SELECT * FROM t WHERE id=2;

@@ -1,0 +1,1 @@
+DELETE FROM missing WHERE a=1;

@@ -1,0 +1,1 @@
+SELECT a, FROM WHERE 1;

@@ -1,0 +1,2 @@
+CREATE TABLE t(a, b, UNIQUE(a, b));
+INSERT INTO t VALUES(1,2),(1,2);

@@ -1,0 +1,3 @@
+CREATE TABLE t(s TEXT COLLATE NOCASE UNIQUE);
+INSERT INTO t VALUES('maple'),('Mango'),('pine');
+SELECT s FROM t WHERE s LIKE 'ma%';

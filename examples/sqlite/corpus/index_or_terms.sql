@@ -1,0 +1,4 @@
+CREATE TABLE t(a, b, c);
+CREATE INDEX ia ON t(a); CREATE INDEX ib ON t(b);
+INSERT INTO t VALUES(1,2,3),(4,5,6);
+SELECT c FROM t WHERE a=1 OR b=5;

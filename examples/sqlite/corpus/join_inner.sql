@@ -1,0 +1,3 @@
+CREATE TABLE a(id INTEGER PRIMARY KEY, n); CREATE TABLE b(aid, v);
+INSERT INTO a VALUES(1,'x'),(2,'y'); INSERT INTO b VALUES(1,10),(1,11);
+SELECT n, v FROM a JOIN b ON b.aid=a.id;

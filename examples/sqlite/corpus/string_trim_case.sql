@@ -1,0 +1,1 @@
+SELECT trim('  a '), ltrim('xxa', 'x'), rtrim('a.,', ',.'), upper('ab'), lower('AB');

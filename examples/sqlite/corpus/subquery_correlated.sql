@@ -1,0 +1,3 @@
+CREATE TABLE t(g, v);
+INSERT INTO t VALUES(1,4),(1,8),(2,3);
+SELECT * FROM t o WHERE v=(SELECT max(v) FROM t WHERE g=o.g);

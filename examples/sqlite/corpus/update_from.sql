@@ -1,0 +1,3 @@
+CREATE TABLE s(k, n); CREATE TABLE d(k, n);
+INSERT INTO s VALUES(1,10); INSERT INTO d VALUES(1,3);
+UPDATE s SET n=s.n-d.n FROM d WHERE d.k=s.k;

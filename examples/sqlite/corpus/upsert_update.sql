@@ -1,0 +1,3 @@
+CREATE TABLE t(k PRIMARY KEY, n);
+INSERT INTO t VALUES('a',1),('a',5) ON CONFLICT(k) DO UPDATE SET n=n+excluded.n WHERE n<9;
+SELECT * FROM t;
