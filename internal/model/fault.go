@@ -72,34 +72,34 @@ var (
 )
 
 // classify sorts a response that holds no reply.
-func classify(status int, body []byte) (kind error, cure string) {
+func classify(status int, body []byte) fault {
 	text := strings.ToLower(string(body) + "\n" + errorMessage(body))
 	says := func(phrases []string) bool {
 		return slices.ContainsFunc(phrases, func(p string) bool { return strings.Contains(text, p) })
 	}
 	switch {
 	case status == http.StatusRequestEntityTooLarge || says(tooLongPhrases):
-		return ErrTooLong, cureLength
+		return fault{kind: ErrTooLong, cure: cureLength}
 	case status == http.StatusPaymentRequired || says(quotaPhrases):
-		return ErrBudget, cureQuota
+		return fault{kind: ErrBudget, cure: cureQuota}
 	case status == http.StatusTooManyRequests:
-		return ErrUnavailable, cureRate
+		return fault{kind: ErrUnavailable, cure: cureRate}
 	case status == http.StatusRequestTimeout || status == http.StatusConflict || status >= 500:
-		return ErrUnavailable, cureDown
+		return fault{kind: ErrUnavailable, cure: cureDown}
 	case status == http.StatusUnauthorized || status == http.StatusForbidden || says(keyPhrases):
-		return ErrConfig, cureKey
+		return fault{kind: ErrConfig, cure: cureKey}
 	case status == http.StatusNotFound || status == http.StatusMethodNotAllowed || says(modelPhrases):
-		return ErrConfig, cureModel
+		return fault{kind: ErrConfig, cure: cureModel}
 	case status == http.StatusUnprocessableEntity || says(paramPhrases):
-		return ErrConfig, cureParam
+		return fault{kind: ErrConfig, cure: cureParam}
 	case status >= 400:
-		return ErrRejected, cureFinal
+		return fault{kind: ErrRejected, cure: cureFinal}
 	case status >= 300:
-		return ErrConfig, "if you trust the new address, put it in base_url"
+		return fault{kind: ErrConfig, cure: "if you trust the new address, put it in base_url"}
 	case bytes.HasPrefix(bytes.TrimSpace(body), []byte("<")):
-		return ErrConfig, "this is a web page: check that base_url ends in /v1 or its equivalent"
+		return fault{kind: ErrConfig, cure: "this is a web page: check that base_url ends in /v1 or its equivalent"}
 	}
-	return ErrUnavailable, "a successful response held no reply: see the server's log"
+	return fault{kind: ErrUnavailable, cure: "a successful response held no reply: see the server's log"}
 }
 
 // errorMessage finds the sentence in an error body, or returns the whole body.
@@ -126,8 +126,8 @@ func errorMessage(body []byte) string {
 }
 
 func responseFault(resp *http.Response, body []byte, r redactor, now time.Time) *fault {
-	f := &fault{status: resp.StatusCode, detail: fmt.Sprintf("HTTP %d", resp.StatusCode)}
-	f.kind, f.cure = classify(resp.StatusCode, body)
+	f := new(classify(resp.StatusCode, body))
+	f.status, f.detail = resp.StatusCode, fmt.Sprintf("HTTP %d", resp.StatusCode)
 	if to, err := resp.Location(); err == nil && resp.StatusCode/100 == 3 {
 		f.detail += ": not following a redirect to " + r.quote(origin(to)+to.Path)
 	} else if message := r.quote(errorMessage(body)); message != "" {
