@@ -1,0 +1,98 @@
+package runner
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+)
+
+// address is a place in an instrumented module, at link time. The zero address
+// stands for any place outside those modules.
+type address struct {
+	module *module
+	pc     uint64
+}
+
+// addressSpace is where a process has loaded its files.
+type addressSpace struct {
+	files   map[string]uint64 // the start of each file with code, by path
+	mapped  uint64            // bytes in all
+	modules []loadedModule    // in the order of Target.modules
+}
+
+type loadedModule struct {
+	*module
+	bias, lo, hi uint64
+}
+
+func (t *Target) readAddressSpace(pid int) (*addressSpace, error) {
+	table, err := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid))
+	if err != nil || len(table) == 0 {
+		return nil, errWorkerDied
+	}
+	space := parseMaps(table)
+	for _, m := range t.modules {
+		path, err := filepath.EvalSymlinks(m.Path)
+		if err != nil {
+			return nil, err
+		}
+		start, ok := space.files[path]
+		if !ok {
+			return nil, fmt.Errorf("%s did not load %s at start-up: check that it is the library in use (ldd); "+
+				"list one that is opened later under ld_preload too", t.config.Program, m.Path)
+		}
+		if info, err := os.Stat(path); err != nil || m.file == nil || !os.SameFile(info, m.file) || !info.ModTime().Equal(m.file.ModTime()) {
+			return nil, fmt.Errorf("%s was replaced while it was in use: start again", m.Path)
+		}
+		lo, hi := m.image.Extent()
+		space.modules = append(space.modules, loadedModule{m, start - lo, start, start + hi - lo})
+	}
+	return space, nil
+}
+
+// parseMaps reads lines of the form "lo-hi perms offset device inode path".
+func parseMaps(table []byte) *addressSpace {
+	space := &addressSpace{files: map[string]uint64{}}
+	starts := map[string]uint64{}
+	for line := range bytes.Lines(table) {
+		fields := bytes.SplitN(bytes.TrimSuffix(line, []byte("\n")), []byte(" "), 6)
+		if len(fields) < 5 {
+			continue
+		}
+		from, to, _ := bytes.Cut(fields[0], []byte("-"))
+		lo, _ := strconv.ParseUint(string(from), 16, 64)
+		hi, _ := strconv.ParseUint(string(to), 16, 64)
+		space.mapped += hi - lo
+		path := string(bytes.TrimLeft(fields[len(fields)-1], " "))
+		if !filepath.IsAbs(path) {
+			continue
+		}
+		if _, seen := starts[path]; !seen {
+			starts[path] = lo
+		}
+		if bytes.ContainsRune(fields[1], 'x') {
+			space.files[path] = starts[path]
+		}
+	}
+	return space
+}
+
+func (s *addressSpace) resolve(pc uint64) address {
+	for _, m := range s.modules {
+		if m.lo <= pc && pc < m.hi {
+			return address{m.module, pc - m.bias}
+		}
+	}
+	return address{}
+}
+
+func (s *addressSpace) bias(m *module) uint64 {
+	for _, loaded := range s.modules {
+		if loaded.module == m {
+			return loaded.bias
+		}
+	}
+	return 0
+}

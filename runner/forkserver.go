@@ -1,0 +1,291 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"sync/atomic"
+	"syscall"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"branchflip/runner/internal/shim"
+)
+
+// startupLimit bounds constructors and LLVMFuzzerInitialize, in wall-clock time.
+const startupLimit = 2 * time.Minute
+
+// forkServer is a worker that keeps the initialised target waiting, and has it
+// fork for each input.
+type forkServer struct {
+	t   *Target
+	ws  *workspace
+	pid int
+
+	requests, replies *os.File
+	memory            []byte
+	control           *shim.Control
+	journal           *shim.Journal
+	counters          [][]uint64 // by module, in memory
+	space             *addressSpace
+	blind             bool // exceptions cannot be seen at all
+}
+
+// message is a request or a reply.
+type message [2]uint64
+
+func (m *message) bytes() []byte { return unsafe.Slice((*byte)(unsafe.Pointer(m)), unsafe.Sizeof(*m)) }
+
+func startServer(ctx context.Context, t *Target) (_ *forkServer, err error) {
+	s := &forkServer{t: t}
+	if s.ws, err = newWorkspace(t); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			s.close()
+		}
+	}()
+	if err := s.spawn(); err != nil {
+		return nil, err
+	}
+	if err := s.awaitStartup(ctx); err != nil {
+		return nil, err
+	}
+	if _, threads, _ := readStat(fmt.Sprintf("/proc/%d/stat", s.pid)); threads > 1 {
+		return nil, errThreaded
+	}
+	if s.space, err = t.readAddressSpace(s.pid); err != nil {
+		return nil, err
+	}
+	s.describeModules()
+	if _, err := s.requests.Write(new(message).bytes()); err != nil {
+		return nil, errWorkerDied
+	}
+	if err := s.awaitStartup(ctx); err != nil {
+		return nil, err
+	}
+	s.ws.takeStderr()
+	return s, s.ws.keepScratch()
+}
+
+func memoryFile(name string) (*os.File, error) {
+	fd, err := unix.MemfdCreate(name, unix.MFD_CLOEXEC)
+	if err != nil {
+		return nil, fmt.Errorf("memfd_create: %w", err)
+	}
+	return os.NewFile(uintptr(fd), name), nil
+}
+
+func pages(size int) int { return (size + shim.Page - 1) / shim.Page * shim.Page }
+
+// share lays out the shared memory: control, journal, input, then the pages of
+// each module's counters.
+func (s *forkServer) share(file *os.File) (err error) {
+	t := s.t
+	childSize := pages(shim.InputOffset + t.config.MaxInput)
+	size, offsets := childSize, make([]int, len(t.modules))
+	for i, m := range t.modules {
+		offsets[i] = size
+		size += pages(int(m.CounterAddr%shim.Page) + 8*m.NumCounters)
+	}
+	if err := file.Truncate(int64(size + shim.Page)); err != nil {
+		return err
+	}
+	if s.memory, err = unix.Mmap(int(file.Fd()), 0, size+shim.Page, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED); err != nil {
+		return fmt.Errorf("mmap: %w", err)
+	}
+	s.control = (*shim.Control)(unsafe.Pointer(&s.memory[0]))
+	s.journal = (*shim.Journal)(unsafe.Pointer(&s.memory[shim.ControlSize]))
+	for i, m := range t.modules {
+		first := unsafe.Pointer(&s.memory[offsets[i]+int(m.CounterAddr%shim.Page)])
+		s.counters = append(s.counters, unsafe.Slice((*uint64)(first), m.NumCounters))
+		s.control.Modules[i].Offset, s.control.Modules[i].Size = uint64(offsets[i]), uint64(8*m.NumCounters)
+	}
+
+	c, program := s.control, t.launch.program
+	c.TotalSize, c.Entry, c.Preloads = uint64(childSize), program.Entry, uint64(1+len(t.config.Preload))
+	c.ModuleCount, c.FileLimit, c.OpenLimit = uint64(len(t.modules)), maxFileSize, shim.OpenLimit
+	if t.launch.harness {
+		c.TestOne, c.Initialize = program.Symbol("LLVMFuzzerTestOneInput"), program.Symbol("LLVMFuzzerInitialize")
+	}
+	if !t.config.NoSandbox {
+		c.Sandbox = 1
+		serverFilter().store(&c.ServerFilter)
+		childFilter(shim.FilterOwnPID).store(&c.ChildFilter)
+	}
+	return nil
+}
+
+func (s *forkServer) spawn() (err error) {
+	var memory, library, theirRequests, theirReplies *os.File
+	defer func() { closeAll(memory, library, theirRequests, theirReplies) }()
+	if memory, err = memoryFile("branchflip-counters"); err != nil {
+		return err
+	}
+	if err := s.share(memory); err != nil {
+		return err
+	}
+	if library, err = memoryFile("branchflip-shim"); err != nil {
+		return err
+	}
+	if _, err := library.Write(s.t.launch.library); err != nil {
+		return err
+	}
+	if theirRequests, s.requests, err = blockingPipe(); err != nil {
+		return err
+	}
+	if s.replies, theirReplies, err = blockingPipe(); err != nil {
+		return err
+	}
+	s.pid, err = s.t.start(s.ws, []*os.File{memory, theirRequests, theirReplies, s.ws.ruleset}, []*os.File{library}, false)
+	return err
+}
+
+// blockingPipe keeps a pipe out of Go's poller, whose hand-over between threads
+// would add to the latency of every run.
+func blockingPipe() (r, w *os.File, err error) {
+	var fds [2]int
+	if err := unix.Pipe2(fds[:], unix.O_CLOEXEC); err != nil {
+		return nil, nil, err
+	}
+	return os.NewFile(uintptr(fds[0]), "pipe"), os.NewFile(uintptr(fds[1]), "pipe"), nil
+}
+
+// describeModules tells the server what only its address space reveals.
+func (s *forkServer) describeModules() {
+	c := s.control
+	c.MemoryLimit = s.t.config.addressLimit(s.space.mapped)
+	for i, m := range s.space.modules {
+		c.Modules[i].Address = m.bias + m.CounterAddr
+		// An unwinder that is linked in cannot be overridden, only caught in the act.
+		if raise := m.image.Symbol("_Unwind_RaiseException"); raise != 0 && c.TrapCount < shim.MaxTraps {
+			c.Traps[c.TrapCount] = m.bias + raise
+			c.TrapCount++
+		} else if raise != 0 || hidesUnwinder(m.image) {
+			s.blind = true
+		}
+	}
+}
+
+// await waits for the server's reply, calling tick every watchInterval.
+func (s *forkServer) await(ctx context.Context, tick func() error) (reply message, err error) {
+	fds := []unix.PollFd{{Fd: int32(s.replies.Fd()), Events: unix.POLLIN}}
+	for {
+		n, err := unix.Poll(fds, int(watchInterval.Milliseconds()))
+		switch {
+		case errors.Is(err, unix.EINTR):
+		case err != nil:
+			return reply, err
+		case n > 0:
+			if _, err := io.ReadFull(s.replies, reply.bytes()); err != nil {
+				return reply, errWorkerDied
+			}
+			return reply, nil
+		default:
+			if err := errors.Join(ctx.Err(), tick()); err != nil {
+				return reply, err
+			}
+		}
+	}
+}
+
+func (s *forkServer) awaitStartup(ctx context.Context) error {
+	deadline := time.Now().Add(startupLimit)
+	_, err := s.await(ctx, func() error {
+		if time.Now().After(deadline) {
+			return fmt.Errorf("%s was still starting after %v; check its args", s.t.config.Program, startupLimit)
+		}
+		return nil
+	})
+	if errors.Is(err, errWorkerDied) {
+		return s.t.startupError(s.kill(), s.ws.takeStderr())
+	}
+	return err
+}
+
+func (s *forkServer) run(ctx context.Context, j *job) error {
+	s.journal.Summary = shim.Summary{}
+	copy(s.memory[shim.InputOffset:], j.input)
+	if err := s.ws.feed(j.input); err != nil {
+		return err
+	}
+	request := message{uint64(len(j.input)), uint64(s.setWatches(j.watches))}
+	if _, err := s.requests.Write(request.bytes()); err != nil {
+		return errWorkerDied
+	}
+	dog := watchdog{config: &s.t.config, ws: s.ws, job: j}
+	reply, err := s.await(ctx, func() error {
+		if child := int(atomic.LoadUint64(&s.control.Child)); child > 0 {
+			if signal := dog.inspect(child); signal != 0 {
+				_ = unix.Kill(child, signal) // it may have just ended
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+
+	r, report := j.result, s.journal.Summary
+	if report.Ending == shim.EndedUnconfined {
+		return errors.New("the kernel refused to contain the run; see branchflip doctor")
+	}
+	s.readCounters(r.Counters)
+	s.readExits(r, report)
+	if len(j.watches) > 0 {
+		j.log = s.readLog(report)
+	}
+	r.Stderr = s.ws.takeStderr()
+	if err := r.conclude(syscall.WaitStatus(reply[0]), report, dog.finish(int64(reply[1]))); err != nil {
+		return err
+	}
+	return s.ws.resetScratch()
+}
+
+func (s *forkServer) readCounters(into []uint64) {
+	for i, m := range s.t.modules {
+		copy(into[m.FirstCounter:], s.counters[i])
+	}
+}
+
+func (s *forkServer) readExits(r *Result, report shim.Summary) {
+	exits, trace := s.journal.Exits[:], s.journal.Trace[:]
+	r.lost = s.blind || report.Lost != 0 || report.Ending == shim.EndedUnseen || report.ExitCount > uint64(len(exits))
+	for _, e := range exits[:min(report.ExitCount, uint64(len(exits)))] {
+		r.addExit(s.space, e)
+	}
+	for _, pc := range trace[:min(report.TraceSize, uint64(len(trace)))] {
+		r.trace = append(r.trace, s.space.resolve(pc))
+	}
+}
+
+// kill ends the server and its child, and returns how the server ended.
+func (s *forkServer) kill() (status syscall.WaitStatus) {
+	if s.pid == 0 {
+		return 0
+	}
+	if child := int(atomic.LoadUint64(&s.control.Child)); child > 0 {
+		_ = unix.Kill(-child, unix.SIGKILL) // what an uncontained child has started
+	}
+	_ = unix.Kill(-s.pid, unix.SIGKILL)
+	for {
+		if _, err := syscall.Wait4(s.pid, &status, 0, nil); !errors.Is(err, syscall.EINTR) {
+			s.pid = 0
+			return status
+		}
+	}
+}
+
+func (s *forkServer) close() {
+	s.kill()
+	closeAll(s.requests, s.replies)
+	if s.memory != nil {
+		_ = unix.Munmap(s.memory)
+	}
+	s.ws.close()
+}

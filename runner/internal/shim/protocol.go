@@ -1,0 +1,98 @@
+package shim
+
+import (
+	"syscall"
+	"unsafe"
+)
+
+// These mirror src/shim.h, which explains them.
+const (
+	Page        = 4096
+	ControlSize = 3 * Page
+	FirstFD     = 3
+	PreloadFD   = 7
+	OpenLimit   = 64
+
+	StopSignal   = syscall.SIGXCPU
+	FilterOwnPID = 0x7fedcba9
+
+	MaxModules = 64
+	MaxWatches = 1 << 16
+	MaxTraps   = 4
+)
+
+// Control is the part of the shared memory that only the server maps.
+type Control struct {
+	Child                             uint64
+	TotalSize                         uint64
+	Entry, TestOne, Initialize        uint64
+	Preloads                          uint64
+	Sandbox                           uint64
+	MemoryLimit, FileLimit, OpenLimit uint64
+	ModuleCount                       uint64
+	Modules                           [MaxModules]struct{ Address, Size, Offset uint64 }
+	TrapCount                         uint64
+	Traps                             [MaxTraps]uint64
+	ServerFilter, ChildFilter         Filter
+}
+
+// Filter is a seccomp program.
+type Filter struct {
+	Size uint64
+	Code [512]syscall.SockFilter
+}
+
+// ExitKind says how a frame was left.
+type ExitKind uint64
+
+// The kinds of Exit.
+const (
+	Left ExitKind = iota + 1
+	Interrupted
+	Landed
+	PassedOn
+	Resumed
+)
+
+// Ending says how a child ended.
+type Ending uint64
+
+// The endings.
+const (
+	EndedUnseen Ending = iota
+	EndedReturn
+	EndedExit
+	EndedSignal
+	EndedUnconfined
+)
+
+// Exit counts the frames that were left at one address in one way. Callee is
+// the start of the function that they were waiting for.
+type Exit struct {
+	PC, Callee uint64
+	Kind       ExitKind
+	Times      uint64
+}
+
+// Watch asks for the stacks of the first Hits times that the instruction at PC
+// changes one of Width counters.
+type Watch struct{ PC, Counter, Width, Hits uint64 }
+
+// Summary is the head of a Journal.
+type Summary struct {
+	Ending                        Ending
+	Signal, Lost                  uint64
+	ExitCount, TraceSize, LogSize uint64
+}
+
+// Journal is what a child reports. The input follows it.
+type Journal struct {
+	Summary
+	Trace   [32]uint64
+	Exits   [8192]Exit
+	Watches [MaxWatches]Watch
+	Log     [1 << 22]uint64
+}
+
+// InputOffset is where the input lies in the shared memory.
+const InputOffset = ControlSize + int(unsafe.Sizeof(Journal{}))

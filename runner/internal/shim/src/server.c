@@ -1,0 +1,231 @@
+/* The fork server: start-up, the request loop, and the confinement of each child. */
+#include "shim.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+enum { SYS_LANDLOCK_RESTRICT_SELF = 446, MAX_OPEN_FILES = FD_MEMORY + FD_SHIFT };
+
+/* pthread_atfork is a wrapper around this in the static part of libc. */
+extern int __register_atfork(void (*)(void), void (*)(void), void (*)(void), void *);
+
+struct journal *journal;
+const char *noise_path;
+
+static int (*target_main)(int, char **, char **);
+static struct control *shared_control, config;
+static struct journal *shared_journal;
+static pid_t server_pid;
+
+/* The counters do not fill their first and last pages. What else lies there is
+ * shared with the children too, and so has to be put back before each run. */
+static struct counter_pages { uint8_t *start, *fresh; size_t size; } counter_pages[MAX_MODULES];
+
+/* Children share file offsets with the server. */
+static struct open_file { int fd; long offset; } open_files[MAX_OPEN_FILES];
+static int open_file_count;
+
+static void check(int ok, const char *what) {
+  if (ok) return;
+  dprintf(STDERR_FILENO, "fork server: %s: %s\n", what, strerror(errno));
+  raw_exit(127);
+}
+
+static void *map_private(size_t size) {
+  void *p = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  check(p != MAP_FAILED, "mmap");
+  return p;
+}
+
+static void attach(void) {
+  for (int fd = FD_MEMORY; fd < FD_PRELOADS; fd++) {
+    check(dup3(fd, fd + FD_SHIFT, O_CLOEXEC) >= 0, "dup3");
+    close(fd);
+  }
+  shared_control = mmap(NULL, CONTROL_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, FD_MEMORY + FD_SHIFT, 0);
+  check(shared_control != MAP_FAILED && madvise(shared_control, CONTROL_SIZE, MADV_DONTFORK) == 0, "mmap");
+  config = *shared_control;
+  shared_journal = mmap(NULL, config.total_size - CONTROL_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED,
+                        FD_MEMORY + FD_SHIFT, CONTROL_SIZE);
+  check(shared_journal != MAP_FAILED, "mmap");
+  for (u64 i = 0; i < config.preloads; i++) close(FD_PRELOADS + (int)i);
+  unsetenv("LD_PRELOAD");
+}
+
+static void send_reply(u64 status, u64 max_rss_kb) {
+  struct reply reply = {status, max_rss_kb};
+  if (raw_syscall(SYS_write, FD_REPLIES + FD_SHIFT, (long)&reply, sizeof reply, 0) != sizeof reply) raw_exit(0);
+}
+
+static struct request await_request(void) {
+  struct request request;
+  long n;
+  do n = raw_syscall(SYS_read, FD_REQUESTS + FD_SHIFT, (long)&request, sizeof request, 0);
+  while (n == -EINTR);
+  if (n != sizeof request) raw_exit(0);
+  return request;
+}
+
+/* Moves the counters into shared memory, where they outlive any death of a child. */
+static void share_counters(void) {
+  for (u64 i = 0; i < config.module_count; i++) {
+    u64 address = config.modules[i].address, size = config.modules[i].size, lead = address % PAGE;
+    struct counter_pages *p = &counter_pages[i];
+    if (!size) continue;
+    p->start = (uint8_t *)(address - lead);
+    p->size = (lead + size + PAGE - 1) / PAGE * PAGE;
+    p->fresh = memcpy(map_private(p->size), p->start, p->size);
+    /* Until the first run, the file holds the counts of start-up. */
+    check(pwrite(FD_MEMORY + FD_SHIFT, p->fresh, p->size, (off_t)config.modules[i].offset) == (ssize_t)p->size, "pwrite");
+    check(mmap(p->start, p->size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, FD_MEMORY + FD_SHIFT,
+               (off_t)config.modules[i].offset) != MAP_FAILED, "mmap");
+    memset(p->fresh + lead, 0, size);
+    madvise(p->fresh, p->size, MADV_DONTFORK);
+  }
+  close(FD_MEMORY + FD_SHIFT);
+}
+
+/* A process that the target forks must not count, or report, as the run itself. */
+static void leave_run(void) {
+  if (!journal) return;
+  journal = NULL;
+  for (u64 i = 0; i < config.module_count; i++) {
+    struct counter_pages *p = &counter_pages[i];
+    if (p->size) mremap(memcpy(map_private(p->size), p->start, p->size), p->size, p->size, MREMAP_MAYMOVE | MREMAP_FIXED, p->start);
+  }
+}
+
+static void note_open_files(void) {
+  for (int fd = 0; fd < MAX_OPEN_FILES; fd++) {
+    long offset = fd == STDOUT_FILENO || fd == STDERR_FILENO ? -1 : lseek(fd, 0, SEEK_CUR);
+    if (offset >= 0) open_files[open_file_count++] = (struct open_file){fd, offset};
+  }
+}
+
+static void set_limit(int resource, u64 value) {
+  struct rlimit limit;
+  check(getrlimit(resource, &limit) == 0, "getrlimit");
+  if (value < limit.rlim_max) limit.rlim_max = value;
+  limit.rlim_cur = limit.rlim_max;
+  check(setrlimit(resource, &limit) == 0, "setrlimit");
+}
+
+static long install_filter(u64 *instructions, u64 size) {
+  struct sock_fprog program = {(unsigned short)size, (struct sock_filter *)instructions};
+  return raw_syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, (long)&program, 0);
+}
+
+/* Applies to the server all that children can inherit, so that it is paid for once. */
+static void confine_server(void) {
+  signal(SIGXFSZ, SIG_IGN);
+  set_limit(RLIMIT_CORE, 0);
+  set_limit(RLIMIT_FSIZE, config.file_limit);
+  set_limit(RLIMIT_AS, config.memory_limit);
+  if (!config.sandbox) return;
+  set_limit(RLIMIT_NOFILE, config.open_limit);
+  struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+  struct __user_cap_data_struct none[2] = {{0}};
+  check(syscall(SYS_capset, &header, none) == 0, "capset");
+  check(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0, "prctl");
+  errno = (int)-install_filter(config.server_filter, config.server_filter_size);
+  check(errno == 0, "seccomp");
+}
+
+static int confine_child(void) {
+  long failed = raw_syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL, 0, 0);
+  if (raw_syscall(SYS_getppid, 0, 0, 0, 0) != server_pid) raw_exit(0);
+  if (config.sandbox) {
+    struct sock_filter filter[config.child_filter_size];
+    uint32_t self = (uint32_t)own_pid();
+    memcpy(filter, config.child_filter, sizeof filter);
+    for (u64 i = 0; i < config.child_filter_size; i++)
+      if (filter[i].k == FILTER_OWN_PID) filter[i].k = self;
+    failed |= raw_syscall(SYS_LANDLOCK_RESTRICT_SELF, FD_RULESET + FD_SHIFT, 0, 0, 0);
+    failed |= install_filter((u64 *)filter, config.child_filter_size);
+  } else {
+    failed |= raw_syscall(SYS_setpgid, 0, 0, 0, 0);
+  }
+  for (int fd = FD_REQUESTS; fd < FD_PRELOADS; fd++) failed |= raw_syscall(SYS_close, fd + FD_SHIFT, 0, 0, 0);
+  return failed == 0;
+}
+
+/* Serves requests. It returns only in a child, with the request to run. */
+static struct request serve(void) {
+  for (;;) {
+    struct request request = await_request();
+    for (u64 i = 0; i < config.module_count; i++) memcpy(counter_pages[i].start, counter_pages[i].fresh, counter_pages[i].size);
+    for (int i = 0; i < open_file_count; i++) raw_syscall(SYS_lseek, open_files[i].fd, open_files[i].offset, SEEK_SET, 0);
+    pid_t child = fork();
+    if (child == 0) return request;
+    check(child > 0, "fork");
+    shared_control->child = (u64)child;
+
+    int status = 0;
+    struct rusage usage = {0};
+    long waited;
+    do waited = raw_syscall(SYS_wait4, child, (long)&status, 0, (long)&usage);
+    while (waited == -EINTR);
+    check(waited == child, "wait4");
+    shared_control->child = 0;
+    if (!config.sandbox) kill(-child, SIGKILL);
+    send_reply((u64)status, (u64)usage.ru_maxrss);
+  }
+}
+
+static int take_over(int argc, char **argv, char **envp) {
+  attach();
+  exits_prepare();
+  u64 bias = getauxval(AT_ENTRY) - config.entry;
+  if (config.initialize) ((int (*)(int *, char ***))(bias + config.initialize))(&argc, &argv);
+
+  send_reply(0, 0); /* branchflip now looks up where the modules were loaded */
+  await_request();
+  config = *shared_control;
+  server_pid = own_pid();
+  signal(SIGCHLD, SIG_DFL);
+  share_counters();
+  note_open_files();
+  __register_atfork(NULL, NULL, leave_run, NULL);
+  for (u64 i = 0; i < config.trap_count; i++) exits_trap(config.traps[i]);
+  confine_server();
+  send_reply(0, 0);
+
+  struct request request = serve();
+  journal = shared_journal;
+  if (!confine_child()) {
+    journal->ending = ENDED_UNCONFINED;
+    raw_exit(127);
+  }
+  exits_begin(__builtin_frame_address(0));
+  watch_begin(request.watch_count);
+  errno = 0;
+  if (!config.test_one) {
+    int status = target_main(argc, argv, envp);
+    __asm__ volatile("" ::: "memory"); /* no tail call: stack walks must find this frame */
+    return status;
+  }
+
+  /* A copy of the exact size, as under libFuzzer, so that sanitizers see overreads. */
+  uint8_t *data = malloc(request.input_size);
+  memcpy(data, journal->input, request.input_size);
+  ((int (*)(const uint8_t *, size_t))(bias + config.test_one))(data, request.input_size);
+  exits_end(ENDED_RETURN);
+  raw_exit(0);
+}
+
+EXPORT int __libc_start_main(int (*main)(int, char **, char **), int argc, char **argv, void *init, void *fini,
+                             void *rtld_fini, void *stack_end) {
+  target_main = main;
+  noise_path = getenv("BRANCHFLIP_NOISE"); /* before the constructors, which may seed generators */
+  return NEXT(__libc_start_main)(take_over, argc, argv, init, fini, rtld_fini, stack_end);
+}

@@ -1,0 +1,119 @@
+/* The library that branchflip preloads into a coverage binary. It takes over
+ * just before main, forks a child for each input, and notes which stack frames
+ * a run abandons. protocol.go mirrors the shared structures in this file.
+ *
+ * It is linked without libc, so that its imports carry no symbol versions and
+ * one build loads under any glibc. */
+#ifndef BRANCHFLIP_SHIM_H
+#define BRANCHFLIP_SHIM_H
+
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <signal.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+typedef uint64_t u64;
+
+#define EXPORT __attribute__((visibility("default")))
+#define PER_THREAD __thread __attribute__((tls_model("initial-exec")))
+
+/* The next definition of a function that this library overrides. */
+#define NEXT(name)                                \
+  __extension__({                                 \
+    static void *next;                            \
+    if (!next) next = dlsym(RTLD_NEXT, #name);    \
+    (__typeof__(&name))next;                      \
+  })
+
+enum { PAGE = 4096 };
+
+/* Descriptors as inherited. The server moves them up by FD_SHIFT, out of the target's way. */
+enum { FD_MEMORY = 3, FD_REQUESTS, FD_REPLIES, FD_RULESET, FD_PRELOADS, FD_SHIFT = 56 };
+
+#define SIG_STOP_RUN SIGXCPU
+
+enum { MAX_MODULES = 64, MAX_FILTER = 512, MAX_EXITS = 8192, MAX_TRACE = 32 };
+enum { MAX_WATCHES = 1 << 16, LOG_WORDS = 1 << 22, MAX_DEPTH = 256, MAX_TRAPS = 4 };
+
+/* The first part of the shared memory. Children do not map it. */
+struct control {
+  u64 child;                       /* written by the server: the running child's pid */
+  u64 total_size;                  /* of the shared memory */
+  u64 entry, test_one, initialize; /* link-time addresses; test_one is 0 for an ordinary program */
+  u64 preloads;                    /* descriptors from FD_PRELOADS on */
+  u64 sandbox;
+  u64 memory_limit, file_limit, open_limit;
+  /* Set after start-up. */
+  u64 module_count;
+  struct { u64 address, size, offset; } modules[MAX_MODULES]; /* counters, and their pages' place in the file */
+  u64 trap_count, traps[MAX_TRAPS];   /* entries of unwinders that cannot be overridden */
+  u64 server_filter_size, server_filter[MAX_FILTER];
+  u64 child_filter_size, child_filter[MAX_FILTER];
+};
+enum { CONTROL_SIZE = 3 * PAGE };
+_Static_assert(sizeof(struct control) <= CONTROL_SIZE, "control outgrew its pages");
+
+#define FILTER_OWN_PID 0x7fedcba9u /* stands for the child's pid in child_filter */
+
+enum exit_kind {
+  FRAME_LEFT = 1,    /* abandoned at a call */
+  FRAME_INTERRUPTED, /* abandoned at an instruction */
+  FRAME_LANDED,      /* an exception entered one of its handlers or cleanups */
+  FRAME_PASSED_ON,   /* its cleanup let the exception go on */
+  FRAME_RESUMED,     /* setjmp returned here again */
+};
+
+enum ending { ENDED_UNSEEN, ENDED_RETURN, ENDED_EXIT, ENDED_SIGNAL, ENDED_UNCONFINED };
+
+/* What a child reports. Its target can corrupt all of it. */
+struct journal {
+  u64 ending, signal;
+  u64 lost; /* some frames were abandoned unseen */
+  u64 exit_count, trace_size, log_size;
+  u64 trace[MAX_TRACE]; /* the innermost frames at the end */
+  struct exit { u64 pc, callee, kind, times; } exits[MAX_EXITS];
+  struct watch { u64 pc, counter, width, hits; } watches[MAX_WATCHES]; /* by pc */
+  u64 log[LOG_WORDS];
+  uint8_t input[];
+};
+
+struct request { u64 input_size, watch_count; };
+struct reply { u64 status, max_rss_kb; };
+
+extern struct journal *journal; /* null outside a run */
+extern const char *noise_path;  /* set if clock and randomness are fixed */
+
+/* exits.c */
+struct frame { u64 pc, sp, callee; int interrupted; };
+void exits_prepare(void);
+void exits_trap(u64 pc);
+void exits_begin(void *stack_base);
+void exits_end(enum ending ending);
+void walk_stack(int (*visit)(const struct frame *, void *), void *arg);
+
+/* watch.c */
+void poke_code(u64 pc, uint8_t byte);
+void watch_begin(u64 count);
+int watch_signal(ucontext_t *context);
+void watch_unwound(u64 sp);
+
+/* Unlike libc's functions, this is safe from the target's and sanitizers' overrides. */
+static inline long raw_syscall(long number, long a, long b, long c, long d) {
+  register long r10 __asm__("r10") = d;
+  register long r8 __asm__("r8") = 0;
+  __asm__ volatile("syscall" : "+a"(number) : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8) : "rcx", "r11", "memory");
+  return number;
+}
+
+static inline pid_t own_pid(void) { return (pid_t)raw_syscall(SYS_getpid, 0, 0, 0, 0); }
+
+__attribute__((noreturn)) static inline void raw_exit(int status) {
+  for (;;) raw_syscall(SYS_exit_group, status, 0, 0, 0);
+}
+
+#endif

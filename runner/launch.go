@@ -1,0 +1,198 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"branchflip/runner/internal/machine"
+	"branchflip/runner/internal/shim"
+)
+
+// launch is how a target's processes are started.
+type launch struct {
+	program  *machine.Image
+	library  []byte // the fork server; nil for a traced process per input
+	harness  bool   // the fork server calls LLVMFuzzerTestOneInput, not main
+	args     []string
+	fallback string
+}
+
+// quietLibFuzzer makes libFuzzer's own main leave signals, time and memory to us.
+var quietLibFuzzer = []string{
+	"-handle_segv=0", "-handle_bus=0", "-handle_abrt=0", "-handle_ill=0", "-handle_fpe=0", "-handle_xfsz=0",
+	"-timeout=0", "-rss_limit_mb=0", "-malloc_limit_mb=0", "-detect_leaks=0",
+}
+
+// errThreaded reports a program that cannot be forked after its start-up.
+var errThreaded = errors.New("it starts threads before it reads its input, and a fork would lose them")
+
+// chooseLaunch picks the fastest way to run the target that works.
+func (t *Target) chooseLaunch(ctx context.Context) error {
+	c, l := &t.config, &t.launch
+	var err error
+	if l.program, err = t.image(c.Program); err != nil {
+		return err
+	}
+	libFuzzer := l.program.HasText("ERROR: libFuzzer: deadly signal")
+	hasEntry := l.program.Symbol("LLVMFuzzerTestOneInput") != 0
+	viaMain := func() {
+		l.harness, l.args = false, slices.Clone(c.Args)
+		if libFuzzer {
+			l.args = append(l.args, quietLibFuzzer...)
+		}
+		if (libFuzzer || hasEntry) && !c.readsFile() {
+			l.args = append(l.args, "@@")
+		}
+	}
+
+	switch {
+	case c.NoForkServer:
+		err = errors.New("the fork server is turned off")
+	case !l.program.Interpreted():
+		err = errors.New("it is linked statically, so the fork server cannot be loaded into it")
+	case !l.program.Imports("__libc_start_main"):
+		err = errors.New("it does not start through the C library, where the fork server takes over")
+	default:
+		l.library, err = shim.Library(ctx)
+	}
+	if err == nil {
+		l.harness, l.args = true, c.Args
+		if !hasEntry || !libFuzzer && c.readsFile() {
+			viaMain()
+		}
+		if libFuzzer && !hasEntry {
+			l.fallback = "it is stripped, so its harness cannot be found: each input gets a process that runs all of libFuzzer's main"
+		}
+		var server *forkServer
+		if server, err = startServer(ctx, t); err == nil {
+			t.idle, t.startup = append(t.idle, server), make([]uint64, t.coverage.NumCounters)
+			server.readCounters(t.startup)
+			t.coverage.Fold(t.startup)
+			return nil
+		}
+		if !errors.Is(err, errThreaded) {
+			return err
+		}
+	}
+
+	viaMain()
+	l.library, l.fallback = nil, err.Error()+": each input gets a process of its own"
+	if c.Deterministic {
+		l.fallback += ", with the real clock and randomness"
+	}
+	_, err = t.Run(ctx, nil)
+	return err
+}
+
+// start starts the program in a workspace. Its descriptors from 3 on are extra,
+// then the preloaded libraries: naming those by descriptor lets their paths
+// hold the spaces and colons that LD_PRELOAD splits at.
+func (t *Target) start(ws *workspace, extra, preloads []*os.File, traced bool) (pid int, err error) {
+	files := []uintptr{ws.stdin.Fd(), ws.null.Fd(), ws.stderrWriter.Fd()}
+	for _, f := range extra {
+		files = append(files, f.Fd())
+	}
+	for _, path := range t.config.Preload {
+		f, err := os.Open(path)
+		if err != nil {
+			return 0, err
+		}
+		defer func() { _ = f.Close() }()
+		preloads = append(preloads, f)
+	}
+	var preloadNames []string
+	for _, f := range preloads {
+		preloadNames = append(preloadNames, fmt.Sprintf("/proc/self/fd/%d", len(files)))
+		files = append(files, f.Fd())
+	}
+	argv := []string{t.config.Program}
+	for _, arg := range t.launch.args {
+		argv = append(argv, strings.ReplaceAll(arg, "@@", ws.input.Name()))
+	}
+
+	// A child inherits the personality of the thread that starts it. Containers
+	// may refuse this one, and then addresses stay random.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	const noRandomize, query = 0x40000, 0xffffffff
+	if old, _, errno := unix.RawSyscall(unix.SYS_PERSONALITY, query, 0, 0); errno == 0 {
+		_, _, _ = unix.RawSyscall(unix.SYS_PERSONALITY, old|noRandomize, 0, 0)
+		defer func() { _, _, _ = unix.RawSyscall(unix.SYS_PERSONALITY, old, 0, 0) }()
+	}
+	pid, err = syscall.ForkExec(t.config.Program, argv, &syscall.ProcAttr{
+		Dir: ws.scratch, Env: t.environment(ws, preloadNames), Files: files,
+		Sys: &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL, Ptrace: traced},
+	})
+	if errors.Is(err, syscall.ENOENT) {
+		return 0, fmt.Errorf("%s needs a dynamic loader that this system lacks; see readelf -p .interp", t.config.Program)
+	} else if err != nil {
+		return 0, fmt.Errorf("starting %s: %w", t.config.Program, err)
+	}
+	return pid, nil
+}
+
+func (t *Target) environment(ws *workspace, preloads []string) []string {
+	const sanitizers = "abort_on_error=1:detect_leaks=0:symbolize=0:verify_asan_link_order=0:" +
+		"handle_segv=0:handle_sigbus=0:handle_sigfpe=0:use_sigaltstack=0"
+	env := map[string]string{
+		"PATH": "/usr/bin:/bin", "HOME": ws.scratch, "TMPDIR": ws.scratch, "TZ": "UTC",
+		"ASAN_OPTIONS": sanitizers, "UBSAN_OPTIONS": sanitizers, "MSAN_OPTIONS": sanitizers,
+	}
+	if t.launch.library != nil {
+		env["LD_BIND_NOW"] = "1" // or else every child resolves the same symbols again
+	}
+	maps.Copy(env, t.config.Env)
+	env["LD_LIBRARY_PATH"] = strings.Join(t.libraryDirs(), ":")
+	env["LD_PRELOAD"] = strings.Join(preloads, ":")
+	env["LLVM_PROFILE_FILE"] = os.DevNull
+	if t.config.Deterministic {
+		env["BRANCHFLIP_NOISE"] = ws.noise
+	}
+	var list []string
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		list = append(list, name+"="+env[name])
+	}
+	return list
+}
+
+// libraryDirs lists where the target's own libraries may lie, so that an
+// unpacked build works although its recorded search path is gone.
+func (t *Target) libraryDirs() []string {
+	var dirs []string
+	for _, object := range t.config.Objects {
+		dirs = append(dirs, filepath.Dir(object))
+	}
+	dirs = append(dirs, filepath.SplitList(t.config.Env["LD_LIBRARY_PATH"])...)
+	home := filepath.Dir(t.config.Program)
+	return slices.DeleteFunc(append(dirs, home, filepath.Join(home, "lib")), func(dir string) bool { return dir == "" })
+}
+
+var missingLibrary = regexp.MustCompile(`error while loading shared libraries: (.*?): cannot open`)
+
+// startupError explains a program that ended before it read an input.
+func (t *Target) startupError(status syscall.WaitStatus, stderr []byte) error {
+	if m := missingLibrary.FindSubmatch(stderr); m != nil {
+		return fmt.Errorf("%s needs the library %s, which was not found: list it under objects if it is instrumented, "+
+			"or else put its directory in LD_LIBRARY_PATH under env", t.config.Program, m[1])
+	}
+	if status.Signaled() && status.Signal() == syscall.SIGKILL {
+		return errWorkerDied
+	}
+	how := fmt.Sprintf("exited with status %d", status.ExitStatus())
+	if status.Signaled() {
+		how = "died of the signal " + unix.SignalName(status.Signal())
+	}
+	return fmt.Errorf("%s %s before it read an input; check its args and env. It printed: %q",
+		t.config.Program, how, strings.TrimSpace(string(stderr[max(0, len(stderr)-600):])))
+}

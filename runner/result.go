@@ -1,0 +1,87 @@
+package runner
+
+import (
+	"slices"
+	"sync"
+	"syscall"
+
+	"branchflip/llvmcov"
+	"branchflip/runner/internal/shim"
+)
+
+// Outcome is how a run ended.
+type Outcome string
+
+// The outcomes.
+const (
+	OK      Outcome = "ok"
+	Crash   Outcome = "crash"
+	Timeout Outcome = "timeout"
+	OOM     Outcome = "oom"  // too much memory or scratch space
+	Exit    Outcome = "exit" // the target called exit, or its main failed
+)
+
+// Result is what one input did.
+type Result struct {
+	Outcome  Outcome
+	Signal   syscall.Signal // of a Crash
+	ExitCode int            // of an Exit
+	// Counters are those of this input alone, for use with package llvmcov.
+	Counters []uint64
+	// Stderr is the end of what the target wrote there.
+	Stderr []byte
+
+	target *Target
+	buffer *[]uint64
+	exits  []exit
+	trace  []address // the innermost frames at the end
+	lost   bool      // frames were abandoned that exits does not list
+
+	locateOnce sync.Once
+}
+
+// Release lets a later run reuse the memory of Counters. Calling it is optional;
+// afterwards the result must not be used.
+func (r *Result) Release() {
+	r.target.counters.Put(r.buffer)
+	r.Counters, r.buffer = nil, nil
+}
+
+// Branches returns how often each of a function's branches really had each
+// outcome. Hints may be nil.
+func (r *Result) Branches(f *llvmcov.Function, hints *Hints) []llvmcov.Tally {
+	return f.Settle(r.Counters, r.cuts(f, hints))
+}
+
+// Trace returns the instrumented functions that were active when the run
+// crashed, exited or was stopped, innermost first. Deep stacks are cut off.
+func (r *Result) Trace() []Call {
+	var calls []Call
+	for _, at := range r.trace {
+		calls = append(calls, at.locate().calls(r.Counters)...)
+	}
+	return calls
+}
+
+// conclude sets the outcome. verdict is the watchdog's, if it has one.
+func (r *Result) conclude(status syscall.WaitStatus, report shim.Summary, verdict Outcome) error {
+	switch {
+	case verdict != "":
+		r.Outcome = verdict
+	case report.Ending == shim.EndedReturn:
+		r.Outcome = OK
+	case status.Signaled():
+		r.Outcome, r.Signal = Crash, status.Signal()
+		if r.Signal == syscall.SIGKILL {
+			return errWorkerDied
+		}
+	case report.Signal != 0:
+		r.Outcome, r.Signal = Crash, syscall.Signal(report.Signal&0x7f)
+	case status.ExitStatus() == 0 && !r.target.launch.harness &&
+		!slices.ContainsFunc(r.trace, func(at address) bool { return len(at.locate().guests) > 0 }):
+		r.Outcome = OK
+	default:
+		r.Outcome, r.ExitCode = Exit, status.ExitStatus()
+	}
+	return nil
+}

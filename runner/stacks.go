@@ -1,0 +1,240 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"branchflip/llvmcov"
+	"branchflip/runner/internal/shim"
+)
+
+// Probe names a branch outcome whose call stack is wanted.
+type Probe struct {
+	Function *llvmcov.Function
+	llvmcov.Outcome
+}
+
+// watch is a shim.Watch at link time.
+type watch struct {
+	at                   address
+	counter, width, hits int
+}
+
+// hit is an entry in the log of a watched run.
+type hit struct {
+	counter address // zero: the frames up to sp were abandoned
+	change  int64   // 0: the counter is no longer watched
+	sp      uint64
+	stack   []address // innermost first
+}
+
+// Stacks runs an input again and returns, for each probe, the instrumented calls
+// that were active, outermost first, when the input had that outcome. earlier is
+// a result of the same input. A stack is nil if it could not be observed.
+//
+// A derived outcome has no counter to watch. All counters in its sum are watched
+// instead, to find a call that added to it and did not take that back.
+func (t *Target) Stacks(ctx context.Context, input []byte, earlier *Result, probes []Probe) ([][]Call, error) {
+	stacks := make([][]Call, len(probes))
+	if t.launch.library == nil {
+		return stacks, nil
+	}
+	for _, patience := range []int{48, 4096} {
+		j, sums := &job{input: input}, make([]map[address]int64, len(probes))
+		hits := map[address]int{}
+		for i, p := range probes {
+			if stacks[i] == nil {
+				sums[i] = t.watchSum(p, earlier, hits, patience)
+			}
+		}
+		if j.watches = t.watchesFor(hits); len(j.watches) == 0 {
+			break
+		}
+		if err := t.do(ctx, j); err != nil {
+			return nil, err
+		}
+		byCounter := map[address][]int{}
+		for i, h := range j.log {
+			byCounter[h.counter] = append(byCounter[h.counter], i)
+		}
+		for i, sum := range sums {
+			if h := lastingHit(j.log, byCounter, sum); h != nil {
+				stacks[i] = t.callsOf(h.stack, probes[i].Function, j.result.Counters)
+			}
+		}
+		j.result.Release()
+	}
+	return stacks, nil
+}
+
+// watchSum returns the weights of the counters that make up a probe's count in a
+// run, and raises the number of hits to log for each.
+func (t *Target) watchSum(p Probe, run *Result, hits map[address]int, patience int) map[address]int64 {
+	local, sum := p.Function.Counters(run.Counters), map[address]int64{}
+	needed := uint64(1)
+	if len(run.exits) > 0 && p.Function.Derived(p.Branch, p.Value) {
+		needed += 2 // some calls may be abandoned before they get there
+	}
+	for counter, weight := range p.Function.Branches[p.Branch].Side(p.Value).Terms {
+		if len(local) == 0 || local[counter] == 0 {
+			continue
+		}
+		if weight < 0 {
+			needed += 2 * local[counter]
+		}
+		for _, m := range t.modules {
+			if first, ok := m.index().first[p.Function]; ok {
+				sum[address{m, m.CounterAddr + 8*uint64(first+counter)}] = int64(weight)
+			}
+		}
+	}
+	for counter := range sum {
+		hits[counter] = max(hits[counter], int(min(needed, uint64(patience))))
+	}
+	return sum
+}
+
+func (t *Target) watchesFor(hits map[address]int) (watches []watch) {
+	if len(hits) == 0 {
+		return nil
+	}
+	for _, m := range t.modules {
+		for _, host := range m.index().Functions {
+			for _, store := range host.Stores {
+				most := 0
+				for k := range store.Count {
+					most = max(most, hits[address{m, m.CounterAddr + 8*uint64(store.Counter+k)}])
+				}
+				if most > 0 && len(watches) < shim.MaxWatches {
+					watches = append(watches, watch{address{m, store.PC}, store.Counter, store.Count, most})
+				}
+			}
+		}
+	}
+	return watches
+}
+
+func (s *forkServer) setWatches(watches []watch) int {
+	table := s.journal.Watches[:len(watches)]
+	for i, w := range watches {
+		m, bias := w.at.module, s.space.bias(w.at.module)
+		table[i] = shim.Watch{PC: bias + w.at.pc, Counter: bias + m.CounterAddr + 8*uint64(w.counter), Width: uint64(w.width), Hits: uint64(w.hits)}
+	}
+	slices.SortFunc(table, func(a, b shim.Watch) int { return cmp.Compare(a.PC, b.PC) })
+	return len(table)
+}
+
+func (s *forkServer) readLog(report shim.Summary) []hit {
+	if report.LogSize > uint64(len(s.journal.Log)) {
+		return nil // a log without its end would make taken-back hits look lasting
+	}
+	return parseLog(s.journal.Log[:report.LogSize], s.space)
+}
+
+func parseLog(words []uint64, space *addressSpace) (log []hit) {
+	const head = 4
+	for len(words) >= head && words[3] <= uint64(len(words)-head) {
+		h := hit{counter: space.resolve(words[0]), change: int64(words[1]), sp: words[2]}
+		for _, pc := range words[head:][:words[3]] {
+			h.stack = append(h.stack, space.resolve(pc))
+		}
+		log, words = append(log, h), words[head+words[3]:]
+	}
+	return log
+}
+
+// lastingHit returns a hit that adds to a sum and that its call does not take
+// back. One whose call ran to its end is preferred to one that was abandoned.
+func lastingHit(log []hit, byCounter map[address][]int, sum map[address]int64) *hit {
+	if len(sum) == 0 {
+		return nil
+	}
+	order, subtracts := slices.Clone(byCounter[address{}]), false
+	for counter, weight := range sum {
+		if weight < 0 && len(byCounter[counter]) == 0 && counter.module == firstModule(sum, byCounter) {
+			return nil // its increments are made through a pointer, which cannot be watched
+		}
+		order, subtracts = append(order, byCounter[counter]...), subtracts || weight < 0
+	}
+	slices.Sort(order)
+
+	var open []*hit
+	var abandoned *hit
+	for _, i := range order {
+		h := &log[i]
+		switch weight := sum[h.counter]; {
+		case h.counter.module == nil:
+			if at := slices.IndexFunc(open, func(o *hit) bool { return o.sp <= h.sp }); at >= 0 {
+				abandoned, open = cmp.Or(abandoned, open[at]), open[:at]
+			}
+		case h.change == 0 && subtracts:
+			return nil
+		case h.change == 0:
+		case weight < 0:
+			if n := len(open); n > 0 && open[n-1].sp == h.sp {
+				open = open[:n-1]
+			} else if n > 0 && open[n-1].sp < h.sp {
+				return open[n-1] // that deeper call has returned
+			}
+		case len(open) > 0 && open[len(open)-1].sp <= h.sp:
+			return open[len(open)-1]
+		default:
+			open = append(open, h)
+		}
+	}
+	if len(open) > 0 {
+		return open[0]
+	}
+	return abandoned
+}
+
+// firstModule returns the module in which a sum's counters were seen to change.
+func firstModule(sum map[address]int64, byCounter map[address][]int) *module {
+	for counter := range sum {
+		if len(byCounter[counter]) > 0 {
+			return counter.module
+		}
+	}
+	return nil
+}
+
+// callsOf turns machine frames into calls that end in a function, outermost first.
+func (t *Target) callsOf(stack []address, last *llvmcov.Function, counters []uint64) []Call {
+	var calls []Call
+	for i, at := range stack {
+		l := at.locate()
+		calls = append(calls, l.calls(counters)...)
+		if i == 0 {
+			// The increment may have been scheduled among the instructions of another inlined function.
+			if own := slices.IndexFunc(calls, func(c Call) bool { return c.Function == last }); own >= 0 {
+				calls = calls[own:]
+			} else {
+				calls = append([]Call{{Function: last}}, calls...)
+			}
+		}
+		if l.host == nil || i+1 == len(stack) {
+			continue
+		}
+		// Tail calls leave no frame, but the caller's instruction shows where they began.
+		var called uint64
+		if caller := stack[i+1].locate(); caller.host != nil && caller.module == at.module {
+			call, _ := caller.host.CallAt(caller.pc)
+			called = call.Target
+		} else if at.module.image == t.launch.program && !slices.ContainsFunc(stack[i+1:], func(a address) bool { return len(a.locate().guests) > 0 }) {
+			called = at.module.image.Symbol(t.launch.entryName())
+		}
+		for _, jump := range slices.Backward(tailPath(at.module.index(), called, l.host.Start, maxTailChain)) {
+			calls = append(calls, address{at.module, jump}.locate().calls(counters)...)
+		}
+	}
+	slices.Reverse(calls)
+	return calls
+}
+
+func (l *launch) entryName() string {
+	if l.harness {
+		return "LLVMFuzzerTestOneInput"
+	}
+	return "main"
+}

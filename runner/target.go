@@ -1,0 +1,257 @@
+// Package runner runs inputs on an unmodified coverage binary, contained, and
+// returns what each really did: its outcome, its counters, and branch counts
+// that are corrected for longjmp, exceptions, exit, crashes and timeouts.
+//
+// It needs Linux on x86-64.
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"branchflip/llvmcov"
+	"branchflip/runner/internal/machine"
+)
+
+// ErrInputTooLarge reports an input of more than Config.MaxInput bytes.
+var ErrInputTooLarge = errors.New("the input is larger than max_input")
+
+// errWorkerDied reports a run that was killed from outside. It is tried again.
+var errWorkerDied = errors.New("the target's process was killed from outside")
+
+// Target is a program that is ready to run inputs. It is safe for concurrent use.
+type Target struct {
+	config   Config
+	coverage *llvmcov.Program
+	modules  []*module
+	launch   launch
+	startup  []uint64
+	counters sync.Pool
+
+	// A run holds a CPU slot until it turns out to be slow, and a worker slot
+	// to its end, so that a few hanging inputs do not hold up the others.
+	cpuSlots, workerSlots chan struct{}
+
+	mu     sync.Mutex
+	idle   []worker
+	images map[string]*machine.Image
+	closed bool
+}
+
+// worker runs one input at a time.
+type worker interface {
+	run(ctx context.Context, job *job) error
+	close()
+}
+
+// job is a request to a worker.
+type job struct {
+	input   []byte
+	watches []watch
+	onSlow  func()
+
+	result *Result
+	log    []hit
+}
+
+// Open checks a target and starts its first worker. The caller must Close it.
+func Open(ctx context.Context, config Config) (_ *Target, err error) {
+	if config, err = config.complete(); err != nil {
+		return nil, err
+	}
+	t := &Target{
+		config:      config,
+		cpuSlots:    make(chan struct{}, config.Workers),
+		workerSlots: make(chan struct{}, 4*config.Workers+8),
+		images:      map[string]*machine.Image{},
+	}
+	defer func() {
+		if err != nil {
+			t.Close()
+		}
+	}()
+	t.coverage, err = llvmcov.Open(append([]string{config.Program}, config.Objects...)...)
+	if errors.Is(err, llvmcov.ErrNoMapping) && len(config.Objects) > 0 {
+		t.coverage, err = llvmcov.Open(config.Objects...)
+	}
+	if err != nil {
+		return nil, err
+	}
+	t.counters.New = func() any { return new(make([]uint64, t.coverage.NumCounters)) }
+	for _, m := range t.coverage.Modules {
+		image, err := t.image(m.Path)
+		if err != nil {
+			return nil, err
+		}
+		t.modules = append(t.modules, newModule(t.coverage, m, image))
+	}
+	if err := config.checkExecutable(); err != nil {
+		return nil, err
+	}
+	if !config.NoSandbox {
+		if _, err := Sandbox(); err != nil {
+			return nil, err
+		}
+	}
+	return t, t.chooseLaunch(ctx)
+}
+
+// Config returns the target's settings, with the defaults filled in.
+func (t *Target) Config() Config { return t.config }
+
+// Coverage returns the target's coverage mapping.
+func (t *Target) Coverage() *llvmcov.Program { return t.coverage }
+
+// Startup returns the counters of the code that runs once, before any input:
+// constructors and LLVMFuzzerInitialize. It is nil without a fork server, when
+// every run's counters include that code.
+func (t *Target) Startup() []uint64 { return t.startup }
+
+// Fallback says why inputs do not take the fast path, or is "" if they do.
+func (t *Target) Fallback() string { return t.launch.fallback }
+
+// HasDebugInfo reports that all instrumented files have line tables. Without
+// them, more outcomes are undecided and stacks lack inlined functions.
+func (t *Target) HasDebugInfo() bool {
+	return !slices.ContainsFunc(t.modules, func(m *module) bool { return !m.image.HasDebugInfo() })
+}
+
+// SourceChecksums returns the MD5 sums that the compiler recorded for source
+// files, by their paths in the mapping. Not every build has them.
+func (t *Target) SourceChecksums() map[string][16]byte {
+	sums := map[string][16]byte{}
+	for _, m := range t.modules {
+		for path, sum := range m.image.SourceChecksums() {
+			sums[path] = sum
+		}
+	}
+	return sums
+}
+
+func (t *Target) image(path string) (*machine.Image, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if image := t.images[path]; image != nil {
+		return image, nil
+	}
+	image, err := machine.Open(path)
+	if err == nil {
+		t.images[path] = image
+	}
+	return image, err
+}
+
+// Run runs one input from the target's initial state. A crash or a timeout is
+// an Outcome; an error means that the input could not be run.
+func (t *Target) Run(ctx context.Context, input []byte) (*Result, error) {
+	j := &job{input: input}
+	if err := t.do(ctx, j); err != nil {
+		return nil, err
+	}
+	return j.result, nil
+}
+
+func (t *Target) do(ctx context.Context, j *job) (err error) {
+	if len(j.input) > t.config.MaxInput {
+		return fmt.Errorf("%w (%d bytes against %d)", ErrInputTooLarge, len(j.input), t.config.MaxInput)
+	}
+	if err := acquire(ctx, t.workerSlots); err != nil {
+		return err
+	}
+	defer func() { <-t.workerSlots }()
+	if err := acquire(ctx, t.cpuSlots); err != nil {
+		return err
+	}
+	j.onSlow = sync.OnceFunc(func() { <-t.cpuSlots })
+	defer j.onSlow()
+
+	const attempts = 5
+	for attempt := 1; ; attempt++ {
+		err = t.attempt(ctx, j, attempt > 1)
+		// An input that is killed every time is killing itself.
+		if errors.Is(err, errWorkerDied) && attempt == attempts && j.result.Outcome == Crash {
+			err = nil
+		}
+		if err == nil {
+			t.coverage.Fold(j.result.Counters)
+			return nil
+		}
+		if !errors.Is(err, errWorkerDied) || attempt == attempts {
+			return fmt.Errorf("%s: %w", t.config.Name, err)
+		}
+	}
+}
+
+func acquire(ctx context.Context, slots chan struct{}) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	select {
+	case slots <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (t *Target) attempt(ctx context.Context, j *job, fresh bool) error {
+	buffer := t.counters.Get().(*[]uint64)
+	j.result = &Result{Counters: *buffer, buffer: buffer, target: t}
+	w, err := t.takeWorker(ctx, fresh)
+	if err != nil {
+		return err
+	}
+	if err := w.run(ctx, j); err != nil {
+		w.close()
+		return err
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.idle = append(t.idle, w)
+	return nil
+}
+
+// takeWorker returns an idle worker or starts one. After a death it has to be
+// fresh, since whatever killed one worker may have killed the idle ones too.
+func (t *Target) takeWorker(ctx context.Context, fresh bool) (w worker, err error) {
+	t.mu.Lock()
+	closed := t.closed
+	if n := len(t.idle); n > 0 && !fresh {
+		w, t.idle = t.idle[n-1], t.idle[:n-1]
+	}
+	t.mu.Unlock()
+	switch {
+	case closed:
+		return nil, errors.New("the target is closed")
+	case w != nil:
+		return w, nil
+	case t.launch.library != nil:
+		return startServer(ctx, t)
+	default:
+		return newTracer(t)
+	}
+}
+
+// Close waits for the runs in progress, then ends the target's processes and
+// removes its temporary files.
+func (t *Target) Close() {
+	for range cap(t.workerSlots) {
+		t.workerSlots <- struct{}{}
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, w := range t.idle {
+		w.close()
+	}
+	for _, image := range t.images {
+		_ = image.Close() // opened for reading only
+	}
+	t.idle, t.closed = nil, true
+	clear(t.images)
+	for range cap(t.workerSlots) {
+		<-t.workerSlots
+	}
+}

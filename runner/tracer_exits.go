@@ -1,0 +1,174 @@
+package runner
+
+import (
+	"math/bits"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"branchflip/runner/internal/machine"
+	"branchflip/runner/internal/shim"
+)
+
+// loadedFile is any file with code in a traced process.
+type loadedFile struct {
+	image        *machine.Image
+	bias, lo, hi uint64
+}
+
+type breakpoint struct {
+	original byte
+	hit      func(p *tracee, tid int, regs *unix.PtraceRegs)
+}
+
+type stackFrame struct {
+	pc, sp, callee uint64
+	interrupted    bool
+}
+
+// longjmpCode is how glibc's longjmp variants load and unscramble a jmp_buf. It
+// finds them in files without symbols too.
+var longjmpCode = []byte{0x4c, 0x8b, 0x47, 0x30, 0x4c, 0x8b, 0x4f, 0x08, 0x48, 0x8b, 0x57, 0x38, 0x49, 0xc1, 0xc8, 0x11}
+
+// hidesUnwinder reports a file that throws exceptions with an unwinder of its
+// own that has no symbols.
+func hidesUnwinder(image *machine.Image) bool {
+	return image.Stripped() && image.HasText("St9exception") && image.HasText("N10__cxxabiv1") &&
+		!image.Imports("_Unwind_RaiseException") && image.Symbol("_Unwind_RaiseException") == 0
+}
+
+func (p *tracee) setBreakpoints() {
+	loseTrack := func(p *tracee, _ int, _ *unix.PtraceRegs) { p.result.lost = true }
+	foundLongjmp := false
+	for path, start := range p.space.files {
+		image, err := p.t.image(path)
+		if err != nil {
+			continue // stack walks through it fail, and are counted as lost
+		}
+		lo, hi := image.Extent()
+		p.files = append(p.files, loadedFile{image, start - lo, start, start + hi - lo})
+		set := func(addr uint64, hit func(*tracee, int, *unix.PtraceRegs)) {
+			if pc := start - lo + addr; addr != 0 {
+				p.breakpoints[pc] = breakpoint{byte(p.peek(pc)), hit}
+				p.poke(pc, []byte{0xcc})
+			}
+		}
+		for _, addr := range image.FindCode(longjmpCode) {
+			set(addr, (*tracee).onLongjmp)
+			foundLongjmp = true
+		}
+		set(image.Symbol("_Unwind_RaiseException"), (*tracee).onThrow)
+		set(image.Symbol("__cxa_begin_catch"), (*tracee).onCatch)
+		for _, name := range []string{"swapcontext", "setcontext", "_Unwind_ForcedUnwind"} {
+			set(image.Symbol(name), loseTrack)
+		}
+		p.result.lost = p.result.lost || hidesUnwinder(image)
+	}
+	p.result.lost = p.result.lost || !foundLongjmp
+}
+
+// atBreakpoint handles a SIGTRAP, and reports whether it was one of ours.
+func (p *tracee) atBreakpoint(tid int) bool {
+	var regs unix.PtraceRegs
+	if unix.PtraceGetRegs(tid, &regs) != nil {
+		return false
+	}
+	regs.Rip--
+	b, ours := p.breakpoints[regs.Rip]
+	if !ours {
+		return false
+	}
+	b.hit(p, tid, &regs)
+	p.poke(regs.Rip, []byte{b.original})
+	// Another thread may slip past while the breakpoint is out.
+	if unix.PtraceSetRegs(tid, &regs) != nil || !p.step(tid) || len(p.threads) > 1 {
+		p.result.lost = true
+		p.readCounters() // in case that was the thread's last stop
+	}
+	p.poke(regs.Rip, []byte{0xcc})
+	return true
+}
+
+func (p *tracee) onLongjmp(_ int, regs *unix.PtraceRegs) {
+	const savedSP, savedPC, pointerGuard = 0x30, 0x38, 0x30
+	unscramble := func(offset uint64) uint64 {
+		return bits.RotateLeft64(p.peek(regs.Rdi+offset), -17) ^ p.peek(regs.Fs_base+pointerGuard)
+	}
+	frames, _ := p.stack(regs)
+	p.abandon(frames, unscramble(savedSP), shim.Left)
+	p.result.addExit(p.space, shim.Exit{PC: unscramble(savedPC) - 1, Kind: shim.Resumed, Times: 1})
+}
+
+func (p *tracee) onThrow(tid int, regs *unix.PtraceRegs) {
+	frames, _ := p.stack(regs)
+	p.thrown[tid] = append(p.thrown[tid], frames)
+}
+
+func (p *tracee) onCatch(tid int, regs *unix.PtraceRegs) {
+	n := len(p.thrown[tid])
+	if n == 0 {
+		p.result.lost = true
+		return
+	}
+	frames, catcher := p.thrown[tid][n-1], regs.Rsp+8
+	p.thrown[tid] = p.thrown[tid][:n-1]
+	if slices.ContainsFunc(frames, func(f stackFrame) bool { return f.sp == catcher }) {
+		p.abandon(frames, catcher, shim.Landed)
+	} else {
+		p.result.lost = true // std::terminate, after cleanups that we did not see
+	}
+}
+
+// abandon notes the frames up to a stack pointer; last is the kind of the frame there.
+func (p *tracee) abandon(frames []stackFrame, limit uint64, last shim.ExitKind) {
+	for _, f := range frames {
+		if f.sp > limit {
+			return
+		}
+		e := shim.Exit{PC: f.pc, Callee: f.callee, Kind: shim.Left, Times: 1}
+		if f.interrupted {
+			e.Kind = shim.Interrupted
+		} else if f.sp == limit {
+			e.Kind = last
+		}
+		p.result.addExit(p.space, e)
+	}
+	if n := len(frames); limit != ^uint64(0) && (n == 0 || frames[n-1].sp < limit) {
+		p.result.lost = true
+	}
+}
+
+func (p *tracee) threadEnds(tid int) {
+	var regs unix.PtraceRegs
+	if unix.PtraceGetRegs(tid, &regs) != nil {
+		p.result.lost = true
+		return
+	}
+	frames, complete := p.stack(&regs)
+	p.abandon(frames, ^uint64(0), shim.Left)
+	p.result.lost = p.result.lost || !complete || len(p.thrown[tid]) > 0
+	if tid == p.pid {
+		for _, f := range frames[:min(len(frames), len(shim.Journal{}.Trace))] {
+			p.result.trace = append(p.result.trace, p.space.resolve(f.pc))
+		}
+	}
+}
+
+// stack returns a thread's frames, innermost first, and whether that is all of them.
+func (p *tracee) stack(start *unix.PtraceRegs) (frames []stackFrame, complete bool) {
+	const maxDepth = 1 << 14
+	regs := machine.Registers{PC: start.Rip, SP: start.Rsp, BP: start.Rbp}
+	for f := (stackFrame{pc: regs.PC, sp: regs.SP, interrupted: true}); len(frames) < maxDepth; {
+		frames = append(frames, f)
+		at := slices.IndexFunc(p.files, func(file loadedFile) bool { return file.lo <= f.pc && f.pc < file.hi })
+		if at < 0 {
+			break
+		}
+		file, ok := p.files[at], false
+		if regs, ok = file.image.Caller(f.pc-file.bias, regs, p.peek); !ok || regs.PC == 0 {
+			return frames, ok
+		}
+		f = stackFrame{pc: regs.PC - 1, sp: regs.SP, callee: file.bias + file.image.FunctionStart(f.pc-file.bias)}
+	}
+	return frames, false
+}

@@ -1,0 +1,113 @@
+package runner
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"branchflip/runner/internal/shim"
+)
+
+const (
+	watchInterval = 10 * time.Millisecond
+	slowAfter     = 50 * time.Millisecond
+	// stopGrace is what a run gets to note its stack once it is told to stop.
+	stopGrace = 500 * time.Millisecond
+)
+
+// watchdog holds a run to its limits. It charges the time that the run computes
+// or sleeps, not the time that it waits for a CPU, so that a busy machine causes
+// no timeouts.
+type watchdog struct {
+	config *Config
+	ws     *workspace
+	job    *job
+
+	cpu, asleep time.Duration
+	verdict     Outcome
+	verdictAt   time.Duration
+}
+
+// inspect is called every watchInterval while the process runs. It returns the
+// signal to send, or 0.
+func (w *watchdog) inspect(pid int) unix.Signal {
+	var clock unix.Timespec
+	const schedulerClock = 2
+	state, threads, resident := readStat(fmt.Sprintf("/proc/%d/stat", pid))
+	if state == 0 || unix.ClockGettime(int32(^pid<<3|schedulerClock), &clock) != nil {
+		return 0
+	}
+	computed := time.Duration(clock.Nano()) - w.cpu
+	w.cpu += computed
+	switch idle := max(watchInterval-computed, 0); {
+	case state == 'R' || threads > 1 && anyThreadRuns(pid):
+	case state == 'D' || state == 't': // held up by the disk or by our own tracing: mostly not its doing
+		w.asleep += idle / 20
+	default:
+		w.asleep += idle
+	}
+
+	spent, limit := w.cpu+w.asleep, w.config.Timeout
+	if len(w.job.watches) > 0 {
+		limit = 4*limit + 10*time.Second // breakpoints are slow
+	}
+	if spent > slowAfter {
+		w.job.onSlow()
+	}
+	if w.verdict == "" {
+		w.verdictAt = spent
+		if resident > int64(w.config.MemoryMB)<<20 || w.ws.scratchOverflows() {
+			w.verdict = OOM
+		} else if spent > limit {
+			w.verdict = Timeout
+		}
+	}
+	switch {
+	case w.verdict == "":
+		return 0
+	case spent > w.verdictAt+stopGrace, w.verdict == OOM && spent > w.verdictAt+slowAfter:
+		return unix.SIGKILL
+	default:
+		return shim.StopSignal
+	}
+}
+
+// finish returns the verdict on a run that has ended. Peaks count too, so that
+// it does not matter when inspect happened to look.
+func (w *watchdog) finish(maxResidentKB int64) Outcome {
+	if w.verdict == "" && (maxResidentKB > int64(w.config.MemoryMB)<<10 || w.ws.scratchOverflows()) {
+		return OOM
+	}
+	return w.verdict
+}
+
+// readStat returns a state of 0 if the process is gone.
+func readStat(path string) (state byte, threads int, resident int64) {
+	data, _ := os.ReadFile(path)
+	fields := bytes.Fields(data[bytes.LastIndexByte(data, ')')+1:]) // the name before it may hold anything
+	if len(fields) < 22 {
+		return 0, 0, 0
+	}
+	threads, _ = strconv.Atoi(string(fields[17]))
+	pages, _ := strconv.ParseInt(string(fields[21]), 10, 64)
+	return fields[0][0], threads, pages * shim.Page
+}
+
+func anyThreadRuns(pid int) bool {
+	paths, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/stat", pid))
+	for _, path := range paths {
+		if state, _, _ := readStat(path); state == 'R' {
+			return true
+		}
+	}
+	return false
+}
+
+// addressLimit is the hard cap on a process that already maps some bytes. It is
+// twice the limit on resident memory, so that the watchdog usually acts first.
+func (c *Config) addressLimit(mapped uint64) uint64 { return mapped + 2*uint64(c.MemoryMB)<<20 }

@@ -1,0 +1,178 @@
+package runner
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+)
+
+// workspace is a worker's private directory and the files that it runs on.
+type workspace struct {
+	dir, scratch, noise string
+	initial             string // a copy of what start-up left in scratch, or ""
+
+	input, stdin, null, stderr, stderrWriter, ruleset, scratchDir *os.File
+
+	feedsFile bool
+}
+
+func newWorkspace(t *Target) (_ *workspace, err error) {
+	// The name has a fixed length, because the length of the environment moves the stack.
+	parent, err := filepath.Abs(os.TempDir())
+	if err != nil {
+		return nil, err
+	}
+	name := []byte("branchflip-0123456789ab")
+	for i := len("branchflip-"); i < len(name); i++ {
+		name[i] = byte('a' + rand.IntN(26))
+	}
+	dir := filepath.Join(parent, string(name))
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return nil, errors.Join(err, errors.New("set TMPDIR to a writable directory"))
+	}
+	ws := &workspace{dir: dir, scratch: filepath.Join(dir, "scratch"), noise: filepath.Join(dir, "noise"), feedsFile: !t.launch.harness}
+	open := func(path string, flag int) (f *os.File) {
+		if err == nil {
+			f, err = os.OpenFile(path, flag, 0o600)
+		}
+		return f
+	}
+	err = os.Mkdir(ws.scratch, 0o700)
+	ws.scratchDir = open(ws.scratch, os.O_RDONLY)
+	ws.input = open(filepath.Join(dir, "input"), os.O_WRONLY|os.O_CREATE)
+	ws.stderr = open(filepath.Join(dir, "stderr"), os.O_RDWR|os.O_CREATE)
+	ws.stderrWriter = open(filepath.Join(dir, "stderr"), os.O_WRONLY|os.O_APPEND)
+	ws.null = open(os.DevNull, os.O_WRONLY)
+	stdin := os.DevNull
+	if ws.feedsFile && !(&Config{Args: t.launch.args}).readsFile() {
+		stdin = filepath.Join(dir, "input")
+	}
+	ws.stdin = open(stdin, os.O_RDONLY)
+	if err == nil && t.config.Deterministic {
+		noise := make([]byte, 64<<10)
+		_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
+		err = os.WriteFile(ws.noise, noise, 0o400)
+	}
+	if t.config.NoSandbox {
+		ws.ruleset = open(os.DevNull, os.O_RDONLY)
+	} else if err == nil {
+		ws.ruleset, err = newRuleset(t, ws)
+	}
+	if err != nil {
+		ws.close()
+		return nil, err
+	}
+	return ws, nil
+}
+
+// feed writes the input file, if the target reads one.
+func (ws *workspace) feed(input []byte) error {
+	if !ws.feedsFile {
+		return nil
+	}
+	_, err := ws.input.WriteAt(input, 0)
+	_, seekErr := ws.stdin.Seek(0, io.SeekStart)
+	return errors.Join(err, seekErr, ws.input.Truncate(int64(len(input))))
+}
+
+// takeStderr returns the end of the target's standard error, and empties it.
+func (ws *workspace) takeStderr() []byte {
+	size, err := ws.stderr.Seek(0, io.SeekEnd)
+	if size == 0 || err != nil {
+		return nil
+	}
+	tail := make([]byte, min(size, stderrKept))
+	n, _ := ws.stderr.ReadAt(tail, size-int64(len(tail)))
+	_ = ws.stderr.Truncate(0) // at worst, the next run's tail starts with this one
+	return tail[:n]
+}
+
+// scratchUsed reports that there is something in the scratch directory.
+func (ws *workspace) scratchUsed() bool {
+	const dotEntries = 2 * 24 // the size of "." and ".."
+	var buffer [512]byte
+	fd := int(ws.scratchDir.Fd())
+	_, seekErr := unix.Seek(fd, 0, io.SeekStart)
+	n, err := unix.Getdents(fd, buffer[:])
+	return n > dotEntries || err != nil || seekErr != nil
+}
+
+// scratchOverflows reports that the scratch directory exceeds its limits.
+func (ws *workspace) scratchOverflows() bool {
+	if !ws.scratchUsed() {
+		return false
+	}
+	var size, entries int64
+	return filepath.WalkDir(ws.scratch, func(path string, entry fs.DirEntry, err error) error {
+		if errors.Is(err, unix.ENAMETOOLONG) {
+			return err
+		} else if err != nil {
+			return nil // removed meanwhile
+		}
+		if info, err := entry.Info(); err == nil {
+			size += info.Size()
+			if info.IsDir() && info.Mode().Perm()&0o700 != 0o700 {
+				_ = os.Chmod(path, 0o700) // or its contents would go uncounted
+			}
+		}
+		if entries++; entries > maxScratchDirs || size > maxScratchSize {
+			return unix.EDQUOT
+		}
+		return nil
+	}) != nil
+}
+
+// keepScratch makes what is in the scratch directory now part of every run's initial state.
+func (ws *workspace) keepScratch() error {
+	if !ws.scratchUsed() {
+		return nil
+	}
+	ws.initial = filepath.Join(ws.dir, "initial")
+	return os.CopyFS(ws.initial, os.DirFS(ws.scratch))
+}
+
+// resetScratch undoes what a run did to the scratch directory.
+func (ws *workspace) resetScratch() error {
+	if ws.initial == "" && !ws.scratchUsed() {
+		return nil
+	}
+	entries, err := os.ReadDir(ws.scratch)
+	for _, entry := range entries {
+		err = errors.Join(err, removeAll(filepath.Join(ws.scratch, entry.Name())))
+	}
+	if err == nil && ws.initial != "" {
+		err = os.CopyFS(ws.scratch, os.DirFS(ws.initial))
+	}
+	return err
+}
+
+// removeAll also removes directories that were made without permissions.
+func removeAll(path string) error {
+	if os.RemoveAll(path) == nil {
+		return nil
+	}
+	_ = filepath.WalkDir(path, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700)
+		}
+		return nil
+	})
+	return os.RemoveAll(path)
+}
+
+func (ws *workspace) close() {
+	closeAll(ws.input, ws.stdin, ws.null, ws.stderr, ws.stderrWriter, ws.ruleset, ws.scratchDir)
+	_ = removeAll(ws.dir)
+}
+
+// closeAll closes files that hold nothing worth keeping. They may be nil.
+func closeAll(files ...*os.File) {
+	for _, f := range files {
+		_ = f.Close()
+	}
+}
