@@ -217,3 +217,10 @@ func (f *Function) regionAfter(after, holds int) (extent [2]int) {
 	}
 	return extent
 }
+
+// Misleads reports whether a cut at a position can add a phantom to an outcome.
+func (f *Function) Misleads(at Position, o Outcome) bool {
+	return f.Derived(o.Branch, o.Value) && len(f.placesAt(at, func(place int) bool {
+		return slices.ContainsFunc(f.phantomsOf(place), func(p phantom) bool { return p.branch == o.Branch })
+	})) > 0
+}

@@ -1,0 +1,298 @@
+package questions
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"math"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"text/template"
+
+	"branchflip/llvmcov"
+	"branchflip/runner"
+)
+
+// The defaults of Options.
+const (
+	DefaultMaxPromptTokens = 4096
+	DefaultMaxPerFunction  = 50
+)
+
+// ErrTemplate reports a fault in Options.Template.
+var ErrTemplate = errors.New("the prompt template cannot be used")
+
+// Options tune Build. The zero value is useful.
+type Options struct {
+	Sources Sources
+	// MaxSeeds, if positive, samples the corpus.
+	MaxSeeds int
+	// Limit, if positive, keeps only the best questions.
+	Limit int
+	// All keeps the questions that junk flips or that no input can steer.
+	All bool
+	// MaxPromptTokens bounds EstimateTokens of each prompt.
+	MaxPromptTokens int
+	// MaxPerFunction bounds the questions about one function. Negative means no bound.
+	MaxPerFunction int
+	// Template replaces DefaultTemplate.
+	Template string
+	// Progress, if set, is told of each step of each stage.
+	Progress func(stage string, done, total int)
+}
+
+// candidate is a branch outcome that a seed reaches but does not have.
+type candidate struct {
+	id       string
+	function *function
+	branch   int
+	want     bool
+	at       int // the offset at which a reader sees it
+	survey   *branchSurvey
+	sideSurvey
+
+	condition condition
+	unlocks   int
+	priority  float64
+	seed      []byte
+	stored    storedQuestion
+}
+
+type builder struct {
+	target   *runner.Target
+	options  Options
+	template *template.Template
+	tree     *sourceTree
+	seeds    []Seed
+	selected []*llvmcov.Function
+	survey   survey
+	set      *Set
+
+	nulls       []*runner.Result
+	nullTallies sync.Map // of [][]llvmcov.Tally, by *function
+	writers     func() map[string]bool
+	shaky       atomic.Bool // some input's runs differed
+
+	mu     sync.Mutex
+	report *Report
+}
+
+// Build runs seeds, which should be ordered by size, and returns questions
+// about the outcomes that they miss. Over a deterministic target the result is
+// the same every time.
+func Build(ctx context.Context, target *runner.Target, seeds []Seed, options Options) (_ *Set, err error) {
+	options.MaxPromptTokens = cmp.Or(options.MaxPromptTokens, DefaultMaxPromptTokens)
+	options.MaxPerFunction = cmp.Or(options.MaxPerFunction, DefaultMaxPerFunction)
+	b := &builder{target: target, options: options, seeds: sample(seeds, options.MaxSeeds)}
+	b.writers = sync.OnceValue(b.findWriters)
+	if b.template, err = parseTemplate(cmp.Or(options.Template, DefaultTemplate)); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrTemplate, err)
+	}
+	if b.set, err = newSet(); err != nil {
+		return nil, err
+	}
+	b.report = &b.set.Report
+	*b.report = Report{Seeds: len(b.seeds), Dropped: map[Reason]int{}, SkippedSeeds: []SkippedSeed{}, Warnings: []string{}}
+	b.tree = newSourceTree(options.Sources, target.Coverage(), target.SourceChecksums())
+	if err := b.build(ctx); err != nil {
+		b.set.Close()
+		return nil, err
+	}
+	return b.set, nil
+}
+
+func (b *builder) build(ctx context.Context) error {
+	if err := b.selectFunctions(); err != nil {
+		return err
+	}
+	if err := b.surveySeeds(ctx); err != nil {
+		return err
+	}
+	skipped := b.report.SkippedSeeds
+	slices.SortFunc(skipped, func(x, y SkippedSeed) int { return cmp.Compare(x.Name, y.Name) })
+	if b.survey.runs == 0 && len(skipped) > 0 {
+		return fmt.Errorf("none of the %d seeds can be used; for %s, %s", len(skipped), skipped[0].Name, skipped[0].Why)
+	}
+	for _, input := range NullInputs() {
+		run, err := b.target.Run(ctx, input[:min(len(input), b.target.Config().MaxInput)])
+		if err != nil {
+			return err
+		}
+		b.nulls = append(b.nulls, run)
+	}
+	ranked, err := b.findCandidates(ctx)
+	if err != nil {
+		return err
+	}
+	ranked = b.rank(ranked)
+
+	// Composing can still drop a candidate, so a limit is filled batch by batch.
+	limit := b.options.Limit
+	if limit <= 0 {
+		limit = len(ranked)
+	}
+	for len(ranked) > 0 && b.set.Len() < limit {
+		batch := ranked[:min(limit-b.set.Len(), len(ranked))]
+		if err := b.compose(ctx, batch); err != nil {
+			return err
+		}
+		for _, c := range batch {
+			b.admit(c)
+		}
+		ranked = ranked[len(batch):]
+	}
+	b.dropSome(OverLimit, len(ranked))
+	if b.shaky.Load() && !b.target.Config().Deterministic {
+		b.warn("runs of the same input differ; if the target reads the clock or random numbers, set deterministic: true")
+	}
+	if !b.target.HasDebugInfo() {
+		b.warn("the target has no line tables; with -g or -gline-tables-only, stacks show inlined calls and more outcomes can be decided")
+	}
+	return nil
+}
+
+func (b *builder) admit(c *candidate) {
+	if c.stored.size == 0 {
+		return
+	}
+	b.set.order = append(b.set.order, c.stored.extent)
+	b.report.Questions++
+	if c.witness != none {
+		b.report.WithWitness++
+	}
+	if c.stored.observed {
+		b.report.ObservedStacks++
+	}
+}
+
+// selectFunctions finds the functions to ask about and checks their sources.
+func (b *builder) selectFunctions() error {
+	var missing []string
+	found, branches := 0, 0
+	for _, f := range b.target.Coverage().Functions {
+		if len(f.Branches) == 0 || f.NumCounters() == 0 {
+			continue
+		}
+		branches++
+		source := b.tree.file(f.Files[f.Body().File])
+		if !source.selected {
+			continue
+		}
+		b.selected = append(b.selected, f)
+		if source.text == nil {
+			missing = append(missing, source.path)
+		} else if err := b.tree.check(f); err != nil {
+			return err
+		} else {
+			found++
+		}
+	}
+	slices.Sort(missing)
+	missing = slices.Compact(missing)
+	const cure = "set file_path_prefix to the directory where the build's sources lie now"
+	switch {
+	case branches == 0:
+		return errors.New("the target's coverage mapping has no branches: build C or C++ with clang 14 or later")
+	case len(b.selected) == 0:
+		first := b.target.Coverage().Functions[0]
+		return fmt.Errorf("src_files (%s) matches none of the target's sources, such as %s: correct it, or %s",
+			strings.Join(b.options.Sources.Only, ", "), b.tree.file(first.Files[0]).path, cure)
+	case found == 0:
+		return fmt.Errorf("the source file %s is missing: %s", missing[0], cure)
+	case len(missing) > 0:
+		b.warn(fmt.Sprintf("%d source files are missing, such as %s, and are not asked about: %s", len(missing), missing[0], cure))
+	}
+	return nil
+}
+
+func (b *builder) findCandidates(ctx context.Context) ([]*candidate, error) {
+	found := make([][]*candidate, len(b.selected))
+	err := b.inParallel(ctx, "Choosing branches", len(b.selected), func(_ context.Context, i int) error {
+		mapped := b.selected[i]
+		surveys := b.survey.branches[mapped]
+		for branch := range surveys {
+			for _, want := range []bool{true, false} {
+				side := surveys[branch].side(want)
+				// A side without a count is one that the compiler has ruled out.
+				if len(mapped.Branches[branch].Side(want)) == 0 || side.misser == none && (!side.unclear || side.witness != none) {
+					continue
+				}
+				c := &candidate{function: b.tree.function(mapped), branch: branch, want: want, survey: &surveys[branch], sideSurvey: *side}
+				if reason := b.assess(c); reason != "" {
+					b.drop(reason)
+				} else {
+					found[i] = append(found[i], c)
+				}
+				b.mu.Lock()
+				b.report.Candidates++
+				b.mu.Unlock()
+			}
+		}
+		return nil
+	})
+	return slices.Concat(found...), err
+}
+
+// assess completes a candidate, or says why it is dropped.
+func (b *builder) assess(c *candidate) Reason {
+	f := c.function
+	switch {
+	case f == nil:
+		return MissingSource
+	case f.Merged:
+		return MergedFunction
+	case c.misser == none || f.neverDecides(c.branch, c.want):
+		return Undecidable
+	}
+	c.at, c.condition = f.seenAt(f.Branches[c.branch].Span), f.condition(c.branch)
+	if !b.options.All {
+		if reason := b.useless(c); reason != "" {
+			return reason
+		}
+	}
+	if c.condition.text == "" {
+		return UnclearCondition
+	}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %x %d %t",
+		b.target.Config().Name, path.Base(f.Files[0]), f.Name, f.Fingerprint, c.branch, c.want))
+	c.id = fmt.Sprintf("%x", sum[:8])
+	c.unlocks = b.unlocks(c)
+	c.priority = b.steerability(c) * (1 + math.Log2(1+float64(c.unlocks)))
+	return ""
+}
+
+// neverDecides reports an outcome whose count a jump that clang ignores can raise.
+func (f *function) neverDecides(branch int, want bool) bool {
+	return slices.ContainsFunc(f.hints().Jumps, func(jump [2]int) bool {
+		return f.Misleads(llvmcov.Position{Line: jump[0], Column: jump[1]}, llvmcov.Outcome{Branch: branch, Value: want})
+	})
+}
+
+func (b *builder) readSeed(i int32) ([]byte, error) {
+	data, err := b.seeds[i].Read(b.target.Config().MaxInput)
+	if err != nil {
+		return nil, fmt.Errorf("the seed %s can no longer be read: %w", b.seeds[i].Name, err)
+	}
+	return data, nil
+}
+
+// drop counts a candidate as dropped, and returns true.
+func (b *builder) drop(reason Reason) bool {
+	b.dropSome(reason, 1)
+	return true
+}
+
+func (b *builder) dropSome(reason Reason, n int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if n > 0 {
+		b.report.Dropped[reason] += n
+	}
+}
+
+func (b *builder) warn(text string) { b.report.Warnings = append(b.report.Warnings, text) }

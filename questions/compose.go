@@ -1,0 +1,231 @@
+package questions
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+
+	"branchflip/llvmcov"
+	"branchflip/runner"
+)
+
+// A seed is replayed a few times, and many more if its runs differ at all.
+const calmReplays, shakyReplays = 3, 24
+
+// tallyCache settles each function of a run once.
+type tallyCache struct {
+	run   *runner.Result
+	known map[*function][]llvmcov.Tally
+}
+
+func newTallyCache(run *runner.Result) tallyCache {
+	return tallyCache{run, map[*function][]llvmcov.Tally{}}
+}
+
+func (t tallyCache) of(f *function) []llvmcov.Tally {
+	if t.known[f] == nil {
+		t.known[f] = f.tallies(t.run)
+	}
+	return t.known[f]
+}
+
+// missedBy reports that a run evaluated the branch and certainly lacked the wanted outcome.
+func (c *candidate) missedBy(t tallyCache) bool {
+	tally := t.of(c.function)[c.branch]
+	return tally.Reached() && tally.Side(c.want).Max == 0
+}
+
+func (c *candidate) flippedBy(t tallyCache) bool {
+	return t.of(c.function)[c.branch].Side(c.want).Min > 0
+}
+
+// replay runs an input several times. It returns the first run, and those of the
+// candidates of which holds was true every time.
+func (b *builder) replay(ctx context.Context, input []byte, group []*candidate, holds func(*candidate, tallyCache) bool,
+) (first *runner.Result, stable []*candidate, err error) {
+	stable = slices.Clone(group)
+	for i, replays := 0, calmReplays; i < replays; i++ {
+		run, err := b.target.Run(ctx, input)
+		if err != nil {
+			return nil, nil, err
+		}
+		if i == 0 || !slices.Equal(run.Counters, first.Counters) {
+			tallies := newTallyCache(run)
+			stable = slices.DeleteFunc(stable, func(c *candidate) bool { return !holds(c, tallies) })
+			if i > 0 {
+				b.shaky.Store(true)
+				replays = shakyReplays
+			}
+		}
+		if i == 0 {
+			first = run
+		} else {
+			run.Release()
+		}
+	}
+	return first, stable, nil
+}
+
+// groupBy splits candidates by a key, keeping their order.
+func groupBy[K comparable](all []*candidate, key func(*candidate) K) (groups [][]*candidate) {
+	index := map[K]int{}
+	for _, c := range all {
+		at, ok := index[key(c)]
+		if !ok {
+			at, groups = len(groups), append(groups, nil)
+			index[key(c)] = at
+		}
+		groups[at] = append(groups[at], c)
+	}
+	return groups
+}
+
+// confirmWitnesses drops the candidates whose witness has the outcome only sometimes.
+func (b *builder) confirmWitnesses(ctx context.Context, batch []*candidate) ([]*candidate, error) {
+	groups := groupBy(batch, func(c *candidate) int32 { return c.witness })
+	err := b.inParallel(ctx, "Checking witnesses", len(groups), func(ctx context.Context, i int) error {
+		if groups[i][0].witness == none {
+			return nil
+		}
+		witness, err := b.readSeed(groups[i][0].witness)
+		if err != nil {
+			return err
+		}
+		run, stable, err := b.replay(ctx, witness, groups[i], (*candidate).flippedBy)
+		if err != nil {
+			return err
+		}
+		run.Release()
+		b.dropSome(Unstable, len(groups[i])-len(stable))
+		groups[i] = stable
+		return nil
+	})
+	return slices.Concat(groups...), err
+}
+
+// compose turns a batch of candidates into stored questions.
+func (b *builder) compose(ctx context.Context, batch []*candidate) error {
+	batch, err := b.confirmWitnesses(ctx, batch)
+	if err != nil {
+		return err
+	}
+	groups := groupBy(batch, func(c *candidate) int32 { return c.misser })
+	return b.inParallel(ctx, "Writing questions", len(groups), func(ctx context.Context, i int) error {
+		seed, err := b.readSeed(groups[i][0].misser)
+		if err != nil {
+			return err
+		}
+		if err := b.shrink(ctx, seed, groups[i]); err != nil {
+			return err
+		}
+		for _, group := range groupBy(groups[i], func(c *candidate) string { return string(c.seed) }) {
+			if err := b.composeForSeed(ctx, group[0].seed, group); err != nil {
+				return err
+			}
+		}
+		for _, c := range groups[i] {
+			c.seed = nil
+		}
+		return nil
+	})
+}
+
+func (b *builder) composeForSeed(ctx context.Context, seed []byte, group []*candidate) error {
+	run, stable, err := b.replay(ctx, seed, group, (*candidate).missedBy)
+	if err != nil {
+		return err
+	}
+	defer run.Release()
+	b.dropSome(Unstable, len(group)-len(stable))
+	probes := make([]runner.Probe, len(stable))
+	for i, c := range stable {
+		probes[i] = runner.Probe{Function: c.function.Function, Outcome: llvmcov.Outcome{Branch: c.branch, Value: !c.want}}
+	}
+	stacks, err := b.target.Stacks(ctx, seed, run, probes)
+	if err != nil {
+		return err
+	}
+
+	tallies := newTallyCache(run)
+	prompts := prompter{b.template, b.options.MaxPromptTokens, run.Counters, map[sliceKey]renderedSlice{}}
+	var graph *callGraph
+	for i, c := range stable {
+		q, stack := b.newQuestion(c), stacks[i]
+		if stack == nil {
+			if graph == nil {
+				graph = b.newCallGraph(run.Counters)
+			}
+			stack, q.StackSource = graph.stackOf(c.function.Function), "call_graph"
+		}
+		frames := b.framesOf(stack, c, run.Counters)
+		if !b.options.All && b.isStartUp(c, frames) {
+			b.drop(StartUp)
+			continue
+		}
+		for _, fr := range frames {
+			q.Stack = append(q.Stack, fr.name)
+		}
+		if fits, err := prompts.render(q, c.condition, frames); err != nil {
+			return err
+		} else if !fits {
+			b.drop(TooLong)
+			continue
+		}
+		if err := b.finish(q, c, stack, tallies.of(c.function)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *builder) newQuestion(c *candidate) *Question {
+	f := c.function
+	at := f.source.position(c.at)
+	return &Question{
+		Version: Version, ID: c.id, Target: b.target.Config().Name,
+		File: f.Files[f.Body().File], Function: f.DisplayName(), Line: at.Line, Column: at.Column,
+		Condition: c.condition.text, Want: c.want, Seed: c.seed, StackSource: "observed",
+		Unlocks: c.unlocks, Priority: c.priority, Definitions: f.define(c.condition),
+	}
+}
+
+// finish adds the witness and the ground truth, and stores the question.
+func (b *builder) finish(q *Question, c *candidate, stack []runner.Call, seedTallies []llvmcov.Tally) (err error) {
+	if c.witness != none {
+		if q.Witness, err = b.readSeed(c.witness); err != nil {
+			return err
+		}
+	}
+	f := c.function
+	truth := Truth{
+		Version: Version, ID: q.ID, Target: q.Target, Function: f.Name, Fingerprint: f.Fingerprint,
+		Branch: c.branch, Want: c.want, Seed: c.seed, Hints: *f.hints(),
+	}
+	for _, call := range stack {
+		if w := (Waypoint{Kind: EnterFunction, Name: call.Function.Name}); !slices.Contains(truth.Waypoints, w) {
+			truth.Waypoints = append(truth.Waypoints, w)
+		}
+	}
+	// The nearest guards say most about how close an answer came.
+	const mostGuards = 12
+	guards := f.Guards(c.branch, seedTallies)
+	for _, guard := range guards[max(len(guards)-mostGuards, 0):] {
+		truth.Waypoints = append(truth.Waypoints, Waypoint{
+			Kind: PassGuard, Name: shorten(f.condition(guard.Branch).text, 80), Branch: guard.Branch, Value: guard.Value,
+			Line: f.Seen(f.Branches[guard.Branch].Span).Start.Line,
+		})
+	}
+	truth.Waypoints = append(truth.Waypoints, Waypoint{Kind: EvaluateCondition, Name: shorten(q.Condition, 80), Line: q.Line, Branch: c.branch})
+	for i, tallies := range b.nullRuns(f) {
+		for j, w := range truth.Waypoints {
+			truth.Waypoints[j].Free = w.Free || w.Passed(b.target.Coverage(), b.nulls[i].Counters, tallies)
+		}
+	}
+	encoded, err := json.Marshal(truth)
+	if err != nil {
+		return err
+	}
+	q.GroundTruth = string(encoded)
+	c.stored, err = b.set.store(q)
+	return err
+}

@@ -1,0 +1,221 @@
+package questions
+
+import (
+	"bytes"
+	"fmt"
+	"path"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"branchflip/llvmcov"
+)
+
+// definitions are the macros, enumerators, constants and variables that the
+// program's sources define at file scope. They are found by scanning, since a
+// syntax tree of an amalgamation takes seconds and hundreds of megabytes.
+type definitions struct {
+	macros    map[string]*macro
+	constants map[string]string
+	variables map[string]bool
+}
+
+const maxDefinition = 400 // bytes of one definition in a prompt
+
+var includeDirective = regexp.MustCompile(`^\s*#\s*include\s*["<]([^">]+)[">]`)
+
+func (tree *sourceTree) readDefinitions() *definitions {
+	d := &definitions{macros: map[string]*macro{}, constants: map[string]string{}, variables: map[string]bool{}}
+	var queue, dirs []string
+	seen := map[string]bool{}
+	visit := func(built string) {
+		if !seen[built] {
+			seen[built], queue = true, append(queue, built)
+		}
+		if dir := path.Dir(built); !seen[dir] {
+			seen[dir], dirs = true, append(dirs, dir, path.Join(dir, "../include"))
+		}
+	}
+	for _, f := range tree.program.Functions {
+		for _, built := range f.Files {
+			visit(built)
+		}
+	}
+	// Headers that hold only enums and constants are not in the mapping.
+	for i := 0; i < len(queue); i++ {
+		for _, name := range d.scan(tree.file(queue[i])) {
+			for _, dir := range append([]string{path.Dir(queue[i])}, dirs[:min(len(dirs), 64)]...) {
+				if _, found := tree.Find(path.Join(dir, name)); found && !strings.HasPrefix(dir, "/usr/include") {
+					visit(path.Join(dir, name))
+					break
+				}
+			}
+		}
+	}
+	return d
+}
+
+// scan adds a file's definitions and returns the names that it includes.
+func (d *definitions) scan(f *file) (includes []string) {
+	code := bytes.Clone(f.code)
+	for at := 0; at < len(code); {
+		end := logicalLineEnd(f.text, at)
+		if line := bytes.TrimLeft(code[at:end], " \t"); len(line) > 0 && line[0] == '#' {
+			if m := f.macroAt(at); m != nil && d.macros[m.name] == nil {
+				d.macros[m.name] = m
+			} else if m := includeDirective.FindSubmatch(f.text[at:end]); m != nil {
+				includes = append(includes, string(m[1]))
+			}
+			copy(code[at:end], bytes.Repeat([]byte(" "), end-at))
+		}
+		at = end + 1
+	}
+	for at, word := range words(code) {
+		if string(word) == "enum" {
+			d.scanEnum(f, code, at)
+		}
+	}
+	d.scanDeclarations(f, code)
+	return includes
+}
+
+var enumHead = regexp.MustCompile(`^enum\b[\w\s:]*\{`)
+
+func (d *definitions) scanEnum(f *file, code []byte, at int) {
+	head := enumHead.Find(code[at:min(at+200, len(code))])
+	if head == nil {
+		return
+	}
+	open := at + len(head) - 1
+	end := max(pastBrackets(code, open)-1, open+1)
+	base, offset := "0", 0
+	for _, item := range splitTop(oneLine(f.text[open+1:end], code[open+1:end]), ",") {
+		name, value, explicit := strings.Cut(item, "=")
+		if name = strings.TrimSpace(name); explicit {
+			base, offset = strings.TrimSpace(value), 0
+		}
+		if value = base; offset > 0 {
+			value = fmt.Sprintf("%s + %d", base, offset)
+			if n, err := strconv.ParseInt(base, 0, 64); err == nil {
+				value = strconv.FormatInt(n+int64(offset), 10)
+			}
+		}
+		if _, known := d.constants[name]; !known && name != "" {
+			d.constants[name] = fmt.Sprintf("enum { %s = %s };", name, value)
+		}
+		offset++
+	}
+}
+
+var (
+	declaration  = regexp.MustCompile(`^([\w\s:<>,*&]*[\s*&])(\w+)\s*((?:\[[^\]]*\]\s*)*)(=|;|\{)`)
+	scopeOpening = regexp.MustCompile(`^(?:template\s*<[^{]*>\s*)?(?:namespace|extern|class|struct)\b[^(=]*$`)
+	constType    = regexp.MustCompile(`\b(?:const|constexpr)\b`)
+	notVariable  = regexp.MustCompile(`\b(?:typedef|using|namespace|class)\b|^(?:struct|union|enum)\s*$`)
+)
+
+// scanDeclarations looks at each declaration outside functions.
+func (d *definitions) scanDeclarations(f *file, code []byte) {
+	depth := 0 // of classes and namespaces
+	for start, at := 0, 0; at < len(code); at++ {
+		switch start = skipSpace(code, start); code[at] {
+		case '(':
+			at = pastBrackets(code, at) - 1
+		case '{':
+			head := code[min(start, at):at]
+			if scopeOpening.Match(head) {
+				start, depth = at+1, depth+1
+			} else if at = pastBrackets(code, at) - 1; !bytes.ContainsRune(head, '=') || bytes.Contains(head, []byte("operator")) {
+				start = at + 1
+			}
+		case '}':
+			start, depth = at+1, max(depth-1, 0)
+		case ';':
+			m := declaration.FindSubmatch(code[min(start, at):min(at+1, start+300)])
+			switch {
+			case m == nil || notVariable.Match(m[1]):
+			case constType.Match(m[1]) && m[4][0] != ';' && d.constants[string(m[2])] == "":
+				end := min(at+1, start+8*maxDefinition)
+				d.constants[string(m[2])] = shorten(oneLine(f.text[start:end], code[start:end]), maxDefinition)
+			case depth == 0 && len(m[3]) == 0:
+				d.variables[string(m[2])] = true
+			}
+			start = at + 1
+		}
+	}
+}
+
+// lookupMacro prefers the definition that the function really used, since the
+// sources may hold several for different configurations.
+func (f *function) lookupMacro(name string) *macro {
+	if m := f.usedMacros()[name]; m != nil {
+		return m
+	}
+	return f.tree.definitions().macros[name]
+}
+
+func (f *function) findUsedMacros() map[string]*macro {
+	used := map[string]*macro{}
+	for _, r := range f.Regions {
+		if r.Kind == llvmcov.Expansion {
+			if m := f.macro(r.Expanded); m != nil {
+				used[m.name] = m
+			}
+		}
+	}
+	return used
+}
+
+// define returns the definitions of the names in a condition, then those of the
+// names in these definitions, and so on.
+func (f *function) define(c condition) []string {
+	const most = 10
+	found, seen := []string{}, map[string]bool{}
+	queue := []string{c.text + " " + c.inside}
+	if c.inside != "" {
+		queue[0] += " " + c.macros[len(c.macros)-1].name
+	}
+	for ; len(queue) > 0; queue = queue[1:] {
+		code := maskCode([]byte(queue[0]))
+		for at, word := range words(code) {
+			name := string(word)
+			if seen[name] || keywords[name] || isMember(code, at) || len(found) == most {
+				continue
+			}
+			seen[name] = true
+			if m := f.lookupMacro(name); m != nil {
+				blanks := map[string]string{}
+				for _, param := range m.params {
+					blanks[param] = " "
+				}
+				found, queue = append(found, shorten(m.String(), maxDefinition)), append(queue, substitute(m.body, blanks))
+			} else if text := f.tree.definitions().constants[name]; text != "" && !f.locals()[name] {
+				_, value, _ := strings.Cut(text, "=")
+				found, queue = append(found, text), append(queue, value)
+			}
+		}
+	}
+	return found
+}
+
+// findLocals returns the names that the function declares, parameters included.
+func (f *function) findLocals() map[string]bool {
+	locals := map[string]bool{}
+	code := f.code(f.head, f.hi)
+	for at, word := range words(code) {
+		// A declared name follows its type, perhaps with stars between them.
+		typeEnd := len(bytes.TrimRight(code[:at], " \t\r\n*&"))
+		start, previous := wordBefore(code, typeEnd)
+		next := byteAt(code, skipSpace(code, at+len(word)))
+		if previous == "" || isDigit(previous[0]) || strings.IndexByte("=;,[):{", next) < 0 || jumpWords[previous] {
+			continue
+		}
+		opening := byteAt(code, skipSpaceBack(code, start)-1)
+		if f.head+at < f.lo || !bytes.ContainsAny(code[typeEnd:at], "*&") || isWordByte(opening) || strings.IndexByte(";{}", opening) >= 0 {
+			locals[string(word)] = true
+		}
+	}
+	return locals
+}
+
+var jumpWords = set([]string{"return", "goto", "break", "continue", "throw", "else", "case"})

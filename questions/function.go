@@ -1,0 +1,260 @@
+package questions
+
+import (
+	"bytes"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"branchflip/llvmcov"
+	"branchflip/runner"
+)
+
+// function is a function's mapping together with its source.
+type function struct {
+	*llvmcov.Function
+	tree   *sourceTree
+	source *file
+	// The signature starts at head, and the body runs from lo to hi.
+	head, lo, hi int
+	// active is the mask from head to hi without directives and what they exclude.
+	active []byte
+
+	statements func() *statement
+	hints      func() *runner.Hints
+	callees    func() []callee
+	usedMacros func() map[string]*macro
+	locals     func() map[string]bool
+}
+
+// function returns nil if the source is missing or has changed.
+func (tree *sourceTree) function(f *llvmcov.Function) *function {
+	load, ok := tree.functions.Load(f)
+	if !ok {
+		load, _ = tree.functions.LoadOrStore(f, sync.OnceValue(func() *function { return tree.newFunction(f) }))
+	}
+	return load.(func() *function)()
+}
+
+func (tree *sourceTree) newFunction(mapped *llvmcov.Function) *function {
+	body := mapped.Body()
+	f := &function{Function: mapped, tree: tree, source: tree.file(mapped.Files[body.File])}
+	if f.source.text == nil || tree.check(mapped) != nil {
+		return nil
+	}
+	f.lo, f.hi = f.source.extent(body)
+	f.head = f.signatureStart()
+	f.active = bytes.Clone(f.source.code[f.head:f.hi])
+	f.blankInactive()
+	f.statements = sync.OnceValue(f.parseStatements)
+	f.hints = sync.OnceValue(f.findHints)
+	f.callees = sync.OnceValue(f.findCallees)
+	f.usedMacros = sync.OnceValue(f.findUsedMacros)
+	f.locals = sync.OnceValue(f.findLocals)
+	return f
+}
+
+// signatureStart walks back from the body to the end of whatever precedes the function.
+func (f *function) signatureStart() int {
+	const longest = 1200
+	code := f.source.code
+	start := f.source.lines[max(f.source.position(f.lo).Line, 1)-1]
+	for start > 0 && f.lo-start < longest {
+		previous := bytes.LastIndexByte(code[:start-1], '\n') + 1
+		line := bytes.TrimSpace(code[previous:start])
+		unfinished := bytes.Count(code[start:f.lo], []byte(")")) > bytes.Count(code[start:f.lo], []byte("("))
+		if !unfinished && (len(line) == 0 || line[0] == '#' || strings.IndexByte(";{}:", line[len(line)-1]) >= 0) {
+			break
+		}
+		start = previous
+	}
+	return start
+}
+
+func (f *function) blankInactive() {
+	blank := func(lo, hi int) {
+		for i := max(lo, f.head); i < min(hi, f.hi); i++ {
+			if f.active[i-f.head] != '\n' {
+				f.active[i-f.head] = ' '
+			}
+		}
+	}
+	code := f.source.code
+	for _, r := range f.Regions {
+		// Comments are marked as skipped too, but less exactly.
+		if lo, hi := f.source.extent(r.Span); r.Kind == llvmcov.Skipped && f.inBody(r.Span) && byteAt(code, skipSpace(code, lo)) == '#' {
+			blank(lo, hi)
+		}
+	}
+	for at := f.lo; at < f.hi; at = logicalLineEnd(code, at) + 1 {
+		if first := skipSpace(code, at); byteAt(code, first) == '#' {
+			at = first
+			blank(at, logicalLineEnd(code, at))
+		}
+	}
+}
+
+func (f *function) inBody(s llvmcov.Span) bool { return s.File == f.Regions[0].File }
+
+// code returns the active code between two offsets of the file.
+func (f *function) code(lo, hi int) []byte {
+	lo = min(max(lo, f.head), f.hi)
+	return f.active[lo-f.head : min(max(hi, lo), f.hi)-f.head]
+}
+
+// seenAt returns the offset at which a reader sees a span.
+func (f *function) seenAt(s llvmcov.Span) int {
+	if s = f.Seen(s); f.inBody(s) {
+		return min(max(f.source.offset(s.Start), f.lo), f.hi)
+	}
+	return f.lo
+}
+
+// countAt returns the count of the innermost region at an offset.
+func (f *function) countAt(offset int) llvmcov.Count {
+	at := f.source.position(offset)
+	var best *llvmcov.Region
+	for i := range f.Regions {
+		r := &f.Regions[i]
+		if !f.inBody(r.Span) || r.Start.Compare(at) > 0 {
+			break // regions are in order
+		}
+		if (r.Kind == llvmcov.Code || r.Kind == llvmcov.Expansion) && at.Compare(r.End) < 0 &&
+			(best == nil || best.Start != r.Start || r.Kind == llvmcov.Code && r.End.Compare(best.End) <= 0) {
+			best = r
+		}
+	}
+	if best == nil {
+		return nil
+	}
+	return best.Count
+}
+
+// unseenJump matches what moves control without clang's counts knowing: a
+// computed goto, or a jump out of a statement expression.
+var unseenJump = regexp.MustCompile(`\bgoto\s*\*|\basm\s+goto\b|\b__builtin_longjmp\b|\(\s*\{[^}]*\b(?:return|goto|break|continue)\b`)
+
+func (f *function) findHints() *runner.Hints {
+	h, body := &runner.Hints{}, f.Body()
+	for _, mark := range f.source.lineMarks {
+		if mark[0] <= body.Start.Line {
+			h.Lines = h.Lines[:0]
+		} else if len(h.Lines) == 0 && mark[0] <= body.End.Line {
+			h.Lines = [][2]int{{1, 1}}
+		}
+		if mark[0] <= body.End.Line {
+			h.Lines = append(h.Lines, mark)
+		}
+	}
+	macros := map[int]bool{}
+	jumpAt := func(offset int) {
+		p := f.source.position(offset)
+		if jump := [2]int{p.Line, p.Column}; !slices.Contains(h.Jumps, jump) {
+			h.Jumps = append(h.Jumps, jump)
+		}
+	}
+	for _, r := range f.Regions {
+		if r.Kind != llvmcov.Expansion {
+			continue
+		}
+		macros[f.seenAt(r.Span)] = true
+		if m := f.macro(r.Expanded); m != nil && m.jumps {
+			jumpAt(f.seenAt(r.Span))
+		}
+	}
+	for _, m := range unseenJump.FindAllIndex(f.code(f.lo, f.hi), -1) {
+		jumpAt(f.lo + m[0])
+	}
+	h.Calls = f.callsAroundConditions(macros)
+	return h
+}
+
+// callsAroundConditions finds the calls that have a branch among their arguments.
+func (f *function) callsAroundConditions(macros map[int]bool) (calls [][4]int) {
+	var branches []int
+	for _, b := range f.Branches {
+		branches = append(branches, f.seenAt(b.Span))
+	}
+	slices.Sort(branches)
+	code := f.code(f.lo, f.hi)
+	for at, word := range words(code) {
+		open := skipSpace(code, at+len(word))
+		if byteAt(code, open) != '(' || keywords[string(word)] || macros[f.lo+at] {
+			continue
+		}
+		end := pastBrackets(code, open)
+		if i, _ := slices.BinarySearch(branches, f.lo+open); i == len(branches) || branches[i] >= f.lo+end {
+			continue
+		}
+		// A method is placed at its name, and a pointer in a struct at the start of the path to it.
+		last := f.source.position(f.lo + end - 1)
+		for {
+			first := f.source.position(f.lo + at)
+			calls = append(calls, [4]int{first.Line, first.Column, last.Line, last.Column})
+			path := len(bytes.TrimRight(code[:at], ".->:"))
+			start, owner := wordBefore(code, path)
+			if owner == "" || !isMember(code, at) && !bytes.HasSuffix(code[:at], []byte("::")) {
+				break
+			}
+			at = start
+		}
+	}
+	return calls
+}
+
+// callee is a function that another names, and where.
+type callee struct {
+	*llvmcov.Function
+	at int
+}
+
+// shortName returns a function's name as a call spells it.
+func shortName(f *llvmcov.Function) string {
+	name := f.DisplayName()
+	for depth, i := 0, len(name)-1; i >= 0 && strings.HasSuffix(name, ">"); i-- {
+		if name[i] == '>' {
+			depth++
+		} else if name[i] == '<' {
+			if depth--; depth == 0 {
+				name = name[:i]
+			}
+		}
+	}
+	return name[strings.LastIndexAny(name, ": ")+1:]
+}
+
+func (tree *sourceTree) indexNames() map[string][]*llvmcov.Function {
+	index := map[string][]*llvmcov.Function{}
+	for _, f := range tree.program.Functions {
+		if f.NumCounters() > 0 {
+			index[shortName(f)] = append(index[shortName(f)], f)
+		}
+	}
+	return index
+}
+
+// findCallees returns the functions that the body and its macros name, in order.
+func (f *function) findCallees() (callees []callee) {
+	index := f.tree.byName()
+	add := func(word []byte, at int) {
+		for _, g := range index[string(word)] {
+			callees = append(callees, callee{g, at})
+		}
+	}
+	for at, word := range words(f.code(f.lo, f.hi)) {
+		add(word, f.lo+at)
+	}
+	for _, r := range f.Regions {
+		if r.Kind != llvmcov.Expansion {
+			continue
+		}
+		if m := f.macro(r.Expanded); m != nil {
+			for _, word := range words(m.code) {
+				add(word, f.seenAt(r.Span))
+			}
+		}
+	}
+	slices.SortStableFunc(callees, func(a, b callee) int { return a.at - b.at })
+	return callees
+}

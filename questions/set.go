@@ -1,0 +1,98 @@
+package questions
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"iter"
+	"os"
+	"sync"
+)
+
+// Set holds questions, best first. They wait in a temporary file, so that their
+// number is not limited by memory. The caller must Close it.
+type Set struct {
+	Report Report
+
+	mu    sync.Mutex
+	file  *os.File
+	size  int64
+	order []extent
+}
+
+// extent is a question's place in the file. It is empty if there is no question.
+type extent struct{ offset, size int64 }
+
+// Report says what went into a set and what was left out.
+type Report struct {
+	Seeds        int           `json:"seeds"`
+	SkippedSeeds []SkippedSeed `json:"skipped_seeds"`
+	// Candidates counts the outcomes that some seed reached without having
+	// them. Each is either a question or dropped.
+	Candidates     int            `json:"candidates"`
+	Questions      int            `json:"questions"`
+	WithWitness    int            `json:"with_witness"`
+	ObservedStacks int            `json:"observed_stacks"`
+	Dropped        map[Reason]int `json:"dropped"`
+	Warnings       []string       `json:"warnings"`
+}
+
+// SkippedSeed is a seed that could not be used.
+type SkippedSeed struct {
+	Name string `json:"name"`
+	Why  string `json:"why"`
+}
+
+func newSet() (*Set, error) {
+	file, err := os.CreateTemp("", "branchflip-questions-")
+	if err != nil {
+		return nil, err
+	}
+	return &Set{file: file}, os.Remove(file.Name())
+}
+
+func (s *Set) store(q *Question) (storedQuestion, error) {
+	var line bytes.Buffer
+	if err := q.Write(&line); err != nil {
+		return storedQuestion{}, err
+	}
+	s.mu.Lock()
+	at := extent{s.size, int64(line.Len())}
+	s.size += at.size
+	s.mu.Unlock()
+	if _, err := s.file.WriteAt(line.Bytes(), at.offset); err != nil {
+		return storedQuestion{}, fmt.Errorf("%w; free some space there, or set TMPDIR", err)
+	}
+	return storedQuestion{at, q.StackSource == "observed"}, nil
+}
+
+type storedQuestion struct {
+	extent
+	observed bool
+}
+
+// Len returns the number of questions.
+func (s *Set) Len() int { return len(s.order) }
+
+// At returns the question of a rank, counted from 0.
+func (s *Set) At(rank int) (*Question, error) {
+	line, q := make([]byte, s.order[rank].size), new(Question)
+	if _, err := s.file.ReadAt(line, s.order[rank].offset); err != nil {
+		return nil, err
+	}
+	return q, json.Unmarshal(line, q)
+}
+
+// All yields the questions in order. It can be used more than once.
+func (s *Set) All() iter.Seq2[*Question, error] {
+	return func(yield func(*Question, error) bool) {
+		for rank := range s.order {
+			if q, err := s.At(rank); !yield(q, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// Close frees the set's file.
+func (s *Set) Close() { _ = s.file.Close() }

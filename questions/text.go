@@ -1,0 +1,258 @@
+package questions
+
+import (
+	"bytes"
+	"iter"
+	"regexp"
+	"strings"
+)
+
+// maskCode returns a copy of C or C++ source, of the same length, in which
+// comments are blank and the insides of literals are question marks. Brackets
+// and words in the copy are therefore all real.
+func maskCode(text []byte) []byte {
+	code := bytes.Clone(text)
+	fill := func(from, to int, with byte) {
+		for i := from; i < min(to, len(code)); i++ {
+			if code[i] != '\n' {
+				code[i] = with
+			}
+		}
+	}
+	past := func(from int, closing string) int {
+		if at := bytes.Index(text[from:], []byte(closing)); at >= 0 {
+			return from + at + len(closing)
+		}
+		return len(text)
+	}
+	for i := 0; i < len(text); {
+		end := i + 1
+		switch c, rest := text[i], text[i:]; {
+		case c == '/' && bytes.HasPrefix(rest, []byte("/*")):
+			end = past(i+2, "*/")
+			fill(i, end, ' ')
+		case c == '/' && bytes.HasPrefix(rest, []byte("//")):
+			end = logicalLineEnd(text, i)
+			fill(i, end, ' ')
+		case c == '"' && i > 0 && text[i-1] == 'R' && bytes.IndexByte(rest[:min(len(rest), 18)], '(') > 0:
+			end = past(i+1, ")"+string(rest[1:bytes.IndexByte(rest, '(')])+`"`)
+			fill(i+1, end-1, '?')
+		case c == '"' || c == '\'' && !inNumber(text, i):
+			for ; end < len(text) && text[end] != c && text[end] != '\n'; end++ {
+				if text[end] == '\\' {
+					end++
+				}
+			}
+			fill(i+1, end, '?')
+			end++
+		}
+		i = end
+	}
+	return code
+}
+
+// inNumber reports a quote that separates digits, as in 1'000.
+func inNumber(text []byte, at int) bool {
+	start := at
+	for start > 0 && at-start < 64 && (isWordByte(text[start-1]) || text[start-1] == '\'' && start > 1 && isWordByte(text[start-2])) {
+		start--
+	}
+	return start < at && isDigit(text[start])
+}
+
+// logicalLineEnd returns the end of a line, counting continued lines as one.
+func logicalLineEnd(text []byte, from int) int {
+	for {
+		at := bytes.IndexByte(text[from:], '\n')
+		if at < 0 {
+			return len(text)
+		}
+		if !bytes.HasSuffix(bytes.TrimSuffix(text[:from+at], []byte("\r")), []byte(`\`)) {
+			return from + at
+		}
+		from += at + 1
+	}
+}
+
+func isDigit(c byte) bool { return '0' <= c && c <= '9' }
+func isSpace(c byte) bool { return c == ' ' || '\t' <= c && c <= '\r' }
+func isWordByte(c byte) bool {
+	return c == '_' || isDigit(c) || 'a' <= c|0x20 && c|0x20 <= 'z' || c >= 0x80
+}
+
+// words yields the identifiers and keywords in masked code, with their offsets.
+func words(code []byte) iter.Seq2[int, []byte] {
+	return func(yield func(int, []byte) bool) {
+		for i := 0; i < len(code); i++ {
+			start := i
+			for i < len(code) && isWordByte(code[i]) {
+				i++
+			}
+			if i > start && !isDigit(code[start]) && !yield(start, code[start:i]) {
+				return
+			}
+		}
+	}
+}
+
+// wordAt returns the word that starts at an offset.
+func wordAt(code []byte, at int) string {
+	end := at
+	for end < len(code) && isWordByte(code[end]) {
+		end++
+	}
+	return string(code[at:end])
+}
+
+// wordBefore returns the start of the word that ends at an offset, spaces aside.
+func wordBefore(code []byte, at int) (start int, word string) {
+	start = skipSpaceBack(code, at)
+	for start > 0 && isWordByte(code[start-1]) {
+		start--
+	}
+	return start, wordAt(code[:at], start)
+}
+
+func skipSpace(code []byte, at int) int {
+	for at < len(code) && (isSpace(code[at]) || code[at] == '\\') {
+		at++
+	}
+	return at
+}
+
+func skipSpaceBack(code []byte, at int) int {
+	for at > 0 && isSpace(code[at-1]) {
+		at--
+	}
+	return at
+}
+
+// byteAt returns 0 outside the code.
+func byteAt(code []byte, at int) byte {
+	if at < 0 || at >= len(code) {
+		return 0
+	}
+	return code[at]
+}
+
+// isMember reports that the word at an offset follows a dot or an arrow.
+func isMember(code []byte, at int) bool {
+	before := code[:skipSpaceBack(code, at)]
+	return bytes.HasSuffix(before, []byte(".")) || bytes.HasSuffix(before, []byte("->"))
+}
+
+// pastBrackets returns the offset after the bracket that closes the one at an offset.
+func pastBrackets(code []byte, open int) int {
+	depth := 0
+	for i := open; i < len(code); i++ {
+		switch code[i] {
+		case '(', '[', '{':
+			depth++
+		case ')', ']', '}':
+			if depth--; depth <= 0 {
+				return i + 1
+			}
+		}
+	}
+	return len(code)
+}
+
+// splitTop splits text at a separator that is outside all brackets and literals.
+func splitTop(text, separator string) []string {
+	var parts []string
+	code, start := maskCode([]byte(text)), 0
+	for i := 0; i < len(code); {
+		switch {
+		case strings.IndexByte("([{", code[i]) >= 0:
+			i = pastBrackets(code, i)
+		case bytes.HasPrefix(code[i:], []byte(separator)):
+			parts = append(parts, strings.TrimSpace(text[start:i]))
+			i += len(separator)
+			start = i
+		default:
+			i++
+		}
+	}
+	return append(parts, strings.TrimSpace(text[start:]))
+}
+
+// unwrap removes the parentheses around an expression.
+func unwrap(text string) string {
+	for text = strings.TrimSpace(text); strings.HasPrefix(text, "(") && strings.HasSuffix(text, ")") &&
+		pastBrackets(maskCode([]byte(text)), 0) == len(text); {
+		text = strings.TrimSpace(text[1 : len(text)-1])
+	}
+	return text
+}
+
+// oneLine joins source text into a line without comments. code is its mask.
+func oneLine(text, code []byte) string {
+	var line []byte
+	for i, c := range code {
+		if !isSpace(c) && c != '\\' {
+			line = append(line, text[i])
+		} else if len(line) > 0 && !isSpace(code[i-1]) && code[i-1] != '\\' {
+			line = append(line, ' ')
+		}
+	}
+	return strings.ToValidUTF8(strings.TrimSpace(string(line)), "?")
+}
+
+// shorten cuts text to about a number of bytes.
+func shorten(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "") + " ..."
+}
+
+var keywords = set(strings.Fields(`auto bool break case catch char const constexpr continue default delete do double else enum
+	extern false float for goto if inline int long new nullptr NULL register return short signed sizeof static struct
+	switch this throw true try typedef union unsigned void volatile while`))
+
+func set(items []string) map[string]bool {
+	s := make(map[string]bool, len(items))
+	for _, item := range items {
+		s[item] = true
+	}
+	return s
+}
+
+var assignment = regexp.MustCompile(`^\s*(?:(?:[-+*/%&|^]|<<|>>)?=[^=]|\+\+|--)`)
+
+// variables yields the words in masked code that can be variables, and whether
+// the code may change each: by assignment, also to a part, or by its address.
+func variables(code []byte) iter.Seq2[string, bool] {
+	return func(yield func(string, bool) bool) {
+		for at, word := range words(code) {
+			end := skipSpace(code, at+len(word))
+			if keywords[string(word)] || isMember(code, at) || byteAt(code, end) == '(' {
+				continue
+			}
+			before := code[:skipSpaceBack(code, at)]
+			address := bytes.HasSuffix(before, []byte("&")) && strings.IndexByte("(,=", byteAt(code, skipSpaceBack(code, len(before)-1)-1)) >= 0
+			stepped := bytes.HasSuffix(before, []byte("++")) || bytes.HasSuffix(before, []byte("--"))
+			end = pastAccess(code, end)
+			changed := address || stepped || strings.IndexByte("=+-*/%&|^<>", byteAt(code, end)) >= 0 && assignment.Match(code[end:min(end+5, len(code))])
+			if !yield(string(word), changed) {
+				return
+			}
+		}
+	}
+}
+
+// pastAccess skips subscripts and member selections.
+func pastAccess(code []byte, at int) int {
+	for {
+		switch at = skipSpace(code, at); {
+		case byteAt(code, at) == '[':
+			at = pastBrackets(code, at)
+		case byteAt(code, at) == '.':
+			at += 1 + len(wordAt(code, at+1))
+		case byteAt(code, at) == '-' && byteAt(code, at+1) == '>':
+			at += 2 + len(wordAt(code, at+2))
+		default:
+			return at
+		}
+	}
+}
