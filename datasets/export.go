@@ -1,0 +1,190 @@
+// Package datasets exports questions for reinforcement learning: train and test
+// splits in verl's schema, a dataset card and a manifest.
+package datasets
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"branchflip/questions"
+	"branchflip/runner"
+)
+
+// SharedWithHoldout is why a question is dropped if its function is in the held-out target too.
+const SharedWithHoldout questions.Reason = "shared_with_holdout"
+
+// Source is one target's part of a dataset.
+type Source struct {
+	// Target has at least its Name and Program.
+	Target runner.Config
+	// Questions is iterated several times.
+	Questions iter.Seq2[*questions.Question, error]
+	Report    questions.Report
+}
+
+// Options tune Export.
+type Options struct {
+	Format Format `json:"format"`
+	// TestFraction is about the share of functions that go to the test split.
+	TestFraction float64 `json:"test_fraction"`
+	// Holdout, if set, names the target that is the whole test split.
+	Holdout string `json:"holdout_target"`
+	// Questions records, for the manifest, how the questions were made.
+	Questions map[string]any `json:"questions"`
+	// Generator names the exporting program and its version.
+	Generator string `json:"-"`
+}
+
+// Export writes a dataset to a directory, replacing an earlier one there. Rows
+// are streamed, and the same sources always give the same bytes.
+func Export(ctx context.Context, dir string, sources []Source, options Options) (_ *Manifest, err error) {
+	if options.Format, err = ParseFormat(string(options.Format)); err != nil {
+		return nil, err
+	}
+	if !(options.TestFraction >= 0 && options.TestFraction < 1) {
+		return nil, errors.New("the test fraction must be at least 0 and less than 1")
+	}
+	e := exporter{sources: sources, manifest: &Manifest{
+		Version: Version, QuestionVersion: questions.Version, Generator: options.Generator, Options: options,
+		Splits: map[string]*Split{}, Files: map[string]string{},
+	}}
+	if e.splitter, err = newSplitter(sources, options); err != nil {
+		return nil, err
+	}
+	if err := e.describe(); err != nil {
+		return nil, err
+	}
+	if e.stage, err = newStage(dir); err != nil {
+		return nil, err
+	}
+	defer e.stage.discard()
+	for _, name := range []string{train, test} {
+		if err := e.writeSplit(ctx, name); err != nil {
+			return nil, err
+		}
+	}
+	if err := e.writeDescriptions(); err != nil {
+		return nil, err
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	return e.manifest, e.stage.commit()
+}
+
+type exporter struct {
+	sources  []Source
+	splitter *splitter
+	stage    *stage
+	manifest *Manifest
+}
+
+// describe fills in the manifest's targets and splits.
+func (e *exporter) describe() error {
+	m, families := e.manifest, map[string]bool{}
+	for _, source := range e.sources {
+		t, err := describeTarget(source)
+		if err != nil {
+			return err
+		}
+		for q, err := range source.Questions {
+			if err != nil {
+				return err
+			}
+			name := e.splitter.splitOf(q)
+			if name == "" {
+				t.Report.Dropped[SharedWithHoldout]++
+				t.Report.Questions--
+				continue
+			}
+			if m.Splits[name] == nil {
+				m.Splits[name] = &Split{File: name + "." + string(m.Options.Format)}
+			}
+			split := m.Splits[name]
+			t.Rows[name]++
+			split.Rows++
+			split.MaxPromptTokens = max(split.MaxPromptTokens, q.PromptTokens)
+			if !families[family(q)] {
+				families[family(q)] = true
+				split.Functions++
+			}
+		}
+		m.Targets = append(m.Targets, t)
+	}
+	switch holdout := m.Options.Holdout; {
+	case holdout != "" && m.Splits[test] == nil:
+		return fmt.Errorf("the held-out target %q has no questions in this export: name one of its targets", holdout)
+	case holdout != "" && m.Splits[train] == nil:
+		return fmt.Errorf("holding out %q leaves nothing to train on: add a target with other functions", holdout)
+	case len(m.Splits) == 0:
+		return errors.New("there are no questions to export: add seeds, or turn the filters off with --all")
+	}
+	return nil
+}
+
+func describeTarget(source Source) (t TargetManifest, err error) {
+	c := source.Target
+	t = TargetManifest{
+		Name: c.Name, Binaries: map[string]string{}, Rows: map[string]int{train: 0, test: 0}, Report: source.Report,
+		Settings: map[string]any{
+			"args": append([]string{}, c.Args...), "timeout": c.Timeout.String(), "memory_mb": c.MemoryMB,
+			"max_input": c.MaxInput, "deterministic": c.Deterministic,
+		},
+	}
+	t.Report.Dropped = map[questions.Reason]int{}
+	maps.Copy(t.Report.Dropped, source.Report.Dropped)
+	for _, path := range slices.Concat([]string{c.Program}, c.Objects) {
+		if t.Binaries[filepath.Base(path)], err = hashFile(path); err != nil {
+			return t, err
+		}
+	}
+	return t, nil
+}
+
+func (e *exporter) writeSplit(ctx context.Context, name string) error {
+	split := e.manifest.Splits[name]
+	if split == nil {
+		return nil
+	}
+	return e.stage.create(split.File, 0o666, func(w io.Writer) error {
+		rows, index := newRowWriter[Row](w, e.manifest.Options.Format), 0
+		for _, source := range e.sources {
+			for q, err := range source.Questions {
+				if err = errors.Join(err, ctx.Err()); err != nil {
+					return err
+				}
+				if e.splitter.splitOf(q) != name {
+					continue
+				}
+				if err := rows.write(newRow(q, name, index)); err != nil {
+					return err
+				}
+				index++
+			}
+		}
+		return rows.close()
+	})
+}
+
+func (e *exporter) writeDescriptions() (err error) {
+	if err := e.stage.create("README.md", 0o666, func(w io.Writer) error { return card.Execute(w, e.manifest) }); err != nil {
+		return err
+	}
+	for _, name := range e.stage.files {
+		if e.manifest.Files[name], err = hashFile(filepath.Join(e.stage.dir, name)); err != nil {
+			return err
+		}
+	}
+	return e.stage.create(ManifestName, 0o666, func(w io.Writer) error {
+		encoder := json.NewEncoder(w)
+		encoder.SetIndent("", "  ")
+		return encoder.Encode(e.manifest)
+	})
+}

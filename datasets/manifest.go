@@ -1,0 +1,76 @@
+package datasets
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"branchflip/questions"
+)
+
+// Version is the format version of datasets.
+const Version = 1
+
+// ManifestName is the manifest's file name in a dataset.
+const ManifestName = "manifest.json"
+
+// Manifest says what a dataset was made from, and how.
+type Manifest struct {
+	Version         int               `json:"version"`
+	QuestionVersion int               `json:"question_version"`
+	Generator       string            `json:"generator"`
+	Options         Options           `json:"options"`
+	Targets         []TargetManifest  `json:"targets"`
+	Splits          map[string]*Split `json:"splits"`
+	// Files has the SHA-256 sum of every other file of the dataset.
+	Files map[string]string `json:"files"`
+}
+
+// TargetManifest describes one target of a dataset.
+type TargetManifest struct {
+	Name string `json:"name"`
+	// Binaries has the SHA-256 sums of the program and its instrumented libraries, by file name.
+	Binaries map[string]string `json:"binaries"`
+	Settings map[string]any    `json:"settings"`
+	Rows     map[string]int    `json:"rows"` // by split
+	Report   questions.Report  `json:"report"`
+}
+
+// Split describes the file of a split. An empty split has none.
+type Split struct {
+	File            string `json:"file"`
+	Rows            int    `json:"rows"`
+	Functions       int    `json:"functions"`
+	MaxPromptTokens int    `json:"max_prompt_tokens"`
+}
+
+// ReadManifest reads the manifest of the dataset in a directory.
+func ReadManifest(dir string) (*Manifest, error) {
+	path := filepath.Join(dir, ManifestName)
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	m := new(Manifest)
+	if err := json.Unmarshal(data, m); err != nil || m.Version == 0 || m.Splits == nil {
+		return nil, fmt.Errorf("%s is not the manifest of a branchflip dataset", path)
+	}
+	if m.Version > Version {
+		return nil, fmt.Errorf("%s has format version %d, and this branchflip reads up to %d: upgrade it", path, m.Version, Version)
+	}
+	return m, nil
+}
+
+func hashFile(path string) (string, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = f.Close() }()
+	sum := sha256.New()
+	_, err = io.Copy(sum, f)
+	return fmt.Sprintf("%x", sum.Sum(nil)), err
+}

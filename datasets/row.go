@@ -1,0 +1,65 @@
+package datasets
+
+import (
+	"encoding/base64"
+
+	"branchflip/questions"
+)
+
+// Row is a question in verl's schema, which TRL reads too. It has structs and no
+// maps, and the same types for every target, because Hugging Face datasets needs both.
+type Row struct {
+	DataSource  string      `parquet:"data_source" json:"data_source"`
+	Prompt      []Message   `parquet:"prompt,list" json:"prompt"`
+	Ability     string      `parquet:"ability" json:"ability"`
+	RewardModel RewardModel `parquet:"reward_model" json:"reward_model"`
+	ExtraInfo   ExtraInfo   `parquet:"extra_info" json:"extra_info"`
+}
+
+// Message is a chat message.
+type Message struct {
+	Role    string `parquet:"role" json:"role"`
+	Content string `parquet:"content" json:"content"`
+}
+
+// RewardModel holds what the scorer needs.
+type RewardModel struct {
+	Style       string `parquet:"style" json:"style"`
+	GroundTruth string `parquet:"ground_truth" json:"ground_truth"`
+}
+
+// ExtraInfo describes the question. None of it is shown to the model.
+type ExtraInfo struct {
+	Index        int64    `parquet:"index" json:"index"`
+	Split        string   `parquet:"split" json:"split"`
+	ID           string   `parquet:"id" json:"id"`
+	Target       string   `parquet:"target" json:"target"`
+	File         string   `parquet:"file" json:"file"`
+	Function     string   `parquet:"function" json:"function"`
+	Line         int64    `parquet:"line" json:"line"`
+	Column       int64    `parquet:"column" json:"column"`
+	Condition    string   `parquet:"condition" json:"condition"`
+	Want         bool     `parquet:"want" json:"want"`
+	Definitions  []string `parquet:"definitions,list" json:"definitions"`
+	PromptTokens int64    `parquet:"prompt_tokens" json:"prompt_tokens"`
+	HasWitness   bool     `parquet:"has_witness" json:"has_witness"`
+	Witness      string   `parquet:"witness_b64" json:"witness_b64"`
+}
+
+func newRow(q *questions.Question, split string, index int) Row {
+	row := Row{
+		DataSource:  "branchflip/" + q.Target,
+		Ability:     "branch_inversion",
+		RewardModel: RewardModel{"rule", q.GroundTruth},
+		ExtraInfo: ExtraInfo{
+			Index: int64(index), Split: split, ID: q.ID, Target: q.Target, File: q.File, Function: q.Function,
+			Line: int64(q.Line), Column: int64(q.Column), Condition: q.Condition, Want: q.Want,
+			Definitions: append([]string{}, q.Definitions...), PromptTokens: int64(q.PromptTokens),
+			HasWitness: q.Witness != nil, Witness: base64.StdEncoding.EncodeToString(q.Witness),
+		},
+	}
+	for _, m := range q.Prompt {
+		row.Prompt = append(row.Prompt, Message(m))
+	}
+	return row
+}

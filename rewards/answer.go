@@ -1,0 +1,107 @@
+package rewards
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"branchflip/questions"
+)
+
+var (
+	tag      = regexp.MustCompile(`(?i)<(/?)(think|answer)(\s[^<>]{0,64})?>`)
+	encoding = regexp.MustCompile(`(?i)^\s*(?:encoding\s*=\s*["']?(\w+)["']?\s*)?$`)
+)
+
+// Extract returns the input in a model's response: the last complete answer
+// block after the reasoning, less one leading and one trailing newline and one
+// enclosing code fence. The error says why a response has no usable answer.
+func Extract(response string) ([]byte, error) {
+	var body, attributes, openAttributes string
+	found, thinking, open := false, false, -1
+	for at := 0; ; {
+		m := tag.FindStringSubmatchIndex(response[at:])
+		if m == nil {
+			break
+		}
+		closes, isThink := m[3] > m[2], m[5]-m[4] == len("think")
+		switch {
+		case isThink && closes:
+			found, thinking, open = false, false, -1
+		case isThink:
+			thinking = thinking || open < 0
+		case thinking:
+		case !closes:
+			open, openAttributes = at+m[1], response[at+m[5]:at+m[1]-1]
+		case open >= 0:
+			body, attributes, found, open = response[open:at+m[0]], openAttributes, true, -1
+		}
+		at += m[1]
+	}
+	switch {
+	case !found && thinking:
+		return nil, errors.New("the reasoning does not end")
+	case !found:
+		return nil, errors.New("there is no complete <answer> block after the reasoning")
+	}
+	return decode(unfence(trimNewlines(body)), attributes)
+}
+
+func trimNewlines(text string) string {
+	if rest, ok := strings.CutPrefix(text, "\r\n"); ok {
+		// Only a reply that uses CRLF throughout loses a final CR.
+		if inner, ok := strings.CutSuffix(rest, "\r\n"); ok {
+			return inner
+		}
+		return strings.TrimSuffix(rest, "\n")
+	}
+	return strings.TrimSuffix(strings.TrimPrefix(text, "\n"), "\n")
+}
+
+func unfence(text string) string {
+	block := strings.TrimSpace(text)
+	fence := block[:len(block)-len(strings.TrimLeft(block, "`"))]
+	lineEnd := strings.IndexByte(block, '\n')
+	if len(fence) < 3 || lineEnd < 0 || !strings.HasSuffix(block[lineEnd:], fence) {
+		return text
+	}
+	if block[lineEnd-1] == '\r' {
+		lineEnd--
+	}
+	return trimNewlines(block[lineEnd : len(block)-len(fence)])
+}
+
+func decode(body, attributes string) ([]byte, error) {
+	m := encoding.FindStringSubmatch(attributes)
+	if m == nil {
+		return nil, fmt.Errorf("the answer tag has unknown attributes: %q", attributes)
+	}
+	var input []byte
+	var err error
+	switch name := cmp.Or(strings.ToLower(m[1]), "text"); name {
+	case "text":
+		input = []byte(body)
+	case "hex":
+		input, err = hex.DecodeString(strings.Join(strings.Fields(body), ""))
+	case "base64":
+		input, err = base64.RawStdEncoding.DecodeString(strings.TrimRight(strings.Join(strings.Fields(body), ""), "="))
+	default:
+		err = fmt.Errorf("unknown encoding %q", name)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the answer cannot be decoded: %w", err)
+	}
+	return input, nil
+}
+
+// Format returns a response from which Extract gets exactly the input.
+func Format(input []byte) string {
+	if questions.IsText(input) {
+		return "<answer>\n" + string(input) + "\n</answer>"
+	}
+	return `<answer encoding="hex">` + hex.EncodeToString(input) + "</answer>"
+}

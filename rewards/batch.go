@@ -1,0 +1,133 @@
+package rewards
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+
+	"golang.org/x/sync/errgroup"
+
+	"branchflip/questions"
+	"branchflip/runner"
+)
+
+// Answer is a model's whole reply to a question.
+type Answer struct {
+	ID       string  `json:"id"`
+	Response *string `json:"response"`
+}
+
+// ReadAnswers yields the answers in a JSON Lines file. name is for error messages.
+func ReadAnswers(r io.Reader, name string) iter.Seq2[*Answer, error] {
+	return questions.ReadLines(r, name, func(a *Answer) error {
+		if a.ID == "" || a.Response == nil {
+			return errors.New(`an answer needs the strings "id" and "response"`)
+		}
+		return nil
+	})
+}
+
+// Item is a response to score, with its question and that question's target.
+type Item struct {
+	Target   *runner.Target
+	Truth    *questions.Truth
+	Response string
+}
+
+// lookahead is how many answers may be scored past one that is still running.
+const lookahead = 4096
+
+// ScoreAll scores items on some goroutines and passes the verdicts to emit in
+// the items' order. It stops at the first error, after the verdicts before it.
+func ScoreAll(ctx context.Context, items iter.Seq2[Item, error], preset Preset, goroutines int, emit func(*Verdict) error) error {
+	type task struct {
+		Item
+		done    chan struct{}
+		verdict *Verdict
+		err     error
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	work, ordered := make(chan *task, lookahead), make(chan *task, lookahead)
+	// The reader may be blocked on its input for good, so nothing waits for it.
+	go func() {
+		defer close(ordered)
+		for item, err := range items {
+			t := &task{Item: item, done: make(chan struct{}), err: err}
+			if !send(ctx, ordered, t) || err != nil {
+				close(t.done)
+				return
+			}
+			send(ctx, work, t)
+		}
+	}()
+	var workers errgroup.Group
+	defer func() { cancel(); _ = workers.Wait() }()
+	for range max(goroutines, 1) {
+		workers.Go(func() error {
+			for t, ok := receive(ctx, work); ok; t, ok = receive(ctx, work) {
+				t.verdict, t.err = Score(ctx, t.Target, t.Truth, t.Response, preset)
+				close(t.done)
+			}
+			return nil
+		})
+	}
+	for t, ok := receive(ctx, ordered); ok; t, ok = receive(ctx, ordered) {
+		if receive(ctx, t.done); ctx.Err() != nil {
+			break
+		}
+		if t.err != nil {
+			return t.err
+		}
+		if err := emit(t.verdict); err != nil {
+			return fmt.Errorf("writing a result: %w", err)
+		}
+	}
+	return ctx.Err()
+}
+
+func send[T any](ctx context.Context, to chan<- T, value T) bool {
+	select {
+	case to <- value:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func receive[T any](ctx context.Context, from <-chan T) (value T, ok bool) {
+	select {
+	case value, ok = <-from:
+	case <-ctx.Done():
+	}
+	return value, ok
+}
+
+// Totals sums up results. The zero value is ready to use.
+type Totals struct {
+	Answers   int            `json:"answers"`
+	Score     float64        `json:"total_score"`
+	Statuses  map[Status]int `json:"statuses"`
+	Undecided int            `json:"undecided"`
+	Flaky     int            `json:"flaky"`
+}
+
+// Add counts a result.
+func (t *Totals) Add(r Result) {
+	if t.Statuses == nil {
+		t.Statuses = map[Status]int{}
+	}
+	t.Answers++
+	t.Score += r.Score
+	t.Statuses[r.Status]++
+	if r.Undecided {
+		t.Undecided++
+	}
+	if r.Flaky {
+		t.Flaky++
+	}
+}
+
+// Mean returns the mean score, or 0 if there are no results.
+func (t Totals) Mean() float64 { return t.Score / float64(max(t.Answers, 1)) }

@@ -1,0 +1,65 @@
+package rewards
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"branchflip/llvmcov"
+	"branchflip/questions"
+	"branchflip/runner"
+)
+
+// String words a waypoint as something for an input to do.
+func (s Step) String() string {
+	switch s.Kind {
+	case questions.PassGuard:
+		if s.Name == "" {
+			return fmt.Sprintf("pass the condition on line %d", s.Line)
+		}
+		return fmt.Sprintf("make `%s` %t (line %d)", s.Name, s.Value, s.Line)
+	case questions.EvaluateCondition:
+		return fmt.Sprintf("evaluate `%s` (line %d)", s.Name, s.Line)
+	}
+	return "enter " + (&llvmcov.Function{Name: s.Name}).DisplayName()
+}
+
+// Feedback says in a few sentences what the answer did and where it left the
+// path, in words that can go back to the model.
+func (v *Verdict) Feedback() string {
+	var text []string
+	say := func(format string, args ...any) { text = append(text, fmt.Sprintf(format, args...)) }
+	switch left := slices.IndexFunc(v.Steps, func(s Step) bool { return !s.Passed }); {
+	case v.Status == Malformed:
+		say("The reply has no usable answer: %s.", v.Problem)
+	case v.Status == Inverted:
+		say("The input made the condition %t.", v.want)
+	case v.Status == Copied:
+		say("The input is the seed again.")
+	case v.Status == Reached:
+		say("The input evaluated the condition, but never made it %t.", v.want)
+	case left > 0:
+		say("The input did %s, but left the path there: it did not %s.", v.Steps[left-1], v.Steps[left])
+	case left == 0:
+		say("The input left the path at once: it did not %s.", v.Steps[left])
+	}
+	switch {
+	case v.Crash != nil && len(v.Crash.Stack) > 0:
+		say("It crashed the program in %s (%s).", v.Crash.Stack[0], v.Crash.Signal)
+	case v.Crash != nil:
+		say("It crashed the program (%s).", v.Crash.Signal)
+	case v.Outcome == runner.Timeout:
+		say("It ran out of time.")
+	case v.Outcome == runner.OOM:
+		say("It used too much memory or disk space.")
+	case v.Outcome == runner.Exit:
+		say("It made the program exit.")
+	}
+	if v.Undecided {
+		say("The run was cut short where its counts cannot tell whether the condition was %t, which is not paid.", v.want)
+	}
+	if v.Flaky {
+		say("It made the condition %t in one run but not in another, which is not paid.", v.want)
+	}
+	return strings.Join(text, " ")
+}
