@@ -1,0 +1,131 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"branchflip/internal/config"
+	"branchflip/internal/covreport"
+	"branchflip/llvmcov"
+	"branchflip/questions"
+)
+
+var coverFormats = map[string]func(covreport.Report, io.Writer) error{
+	"text": covreport.Report.Text, "llvm-json": covreport.Report.JSON, "lcov": covreport.Report.LCOV,
+}
+
+func newCoverCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "cover [INPUT...]",
+		Short: "Print the coverage of a corpus, of some inputs or of raw profiles",
+		Long:  "Print the coverage of the inputs, or else of the corpus. The counts are llvm-cov's, uncorrected.",
+		Example: `  branchflip cover --program ./fuzzer --corpus seeds
+  branchflip cover --format lcov -o coverage.info crash-1 crash-2
+  branchflip cover --program ./fuzzer --profile default.profraw --format llvm-json`,
+	}
+	targets, flags := addTargetFlags(cmd), cmd.Flags()
+	format := flags.String("format", "text", "text, llvm-json or lcov")
+	output := flags.StringP("output", "o", "", "write to this `file`, not to standard output")
+	profiles := flags.StringArray("profile", nil, "read this .profraw `file` and run nothing (repeatable)")
+	asJSON := flags.Bool("json", false, "print the summary of the text format as JSON")
+	cmd.MarkFlagsMutuallyExclusive("json", "format")
+	cmd.MarkFlagsMutuallyExclusive("json", "output")
+	completeWith(cmd, "format", slices.Sorted(maps.Keys(coverFormats))...)
+
+	cmd.RunE = func(cmd *cobra.Command, inputs []string) error {
+		write := coverFormats[strings.ToLower(*format)]
+		if write == nil {
+			return usagef("unknown format %q: use text, llvm-json or lcov", *format)
+		}
+		if len(inputs) > 0 && len(*profiles) > 0 {
+			return usagef("pass inputs to run or --profile, not both")
+		}
+		target, err := targets.one()
+		if err != nil {
+			return err
+		}
+		if len(inputs) > 0 {
+			target.Corpus = inputs
+		}
+		var report covreport.Report
+		if len(*profiles) > 0 {
+			report, err = coverProfiles(target, *profiles)
+		} else {
+			report, err = coverCorpus(cmd.Context(), targets, target)
+		}
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			files, total := report.Summaries()
+			return printJSON(map[string]any{"files": files, "total": total})
+		}
+		return writeOutput(*output, func(w io.Writer) error { return write(report, w) })
+	}
+	return cmd
+}
+
+func completeWith(cmd *cobra.Command, flag string, choices ...string) {
+	_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
+}
+
+func newReport(target config.Target, program *llvmcov.Program, counters []uint64) covreport.Report {
+	return covreport.Report{Program: program, Counters: counters, Locate: func(built string) (string, bool) {
+		path, _ := target.Sources().Find(built)
+		return path, target.Sources().Selects(path)
+	}}
+}
+
+func coverProfiles(target config.Target, paths []string) (covreport.Report, error) {
+	program, err := llvmcov.Open(append([]string{target.Program}, target.Objects...)...)
+	if errors.Is(err, llvmcov.ErrNoMapping) && len(target.Objects) > 0 {
+		program, err = llvmcov.Open(target.Objects...)
+	}
+	if err != nil {
+		return covreport.Report{}, err
+	}
+	counters := make([]uint64, program.NumCounters)
+	for _, path := range paths {
+		data, err := os.ReadFile(path)
+		if err != nil {
+			return covreport.Report{}, err
+		}
+		if err := program.AddProfile(counters, data); err != nil {
+			return covreport.Report{}, fmt.Errorf("%s: %w", path, err)
+		}
+	}
+	return newReport(target, program, counters), nil
+}
+
+func coverCorpus(ctx context.Context, flags *targetFlags, target config.Target) (covreport.Report, error) {
+	opened, err := flags.open(ctx, target)
+	if err != nil {
+		return covreport.Report{}, err
+	}
+	defer opened.Close()
+	corpus, err := questions.OpenCorpus(target.Corpus...)
+	if err != nil {
+		return covreport.Report{}, err
+	}
+	defer corpus.Close()
+	var bar progress
+	defer bar.clear()
+	done := 0
+	counters, err := covreport.Collect(ctx, opened, corpus.Seeds, func(seed questions.Seed, problem string) {
+		if problem != "" {
+			bar.clear()
+			notef("warning: %s: %s", seed.Name, problem)
+		}
+		done++
+		bar.update("Running seeds", done, len(corpus.Seeds))
+	})
+	return newReport(target, opened.Coverage(), counters), err
+}

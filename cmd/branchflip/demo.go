@@ -1,0 +1,114 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"branchflip/datasets"
+	"branchflip/internal/demo"
+	"branchflip/internal/version"
+	"branchflip/questions"
+	"branchflip/rewards"
+	"branchflip/runner"
+)
+
+func newDemoCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "demo",
+		Short:   "Run the whole pipeline on a small bundled interpreter",
+		Long:    "Build a small interpreter with clang, then measure its coverage, make questions, score answers and export a dataset.",
+		Example: "  branchflip demo -o /tmp/demo",
+		Args:    cobra.NoArgs,
+	}
+	flags := &targetFlags{}
+	dir := cmd.Flags().StringP("output", "o", "branchflip-demo", "`directory` to work in")
+	cmd.Flags().BoolVar(&flags.noSandbox, "no-sandbox", false, "run inputs uncontained, with all your rights")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return runDemo(cmd.Context(), *dir, flags) }
+	return cmd
+}
+
+func runDemo(ctx context.Context, dir string, flags *targetFlags) error {
+	printf("== Building a small interpreter in %s\n", dir)
+	path, err := demo.Build(ctx, dir)
+	if err != nil {
+		return err
+	}
+	flags.configs = []string{path}
+	target, err := flags.one()
+	if err != nil {
+		return err
+	}
+
+	printf("\n== What its seeds cover (branchflip cover)\n")
+	report, err := coverCorpus(ctx, flags, target)
+	if err == nil {
+		err = writeOutput("", report.Text)
+	}
+	if err != nil {
+		return err
+	}
+
+	printf("\n== Questions about the rest (branchflip questions)\n")
+	opened, err := flags.open(ctx, target)
+	if err != nil {
+		return err
+	}
+	defer opened.Close()
+	options := &questionFlags{Options: questions.Options{
+		MaxSeeds: -1, MaxPromptTokens: questions.DefaultMaxPromptTokens, MaxPerFunction: questions.DefaultMaxPerFunction,
+	}}
+	set, err := options.build(ctx, opened, target)
+	if err != nil {
+		return err
+	}
+	defer set.Close()
+	if err := writeQuestions(ctx, filepath.Join(dir, "questions.jsonl"), set); err != nil {
+		return err
+	}
+
+	printf("\n== Checking the scorer (branchflip reward test)\n")
+	if err := testRewards(ctx, opened, set, rewards.Strict, defaultSample, false); err != nil {
+		return err
+	}
+	if err := answerDemoQuestion(ctx, opened, set); err != nil {
+		return err
+	}
+
+	printf("\n== A dataset for training (branchflip dataset export)\n")
+	out, source := filepath.Join(dir, "dataset"), datasets.Source{Target: opened.Config(), Questions: set.All(), Report: set.Report}
+	manifest, err := datasets.Export(ctx, out, []datasets.Source{source},
+		datasets.Options{TestFraction: defaultTestFraction, Questions: options.record(), Generator: version.Generator})
+	if err != nil {
+		return err
+	}
+	printDataset(out, manifest)
+	printf("\nNext: run the commands above in %s, or on your own target with --program and --corpus.\n", dir)
+	return nil
+}
+
+// answerDemoQuestion scores the answer that reaches the planted bug.
+func answerDemoQuestion(ctx context.Context, target *runner.Target, set *questions.Set) error {
+	for q, err := range set.All() {
+		if err != nil {
+			return err
+		}
+		if !strings.Contains(q.Condition, demo.BugMarker) || !q.Want {
+			continue
+		}
+		printf("\n== A prepared answer to the question about `%s` (branchflip reward explain)\n%s\n", q.Condition, demo.Bug)
+		truth, err := questions.ParseTruth(q.GroundTruth)
+		if err != nil {
+			return err
+		}
+		verdict, err := rewards.Score(ctx, target, truth, rewards.Format([]byte(demo.Bug)), rewards.Strict)
+		if err == nil {
+			printVerdict(verdict)
+		}
+		return err
+	}
+	return errors.New("no question is about the branch that guards the demo's bug; see branchflip doctor")
+}

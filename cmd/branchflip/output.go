@@ -1,0 +1,95 @@
+package main
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
+
+	"branchflip/internal/atomicfile"
+)
+
+// notef prints a line for the user, not data, on standard error.
+func notef(format string, args ...any) {
+	_, _ = fmt.Fprintln(os.Stderr, printable(fmt.Sprintf(format, args...)))
+}
+
+// printf prints part of a report on standard output.
+func printf(format string, args ...any) {
+	_, _ = io.WriteString(os.Stdout, printable(fmt.Sprintf(format, args...)))
+}
+
+// printable keeps seeds, file names and replies from steering the terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, strings.ReplaceAll(text, "\r\n", "\n"))
+}
+
+func printJSON(value any) error {
+	encoder := json.NewEncoder(os.Stdout)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}
+
+// writeOutput writes a whole file, or to standard output if path is "" or "-".
+func writeOutput(path string, write func(io.Writer) error) error {
+	if path != "" && path != "-" {
+		return atomicfile.Write(path, write)
+	}
+	out := bufio.NewWriter(os.Stdout)
+	if err := write(out); err != nil {
+		return err
+	}
+	return out.Flush()
+}
+
+// openInput opens a file, or standard input if path is "-".
+func openInput(path string) (io.ReadCloser, error) {
+	if path == "-" {
+		return io.NopCloser(os.Stdin), nil
+	}
+	return os.Open(path)
+}
+
+// progress shows a bar for each stage of some work, on a terminal only.
+type progress struct {
+	stage string
+	bar   *progressbar.ProgressBar
+}
+
+// update moves the bar. A total of -1 means that it is not known.
+func (p *progress) update(stage string, done, total int) {
+	if stage != p.stage {
+		p.clear()
+		if p.stage = stage; term.IsTerminal(int(os.Stderr.Fd())) {
+			p.bar = progressbar.NewOptions(total, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetDescription(stage),
+				progressbar.OptionShowCount(), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish(),
+				progressbar.OptionSetWidth(30), progressbar.OptionSetSpinnerChangeInterval(0))
+		}
+	}
+	if p.bar != nil {
+		_ = p.bar.Set(done) // a bar that cannot be drawn is no failure
+	}
+	if done == total {
+		p.clear()
+	}
+}
+
+func (p *progress) clear() {
+	if p.bar != nil {
+		_ = p.bar.Clear()
+	}
+	*p = progress{}
+}

@@ -1,0 +1,157 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"branchflip/internal/config"
+	"branchflip/questions"
+	"branchflip/runner"
+)
+
+// questionFlags say how questions are made.
+type questionFlags struct {
+	questions.Options
+	templatePath string
+}
+
+func addQuestionFlags(cmd *cobra.Command) *questionFlags {
+	q, flags := &questionFlags{}, cmd.Flags()
+	flags.IntVar(&q.MaxSeeds, "max-seeds", -1, "use a sample of this many seeds; -1 is all")
+	flags.IntVar(&q.Limit, "limit", 0, "keep only this many of a target's best questions")
+	flags.BoolVar(&q.All, "all", false, "keep the questions that junk flips or that no input can steer")
+	flags.IntVar(&q.MaxPromptTokens, "max-prompt-tokens", questions.DefaultMaxPromptTokens, "token budget of a prompt")
+	flags.IntVar(&q.MaxPerFunction, "max-per-function", questions.DefaultMaxPerFunction, "most questions about one function; -1 is no limit")
+	flags.StringVar(&q.templatePath, "template", "", "prompt template `file` (see questions --print-template)")
+	return q
+}
+
+// build makes a target's questions, and reports on them on standard error.
+func (q *questionFlags) build(ctx context.Context, opened *runner.Target, target config.Target) (*questions.Set, error) {
+	if q.MaxPromptTokens < 0 || q.Limit < 0 {
+		return nil, usagef("--limit and --max-prompt-tokens cannot be negative")
+	}
+	if q.templatePath != "" {
+		text, err := os.ReadFile(q.templatePath)
+		if err != nil {
+			return nil, err
+		}
+		q.Template = cmp.Or(string(text), " ") // an empty file is not the default
+	}
+	corpus, err := questions.OpenCorpus(target.Corpus...)
+	if err != nil {
+		return nil, err
+	}
+	defer corpus.Close()
+	var bar progress
+	options := q.Options
+	options.Sources, options.Progress = target.Sources(), bar.update
+	set, err := questions.Build(ctx, opened, corpus.Seeds, options)
+	if bar.clear(); errors.Is(err, questions.ErrTemplate) {
+		return nil, fmt.Errorf("%s: %w", q.templatePath, err)
+	} else if err != nil {
+		return nil, err
+	}
+	noteReport(target.Name, set.Report)
+	return set, nil
+}
+
+// record returns the options for a manifest.
+func (q *questionFlags) record() map[string]any {
+	return map[string]any{
+		"max_seeds": q.MaxSeeds, "limit": q.Limit, "all": q.All, "max_prompt_tokens": q.MaxPromptTokens, "max_per_function": q.MaxPerFunction,
+		"template_sha256": fmt.Sprintf("%x", sha256.Sum256([]byte(cmp.Or(q.Template, questions.DefaultTemplate)))),
+	}
+}
+
+func noteReport(name string, r questions.Report) {
+	const mostSeeds = 10
+	for _, seed := range r.SkippedSeeds[:min(len(r.SkippedSeeds), mostSeeds)] {
+		notef("warning: skipped the seed %s: %s", seed.Name, seed.Why)
+	}
+	if more := len(r.SkippedSeeds) - mostSeeds; more > 0 {
+		notef("warning: skipped %d more seeds; --json lists them all", more)
+	}
+	for _, warning := range r.Warnings {
+		notef("warning: %s", warning)
+	}
+	notef("%s: %d questions from %d seeds (%d with a witness, %d with an observed stack)",
+		name, r.Questions, r.Seeds-len(r.SkippedSeeds), r.WithWitness, r.ObservedStacks)
+	var reasons []string
+	for _, reason := range slices.Sorted(maps.Keys(r.Dropped)) {
+		reasons = append(reasons, fmt.Sprintf("%s %d", reason, r.Dropped[reason]))
+	}
+	if len(reasons) > 0 {
+		notef("%s: dropped %d: %s", name, r.Candidates-r.Questions, strings.Join(reasons, ", "))
+	}
+	if r.Dropped[questions.TooLong] > r.Questions {
+		notef("note: most prompts do not fit; raise --max-prompt-tokens")
+	}
+}
+
+func newQuestionsCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "questions",
+		Short: "Turn the branches that the corpus does not flip into questions, best first",
+		Example: `  branchflip questions --program ./fuzzer --corpus seeds -o questions.jsonl
+  branchflip questions --limit 1 | jq -r '.prompt[].content'`,
+		Args: cobra.NoArgs,
+	}
+	targets, options := addTargetFlags(cmd), addQuestionFlags(cmd)
+	output := cmd.Flags().StringP("output", "o", "", "write the JSON Lines to this `file`, not to standard output")
+	asJSON := cmd.Flags().Bool("json", false, "print a summary as JSON; needs -o")
+	printTemplate := cmd.Flags().Bool("print-template", false, "print the built-in prompt template and exit")
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *printTemplate {
+			printf("%s", questions.DefaultTemplate)
+			return nil
+		}
+		if *asJSON && (*output == "" || *output == "-") {
+			return usagef("--json prints to standard output, so the questions need -o FILE")
+		}
+		target, err := targets.one()
+		if err != nil {
+			return err
+		}
+		opened, err := targets.open(cmd.Context(), target)
+		if err != nil {
+			return err
+		}
+		defer opened.Close()
+		set, err := options.build(cmd.Context(), opened, target)
+		if err != nil {
+			return err
+		}
+		defer set.Close()
+		if err := writeQuestions(cmd.Context(), *output, set); err != nil || !*asJSON {
+			return err
+		}
+		return printJSON(set.Report)
+	}
+	return cmd
+}
+
+func writeQuestions(ctx context.Context, path string, set *questions.Set) error {
+	return writeOutput(path, func(w io.Writer) error {
+		for q, err := range set.All() {
+			if err = errors.Join(err, ctx.Err()); err != nil {
+				return err
+			}
+			if err := q.Write(w); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}

@@ -1,0 +1,55 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"branchflip/internal/cctest"
+)
+
+func TestMain(m *testing.M) {
+	testscript.Main(m, map[string]func(){"branchflip": main})
+}
+
+// TestScripts runs each file in testdata/script. Besides testscript's own, they
+// have $ROOT, the repository; $PYTHON, with the test packages; and these commands:
+//
+//	cc SOURCE BINARY FLAG...  builds with coverage
+//	example NAME              builds a real target and sets $CONFIG
+//	status N COMMAND...       runs a command that must exit with N
+func TestScripts(t *testing.T) {
+	clang, python := cctest.Newest().Tool(t, "clang"), cctest.Tool(t, "python3")
+	testscript.Run(t, testscript.Params{
+		Dir: filepath.Join("testdata", "script"),
+		Setup: func(env *testscript.Env) error {
+			env.Setenv("ROOT", cctest.Root())
+			env.Setenv("PYTHON", python)
+			env.Setenv("HOME", filepath.Join(env.WorkDir, ".home"))
+			env.Setenv("CI", os.Getenv("CI"))
+			env.Values["t"] = env.T()
+			return nil
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"cc": func(ts *testscript.TestScript, _ bool, args []string) {
+				flags := append([]string{"-g", "-fprofile-instr-generate", "-fcoverage-mapping", args[0], "-o", args[1]}, args[2:]...)
+				ts.Check(ts.Exec(clang, flags...))
+			},
+			"example": func(ts *testscript.TestScript, _ bool, args []string) {
+				ts.Setenv("CONFIG", cctest.Example(ts.Value("t").(testing.TB), args[0]))
+			},
+			"status": func(ts *testscript.TestScript, _ bool, args []string) {
+				got := 0
+				if exit, ok := ts.Exec(args[1], args[2:]...).(interface{ ExitCode() int }); ok {
+					got = exit.ExitCode()
+				}
+				if strconv.Itoa(got) != args[0] {
+					ts.Fatalf("exit status %d, want %s", got, args[0])
+				}
+			},
+		},
+	})
+}

@@ -1,0 +1,65 @@
+// Package demo sets up the bundled example target.
+package demo
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	"branchflip/examples"
+	"branchflip/internal/atomicfile"
+	"branchflip/internal/config"
+	"branchflip/internal/toolchain"
+)
+
+// Bug is an input that reaches the planted bug. No seed does.
+const Bug = "pragma trace_every_statement;"
+
+// BugMarker is part of the condition that guards the bug.
+const BugMarker = "trace_every_statement"
+
+const configText = `# The bundled demo: a small interpreter with a planted bug.
+targets:
+  demo:
+    program: interp
+    corpus: corpus
+    file_path_prefix: .
+    src_files: [interp.c]
+`
+
+// Build writes the demo's source, corpus and config to a directory, compiles it
+// there, and returns the config's path.
+func Build(ctx context.Context, dir string) (string, error) {
+	path := filepath.Join(dir, config.FileName)
+	if entries, _ := os.ReadDir(dir); len(entries) > 0 {
+		if old, _ := os.ReadFile(path); string(old) != configText {
+			return "", fmt.Errorf("%s holds other files: name a new or empty directory with -o", dir)
+		}
+	}
+	clang, err := toolchain.FindClang(ctx)
+	if err != nil {
+		return "", err
+	}
+	if err := atomicfile.WriteBytes(path, []byte(configText)); err != nil {
+		return "", err
+	}
+	err = fs.WalkDir(examples.Demo, "demo", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		data, _ := examples.Demo.ReadFile(name)
+		return atomicfile.WriteBytes(filepath.Join(dir, name[len("demo/"):]), data)
+	})
+	if err != nil {
+		return "", err
+	}
+	cmd := exec.CommandContext(ctx, clang, append(toolchain.CoverageFlags, "-O1", "-fsanitize=fuzzer", "interp.c", "-o", "interp")...)
+	cmd.Dir = dir
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("%s could not build the demo: %w\n%s", clang, err, output)
+	}
+	return path, nil
+}

@@ -1,0 +1,128 @@
+// Package doctor checks a machine and a target, and names the cure for what they lack.
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"branchflip/internal/config"
+	"branchflip/internal/toolchain"
+	"branchflip/questions"
+	"branchflip/runner"
+)
+
+// Level says how much a finding matters.
+type Level string
+
+// The levels.
+const (
+	OK      Level = "ok"
+	Warning Level = "warning" // things work, but less well
+	Problem Level = "PROBLEM"
+)
+
+// Check is one finding.
+type Check struct {
+	Name   string `json:"name"`
+	Level  Level  `json:"level"`
+	Detail string `json:"detail"`
+}
+
+func check(name, good string, err error, level Level) Check {
+	if err != nil {
+		return Check{name, level, err.Error()}
+	}
+	return Check{name, OK, good}
+}
+
+func unless(good bool, format string, args ...any) error {
+	if good {
+		return nil
+	}
+	return fmt.Errorf(format, args...)
+}
+
+// Machine checks what all targets need.
+func Machine(ctx context.Context, noSandbox bool) []Check {
+	sandboxLevel := Problem
+	if noSandbox {
+		sandboxLevel = Warning
+	}
+	sandbox, sandboxErr := runner.Sandbox()
+	clang, clangErr := toolchain.FindClang(ctx)
+	return []Check{
+		check("containment", sandbox, sandboxErr, sandboxLevel),
+		check("addresses", "fixed from run to run", unless(canFixAddresses(),
+			"stay random, because personality(2) is forbidden, as in Docker; targets that hash pointers lose questions as unstable"), Warning),
+		check("clang", clang+" (needed only to build targets)", clangErr, Warning),
+	}
+}
+
+func canFixAddresses() bool {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	const noRandomize = 0x40000
+	old, _, errno := unix.RawSyscall(unix.SYS_PERSONALITY, noRandomize, 0, 0)
+	if errno == 0 {
+		_, _, _ = unix.RawSyscall(unix.SYS_PERSONALITY, old, 0, 0)
+	}
+	return errno == 0
+}
+
+// Target starts a target, runs some of its seeds and makes a question.
+func Target(ctx context.Context, target config.Target, settings runner.Config) []Check {
+	name := target.Name + ": "
+	start := time.Now()
+	opened, err := runner.Open(ctx, settings)
+	if err != nil {
+		return []Check{{name + "program", Problem, err.Error()}}
+	}
+	defer opened.Close()
+	checks := []Check{
+		{name + "program", OK, fmt.Sprintf("%d functions, loaded in %v", len(opened.Coverage().Functions), time.Since(start).Round(time.Millisecond))},
+		check(name+"speed", "fork server", unless(opened.Fallback() == "", "slow, because %s", opened.Fallback()), Warning),
+	}
+	corpus, err := questions.OpenCorpus(target.Corpus...)
+	if err != nil {
+		level := Problem
+		if len(target.Corpus) == 0 {
+			level = Warning // scoring needs none
+		}
+		return append(checks, Check{name + "corpus", level, err.Error()})
+	}
+	defer corpus.Close()
+	const sample = 20
+	set, err := questions.Build(ctx, opened, corpus.Seeds, questions.Options{Sources: target.Sources(), MaxSeeds: sample, Limit: sample})
+	if err != nil {
+		return append(checks, Check{name + "questions", Problem, err.Error()})
+	}
+	defer set.Close()
+	report := set.Report
+	for _, seed := range report.SkippedSeeds {
+		checks = append(checks, Check{name + "corpus", Warning, seed.Name + ": " + seed.Why})
+	}
+	for _, warning := range report.Warnings {
+		checks = append(checks, Check{name + "questions", Warning, warning})
+	}
+	return append(checks,
+		check(name+"input", "changes what runs", unless(inputMatters(ctx, opened, corpus.Seeds),
+			"the largest seed runs the same code as an empty input; check args (@@), and note that a run can write only "+
+				"to its working directory and $TMPDIR, and read only its read_paths"), Warning),
+		check(name+"questions", fmt.Sprintf("%d of %d seeds leave %d outcomes to ask about", report.Seeds, len(corpus.Seeds), report.Candidates),
+			unless(report.Questions > 0, "there are none: add seeds that get further"), Warning))
+}
+
+func inputMatters(ctx context.Context, target *runner.Target, seeds []questions.Seed) bool {
+	data, err := seeds[len(seeds)-1].Read(target.Config().MaxInput)
+	if err != nil {
+		return true // reported as a skipped seed
+	}
+	full, fullErr := target.Run(ctx, data)
+	empty, emptyErr := target.Run(ctx, nil)
+	return fullErr != nil || emptyErr != nil || !slices.Equal(full.Counters, empty.Counters)
+}
