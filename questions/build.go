@@ -71,68 +71,85 @@ type builder struct {
 	seeds    []Seed
 	selected []*llvmcov.Function
 	survey   survey
-	set      *Set
+	warnings []string
 
 	nulls       []*runner.Result
 	nullTallies sync.Map // of [][]llvmcov.Tally, by *function
 	writers     func() map[string]bool
 	shaky       atomic.Bool // some input's runs differed
 
-	mu     sync.Mutex
-	report *Report
+	mu      sync.Mutex
+	skipped []SkippedSeed
+	set     *Set // the one being made
+	report  *Report
 }
 
-// Build runs seeds, which should be ordered by size, and returns questions
-// about the outcomes that they miss. Over a deterministic target the result is
-// the same every time.
-func Build(ctx context.Context, target *runner.Target, seeds []Seed, options Options) (_ *Set, err error) {
+// Build runs seeds and returns questions about the outcomes that they miss. Over
+// a deterministic target the result is the same every time.
+func Build(ctx context.Context, target *runner.Target, seeds []Seed, options Options) (*Set, error) {
+	b, err := newBuilder(ctx, target, options)
+	if err != nil {
+		return nil, err
+	}
+	b.seeds = sample(seeds, options.MaxSeeds)
+	if err := b.surveySeeds(ctx); err != nil {
+		return nil, err
+	}
+	slices.SortFunc(b.skipped, func(x, y SkippedSeed) int { return cmp.Compare(x.Name, y.Name) })
+	if b.survey.runs == 0 && len(b.skipped) > 0 {
+		return nil, fmt.Errorf("none of the %d seeds can be used; for %s, %s", len(b.skipped), b.skipped[0].Name, b.skipped[0].Why)
+	}
+	return b.ask(ctx, options.Limit, func(*candidate) bool { return true })
+}
+
+func newBuilder(ctx context.Context, target *runner.Target, options Options) (b *builder, err error) {
 	options.MaxPromptTokens = cmp.Or(options.MaxPromptTokens, DefaultMaxPromptTokens)
 	options.MaxPerFunction = cmp.Or(options.MaxPerFunction, DefaultMaxPerFunction)
-	b := &builder{target: target, options: options, seeds: sample(seeds, options.MaxSeeds)}
+	b = &builder{target: target, options: options, tree: newSourceTree(options.Sources, target.Coverage(), target.SourceChecksums())}
+	b.survey.total = make([]uint64, target.Coverage().NumCounters)
+	b.survey.branches = map[*llvmcov.Function][]branchSurvey{}
 	b.writers = sync.OnceValue(b.findWriters)
 	if b.template, err = parseTemplate(cmp.Or(options.Template, DefaultTemplate)); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrTemplate, err)
 	}
+	if err := b.selectFunctions(); err != nil {
+		return nil, err
+	}
+	for _, input := range NullInputs() {
+		run, err := target.Run(ctx, input[:min(len(input), target.Config().MaxInput)])
+		if err != nil {
+			return nil, err
+		}
+		b.nulls = append(b.nulls, run)
+	}
+	return b, nil
+}
+
+// ask returns the best questions among the candidates that are wanted.
+func (b *builder) ask(ctx context.Context, limit int, wanted func(*candidate) bool) (_ *Set, err error) {
 	if b.set, err = newSet(); err != nil {
 		return nil, err
 	}
 	b.report = &b.set.Report
-	*b.report = Report{Seeds: len(b.seeds), Dropped: map[Reason]int{}, SkippedSeeds: []SkippedSeed{}, Warnings: []string{}}
-	b.tree = newSourceTree(options.Sources, target.Coverage(), target.SourceChecksums())
-	if err := b.build(ctx); err != nil {
+	*b.report = Report{
+		Seeds: len(b.seeds), Dropped: map[Reason]int{},
+		SkippedSeeds: append([]SkippedSeed{}, b.skipped...), Warnings: append([]string{}, b.warnings...),
+	}
+	if err := b.fill(ctx, limit, wanted); err != nil {
 		b.set.Close()
 		return nil, err
 	}
 	return b.set, nil
 }
 
-func (b *builder) build(ctx context.Context) error {
-	if err := b.selectFunctions(); err != nil {
-		return err
-	}
-	if err := b.surveySeeds(ctx); err != nil {
-		return err
-	}
-	skipped := b.report.SkippedSeeds
-	slices.SortFunc(skipped, func(x, y SkippedSeed) int { return cmp.Compare(x.Name, y.Name) })
-	if b.survey.runs == 0 && len(skipped) > 0 {
-		return fmt.Errorf("none of the %d seeds can be used; for %s, %s", len(skipped), skipped[0].Name, skipped[0].Why)
-	}
-	for _, input := range NullInputs() {
-		run, err := b.target.Run(ctx, input[:min(len(input), b.target.Config().MaxInput)])
-		if err != nil {
-			return err
-		}
-		b.nulls = append(b.nulls, run)
-	}
-	ranked, err := b.findCandidates(ctx)
+func (b *builder) fill(ctx context.Context, limit int, wanted func(*candidate) bool) error {
+	ranked, err := b.findCandidates(ctx, wanted)
 	if err != nil {
 		return err
 	}
 	ranked = b.rank(ranked)
 
 	// Composing can still drop a candidate, so a limit is filled batch by batch.
-	limit := b.options.Limit
 	if limit <= 0 {
 		limit = len(ranked)
 	}
@@ -205,12 +222,12 @@ func (b *builder) selectFunctions() error {
 	case found == 0:
 		return fmt.Errorf("the source file %s is missing: %s", missing[0], cure)
 	case len(missing) > 0:
-		b.warn(fmt.Sprintf("%d source files are missing, such as %s, and are not asked about: %s", len(missing), missing[0], cure))
+		b.warnings = append(b.warnings, fmt.Sprintf("%d source files are missing, such as %s, and are not asked about: %s", len(missing), missing[0], cure))
 	}
 	return nil
 }
 
-func (b *builder) findCandidates(ctx context.Context) ([]*candidate, error) {
+func (b *builder) findCandidates(ctx context.Context, wanted func(*candidate) bool) ([]*candidate, error) {
 	found := make([][]*candidate, len(b.selected))
 	err := b.inParallel(ctx, "Choosing branches", len(b.selected), func(_ context.Context, i int) error {
 		mapped := b.selected[i]
@@ -222,7 +239,13 @@ func (b *builder) findCandidates(ctx context.Context) ([]*candidate, error) {
 				if len(mapped.Branches[branch].Side(want)) == 0 || side.misser == none && (!side.unclear || side.witness != none) {
 					continue
 				}
-				c := &candidate{function: b.tree.function(mapped), branch: branch, want: want, survey: &surveys[branch], sideSurvey: *side}
+				c := &candidate{
+					id: b.idOf(mapped, branch, want), function: b.tree.function(mapped), branch: branch, want: want,
+					survey: &surveys[branch], sideSurvey: *side,
+				}
+				if !wanted(c) {
+					continue
+				}
 				if reason := b.assess(c); reason != "" {
 					b.drop(reason)
 				} else {
@@ -236,6 +259,12 @@ func (b *builder) findCandidates(ctx context.Context) ([]*candidate, error) {
 		return nil
 	})
 	return slices.Concat(found...), err
+}
+
+// idOf depends on no path, seed or machine.
+func (b *builder) idOf(f *llvmcov.Function, branch int, want bool) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %x %d %t", b.target.Config().Name, path.Base(f.Files[0]), f.Name, f.Fingerprint, branch, want))
+	return fmt.Sprintf("%x", sum[:8])
 }
 
 // assess completes a candidate, or says why it is dropped.
@@ -258,9 +287,6 @@ func (b *builder) assess(c *candidate) Reason {
 	if c.condition.text == "" {
 		return UnclearCondition
 	}
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %x %d %t",
-		b.target.Config().Name, path.Base(f.Files[0]), f.Name, f.Fingerprint, c.branch, c.want))
-	c.id = fmt.Sprintf("%x", sum[:8])
 	c.unlocks = b.unlocks(c)
 	c.priority = b.steerability(c) * (1 + math.Log2(1+float64(c.unlocks)))
 	return ""
@@ -273,7 +299,8 @@ func (f *function) neverDecides(branch int, want bool) bool {
 	})
 }
 
-func (b *builder) readSeed(i int32) ([]byte, error) {
+func (b *builder) readSeed(key seedKey) ([]byte, error) {
+	i := key.index()
 	data, err := b.seeds[i].Read(b.target.Config().MaxInput)
 	if err != nil {
 		return nil, fmt.Errorf("the seed %s can no longer be read: %w", b.seeds[i].Name, err)

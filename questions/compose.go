@@ -82,7 +82,7 @@ func groupBy[K comparable](all []*candidate, key func(*candidate) K) (groups [][
 
 // confirmWitnesses drops the candidates whose witness has the outcome only sometimes.
 func (b *builder) confirmWitnesses(ctx context.Context, batch []*candidate) ([]*candidate, error) {
-	groups := groupBy(batch, func(c *candidate) int32 { return c.witness })
+	groups := groupBy(batch, func(c *candidate) seedKey { return c.witness })
 	err := b.inParallel(ctx, "Checking witnesses", len(groups), func(ctx context.Context, i int) error {
 		if groups[i][0].witness == none {
 			return nil
@@ -109,7 +109,7 @@ func (b *builder) compose(ctx context.Context, batch []*candidate) error {
 	if err != nil {
 		return err
 	}
-	groups := groupBy(batch, func(c *candidate) int32 { return c.misser })
+	groups := groupBy(batch, func(c *candidate) seedKey { return c.misser })
 	return b.inParallel(ctx, "Writing questions", len(groups), func(ctx context.Context, i int) error {
 		seed, err := b.readSeed(groups[i][0].misser)
 		if err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -21,8 +22,14 @@ type survey struct {
 	branches map[*llvmcov.Function][]branchSurvey
 }
 
-// none stands for no seed. Seeds are numbered by size, so the least is the best.
-const none = math.MaxInt32
+// seedKey is a seed's size above its index, so that the least key is the best seed.
+type seedKey int64
+
+const none seedKey = math.MaxInt64
+
+func (b *builder) keyOf(index int) seedKey { return seedKey(b.seeds[index].Size<<32 | int64(index)) }
+
+func (k seedKey) index() int { return int(k & math.MaxUint32) }
 
 type branchSurvey struct {
 	reachedBy int32 // how many seeds evaluated it
@@ -32,9 +39,9 @@ type branchSurvey struct {
 }
 
 type sideSurvey struct {
-	misser  int32 // a seed that evaluates the branch and certainly lacks this outcome
-	witness int32 // a seed that certainly has it
-	unclear bool  // some seed may or may not have it
+	misser  seedKey // a seed that evaluates the branch and certainly lacks this outcome
+	witness seedKey // a seed that certainly has it
+	unclear bool    // some seed may or may not have it
 }
 
 func (b *branchSurvey) side(outcome bool) *sideSurvey {
@@ -73,8 +80,6 @@ func (f *function) tallies(run *runner.Result) []llvmcov.Tally {
 }
 
 func (b *builder) surveySeeds(ctx context.Context) error {
-	b.survey.total = make([]uint64, b.target.Coverage().NumCounters)
-	b.survey.branches = map[*llvmcov.Function][]branchSurvey{}
 	return b.inParallel(ctx, "Running seeds", len(b.seeds), func(ctx context.Context, i int) error {
 		data, err := b.seeds[i].Read(b.target.Config().MaxInput)
 		if err != nil {
@@ -94,7 +99,7 @@ func (b *builder) surveySeeds(ctx context.Context) error {
 		case runner.OOM:
 			b.skipSeed(i, "it exceeds the limit on memory or scratch space")
 		default:
-			b.addRun(int32(i), run)
+			b.addRun(b.keyOf(i), run)
 		}
 		return nil
 	})
@@ -103,31 +108,24 @@ func (b *builder) surveySeeds(ctx context.Context) error {
 func (b *builder) skipSeed(i int, why string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.report.SkippedSeeds = append(b.report.SkippedSeeds, SkippedSeed{b.seeds[i].Name, why})
+	b.skipped = append(b.skipped, SkippedSeed{b.seeds[i].Name, why})
 }
 
 // addRun gives the same survey in whatever order the seeds are added.
-func (b *builder) addRun(seed int32, run *runner.Result) {
+func (b *builder) addRun(seed seedKey, run *runner.Result) (gained int) {
 	s := &b.survey
 	for _, mapped := range b.selected {
 		if mapped.Entries(run.Counters) == 0 {
 			continue
 		}
-		var tallies []llvmcov.Tally
-		if f := b.tree.function(mapped); f != nil {
-			tallies = f.tallies(run)
-		} else {
-			tallies = run.Branches(mapped, nil)
-		}
+		tallies := b.talliesOf(mapped, run)
 		s.mu.Lock()
 		if s.branches[mapped] == nil {
-			s.branches[mapped] = make([]branchSurvey, len(tallies))
-			for i := range tallies {
-				s.branches[mapped][i].sides = [2]sideSurvey{{misser: none, witness: none}, {misser: none, witness: none}}
-			}
+			s.branches[mapped] = slices.Repeat([]branchSurvey{unreached}, len(tallies))
 		}
 		branches := s.branches[mapped]
 		for i, tally := range tallies {
+			gained += branches[i].news(tally)
 			branches[i].add(seed, tally)
 		}
 		s.mu.Unlock()
@@ -138,9 +136,29 @@ func (b *builder) addRun(seed int32, run *runner.Result) {
 	for i, n := range run.Counters {
 		s.total[i] += n
 	}
+	return gained
 }
 
-func (b *branchSurvey) add(seed int32, tally llvmcov.Tally) {
+func (b *builder) talliesOf(mapped *llvmcov.Function, run *runner.Result) []llvmcov.Tally {
+	if f := b.tree.function(mapped); f != nil {
+		return f.tallies(run)
+	}
+	return run.Branches(mapped, nil)
+}
+
+// news counts the outcomes in a tally that no seed has had.
+func (b *branchSurvey) news(tally llvmcov.Tally) (n int) {
+	for _, outcome := range [...]bool{false, true} {
+		if tally.Side(outcome).Min > 0 && b.side(outcome).witness == none {
+			n++
+		}
+	}
+	return n
+}
+
+var unreached = branchSurvey{sides: [2]sideSurvey{{misser: none, witness: none}, {misser: none, witness: none}}}
+
+func (b *branchSurvey) add(seed seedKey, tally llvmcov.Tally) {
 	if !tally.Reached() {
 		return
 	}
