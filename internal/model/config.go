@@ -233,11 +233,14 @@ func (c Config) checkBody() error {
 	return nil
 }
 
+// OutputLimit returns MaxTokens, or its default.
+func (c Config) OutputLimit() int { return cmp.Or(c.MaxTokens, 2048) }
+
 // withDefaults fills in the zero fields of a valid Config.
 func (c Config) withDefaults() Config {
 	c.Model = cmp.Or(c.Model, c.Name)
 	c.APIKeyRefresh = cmp.Or(c.APIKeyRefresh, 5*time.Minute)
-	c.MaxTokens = cmp.Or(c.MaxTokens, 2048)
+	c.MaxTokens = c.OutputLimit()
 	c.MaxTokensField = cmp.Or(c.MaxTokensField, c.limitField())
 	c.Concurrency = cmp.Or(c.Concurrency, cmp.Or(c.provider().slots, 4)*len(c.baseURLs()))
 	c.Timeout = cmp.Or(c.Timeout, 10*time.Minute)

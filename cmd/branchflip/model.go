@@ -1,0 +1,130 @@
+package main
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"branchflip/internal/builtin"
+	"branchflip/internal/model"
+	"branchflip/internal/solver"
+)
+
+// modelFlags name a language model, or the built-in solver.
+type modelFlags struct {
+	flags        *pflag.FlagSet
+	given        model.Config // overrides the config
+	temperature  float64
+	dictionaries []string
+}
+
+func addModelFlags(cmd *cobra.Command) *modelFlags {
+	m, flags := &modelFlags{flags: pflag.NewFlagSet("model", pflag.ContinueOnError)}, cmd.Flags()
+	flags.StringVar(&m.given.Name, "model", solver.BuiltinName, "`name` of a model in the config or on the server; builtin uses no language model")
+	flags.StringArrayVar(&m.dictionaries, "dict", nil, "AFL++ or libFuzzer dictionary `file` for builtin (repeatable)")
+
+	// These mean nothing to the built-in solver.
+	m.flags.StringArrayVar(&m.given.BaseURLs, "base-url", nil, "`URL` of an OpenAI-compatible server, with /v1 (repeatable, for replicas)")
+	m.flags.StringVar(&m.given.Provider, "provider", "", "`kind` of server: vllm, llama.cpp, ollama, litellm, openai, azure or vertex")
+	m.flags.StringVar(&m.given.APIKeyEnv, "api-key-env", "", "`variable` that holds the key (default OPENAI_API_KEY)")
+	m.flags.StringVar(&m.given.APIKeyFile, "api-key-file", "", "`file` that holds the key")
+	m.flags.Float64Var(&m.temperature, "temperature", 0, "sampling temperature (default: the server's)")
+	m.flags.IntVar(&m.given.MaxTokens, "max-tokens", 0, "output limit of a reply, reasoning included (default 2048)")
+	m.flags.IntVar(&m.given.Concurrency, "concurrency", 0, "requests at once (default 4 per server)")
+	m.flags.IntVar(&m.given.TokenBudget, "token-budget", 0, "stop asking before this many tokens are spent")
+	m.flags.Float64Var(&m.given.CostBudget, "cost-budget", 0, "stop asking before this much is spent; needs prices")
+	m.flags.Float64Var(&m.given.InputPrice, "input-price", 0, "price of a million prompt tokens")
+	m.flags.Float64Var(&m.given.OutputPrice, "output-price", 0, "price of a million output tokens")
+	flags.AddFlagSet(m.flags)
+	cmd.MarkFlagsMutuallyExclusive("api-key-env", "api-key-file")
+	completeWith(cmd, "provider", "vllm", "llama.cpp", "ollama", "litellm", "openai", "azure", "vertex")
+	return m
+}
+
+// open returns the solver that the flags name. spent is what earlier runs have
+// used of the budgets. The caller must Close the solver.
+func (m *modelFlags) open(targets *targetFlags, spent model.Spend) (*solver.Handle, error) {
+	config, err := m.config(targets)
+	if err != nil {
+		return nil, err
+	}
+	return openSolver(config, spent)
+}
+
+func openSolver(config solver.Config, spent model.Spend) (*solver.Handle, error) {
+	return solver.Open(config, model.Options{Spent: spent, Warn: func(message string) { notef("warning: %s", message) }})
+}
+
+// config lays the flags over the configs' entry for the model, if there is one.
+func (m *modelFlags) config(targets *targetFlags) (config solver.Config, err error) {
+	for _, path := range m.dictionaries {
+		words, err := builtin.ReadDictionary(path)
+		if err != nil {
+			return config, err
+		}
+		config.Dictionary = append(config.Dictionary, words...)
+	}
+	if m.given.Name == "" {
+		return config, usagef("--model is empty: name a model, or builtin")
+	}
+	if config.Model.Name = m.given.Name; config.IsBuiltin() {
+		m.flags.VisitAll(func(f *pflag.Flag) {
+			if f.Changed {
+				err = usagef("--%s is for a language model, and builtin uses none: name one with --model", f.Name)
+			}
+		})
+		return config, err
+	}
+	listed, others, err := findModel(targets, m.given.Name)
+	if err != nil {
+		return config, err
+	}
+	config.Model = m.override(listed)
+	if err := config.Model.Validate(); err != nil {
+		if listed.Name == "" && len(others) > 0 {
+			return config, usagef("%w; the config's models are %q", err, others)
+		}
+		return config, usageError{err}
+	}
+	return config, nil
+}
+
+// findModel returns a model's entry in the configs, or else the names that they have.
+func findModel(targets *targetFlags, name string) (_ model.Config, others []string, _ error) {
+	files, err := targets.files()
+	for _, file := range files {
+		if i := slices.IndexFunc(file.Models, func(c model.Config) bool { return c.Name == name }); i >= 0 {
+			listed := file.Models[i]
+			if listed.APIKeyFile != "" {
+				listed.APIKeyFile, err = file.ResolvePath(listed.APIKeyFile)
+			}
+			return listed, nil, err
+		}
+		for _, other := range file.Models {
+			others = append(others, other.Name)
+		}
+	}
+	return model.Config{}, others, err
+}
+
+func (m *modelFlags) override(c model.Config) model.Config {
+	given := m.given
+	c.Name, c.Provider = given.Name, cmp.Or(given.Provider, c.Provider)
+	if len(given.BaseURLs) == 1 {
+		c.BaseURL, c.BaseURLs = given.BaseURLs[0], nil
+	} else if len(given.BaseURLs) > 1 {
+		c.BaseURL, c.BaseURLs = "", given.BaseURLs
+	}
+	if given.APIKeyEnv != "" || given.APIKeyFile != "" {
+		c.APIKeyEnv, c.APIKeyFile, c.APIKeyCommand = given.APIKeyEnv, given.APIKeyFile, nil
+	}
+	if m.flags.Changed("temperature") {
+		c.Temperature = &m.temperature
+	}
+	c.MaxTokens, c.Concurrency = cmp.Or(given.MaxTokens, c.MaxTokens), cmp.Or(given.Concurrency, c.Concurrency)
+	c.TokenBudget, c.CostBudget = cmp.Or(given.TokenBudget, c.TokenBudget), cmp.Or(given.CostBudget, c.CostBudget)
+	c.InputPrice, c.OutputPrice = cmp.Or(given.InputPrice, c.InputPrice), cmp.Or(given.OutputPrice, c.OutputPrice)
+	return c
+}

@@ -1,0 +1,209 @@
+package builtin
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"branchflip/questions"
+)
+
+// A clue is something that the input may have to contain.
+type clue struct {
+	text    string
+	weight  float64
+	anyCase bool // it was guessed from a name, which says nothing of its case
+	numeric bool // value holds it too
+	value   int64
+	class   string
+}
+
+// clues are what a question's code says about its input.
+type clues struct {
+	words []clue
+	// rivals are what the code near the branch looks for, in lower case. Where
+	// the seed has one, the branch probably reads the seed.
+	rivals map[string]float64
+	// topics are the words in the names of the functions on the stack.
+	topics map[string]float64
+	// limits are what the condition compares sizes with.
+	limits []int
+
+	constants constants
+}
+
+// How much a literal counts, by where it stands.
+const (
+	inCondition  = 1.0
+	inGuard      = 0.12
+	nearBranch   = 0.1
+	inDictionary = 0.04
+
+	mostClues   = 80
+	longestWord = 256
+)
+
+var ordering = regexp.MustCompile(`[^-<>][<>]=?[^<>]`)
+
+func gather(q *questions.Question, dictionary []string) *clues {
+	c := &clues{rivals: map[string]float64{}, topics: map[string]float64{}, constants: readConstants(q.Definitions)}
+	condition := q.Condition
+	for _, text := range q.Definitions {
+		if strings.HasPrefix(text, "#") && !strings.Contains(text, "\"") {
+			continue // scan follows these by name
+		}
+		c.scan("def", text, inGuard, 0)
+	}
+	// A true test of equality is undone by taking its literal away, not by adding it.
+	weight := inCondition
+	if !q.Want && !strings.ContainsAny(strings.ReplaceAll(condition, "->", ""), "!<>") && !strings.Contains(condition, "cmp") {
+		weight = inGuard
+	}
+	first := len(c.words)
+	c.scan("cond", condition, weight, 0)
+	if ordering.MatchString(condition) {
+		c.addNeighbours(c.words[first:])
+	}
+	if truth, err := questions.ParseTruth(q.GroundTruth); err == nil {
+		for _, w := range truth.Waypoints {
+			if w.Kind == questions.PassGuard {
+				c.scan("guard", w.Name, inGuard, 0)
+			}
+		}
+	}
+	c.scanPrompt(q.Prompt)
+	for _, word := range c.words {
+		key := strings.ToLower(word.text)
+		c.rivals[key] = max(c.rivals[key], min(1, word.weight/nearBranch))
+	}
+	for i, name := range q.Stack {
+		for _, part := range splitName(name) {
+			c.topics[part] = max(c.topics[part], 1/(1+0.15*float64(len(q.Stack)-1-i)))
+		}
+	}
+	c.addDictionary(q, dictionary)
+	c.keepBest()
+	return c
+}
+
+// scan adds the literals in some code, and what its constants stand for.
+func (c *clues) scan(class, code string, weight float64, depth int) {
+	const deepest, mostScanned = 3, 4096
+	for _, l := range lexeme.FindAllString(code, mostScanned) {
+		switch {
+		case len(c.words) > mostScanned:
+			return
+		case l[0] == '"' || l[0] == '\'':
+			text := unquote(l)
+			if strings.Count(text, " ") > 1 {
+				c.add(clue{class: class + "-msg", text: text, weight: weight / 10}) // probably a message
+			} else {
+				c.add(clue{class: class + "-str", text: text, weight: weight})
+			}
+		case isDigit(l[0]):
+			if n, ok := parseInteger(l); ok {
+				c.addNumber(class+"-num", n, weight, strings.HasPrefix(l, "0x"))
+			} else {
+				c.add(clue{class: class + "-flt", text: strings.TrimRight(l, "fFlL"), weight: weight / 2})
+			}
+		default:
+			if isConstantName(l) {
+				for _, word := range guess(l) {
+					word.weight *= weight / 2
+					word.class = class + "-guess"
+					c.add(word)
+				}
+			}
+			body := c.constants[l]
+			if n, ok := c.valueOf(l); ok && !strings.Contains(body, "'") {
+				c.addNumber(class+"-const", n, weight/2, strings.HasPrefix(body, "0x"))
+			} else if body != "" && depth < deepest {
+				c.scan(class, body, weight*0.7, depth+1)
+			}
+		}
+	}
+}
+
+func (c *clues) valueOf(name string) (int64, bool) {
+	if c.constants[name] == "" {
+		return 0, false
+	}
+	return c.constants.value(name)
+}
+
+func (c *clues) add(word clue) {
+	if word.text != "" && len(word.text) <= longestWord {
+		c.words = append(c.words, word)
+	}
+}
+
+func (c *clues) addNumber(class string, n int64, weight float64, hex bool) {
+	if n == 0 || n == 1 {
+		weight /= 5 // code is full of them
+	}
+	c.add(clue{class: class, text: strconv.FormatInt(n, 10), weight: weight / 2, numeric: true, value: n})
+	if hex && '\t' <= n && n <= '~' {
+		c.add(clue{class: class + "char", text: string(rune(n)), weight: weight / 2})
+	}
+}
+
+// addNeighbours adds what lies on either side of the bounds of a comparison.
+func (c *clues) addNeighbours(bounds []clue) {
+	for _, b := range slices.Clone(bounds) {
+		for _, step := range []int64{1, -1} {
+			if n := b.value + step; b.numeric {
+				c.add(clue{class: "nb", text: strconv.FormatInt(n, 10), weight: max(b.weight, 0.3), numeric: true, value: n})
+			} else if len(b.text) == 1 {
+				c.add(clue{class: "nbchar", text: string([]byte{b.text[0] + byte(step)}), weight: b.weight / 2})
+			}
+		}
+		if b.numeric && 2 <= b.value && b.value <= 1<<16 && len(c.limits) < 3 {
+			c.limits = append(c.limits, int(b.value))
+		}
+	}
+}
+
+// scanPrompt reads the code around the branch's marker, the nearest lines above all.
+func (c *clues) scanPrompt(prompt []questions.Message) {
+	const marker, reach = "// THE BRANCH CONDITION", 120
+	for _, m := range prompt {
+		lines := strings.Split(m.Content, "\n")
+		at := slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(strings.TrimSpace(line), marker) })
+		for _, step := range []int{1, -1} {
+			for i, n := at+step, 0; at >= 0 && i >= 0 && i < len(lines) && n < reach && !strings.HasPrefix(lines[i], "```"); i, n = i+step, n+1 {
+				if line := strings.TrimSpace(lines[i]); !strings.HasPrefix(line, "//") && !strings.HasPrefix(line, "/*") && !strings.HasPrefix(line, "* ") {
+					c.scan("near", strings.ReplaceAll(line, "(OMITTED CODE)", ""), nearBranch/(1+float64(n)/20), 0)
+				}
+			}
+		}
+	}
+}
+
+// addDictionary prefers the words that the condition or the stack mentions.
+func (c *clues) addDictionary(q *questions.Question, dictionary []string) {
+	condition := strings.ToLower(strings.ReplaceAll(q.Condition, "_", ""))
+	turn := int(fingerprint(q)[0]) * len(dictionary) / 256 // so that questions share out a long dictionary
+	for i := range dictionary {
+		text := dictionary[(i+turn)%len(dictionary)]
+		key, weight := strings.ToLower(strings.Trim(text, " .(")), inDictionary
+		if len(key) > 2 && strings.Contains(condition, key) {
+			weight = inCondition / 2
+		} else if c.rivals[key] > 0 || c.topics[key] > 0 {
+			weight *= 2
+		}
+		c.add(clue{class: "dict", text: text, weight: weight})
+	}
+}
+
+func (c *clues) keepBest() {
+	slices.SortStableFunc(c.words, func(a, b clue) int { return cmp.Compare(b.weight, a.weight) })
+	seen := map[string]bool{}
+	c.words = slices.DeleteFunc(c.words, func(w clue) bool {
+		again := seen[w.text]
+		seen[w.text] = true
+		return again
+	})
+	c.words = c.words[:min(len(c.words), mostClues)]
+}

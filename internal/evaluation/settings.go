@@ -1,0 +1,96 @@
+package evaluation
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+
+	"branchflip/internal/solver"
+	"branchflip/rewards"
+	"branchflip/runner"
+)
+
+// Settings are all that decides what an evaluation's samples mean. Addresses,
+// keys, budgets and concurrency do not, so they may change between runs.
+type Settings struct {
+	Version     int            `json:"version"`
+	Model       string         `json:"model"`
+	ServedAs    string         `json:"served_as,omitempty"`
+	Temperature *float64       `json:"temperature"`
+	MaxTokens   int            `json:"max_tokens"`
+	ExtraBody   string         `json:"extra_body_sha256,omitempty"`
+	Dictionary  string         `json:"dictionary_sha256,omitempty"`
+	Preset      rewards.Preset `json:"preset"`
+	Samples     int            `json:"samples"`
+	Baselines   []string       `json:"baselines"`
+	Questions   int            `json:"questions"`
+	QuestionSum string         `json:"questions_sha256"`
+	// Targets has how each target is run, by its name in the questions.
+	Targets map[string]string `json:"targets"`
+}
+
+func (s *Settings) setSolver(c solver.Config) {
+	if s.Model = c.Label(); !c.IsBuiltin() {
+		s.ServedAs, s.Temperature = cmp.Or(c.Model.Model, c.Model.Name), c.Model.Temperature
+		s.MaxTokens = c.Model.OutputLimit()
+	}
+	if len(c.Model.ExtraBody) > 0 {
+		s.ExtraBody = digest(c.Model.ExtraBody) // it may hold credentials
+	}
+	if len(c.Dictionary) > 0 {
+		s.Dictionary = digest(fmt.Sprintf("%q", c.Dictionary))
+	}
+}
+
+func describeTarget(c runner.Config) string {
+	return fmt.Sprintf("timeout %v, memory %d MiB, max input %d, deterministic %t, arguments and environment %.12s",
+		c.Timeout, c.MemoryMB, c.MaxInput, c.Deterministic, digest(fmt.Sprintf("%q %q", c.Args, c.Env)))
+}
+
+func digest(value any) string {
+	data, _ := json.Marshal(value) // Config.Validate has checked what could fail
+	return fmt.Sprintf("%x", sha256.Sum256(data))
+}
+
+// ReadSettings returns the settings of the evaluation in a directory.
+func ReadSettings(dir string) (*Settings, error) {
+	path := filepath.Join(dir, SettingsName)
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s is not an evaluation: name the -o directory of `branchflip eval` (%w)", dir, err)
+	} else if err != nil {
+		return nil, err
+	}
+	s := new(Settings)
+	if err := json.Unmarshal(data, s); err != nil || s.Version == 0 || s.Model == "" {
+		return nil, fmt.Errorf("%s does not hold the settings of a branchflip evaluation", path)
+	}
+	if s.Version > Version {
+		return nil, fmt.Errorf("%s has format version %d, and this branchflip reads up to %d: upgrade it", path, s.Version, Version)
+	}
+	return s, nil
+}
+
+// changes words how new settings differ from s.
+func (s *Settings) changes(now *Settings) (changes []string) {
+	before, after := reflect.ValueOf(*s), reflect.ValueOf(*now)
+	for i := range before.NumField() {
+		was, _ := json.Marshal(before.Field(i).Interface())
+		is, _ := json.Marshal(after.Field(i).Interface())
+		switch key, _, _ := strings.Cut(before.Type().Field(i).Tag.Get("json"), ","); {
+		case string(was) == string(is):
+		case strings.HasSuffix(key, "_sha256"):
+			changes = append(changes, "other "+strings.TrimSuffix(key, "_sha256"))
+		default:
+			changes = append(changes, fmt.Sprintf("%s %s, not %s", key, was, is))
+		}
+	}
+	return changes
+}

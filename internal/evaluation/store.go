@@ -1,0 +1,113 @@
+// Package evaluation measures how often a solver answers questions, beside
+// baselines that use no language model.
+//
+// An evaluation is a directory: settings.json says what is measured,
+// samples.jsonl gains a line for each answer, and summary.json sums them up.
+package evaluation
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"branchflip/internal/model"
+	"branchflip/rewards"
+)
+
+// Version is the format version of an evaluation's files.
+const Version = 1
+
+// The files of an evaluation.
+const (
+	SettingsName = "settings.json"
+	SamplesName  = "samples.jsonl"
+	SummaryName  = "summary.json"
+)
+
+// Evaluated is the Solver of the samples that are not a baseline's.
+const Evaluated = "model"
+
+// A Sample is one answer to one question, and the verdict on it.
+type Sample struct {
+	rewards.Result
+	Target string `json:"target"`
+	// Solver is Evaluated or the name of a baseline.
+	Solver  string `json:"solver"`
+	Attempt int    `json:"attempt"`
+	// Response is the whole reply, so that `reward score` reads samples as answers.
+	Response  string      `json:"response"`
+	Reasoning string      `json:"reasoning,omitempty"`
+	Truncated bool        `json:"truncated,omitempty"`
+	PromptCut bool        `json:"prompt_cut,omitempty"`
+	Usage     model.Usage `json:"usage,omitzero"`
+	Feedback  string      `json:"feedback,omitempty"`
+	// Error says why there is no reply, if the Status is TooLong or Rejected.
+	Error string `json:"error,omitempty"`
+}
+
+// The statuses that an evaluation adds to the scorer's. All score 0.
+const (
+	Truncated rewards.Status = "truncated" // the output limit came before the end of an answer
+	TooLong   rewards.Status = "too_long"  // the prompt does not fit the model
+	Rejected  rewards.Status = "rejected"  // the server refused the request for good
+)
+
+func (s *Sample) answered() bool { return s.Status != TooLong && s.Status != Rejected }
+
+// Count says how many of a question's samples solved it.
+type Count struct{ Samples, Solved int }
+
+// Solved returns the counts of the evaluated model, not of the baselines, by
+// question id. Requests that got no reply are left out. The evaluation may be unfinished.
+func Solved(dir string) (map[string]Count, error) {
+	if _, err := ReadSettings(dir); err != nil {
+		return nil, err
+	}
+	counts := map[string]Count{}
+	_, err := ReadSamples(dir, func(s *Sample) {
+		if s.Solver == Evaluated && s.answered() {
+			count := counts[s.ID]
+			if count.Samples++; s.Status == rewards.Inverted {
+				count.Solved++
+			}
+			counts[s.ID] = count
+		}
+	})
+	return counts, err
+}
+
+// ReadSamples visits an evaluation's samples and returns the bytes that they
+// take. It leaves out a last line that a killed run did not finish.
+func ReadSamples(dir string, visit func(*Sample)) (size int64, _ error) {
+	f, err := os.Open(filepath.Join(dir, SamplesName))
+	if errors.Is(err, fs.ErrNotExist) {
+		return 0, nil
+	} else if err != nil {
+		return 0, err
+	}
+	defer func() { _ = f.Close() }()
+	return readSamples(f, f.Name(), visit)
+}
+
+func readSamples(r io.Reader, name string, visit func(*Sample)) (size int64, _ error) {
+	lines := bufio.NewReader(r)
+	for n := 1; ; n++ {
+		line, err := lines.ReadBytes('\n')
+		if err == io.EOF {
+			return size, nil
+		} else if err != nil {
+			return 0, err
+		}
+		s := new(Sample)
+		if err := json.Unmarshal(line, s); err != nil || s.ID == "" || s.Solver == "" || s.Status == "" || s.Attempt < 0 {
+			return 0, fmt.Errorf("%s:%d: not a sample: delete the line, and eval will make it again", name, n)
+		}
+		visit(s)
+		size += int64(len(line))
+	}
+}
