@@ -68,7 +68,7 @@ func (l LLVM) Compile(t testing.TB, source string, flags ...string) string {
 	for _, flag := range flags {
 		// As in FuzzBench's coverage builds, libFuzzer is linked in but its instrumentation is left out.
 		if args = append(args, flag); flag == "-fsanitize=fuzzer" {
-			args = append(args, "-fno-sanitize-coverage=inline-8bit-counters,indirect-calls,trace-cmp,pc-table,stack-depth")
+			args = append(args, "-fno-sanitize-coverage=inline-8bit-counters,indirect-calls,trace-cmp,pc-table,stack-depth", "-lm")
 		}
 	}
 	Run(t, exec.Command(l.Tool(t, compiler), args...))
