@@ -59,7 +59,7 @@ func (tree *sourceTree) readDefinitions() *definitions {
 func (d *definitions) scan(f *file) (includes []string) {
 	code := bytes.Clone(f.code)
 	for at := 0; at < len(code); {
-		end := logicalLineEnd(f.text, at)
+		end := f.directiveEnd(at)
 		if line := bytes.TrimLeft(code[at:end], " \t"); len(line) > 0 && line[0] == '#' {
 			if m := f.macroAt(at); m != nil && d.macros[m.name] == nil {
 				d.macros[m.name] = m

@@ -87,10 +87,9 @@ func (f *function) blankInactive() {
 			blank(lo, hi)
 		}
 	}
-	for at := f.lo; at < f.hi; at = logicalLineEnd(code, at) + 1 {
-		if first := skipSpace(code, at); byteAt(code, first) == '#' {
-			at = first
-			blank(at, logicalLineEnd(code, at))
+	for at := f.head; at < f.hi; at = f.source.directiveEnd(at) + 1 {
+		if at = skipSpace(code, at); byteAt(code, at) == '#' {
+			blank(at, f.source.directiveEnd(at))
 		}
 	}
 }

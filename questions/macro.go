@@ -23,7 +23,7 @@ func (f *file) macroAt(start int) *macro {
 	if known, ok := f.macros.Load(start); ok {
 		return known.(*macro)
 	}
-	end := logicalLineEnd(f.text, start)
+	end := f.directiveEnd(start)
 	head := defineHead.FindSubmatch(f.code[start:end])
 	if head == nil {
 		return nil

@@ -120,6 +120,7 @@ type frame struct {
 	name   string
 	source *function // nil if its source is missing
 	focus  int
+	common bool // junk gets here too
 }
 
 // sliceKey names a rendered slice. Questions from one seed share their outer frames.
@@ -217,7 +218,8 @@ func (p *prompter) render(q *Question, c condition, frames []frame) (bool, error
 	}
 }
 
-// initialLevels shows most of the innermost frames, and a recursive call once.
+// initialLevels shows most of the innermost frames, little of the outer ones that
+// any input passes, and a recursive call once.
 func initialLevels(frames []frame) []detail {
 	levels := make([]detail, len(frames))
 	for i, fr := range frames {
@@ -226,6 +228,8 @@ func initialLevels(frames []frame) []detail {
 			levels[i] = nameOnly
 		case i >= len(frames)-2 || i == 0:
 			levels[i] = executedCode
+		case fr.common && i < len(frames)-4:
+			levels[i] = pathOnly
 		default:
 			levels[i] = relevantCode
 		}

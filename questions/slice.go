@@ -142,9 +142,13 @@ func (s *slicer) keepRelevant(path, before []*statement) {
 		if st.silent || budget <= 0 || !s.ran(st) && st.kind != blockStatement {
 			return false
 		}
-		keep, exits := false, false
+		keep, exits, unlabelled := false, false, false
 		for _, inner := range slices.Backward(st.inner) {
-			keep = visit(inner) || keep
+			if inner.kind == caseLabel && unlabelled {
+				s.kept[inner], unlabelled = true, false
+			} else if visit(inner) {
+				keep, unlabelled = true, true
+			}
 			exits = exits || st.kind == controlStatement && s.endsInJump(inner)
 		}
 		for name, changed := range variables(s.code(st.lo, st.headEnd())) {
@@ -273,6 +277,9 @@ func (s *slicer) renderLine(lo, hi int, marks []byte, inGap *bool) string {
 			line, shown, *inGap = append(line, omitted...), true, true
 		case marks[i] != showByte:
 		case !isSpace(code[i]):
+			if strings.IndexByte(",);", code[i]) >= 0 && bytes.HasSuffix(text[:i], []byte("*/")) {
+				line = bytes.TrimRight(line, " ")
+			}
 			line, shown, *inGap = append(line, text[i]), true, false
 		case shown && !isSpace(line[len(line)-1]):
 			line = append(line, ' ')

@@ -168,6 +168,23 @@ func (f *file) extent(s llvmcov.Span) (lo, hi int) {
 	return lo, max(lo, f.offset(s.End))
 }
 
+// directiveEnd returns the end of the line at an offset as the preprocessor sees
+// it: a backslash or an open comment continues it.
+func (f *file) directiveEnd(at int) int {
+	for {
+		end := logicalLineEnd(f.text, at)
+		open := at + bytes.LastIndex(f.text[at:end], []byte("/*"))
+		if open < at || f.code[open] != ' ' || bytes.Contains(f.text[open+2:end], []byte("*/")) || bytes.Contains(f.text[at:open], []byte("//")) {
+			return end
+		}
+		closing := bytes.Index(f.text[end:], []byte("*/"))
+		if closing < 0 {
+			return end
+		}
+		at = end + closing + 2
+	}
+}
+
 func (f *file) oneLine(lo, hi int) string { return oneLine(f.text[lo:hi], f.code[lo:hi]) }
 
 // fits reports whether a span of code can be one of this file: it must lie on

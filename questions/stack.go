@@ -15,6 +15,7 @@ func (b *builder) framesOf(stack []runner.Call, c *candidate, counters []uint64)
 	for i, call := range stack {
 		f := b.tree.function(call.Function)
 		frames[i] = frame{name: call.Function.DisplayName(), source: f, focus: c.at}
+		frames[i].common = slices.ContainsFunc(b.nulls, func(run *runner.Result) bool { return call.Function.Entries(run.Counters) > 0 })
 		if f == nil || i == len(stack)-1 {
 			continue
 		}

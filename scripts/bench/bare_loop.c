@@ -1,0 +1,43 @@
+/* The yardstick for `make bench`: the least that running each input in a fresh
+ * fork can cost. Preloaded into a coverage binary, it forks for every
+ * length-prefixed input on stdin and copies the counters to shared memory. It
+ * contains nothing and checks nothing.
+ *
+ * The arguments are link-time addresses in hex: the entry point,
+ * LLVMFuzzerTestOneInput, and the start and the end of the counters. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static int loop(int argc, char **argv, char **envp) {
+  uintptr_t address[4];
+  for (int i = 0; i < 4; i++) address[i] = strtoul(argv[1 + i], NULL, 16);
+  uintptr_t bias = getauxval(AT_ENTRY) - address[0];
+  size_t size = address[3] - address[2];
+  void *shared = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+  static uint8_t input[1 << 20];
+  uint32_t length;
+  while (fread(&length, sizeof length, 1, stdin) == 1 && fread(input, 1, length, stdin) == length) {
+    if (fork() == 0) {
+      ((int (*)(const uint8_t *, size_t))(bias + address[1]))(input, length);
+      memcpy(shared, (void *)(bias + address[2]), size);
+      _exit(0);
+    }
+    int status;
+    if (wait(&status) < 0 || status != 0) _exit(1);
+  }
+  _exit(0);
+}
+
+int __libc_start_main(void *main, int argc, char **argv, void *init, void *fini, void *rtld_fini, void *stack_end) {
+  __typeof__(&__libc_start_main) next = dlsym(RTLD_NEXT, "__libc_start_main");
+  return next(loop, argc, argv, init, fini, rtld_fini, stack_end);
+}
