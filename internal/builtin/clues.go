@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"branchflip/llvmcov"
 	"branchflip/questions"
 )
 
@@ -66,10 +67,13 @@ func gather(q *questions.Question, dictionary []string) *clues {
 	if ordering.MatchString(condition) {
 		c.addNeighbours(c.words[first:])
 	}
+	var stack []string // a dataset's rows have it only in the ground truth
 	if truth, err := questions.ParseTruth(q.GroundTruth); err == nil {
 		for _, w := range truth.Waypoints {
 			if w.Kind == questions.PassGuard {
 				c.scan("guard", w.Name, inGuard, 0)
+			} else if w.Kind == questions.EnterFunction {
+				stack = append(stack, (&llvmcov.Function{Name: w.Name}).DisplayName())
 			}
 		}
 	}
@@ -78,9 +82,9 @@ func gather(q *questions.Question, dictionary []string) *clues {
 		key := strings.ToLower(word.text)
 		c.rivals[key] = max(c.rivals[key], min(1, word.weight/nearBranch))
 	}
-	for i, name := range q.Stack {
+	for i, name := range stack {
 		for _, part := range splitName(name) {
-			c.topics[part] = max(c.topics[part], 1/(1+0.15*float64(len(q.Stack)-1-i)))
+			c.topics[part] = max(c.topics[part], 1/(1+0.15*float64(len(stack)-1-i)))
 		}
 	}
 	c.addDictionary(q, dictionary)

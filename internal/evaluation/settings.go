@@ -49,6 +49,26 @@ func (s *Settings) setSolver(c solver.Config) {
 	}
 }
 
+// samplesOf returns how many answers a solver gives to each question.
+func (s *Settings) samplesOf(name string) int {
+	if name == SeedBaseline {
+		return 1 // it has only one
+	}
+	return s.Samples
+}
+
+func (s *Settings) label(name string) string {
+	switch name {
+	case Evaluated:
+		return s.Model
+	case solver.BuiltinName:
+		return solver.BuiltinLabel
+	case MutationBaseline:
+		return "random mutation"
+	}
+	return name
+}
+
 func describeTarget(c runner.Config) string {
 	return fmt.Sprintf("timeout %v, memory %d MiB, max input %d, deterministic %t, arguments and environment %.12s",
 		c.Timeout, c.MemoryMB, c.MaxInput, c.Deterministic, digest(fmt.Sprintf("%q %q", c.Args, c.Env)))

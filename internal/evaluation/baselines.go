@@ -1,0 +1,86 @@
+package evaluation
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+
+	"branchflip/internal/model"
+	"branchflip/internal/solver"
+	"branchflip/rewards"
+)
+
+// The baselines that need no clue from the question.
+const (
+	SeedBaseline     = "seed"
+	JunkBaseline     = "junk"
+	MutationBaseline = "mutation"
+)
+
+// Baselines returns the names of all baselines, weakest first.
+func Baselines() []string {
+	return []string{SeedBaseline, JunkBaseline, MutationBaseline, solver.BuiltinName}
+}
+
+func baseline(name string, dictionary []string) solver.Solver {
+	switch name {
+	case SeedBaseline:
+		return blind(func(seed []byte, _ *rand.Rand) []byte { return seed })
+	case JunkBaseline:
+		return blind(junk)
+	case MutationBaseline:
+		return blind(mutate)
+	}
+	return solver.Builtin(dictionary)
+}
+
+// blind answers from the seed and chance alone, the same way for the same attempt.
+type blind func(seed []byte, random *rand.Rand) []byte
+
+func (b blind) Solve(_ context.Context, request solver.Request) (model.Reply, error) {
+	random := rand.New(rand.NewChaCha8(sha256.Sum256(fmt.Append(nil, request.Question.ID, " ", request.Attempt))))
+	return model.Reply{Text: rewards.Format(b(request.Question.Seed, random))}, nil
+}
+
+func printable(random *rand.Rand) byte { return byte(' ' + random.IntN('~'-' '+1)) }
+
+func junk(_ []byte, random *rand.Rand) []byte {
+	input := make([]byte, 1+random.IntN(32))
+	for i := range input {
+		input[i] = printable(random)
+	}
+	return input
+}
+
+// mutate makes one, two or four of the changes that byte-level fuzzers make.
+func mutate(seed []byte, random *rand.Rand) []byte {
+	input := slices.Clone(seed)
+	for range 1 << random.IntN(3) {
+		if len(input) == 0 {
+			return junk(nil, random)
+		}
+		at, from := random.IntN(len(input)), random.IntN(len(input))
+		size := 1 + random.IntN(min(8, len(input)-max(at, from)))
+		switch random.IntN(8) {
+		case 0:
+			input[at] ^= 1 << random.IntN(8)
+		case 1:
+			input[at] = printable(random)
+		case 2:
+			input[at] = []byte{0, 1, 0x7f, 0x80, 0xff, byte(random.Uint32())}[random.IntN(6)]
+		case 3:
+			input[at] += byte(random.IntN(17) - 8)
+		case 4:
+			input = slices.Insert(input, at, printable(random))
+		case 5:
+			input = slices.Delete(input, at, at+size)
+		case 6:
+			input = slices.Insert(input, at, slices.Clone(input[from:from+size])...)
+		case 7:
+			copy(input[at:], input[from:from+size])
+		}
+	}
+	return input
+}

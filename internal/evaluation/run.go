@@ -1,0 +1,262 @@
+package evaluation
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"branchflip/internal/model"
+	"branchflip/internal/solver"
+	"branchflip/questions"
+	"branchflip/rewards"
+	"branchflip/runner"
+)
+
+// MaxSamples bounds Options.Samples.
+const MaxSamples = 1 << 16
+
+// Options say what Run measures.
+type Options struct {
+	Dir       string
+	Questions Source
+	// Target opens the target of a name. It is called once for each name, and
+	// the caller closes what it opened.
+	Target func(name string) (*runner.Target, error)
+	Solver solver.Config
+	Preset rewards.Preset
+	// Samples is how many answers each question gets, from 1 to MaxSamples.
+	Samples int
+	// Baselines are some of [Baselines].
+	Baselines []string
+	// Note and Progress, if set, are told of warnings and of each stage's steps.
+	Note     func(message string)
+	Progress func(stage string, done, total int)
+}
+
+type questionKey struct{ target, id string }
+
+// A run is an evaluation in progress.
+type run struct {
+	Options
+	settings *Settings
+	targets  map[string]*runner.Target
+	workers  int // of the widest target
+	order    []*record
+	records  map[questionKey]*record
+
+	mu  sync.Mutex // guards the log and the records' tallies
+	log *sampleLog
+}
+
+// Run evaluates a solver, or resumes the evaluation in the directory. If the
+// model stops answering, as when its budget is spent, Run returns the error
+// together with a summary of the questions that are complete.
+func Run(ctx context.Context, options Options) (_ *Summary, err error) {
+	r := &run{Options: options, targets: map[string]*runner.Target{}, records: map[questionKey]*record{}}
+	if r.Note == nil {
+		r.Note = func(string) {}
+	}
+	if r.Progress == nil {
+		r.Progress = func(string, int, int) {}
+	}
+	if err := r.survey(ctx); err != nil {
+		return nil, err
+	}
+	var spent model.Usage
+	stored := 0
+	r.log, err = openLog(r.Dir, r.settings, func(s *Sample) {
+		if rec := r.records[questionKey{s.Target, s.ID}]; rec != nil && s.Attempt < r.settings.samplesOf(s.Solver) {
+			rec.add(s)
+		}
+		spent.Add(s.Usage)
+		stored++
+	})
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, r.log.close()) }()
+	if stored > 0 {
+		r.Note(fmt.Sprintf("resuming %s, which has %d samples", r.Dir, stored))
+	}
+	handle, err := solver.Open(r.Solver, model.Options{
+		Spent: model.Spend{Tokens: spent.Tokens(), Cost: spent.Cost},
+		Warn:  func(message string) { r.Note("warning: " + message) },
+	})
+	if err != nil {
+		return nil, err
+	}
+	defer handle.Close()
+
+	// Further workers score replies while the model's slots stay busy.
+	stopped := r.ask(ctx, Evaluated, handle, handle.Concurrency()+r.workers, r.order)
+	if stopped != nil && !errors.As(stopped, new(solverError)) {
+		return nil, stopped
+	}
+	complete := slices.DeleteFunc(slices.Clone(r.order), func(rec *record) bool { return rec.count(Evaluated) < r.Samples })
+	if len(complete) == 0 {
+		return nil, stopped
+	}
+	for _, name := range r.settings.Baselines {
+		if err := r.ask(ctx, name, baseline(name, r.Solver.Dictionary), r.workers+1, complete); err != nil {
+			return nil, err
+		}
+	}
+	summary := summarize(r.settings, complete)
+	summary.Spent = spent
+	summary.Spent.Add(handle.Stats().Usage)
+	return summary, errors.Join(stopped, writeJSON(filepath.Join(r.Dir, SummaryName), summary))
+}
+
+// survey checks every question against its target before any reply is paid for.
+func (r *run) survey(ctx context.Context) (err error) {
+	r.settings = &Settings{Version: Version, Samples: r.Samples, Baselines: []string{}, Targets: map[string]string{}}
+	if r.settings.Preset, err = rewards.ParsePreset(string(r.Preset)); err != nil {
+		return err
+	}
+	r.settings.setSolver(r.Solver)
+	for _, name := range Baselines() {
+		if slices.Contains(r.Baselines, name) && (name != solver.BuiltinName || !r.Solver.IsBuiltin()) {
+			r.settings.Baselines = append(r.settings.Baselines, name)
+		}
+	}
+	sum := sha256.New()
+	for q, err := range r.Questions {
+		if err = errors.Join(err, ctx.Err()); err != nil {
+			return err
+		}
+		if err := r.admit(q); err != nil {
+			return fmt.Errorf("question %s: %w", q.ID, err)
+		}
+		sum.Write([]byte(digest([]any{q.Prompt, q.GroundTruth})))
+	}
+	if len(r.order) == 0 {
+		return errors.New("there are no questions to evaluate: `branchflip questions` says why a target has none")
+	}
+	r.settings.Questions, r.settings.QuestionSum = len(r.order), fmt.Sprintf("%x", sum.Sum(nil))
+	return nil
+}
+
+func (r *run) admit(q *questions.Question) error {
+	truth, err := questions.ParseTruth(q.GroundTruth)
+	if err != nil {
+		return err
+	}
+	key := questionKey{truth.Target, truth.ID}
+	if r.records[key] != nil {
+		return errors.New("it appears twice: remove one")
+	}
+	if len(q.Prompt) == 0 {
+		return errors.New("it has no prompt: make the questions again")
+	}
+	target := r.targets[truth.Target]
+	if target == nil {
+		if target, err = r.Target(truth.Target); err != nil {
+			return err
+		}
+		r.targets[truth.Target], r.workers = target, max(r.workers, target.Config().Workers)
+		r.settings.Targets[truth.Target] = describeTarget(target.Config())
+	}
+	if _, err := truth.Locate(target.Coverage()); err != nil {
+		return err
+	}
+	r.records[key] = &record{target: truth.Target, function: truth.Function, tallies: map[string]*tally{}}
+	r.order = append(r.order, r.records[key])
+	return nil
+}
+
+// A solverError stops the asking, but spoils nothing that was answered.
+type solverError struct{ error }
+
+func (e solverError) Unwrap() error { return e.error }
+
+// ask gets and scores the samples that some questions lack from one solver.
+func (r *run) ask(ctx context.Context, name string, s solver.Solver, workers int, records []*record) error {
+	samples, missing := r.settings.samplesOf(name), map[*record][]int{}
+	done, total := len(records)*samples, len(records)*samples
+	for _, rec := range records {
+		if attempts := rec.missing(name, samples); len(attempts) > 0 {
+			missing[rec], done = attempts, done-len(attempts)
+		}
+	}
+	if done == total {
+		return nil
+	}
+	stage := "Asking " + r.settings.label(name)
+	r.Progress(stage, done, total)
+
+	// A failure cancels nothing: the replies under way are paid for, so they are kept.
+	var group errgroup.Group
+	var failed atomic.Bool
+	group.SetLimit(workers)
+	for q, err := range r.Questions {
+		var truth *questions.Truth
+		if err == nil {
+			truth, err = questions.ParseTruth(q.GroundTruth)
+		}
+		if err != nil || failed.Load() || ctx.Err() != nil {
+			failure := group.Wait()
+			return cmp.Or(ctx.Err(), err, failure)
+		}
+		rec := r.records[questionKey{truth.Target, truth.ID}]
+		q.Witness = nil
+		for _, attempt := range missing[rec] {
+			group.Go(func() error {
+				if failed.Load() {
+					return nil
+				}
+				sample, err := r.sample(ctx, name, s, solver.Request{Question: q, Attempt: attempt}, truth)
+				r.mu.Lock()
+				defer r.mu.Unlock()
+				if err == nil {
+					err = r.log.add(sample)
+				}
+				if err != nil {
+					failed.Store(true)
+					return err
+				}
+				rec.add(sample)
+				done++
+				r.Progress(stage, done, total)
+				return nil
+			})
+		}
+	}
+	if err := group.Wait(); err != nil || done == total {
+		return cmp.Or(ctx.Err(), err)
+	}
+	return errors.New("the questions changed during the evaluation: keep their file as it is")
+}
+
+func (r *run) sample(ctx context.Context, name string, s solver.Solver, request solver.Request, truth *questions.Truth) (*Sample, error) {
+	sample := &Sample{Result: rewards.Result{ID: truth.ID, Outcome: rewards.NotRun}, Target: truth.Target, Solver: name, Attempt: request.Attempt}
+	reply, err := s.Solve(ctx, request)
+	switch {
+	case errors.Is(err, model.ErrTooLong):
+		sample.Status, sample.Error = TooLong, err.Error()
+		return sample, nil
+	case errors.Is(err, model.ErrRejected):
+		sample.Status, sample.Error = Rejected, err.Error()
+		return sample, nil
+	case err != nil:
+		return nil, solverError{err}
+	}
+	verdict, err := rewards.Score(ctx, r.targets[truth.Target], truth, reply.Text, r.settings.Preset)
+	if err != nil {
+		return nil, fmt.Errorf("scoring an answer to question %s: %w", truth.ID, err)
+	}
+	sample.Result, sample.Feedback = verdict.Result, verdict.Feedback()
+	sample.Response, sample.Reasoning, sample.Usage = reply.Text, reply.Reasoning, reply.Usage
+	sample.Truncated, sample.PromptCut = reply.Truncated, reply.PromptCut
+	if reply.Truncated && sample.Status == rewards.Malformed {
+		sample.Status = Truncated
+	}
+	return sample, nil
+}
