@@ -1,0 +1,176 @@
+package rewards
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/sync/semaphore"
+
+	"branchflip/questions"
+	"branchflip/runner"
+)
+
+// The defaults of ServiceOptions.
+const (
+	DefaultCacheSize  = 1 << 16
+	DefaultMaxPending = 1 << 14
+)
+
+// ServiceOptions tune a Service. The zero value is useful.
+type ServiceOptions struct {
+	// Preset is for the requests that name none.
+	Preset Preset
+	// Token, if set, is the bearer token that every route but /healthz needs.
+	Token string
+	// CacheSize is how many results are remembered. Negative means none.
+	CacheSize int
+	// MaxPending is how many items may wait or run before requests are turned away.
+	MaxPending int
+	// OnCrash, if set, is told of each run that crashes, from several goroutines at once.
+	OnCrash func(target string, input []byte, crash *Crash)
+}
+
+// Service scores answers over HTTP.
+type Service struct {
+	options ServiceOptions
+	targets map[string]*runner.Target
+	cache   *lru.Cache[cacheKey, Result] // nil if turned off
+	metrics *serviceMetrics
+	// width is how many items of one request run at once.
+	width int
+
+	bodyBytes *semaphore.Weighted
+	pending   atomic.Int64
+}
+
+type cacheKey [sha256.Size]byte
+
+// NewService returns a service for some targets, which stay the caller's to close.
+// If there is only one, all questions go to it, whatever they call theirs.
+func NewService(targets []*runner.Target, options ServiceOptions) (_ *Service, err error) {
+	if options.Preset, err = ParsePreset(string(options.Preset)); err != nil {
+		return nil, err
+	}
+	if len(targets) == 0 || options.MaxPending < 0 {
+		return nil, errors.New("a reward service needs a target, and room for at least one pending item")
+	}
+	options.MaxPending = cmp.Or(options.MaxPending, DefaultMaxPending)
+	s := &Service{options: options, targets: map[string]*runner.Target{}, bodyBytes: semaphore.NewWeighted(maxHeldBytes)}
+	for _, target := range targets {
+		c := target.Config()
+		if s.targets[c.Name] != nil {
+			return nil, fmt.Errorf("two targets are named %q: rename one", c.Name)
+		}
+		// A target has room for 4*Workers+8 slow runs. One request may take
+		// most of that, but even if all its answers hang it leaves some to others.
+		s.targets[c.Name], s.width = target, max(s.width, 3*c.Workers+4)
+	}
+	if options.CacheSize >= 0 {
+		if s.cache, err = lru.New[cacheKey, Result](cmp.Or(options.CacheSize, DefaultCacheSize)); err != nil {
+			return nil, err
+		}
+	}
+	s.metrics = newServiceMetrics(s)
+	return s, nil
+}
+
+// itemResult is a Result or an error, never both.
+type itemResult struct {
+	*Result
+	Error string `json:"error,omitempty"`
+	// Retry marks an error that is not the item's fault.
+	Retry bool `json:"retry,omitempty"`
+}
+
+func (s *Service) scoreItems(ctx context.Context, items []requestItem, preset Preset) []itemResult {
+	results := make([]itemResult, len(items))
+	var next atomic.Int64
+	work := func() {
+		for i := int(next.Add(1)) - 1; i < len(items) && ctx.Err() == nil; i = int(next.Add(1)) - 1 {
+			if results[i] = s.scoreItem(ctx, items[i], preset); results[i].Error != "" && ctx.Err() == nil {
+				s.metrics.itemErrors.Inc()
+			}
+		}
+	}
+	var helpers sync.WaitGroup
+	for range min(len(items), s.width) - 1 {
+		helpers.Go(work)
+	}
+	work()
+	helpers.Wait()
+	return results
+}
+
+func (s *Service) scoreItem(ctx context.Context, item requestItem, preset Preset) (out itemResult) {
+	// A ground truth comes from outside, and one item must not end a training run's scorer.
+	defer func() {
+		if cause := recover(); cause != nil {
+			out = itemResult{Error: fmt.Sprintf("internal error: %v", cause)}
+		}
+	}()
+	target, truth, err := s.resolve(item)
+	if err != nil {
+		return itemResult{Error: err.Error()}
+	}
+	name := target.Config().Name
+	key, cacheable := s.keyOf(item, preset)
+	if cacheable {
+		if result, ok := s.cache.Get(key); ok {
+			s.metrics.cacheHits.Inc()
+			s.metrics.count(name, result)
+			return itemResult{Result: &result}
+		}
+	}
+	verdict, err := Score(ctx, target, truth, *item.Response, preset)
+	if err != nil {
+		return itemResult{Error: err.Error(), Retry: true}
+	}
+	if verdict.Crash != nil && s.options.OnCrash != nil {
+		s.options.OnCrash(name, verdict.Input, verdict.Crash)
+	}
+	result := verdict.Result
+	if cacheable && !result.Flaky {
+		s.cache.Add(key, result)
+	}
+	s.metrics.count(name, result)
+	return itemResult{Result: &result}
+}
+
+// resolve returns an item's question and its target, or the item's own fault.
+func (s *Service) resolve(item requestItem) (*runner.Target, *questions.Truth, error) {
+	if item.GroundTruth == nil || item.Response == nil {
+		return nil, nil, errors.New(`an item needs the strings "ground_truth" and "response"`)
+	}
+	truth, err := questions.ParseTruth(*item.GroundTruth)
+	if err != nil {
+		return nil, nil, err
+	}
+	for name, target := range s.targets {
+		if name == truth.Target || len(s.targets) == 1 {
+			_, err := truth.Locate(target.Coverage())
+			return target, truth, err
+		}
+	}
+	return nil, nil, fmt.Errorf("question %s is about the target %q, which is not among %q: add it to the service's config",
+		truth.ID, truth.Target, slices.Sorted(maps.Keys(s.targets)))
+}
+
+// keyOf goes by the input, since replies that reason differently often answer alike.
+func (s *Service) keyOf(item requestItem, preset Preset) (key cacheKey, cacheable bool) {
+	if s.cache == nil {
+		return key, false
+	}
+	input, err := Extract(*item.Response)
+	if err != nil {
+		return key, false
+	}
+	return sha256.Sum256(fmt.Appendf(nil, "%s %d %s%s", preset, len(input), input, *item.GroundTruth)), true
+}
