@@ -1,5 +1,6 @@
 // Package datasets exports questions for reinforcement learning: train and test
-// splits in verl's schema, a dataset card and a manifest.
+// splits in verl's schema, a dataset card, a manifest, and a bundle of files that
+// trains on them with verl or TRL.
 package datasets
 
 import (
@@ -9,7 +10,6 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"maps"
 	"path/filepath"
 	"slices"
 
@@ -36,6 +36,13 @@ type Options struct {
 	TestFraction float64 `json:"test_fraction"`
 	// Holdout, if set, names the target that is the whole test split.
 	Holdout string `json:"holdout_target"`
+	// SFT also exports the questions that have a witness as whole conversations.
+	SFT bool `json:"sft"`
+	// WithTargets packs the targets' programs and libraries, and Scorer, so that
+	// the directory works on another machine.
+	WithTargets bool `json:"with_targets"`
+	// Scorer is the path of the branchflip binary to pack, if any.
+	Scorer string `json:"-"`
 	// Questions records, for the manifest, how the questions were made.
 	Questions map[string]any `json:"questions"`
 	// Generator names the exporting program and its version.
@@ -53,7 +60,7 @@ func Export(ctx context.Context, dir string, sources []Source, options Options) 
 	}
 	e := exporter{sources: sources, manifest: &Manifest{
 		Version: Version, QuestionVersion: questions.Version, Generator: options.Generator, Options: options,
-		Splits: map[string]*Split{}, Files: map[string]string{},
+		Splits: map[string]*Split{}, SFT: map[string]*Split{}, Files: map[string]string{},
 	}}
 	if e.splitter, err = newSplitter(sources, options); err != nil {
 		return nil, err
@@ -69,6 +76,12 @@ func Export(ctx context.Context, dir string, sources []Source, options Options) 
 		if err := e.writeSplit(ctx, name); err != nil {
 			return nil, err
 		}
+	}
+	if err := e.writeBundle(); err != nil {
+		return nil, err
+	}
+	if err := e.writeConfig(ctx); err != nil {
+		return nil, err
 	}
 	if err := e.writeDescriptions(); err != nil {
 		return nil, err
@@ -89,6 +102,18 @@ type exporter struct {
 // describe fills in the manifest's targets and splits.
 func (e *exporter) describe() error {
 	m, families := e.manifest, map[string]bool{}
+	count := func(splits map[string]*Split, dir, name string, q *questions.Question) {
+		if splits[name] == nil {
+			splits[name] = &Split{File: dir + name + "." + string(m.Options.Format)}
+		}
+		split := splits[name]
+		split.Rows++
+		split.MaxPromptTokens = max(split.MaxPromptTokens, q.PromptTokens)
+		if key := dir + "\x00" + family(q); !families[key] {
+			families[key] = true
+			split.Functions++
+		}
+	}
 	for _, source := range e.sources {
 		t, err := describeTarget(source)
 		if err != nil {
@@ -100,20 +125,13 @@ func (e *exporter) describe() error {
 			}
 			name := e.splitter.splitOf(q)
 			if name == "" {
-				t.Report.Dropped[SharedWithHoldout]++
-				t.Report.Questions--
+				drop(&t.Report, q, SharedWithHoldout)
 				continue
 			}
-			if m.Splits[name] == nil {
-				m.Splits[name] = &Split{File: name + "." + string(m.Options.Format)}
-			}
-			split := m.Splits[name]
 			t.Rows[name]++
-			split.Rows++
-			split.MaxPromptTokens = max(split.MaxPromptTokens, q.PromptTokens)
-			if !families[family(q)] {
-				families[family(q)] = true
-				split.Functions++
+			count(m.Splits, "", name, q)
+			if m.Options.SFT && q.Witness != nil {
+				count(m.SFT, "sft/", name, q)
 			}
 		}
 		m.Targets = append(m.Targets, t)
@@ -132,14 +150,12 @@ func (e *exporter) describe() error {
 func describeTarget(source Source) (t TargetManifest, err error) {
 	c := source.Target
 	t = TargetManifest{
-		Name: c.Name, Binaries: map[string]string{}, Rows: map[string]int{train: 0, test: 0}, Report: source.Report,
+		Name: c.Name, Binaries: map[string]string{}, Rows: map[string]int{train: 0, test: 0}, Report: cloneReport(source.Report),
 		Settings: map[string]any{
 			"args": append([]string{}, c.Args...), "timeout": c.Timeout.String(), "memory_mb": c.MemoryMB,
 			"max_input": c.MaxInput, "deterministic": c.Deterministic,
 		},
 	}
-	t.Report.Dropped = map[questions.Reason]int{}
-	maps.Copy(t.Report.Dropped, source.Report.Dropped)
 	for _, path := range slices.Concat([]string{c.Program}, c.Objects) {
 		if t.Binaries[filepath.Base(path)], err = hashFile(path); err != nil {
 			return t, err
@@ -149,21 +165,27 @@ func describeTarget(source Source) (t TargetManifest, err error) {
 }
 
 func (e *exporter) writeSplit(ctx context.Context, name string) error {
-	split := e.manifest.Splits[name]
+	inSplit := func(q *questions.Question) bool { return e.splitter.splitOf(q) == name }
+	row := func(q *questions.Question, index int) Row { return newRow(q, name, index) }
+	if err := writeRows(ctx, e, e.manifest.Splits[name], inSplit, row); err != nil {
+		return err
+	}
+	solved := func(q *questions.Question) bool { return q.Witness != nil && inSplit(q) }
+	return writeRows(ctx, e, e.manifest.SFT[name], solved, newConversation)
+}
+
+func writeRows[T any](ctx context.Context, e *exporter, split *Split, keep func(*questions.Question) bool, row func(*questions.Question, int) T) error {
 	if split == nil {
 		return nil
 	}
 	return e.stage.create(split.File, 0o666, func(w io.Writer) error {
-		rows, index := newRowWriter[Row](w, e.manifest.Options.Format), 0
+		rows, index := newRowWriter[T](w, e.manifest.Options.Format), 0
 		for _, source := range e.sources {
-			for q, err := range source.Questions {
+			for q, err := range only(source.Questions, keep) {
 				if err = errors.Join(err, ctx.Err()); err != nil {
 					return err
 				}
-				if e.splitter.splitOf(q) != name {
-					continue
-				}
-				if err := rows.write(newRow(q, name, index)); err != nil {
+				if err := rows.write(row(q, index)); err != nil {
 					return err
 				}
 				index++

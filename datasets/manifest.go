@@ -25,6 +25,8 @@ type Manifest struct {
 	Options         Options           `json:"options"`
 	Targets         []TargetManifest  `json:"targets"`
 	Splits          map[string]*Split `json:"splits"`
+	// SFT has the splits of the conversations for supervised fine-tuning.
+	SFT map[string]*Split `json:"sft"`
 	// Files has the SHA-256 sum of every other file of the dataset.
 	Files map[string]string `json:"files"`
 }
@@ -37,6 +39,8 @@ type TargetManifest struct {
 	Settings map[string]any    `json:"settings"`
 	Rows     map[string]int    `json:"rows"` // by split
 	Report   questions.Report  `json:"report"`
+	// NotPacked are paths that a packed target reads where they are.
+	NotPacked []string `json:"not_packed,omitempty"`
 }
 
 // Split describes the file of a split. An empty split has none.

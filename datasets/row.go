@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 
 	"branchflip/questions"
+	"branchflip/rewards"
 )
 
 // Row is a question in verl's schema, which TRL reads too. It has structs and no
@@ -62,4 +63,16 @@ func newRow(q *questions.Question, split string, index int) Row {
 		row.Prompt = append(row.Prompt, Message(m))
 	}
 	return row
+}
+
+// conversation is a question answered by its witness, as the supervised trainers of verl and TRL read it.
+type conversation struct {
+	DataSource string    `parquet:"data_source" json:"data_source"`
+	ID         string    `parquet:"id" json:"id"`
+	Messages   []Message `parquet:"messages,list" json:"messages"`
+}
+
+func newConversation(q *questions.Question, index int) conversation {
+	row := newRow(q, "", index)
+	return conversation{row.DataSource, q.ID, append(row.Prompt, Message{"assistant", rewards.Format(q.Witness)})}
 }

@@ -51,7 +51,7 @@ func newSplitter(sources []Source, options Options) (*splitter, error) {
 			name := family(q)
 			sum := sha256.Sum256([]byte(name))
 			lots[name] = float64(binary.BigEndian.Uint64(sum[:])) / math.MaxUint64
-			if s.holdout == "" && lots[name] < options.TestFraction || q.Target == s.holdout {
+			if s.holdout == "" && lots[name] < options.TestFraction || s.holdout != "" && q.Target == s.holdout {
 				s.inTest[name] = true
 			}
 		}

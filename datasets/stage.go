@@ -69,6 +69,32 @@ func (s *stage) create(name string, mode fs.FileMode, write func(io.Writer) erro
 	return errors.Join(write(buffer), buffer.Flush(), f.Sync(), f.Close())
 }
 
+func (s *stage) createText(name string, mode fs.FileMode, text string) error {
+	return s.create(name, mode, func(w io.Writer) error {
+		_, err := io.WriteString(w, text)
+		return err
+	})
+}
+
+// copy adds a regular file, or the one behind a link.
+func (s *stage) copy(name, from string) error {
+	info, err := os.Stat(from)
+	if err != nil {
+		return err
+	} else if !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a regular file, so it cannot be packed", from)
+	}
+	f, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = f.Close() }()
+	return s.create(name, 0o666|info.Mode()&0o111, func(w io.Writer) error {
+		_, err := io.Copy(w, f)
+		return err
+	})
+}
+
 // commit moves the files into place, in the order in which they were created. Of
 // what is there already, it removes only the files of an earlier export.
 func (s *stage) commit() error {
@@ -87,7 +113,10 @@ func (s *stage) commit() error {
 	}
 	for _, name := range stale {
 		if filepath.IsLocal(name) && !slices.Contains(s.files, name) {
-			_ = os.Remove(filepath.Join(s.destination, name)) // it may be gone already
+			// Its directories go too, as far as they are empty.
+			for name != "." && os.Remove(filepath.Join(s.destination, name)) == nil {
+				name = filepath.Dir(name)
+			}
 		}
 	}
 	return nil

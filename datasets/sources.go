@@ -1,0 +1,168 @@
+package datasets
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"maps"
+	"os"
+	"slices"
+
+	"branchflip/questions"
+	"branchflip/runner"
+)
+
+// Why a question is dropped for its difficulty. If all answers to it are alike, they teach little.
+const (
+	AlwaysSolved questions.Reason = "always_solved"
+	NeverSolved  questions.Reason = "never_solved"
+)
+
+// Attempts says how a model did on a question.
+type Attempts struct{ Samples, Solved int }
+
+// WithoutExtremes returns the source less the questions that were always or never
+// solved, and how many of its questions were attempted. The others are kept.
+func (s Source) WithoutExtremes(attempts map[string]Attempts) (_ Source, attempted int, _ error) {
+	reasonOf := func(q *questions.Question) questions.Reason {
+		switch a := attempts[q.ID]; {
+		case a.Samples > 0 && a.Solved == 0:
+			return NeverSolved
+		case a.Samples > 0 && a.Solved == a.Samples:
+			return AlwaysSolved
+		}
+		return ""
+	}
+	s.Report = cloneReport(s.Report)
+	for q, err := range s.Questions {
+		if err != nil {
+			return s, 0, err
+		}
+		if attempts[q.ID].Samples > 0 {
+			attempted++
+		}
+		if reason := reasonOf(q); reason != "" {
+			drop(&s.Report, q, reason)
+		}
+	}
+	s.Questions = only(s.Questions, func(q *questions.Question) bool { return reasonOf(q) == "" })
+	return s, attempted, nil
+}
+
+func cloneReport(r questions.Report) questions.Report {
+	dropped := map[questions.Reason]int{}
+	maps.Copy(dropped, r.Dropped)
+	r.Dropped = dropped
+	return r
+}
+
+func drop(r *questions.Report, q *questions.Question, reason questions.Reason) {
+	r.Dropped[reason]++
+	tally(r, q, -1)
+}
+
+func tally(r *questions.Report, q *questions.Question, n int) {
+	r.Questions += n
+	if q.Witness != nil {
+		r.WithWitness += n
+	}
+	if q.StackSource == "observed" {
+		r.ObservedStacks += n
+	}
+}
+
+func only(all iter.Seq2[*questions.Question, error], keep func(*questions.Question) bool) iter.Seq2[*questions.Question, error] {
+	return func(yield func(*questions.Question, error) bool) {
+		for q, err := range all {
+			if (err != nil || keep(q)) && !yield(q, err) {
+				return
+			}
+		}
+	}
+}
+
+// ReadSources returns the questions in some files, by target, after checking that
+// the targets can score them. Of those with one id it keeps the first. If there is
+// only one target, all questions go to it, whatever they call theirs.
+func ReadSources(paths []string, targets []*runner.Target) ([]Source, error) {
+	indexOf := func(q *questions.Question) int {
+		return slices.IndexFunc(targets, func(t *runner.Target) bool { return len(targets) == 1 || t.Config().Name == q.Target })
+	}
+	sources := make([]Source, len(targets))
+	for i, target := range targets {
+		sources[i] = Source{Target: target.Config(), Report: cloneReport(questions.Report{})}
+		sources[i].Questions = func(yield func(*questions.Question, error) bool) {
+			seen := map[string]bool{}
+			only(readFiles(paths...), func(q *questions.Question) bool {
+				isNew := !seen[q.ID]
+				seen[q.ID] = true
+				return isNew && indexOf(q) == i
+			})(yield)
+		}
+	}
+	seen := map[string]bool{}
+	for _, path := range paths {
+		for q, err := range readFiles(path) {
+			if err != nil {
+				return nil, err
+			}
+			i := indexOf(q)
+			if i < 0 {
+				return nil, fmt.Errorf("%s: question %s is about the target %q: add it to the config", path, q.ID, q.Target)
+			}
+			if err := checkQuestion(q, targets[i]); err != nil {
+				return nil, fmt.Errorf("%s: %w", path, err)
+			}
+			report := &sources[i].Report
+			report.Candidates++
+			if tally(report, q, 1); seen[q.ID] {
+				drop(report, q, questions.Duplicate)
+			}
+			seen[q.ID] = true
+		}
+	}
+	return slices.DeleteFunc(sources, func(s Source) bool { return s.Report.Questions == 0 }), nil
+}
+
+func checkQuestion(q *questions.Question, target *runner.Target) error {
+	if len(q.Prompt) == 0 {
+		return fmt.Errorf("question %s has no prompt: use a file that branchflip wrote", q.ID)
+	}
+	truth, err := questions.ParseTruth(q.GroundTruth)
+	if err == nil {
+		_, err = truth.Locate(target.Coverage())
+	}
+	return err
+}
+
+func readFiles(paths ...string) iter.Seq2[*questions.Question, error] {
+	return func(yield func(*questions.Question, error) bool) {
+		for _, path := range paths {
+			if !readFile(path, yield) {
+				return
+			}
+		}
+	}
+}
+
+func readFile(path string, yield func(*questions.Question, error) bool) (more bool) {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		yield(nil, cmp.Or(err, fmt.Errorf("%s is not a regular file, and an export reads its questions several times", path)))
+		return false
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		yield(nil, err)
+		return false
+	}
+	defer func() { _ = f.Close() }()
+	for q, err := range questions.Read(f, path) {
+		if err == nil && q.PromptTokens == 0 {
+			q.PromptTokens = questions.EstimateTokens(q.Prompt)
+		}
+		if !yield(q, err) || err != nil {
+			return false
+		}
+	}
+	return true
+}
