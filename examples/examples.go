@@ -1,4 +1,4 @@
-// Package examples holds the files of the bundled demo.
+// Package examples holds the files of the bundled demo and of the example targets.
 package examples
 
 import "embed"
@@ -7,3 +7,8 @@ import "embed"
 //
 //go:embed demo
 var Demo embed.FS
+
+// Targets has NAME/harness.c and the seeds in NAME/corpus for duktape, lua and sqlite.
+//
+//go:embed duktape lua sqlite
+var Targets embed.FS

@@ -1,0 +1,59 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"branchflip/fuzzbench"
+)
+
+func newFuzzbenchReportCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "report EXPERIMENT_DIR",
+		Short:   "Summarise an experiment's question statistics per benchmark",
+		Example: "  branchflip fuzzbench report /tmp/experiment-data/my-experiment",
+		Args:    cobra.ExactArgs(1),
+	}
+	asJSON := cmd.Flags().Bool("json", false, "print the summary, with every trial, as JSON")
+
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		experiment, err := fuzzbench.ReadExperiment(args[0])
+		if err != nil {
+			return err
+		}
+		noteFuzzbenchWarnings(experiment.Warnings)
+		for _, s := range experiment.Benchmarks {
+			if len(s.Missing) > 0 {
+				notef("warning: %s-%s has no statistics for trials %v; see their results/fuzzer-log.txt", s.Benchmark, s.Fuzzer, s.Missing)
+			}
+		}
+		if *asJSON {
+			return printJSON(experiment)
+		}
+		printExperiment(experiment)
+		return nil
+	}
+	return cmd
+}
+
+func printExperiment(experiment *fuzzbench.Experiment) {
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	_, _ = fmt.Fprintln(table, "benchmark\tfuzzer\ttrials\tasks\tquestions\tsolved\tshare\ton a repeat\tmedian solved")
+	for _, s := range experiment.Benchmarks {
+		total, share, median := s.Total, "-", "-"
+		if total.Questions() > 0 {
+			share = fmt.Sprintf("%.1f%%", 100*float64(total.Answered)/float64(total.Questions()))
+		}
+		if len(s.Trials) > 0 {
+			median = fmt.Sprintf("%.1f", s.MedianAnswered)
+		}
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%d/%d\t%d\t%d\t%d\t%s\t%d\t%s\n", s.Benchmark, s.Fuzzer, len(s.Trials), len(s.Trials)+len(s.Missing),
+			total.Asked, total.Questions(), total.Answered, share, total.Reanswered, median)
+	}
+	_ = table.Flush() // a strings.Builder cannot fail
+	printf("%s", text.String())
+}

@@ -1,0 +1,202 @@
+// Package fuzzbench connects branchflip to FuzzBench: it installs a fuzzer and
+// benchmarks into a checkout, turns a coverage build into a target, and reads
+// an experiment's question statistics.
+package fuzzbench
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"branchflip/examples"
+)
+
+// Fuzzer is the name of the fuzzer that Install adds.
+const Fuzzer = "aflplusplus_branchflip"
+
+const (
+	fuzzerDir       = "fuzzers/" + Fuzzer
+	manifestPath    = fuzzerDir + "/installed.json"
+	manifestVersion = 1
+)
+
+//go:embed files/fuzzer/fuzzer.py files/fuzzer/driver.c files/fuzzer/description.md files/benchmarks
+var embedded embed.FS
+
+// InstallOptions adjust Install.
+type InstallOptions struct {
+	// Binary is the branchflip that the trials will run.
+	Binary string
+	// Force overwrites files that were changed since they were installed.
+	Force bool
+}
+
+// Installation says what Install did.
+type Installation struct {
+	Fuzzer     string   `json:"fuzzer"`
+	Benchmarks []string `json:"benchmarks"`
+	Written    int      `json:"written"`
+	Unchanged  int      `json:"unchanged"`
+	Removed    int      `json:"removed"`
+	Warnings   []string `json:"warnings,omitempty"`
+}
+
+// manifest records what was installed, to tell a user's edit from an older release.
+type manifest struct {
+	Version int               `json:"version"`
+	SHA256  map[string]string `json:"sha256"`
+}
+
+// fileSet holds contents by their paths in the checkout.
+type fileSet map[string][]byte
+
+// Install writes the fuzzer and the benchmarks into a FuzzBench checkout. It
+// updates the files of an earlier installation, but if any was changed since
+// then it writes nothing. If it is interrupted, calling it again completes it.
+func Install(ctx context.Context, checkout string, options InstallOptions) (*Installation, error) {
+	root, err := os.OpenRoot(checkout)
+	if err != nil {
+		return nil, fmt.Errorf("checkout %s: %w; clone https://github.com/google/fuzzbench there", checkout, errors.Unwrap(err))
+	}
+	defer func() { _ = root.Close() }()
+	result, files := &Installation{Fuzzer: Fuzzer}, fileSet{}
+	// With the baseline's own Dockerfiles, both fuzzers get the same AFL++.
+	for _, name := range []string{"builder.Dockerfile", "runner.Dockerfile"} {
+		if files[fuzzerDir+"/"+name], err = root.ReadFile("fuzzers/aflplusplus/" + name); err != nil {
+			return nil, fmt.Errorf("%s is not a FuzzBench checkout (%w): name the directory that holds fuzzers/ and benchmarks/", checkout, err)
+		}
+	}
+	if result.Benchmarks, err = files.addEmbedded(); err != nil {
+		return nil, err
+	}
+	if err := files.addRuntime(ctx, options.Binary); err != nil {
+		return nil, err
+	}
+	if !forkServerName.Match(files[runtimeDir+"/branchflip"]) {
+		result.Warnings = append(result.Warnings, "this branchflip has no fork server in it and the runner has no compiler, "+
+			"so trials would check answers slowly: build branchflip with make, and install again")
+	}
+	if err := files.apply(ctx, root, options.Force, result); err != nil {
+		return nil, fmt.Errorf("%s: %w", checkout, err)
+	}
+	return result, nil
+}
+
+func (s fileSet) addEmbedded() (benchmarks []string, err error) {
+	err = s.addTree(fuzzerDir, embedded, "files/fuzzer")
+	for _, name := range []string{"duktape", "lua", "sqlite"} {
+		benchmarks = append(benchmarks, "branchflip_"+name)
+		dir := "benchmarks/branchflip_" + name
+		err = errors.Join(err, s.addTree(dir, embedded, "files/benchmarks/"+name),
+			s.addTree(dir+"/harness.c", examples.Targets, name+"/harness.c"),
+			s.addTree(dir+"/seeds", examples.Targets, name+"/corpus"))
+	}
+	return benchmarks, err
+}
+
+func (s fileSet) addTree(to string, source fs.FS, from string) error {
+	return fs.WalkDir(source, from, func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			s[to+strings.TrimPrefix(name, from)], err = fs.ReadFile(source, name)
+		}
+		return err
+	})
+}
+
+// apply brings the checkout up to date, after checking that nothing would be lost.
+func (s fileSet) apply(ctx context.Context, root *os.Root, force bool, result *Installation) error {
+	before, err := readManifest(root)
+	if err != nil && !force {
+		return err
+	}
+	after := manifest{manifestVersion, map[string]string{}}
+	var outdated, changed []string
+	for _, name := range slices.Sorted(maps.Keys(s)) {
+		after.SHA256[name] = digest(s[name])
+		present, err := root.ReadFile(name)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		sum := digest(present)
+		if err == nil && sum == after.SHA256[name] {
+			result.Unchanged++
+			continue
+		}
+		if err == nil && sum != before.SHA256[name] {
+			changed = append(changed, name)
+		}
+		outdated = append(outdated, name)
+	}
+	if len(changed) > 0 && !force {
+		return fmt.Errorf("nothing was written, because these files have changes that would be lost: %s; move them away, or pass --force", some(changed))
+	}
+	for _, name := range outdated {
+		if err := cmp.Or(ctx.Err(), replaceFile(root, name, s[name])); err != nil {
+			return err
+		}
+		result.Written++
+	}
+	for name, sum := range before.SHA256 {
+		if _, wanted := s[name]; wanted {
+			continue
+		}
+		if present, err := root.ReadFile(name); err == nil && digest(present) == sum && root.Remove(name) == nil {
+			result.Removed++
+		}
+	}
+	data, _ := json.MarshalIndent(after, "", "  ")
+	return replaceFile(root, manifestPath, append(data, '\n'))
+}
+
+func readManifest(root *os.Root) (m manifest, err error) {
+	data, err := root.ReadFile(manifestPath)
+	if errors.Is(err, fs.ErrNotExist) {
+		return m, nil
+	}
+	if err := cmp.Or(err, json.Unmarshal(data, &m)); err != nil {
+		return manifest{}, fmt.Errorf("%s is damaged (%w): delete it, or pass --force", manifestPath, err)
+	}
+	if m.Version > manifestVersion {
+		return manifest{}, fmt.Errorf("%s has format version %d, and this branchflip reads up to %d: upgrade it", manifestPath, m.Version, manifestVersion)
+	}
+	return m, nil
+}
+
+func digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
+
+// replaceFile writes a file that appears whole or not at all.
+func replaceFile(root *os.Root, name string, data []byte) error {
+	mode := fs.FileMode(0o666)
+	if path.Dir(name) == runtimeDir || path.Ext(name) == ".sh" {
+		mode = 0o777
+	}
+	if err := root.MkdirAll(path.Dir(name), 0o777); err != nil {
+		return err
+	}
+	temporary := path.Join(path.Dir(name), ".branchflip-"+rand.Text())
+	defer func() { _ = root.Remove(temporary) }() // gone already on success
+	if err := root.WriteFile(temporary, data, mode); err != nil {
+		return err
+	}
+	return root.Rename(temporary, name)
+}
+
+// some lists the first few names.
+func some(names []string) string {
+	const shown = 8
+	if len(names) > shown {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+	}
+	return strings.Join(names, ", ")
+}
