@@ -1,0 +1,151 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"branchflip/internal/campaign"
+	"branchflip/internal/config"
+	"branchflip/internal/engines"
+	"branchflip/internal/solver"
+	"branchflip/questions"
+)
+
+// fuzzFlags describe a campaign.
+type fuzzFlags struct {
+	targets      *targetFlags
+	engine       engines.Options
+	campaign     campaign.Options
+	results      string
+	attach       bool
+	templatePath string
+	// until, if set, ends the campaign early.
+	until func(campaign.Stats) bool
+}
+
+func newFuzzCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "fuzz",
+		Short: "Run AFL++ or libFuzzer, and feed it answers to the branches it cannot flip",
+		Long: `Start a fuzzer, or join one, and follow its queue with the coverage binary. Branch
+outcomes that no input has had become questions, and answers that flip their branch
+or add coverage become seeds. The same command resumes a campaign.`,
+		Example: `  branchflip fuzz -o out --fuzz-binary ./target_afl --time 1h
+  branchflip fuzz -o out --attach --model r1-fuzz-7b --base-url http://127.0.0.1:8000/v1`,
+		Args: cobra.NoArgs,
+	}
+	f, models, flags := &fuzzFlags{targets: addTargetFlags(cmd)}, addModelFlags(cmd), cmd.Flags()
+	flags.Lookup("jobs").Usage = "fuzzer processes, and inputs to measure at once (default: one fuzzer)"
+	flags.StringVarP(&f.engine.Out, "output", "o", "", "the fuzzer's output `directory`")
+	flags.StringVar(&f.engine.Binary, "fuzz-binary", "", "the target as built with afl-clang-fast or -fsanitize=fuzzer: a `file`")
+	flags.BoolVar(&f.attach, "attach", false, "join a fuzzer that someone else runs in the output directory")
+	flags.StringVar(&f.engine.Name, "engine", "", "`name` of the fuzzer, afl or libfuzzer (default: that of the binary, else afl)")
+	flags.StringArrayVar(&f.engine.Args, "fuzz-arg", nil, "`argument` for the fuzzer; give paths in full (repeatable)")
+	flags.StringVar(&f.results, "results", "", "`directory` for statistics, questions and crashes (default: OUTPUT/results)")
+	flags.DurationVar(&f.campaign.Duration, "time", 0, "how long to run (default: until interrupted)")
+	flags.DurationVar(&f.campaign.StatsInterval, "stats-interval", campaign.DefaultStatsInterval, "how often to write the results")
+	flags.DurationVar(&f.campaign.Plateau, "plateau", 0, "ask only while the fuzzer has found nothing new for this long")
+	flags.IntVar(&f.campaign.MaxAttempts, "max-attempts", 0, "most asks about one question (default 4, or 64 for builtin)")
+	flags.Float64Var(&f.campaign.CPUShare, "cpu-share", campaign.DefaultCPUShare, "most `cores` to spend on making questions and running answers")
+	flags.IntVar(&f.campaign.Questions.MaxPromptTokens, "max-prompt-tokens", questions.DefaultMaxPromptTokens, "token budget of a prompt")
+	flags.BoolVar(&f.campaign.Questions.All, "all", false, "also ask the questions that junk flips or that no input can steer")
+	flags.StringVar(&f.templatePath, "template", "", "prompt template `file` (see questions --print-template)")
+	asJSON := flags.Bool("json", false, "print the final statistics as JSON")
+	completeWith(cmd, "engine", engines.AFL, engines.LibFuzzer)
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if err := f.check(); err != nil {
+			return err
+		}
+		target, err := f.targets.one()
+		if err != nil {
+			return err
+		}
+		answerer, err := models.config(f.targets)
+		if err != nil {
+			return err
+		}
+		stats, err := f.run(cmd.Context(), target, answerer)
+		if err != nil {
+			return err
+		} else if *asJSON {
+			return printJSON(stats)
+		}
+		printCampaign(stats, f.results)
+		return nil
+	}
+	return cmd
+}
+
+func (f *fuzzFlags) check() error {
+	c := &f.campaign
+	switch {
+	case f.engine.Out == "":
+		return usagef("name the fuzzer's output directory with -o")
+	case f.attach && (f.engine.Binary != "" || len(f.engine.Args) > 0):
+		return usagef("--attach starts no fuzzer, so it takes no --fuzz-binary or --fuzz-arg")
+	case !f.attach && f.engine.Binary == "":
+		return usagef("pass --fuzz-binary to start a fuzzer, or --attach to join one")
+	case c.Duration < 0 || c.Plateau < 0 || c.MaxAttempts < 0 || c.Questions.MaxPromptTokens < 0 || f.targets.jobs < 0:
+		return usagef("--time, --plateau, --max-attempts, --max-prompt-tokens and --jobs cannot be negative")
+	case c.StatsInterval < 100*time.Millisecond:
+		return usagef("--stats-interval must be at least 100ms")
+	case !(c.CPUShare >= 0.001 && c.CPUShare <= 1024):
+		return usagef("--cpu-share must be between 0.001 and 1024")
+	}
+	if err := engines.CheckName(f.engine.Name); err != nil {
+		return usageError{err}
+	}
+	if f.templatePath == "" {
+		return nil
+	}
+	text, err := os.ReadFile(f.templatePath)
+	c.Questions.Template = cmp.Or(string(text), " ") // an empty file is not the default
+	return err
+}
+
+func (f *fuzzFlags) run(ctx context.Context, target config.Target, answerer solver.Config) (none campaign.Stats, err error) {
+	options, engine, display := f.campaign, f.engine, newStatusDisplay()
+	defer display.clear()
+	if options.Target, err = f.targets.open(ctx, target); err != nil {
+		return none, err
+	}
+	defer options.Target.Close()
+	if len(target.Corpus) > 0 && (!f.attach || engine.Name == engines.LibFuzzer) {
+		corpus, err := questions.OpenCorpus(target.Corpus...)
+		if err != nil {
+			return none, err
+		}
+		defer corpus.Close()
+		engine.Seeds = corpus.Seeds
+	}
+	f.results = cmp.Or(f.results, filepath.Join(engine.Out, "results"))
+	results, err := campaign.OpenResults(f.results)
+	if err != nil {
+		return none, err
+	}
+	defer results.Close()
+	if options.Solver, err = openSolver(answerer, results.Spent()); err != nil {
+		return none, err
+	}
+	defer options.Solver.Close()
+	engine.Target, engine.Jobs, engine.LogDir, engine.Notify = options.Target.Config(), f.targets.jobs, filepath.Join(f.results, "fuzzer"), display.note
+	if options.Engine, err = engines.Open(engine); err != nil {
+		return none, err
+	}
+	defer options.Engine.Close()
+	if f.targets.noSandbox {
+		display.note("answers run uncontained (--no-sandbox)")
+	}
+	options.Questions.Sources, options.Notify = target.Sources(), display.note
+	options.Status = func(stats campaign.Stats) bool {
+		display.show(stats)
+		return f.until == nil || !f.until(stats)
+	}
+	return campaign.Run(ctx, results, options)
+}

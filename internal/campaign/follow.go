@@ -1,0 +1,163 @@
+package campaign
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"branchflip/internal/crashes"
+	"branchflip/internal/engines"
+	"branchflip/questions"
+	"branchflip/rewards"
+	"branchflip/runner"
+)
+
+// spool keeps a copy of each input that a question may need, because fuzzers
+// trim, rename and delete theirs. Its file has no name.
+type spool struct {
+	file *os.File
+	size int64
+}
+
+func newSpool(dir string) (*spool, error) {
+	file, err := os.CreateTemp(dir, ".branchflip-")
+	if err != nil {
+		return nil, err
+	}
+	return &spool{file: file}, os.Remove(file.Name())
+}
+
+func (s *spool) add(data []byte) (questions.Seed, error) {
+	offset, size := s.size, int64(len(data))
+	_, err := s.file.WriteAt(data, offset)
+	s.size += size
+	return questions.Seed{Name: "of the campaign", Size: size, Open: func() (io.ReadCloser, error) {
+		return io.NopCloser(io.NewSectionReader(s.file, offset, size)), nil
+	}}, err
+}
+
+// Looking for new files takes at most one part in pollThrift of the time.
+const pollThrift, shortestPoll, longestPoll = 100, 250 * time.Millisecond, 15 * time.Second
+
+func (c *campaign) poll() error {
+	start := time.Now()
+	if start.Before(c.nextPoll) || len(c.backlog) > 0 {
+		return nil
+	}
+	entries, err := c.Engine.Poll()
+	c.nextPoll = time.Now().Add(min(max(time.Since(start)*pollThrift, shortestPoll), longestPoll))
+	// The starting seeds come first, so that they get the credit that is theirs.
+	slices.SortStableFunc(entries, func(a, b engines.Entry) int { return int(a.Kind - b.Kind) })
+	c.backlog = entries
+	return err
+}
+
+// follow runs the next few inputs of the backlog.
+func (c *campaign) follow(ctx context.Context) error {
+	workers := c.Target.Config().Workers
+	batch := c.backlog[:min(len(c.backlog), 8*workers)]
+	if c.backlog = c.backlog[len(batch):]; len(c.backlog) == 0 {
+		c.backlog = nil
+	}
+	inputs, runs := make([][]byte, len(batch)), make([]*runner.Result, len(batch))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(workers)
+	for i, entry := range batch {
+		data, err := entry.Read(c.Target.Config().MaxInput)
+		if err != nil || !c.firstSight(data) && entry.Kind != engines.Crash {
+			continue // replaced by a better one, too large, or shared between instances
+		}
+		inputs[i] = data
+		group.Go(func() (err error) {
+			runs[i], err = c.Target.Run(ctx, data)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	for i, run := range runs {
+		if run != nil {
+			if err := c.absorb(batch[i], inputs[i], run); err != nil {
+				return err
+			}
+			run.Release()
+		}
+	}
+	return nil
+}
+
+func (c *campaign) firstSight(data []byte) bool {
+	sum := sha256.Sum256(data)
+	key := [16]byte(sum[:])
+	known := c.seen[key]
+	c.seen[key] = true
+	return !known
+}
+
+func (c *campaign) absorb(entry engines.Entry, data []byte, run *runner.Result) error {
+	switch {
+	case run.Outcome == runner.Crash:
+		return c.saveCrash("the fuzzer", data, crashOf(run))
+	case entry.Kind == engines.Crash:
+		if c.unreproduced++; c.unreproduced == 1 {
+			c.notef("the fuzzer's finding %s does not crash the coverage binary; run it with the fuzz binary", entry.Path)
+		}
+		return nil
+	}
+	c.inputs++
+	gain, err := c.track(data, run)
+	if entry.Kind == engines.Initial {
+		c.seedGain += gain
+	}
+	if gain > 0 {
+		c.lastFind = time.Now()
+	}
+	return err
+}
+
+func finished(run *runner.Result) bool { return run.Outcome == runner.OK || run.Outcome == runner.Exit }
+
+// track adds an input to the campaign's coverage, unless it cannot serve as a seed.
+func (c *campaign) track(data []byte, run *runner.Result) (gain int, err error) {
+	if !finished(run) {
+		return 0, nil
+	}
+	seed, err := c.spool.add(data)
+	if err != nil {
+		return 0, err
+	}
+	return c.tracker.Add(seed, run), nil
+}
+
+func crashOf(run *runner.Result) *rewards.Crash {
+	crash := &rewards.Crash{Signal: run.Signal.String(), Stderr: strings.ToValidUTF8(string(run.Stderr), "?")}
+	for _, call := range run.Trace() {
+		crash.Stack = append(crash.Stack, call.Function.DisplayName())
+	}
+	return crash
+}
+
+func (c *campaign) saveCrash(finder string, input []byte, crash *rewards.Crash) error {
+	name := c.Target.Config().Name
+	isNew, err := c.crashes.Add(name, input, crash)
+	if errors.Is(err, crashes.ErrFull) {
+		return nil
+	}
+	if isNew {
+		where := ""
+		if len(crash.Stack) > 0 {
+			where = " in " + crash.Stack[0]
+		}
+		c.bugs++
+		c.notef("%s found a crash%s (%s): %s", finder, where, crash.Signal, c.crashes.Path(name, crash))
+	}
+	return err
+}

@@ -1,0 +1,134 @@
+// Package engines starts or joins a coverage-guided fuzzer, reads what it finds
+// and hands it seeds, by the rules of each fuzzer's directories.
+package engines
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"branchflip/questions"
+	"branchflip/runner"
+)
+
+// Engine is a fuzzer and its output directory. Run may be called beside the
+// other methods; those are for one goroutine.
+type Engine interface {
+	// Run fuzzes until ctx ends, which is not an error. If the engine was only
+	// attached to, it just waits.
+	Run(ctx context.Context) error
+	// Poll lists the files that have appeared since the last call.
+	Poll() ([]Entry, error)
+	// Offer hands the fuzzer a seed, unless that has been done before, in any run.
+	Offer(seed []byte) error
+	// Stats returns what the fuzzer's files say now.
+	Stats() Stats
+	Close()
+}
+
+// Entry is a file that the fuzzer wrote. It may change or vanish at any time.
+type Entry struct {
+	Path string
+	Kind Kind
+}
+
+// Kind says what an Entry is.
+type Kind int
+
+// The kinds of entry.
+const (
+	Initial Kind = iota // a seed that the fuzzer started from
+	Found
+	Crash
+)
+
+// Stats describes a fuzzer's work. What it does not reveal is nil.
+type Stats struct {
+	Executions *int64 `json:"executions"`
+	// Of the seeds that were offered, it ran Read and put Kept in its own queue.
+	Offered int  `json:"seeds_offered"`
+	Read    int  `json:"seeds_read"`
+	Kept    *int `json:"seeds_kept"`
+}
+
+// The names of the engines.
+const (
+	AFL       = "afl"
+	LibFuzzer = "libfuzzer"
+)
+
+// Options describe a fuzzer.
+type Options struct {
+	// Name is AFL or LibFuzzer. The default is what Binary was built for, or else AFL.
+	Name string
+	Out  string
+	// Binary is the target as built for the fuzzer. If it is "", the fuzzer is
+	// someone else's, and nothing but seeds is written to Out.
+	Binary string
+	// Target gives the binary's arguments, environment, limits and sandbox.
+	Target runner.Config
+	Seeds  []questions.Seed
+	Jobs   int      // fuzzing processes; at least one
+	Args   []string // more options for the fuzzer
+	LogDir string
+	// Notify is told what the user should know. It may be called from any goroutine.
+	Notify func(message string)
+}
+
+// Open prepares a fuzzer's output directory. The caller must Close the engine.
+func Open(o Options) (_ Engine, err error) {
+	if o.Name, err = chooseEngine(o.Name, o.Binary); err != nil {
+		return nil, err
+	}
+	for _, path := range []*string{&o.Out, &o.Binary, &o.LogDir} {
+		if *path != "" {
+			if *path, err = filepath.Abs(*path); err != nil {
+				return nil, err
+			}
+		}
+	}
+	o.Jobs = max(o.Jobs, 1)
+	if o.Name == LibFuzzer {
+		return openLibFuzzer(o)
+	}
+	return openAFL(o)
+}
+
+// CheckName reports a name that is neither empty nor an engine's.
+func CheckName(name string) error {
+	if name != "" && name != AFL && name != LibFuzzer {
+		return fmt.Errorf("unknown engine %q: use %s or %s", name, AFL, LibFuzzer)
+	}
+	return nil
+}
+
+func chooseEngine(name, binary string) (string, error) {
+	if err := CheckName(name); err != nil || binary == "" {
+		return name, err
+	}
+	code, err := os.ReadFile(binary)
+	if err != nil {
+		return "", fmt.Errorf("the fuzz binary: %w", err)
+	}
+	libFuzzer := bytes.Contains(code, []byte("ERROR: libFuzzer"))
+	switch {
+	case name == AFL: // which also has modes for plain binaries, and explains itself
+		return AFL, nil
+	case libFuzzer:
+		return LibFuzzer, nil
+	case name == "" && bytes.Contains(code, []byte("__AFL_SHM_ID")):
+		return AFL, nil
+	case name == LibFuzzer:
+		return "", fmt.Errorf("%s has no libFuzzer in it: build it with clang -fsanitize=fuzzer", binary)
+	}
+	return "", fmt.Errorf("%s was not built for a fuzzer: build it with afl-clang-fast, or with clang -fsanitize=fuzzer", binary)
+}
+
+// waitAttached is Run for a fuzzer that is not ours.
+func waitAttached(ctx context.Context, o Options) error {
+	o.Notify("the fuzzer was started by someone else, so its executions are NOT contained here, and it will run the model's seeds")
+	<-ctx.Done()
+	return nil
+}

@@ -1,0 +1,143 @@
+package engines
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"branchflip/runner"
+)
+
+// launcher starts a fuzzer's processes.
+type launcher struct {
+	Options
+	announce sync.Once
+}
+
+// process is one fuzzing process.
+type process struct {
+	name        string // of its log
+	argv, env   []string
+	read, write []string // what it needs besides the target's files
+}
+
+// exitError reports a fuzzer that stopped of its own accord.
+type exitError struct {
+	state      *os.ProcessState
+	log, words string
+}
+
+func (e *exitError) Error() string {
+	return fmt.Sprintf("the fuzzer stopped (%v). The end of %s:\n%s", e.state, e.log, e.words)
+}
+
+func (l *launcher) logPath(name string) string { return filepath.Join(l.LogDir, name+".log") }
+
+// run runs a process until it ends, which is an *exitError, or until ctx does.
+func (l *launcher) run(ctx context.Context, p process) error {
+	// The death signal is sent when the thread that started the child ends.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	scratch := filepath.Join(l.LogDir, "."+p.name+"-scratch")
+	_ = os.RemoveAll(scratch) // of a run that was killed
+	if err := os.MkdirAll(scratch, 0o777); err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(scratch) }()
+	log, err := os.OpenFile(l.logPath(p.name), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = log.Close() }()
+
+	cmd := exec.CommandContext(ctx, p.argv[0], p.argv[1:]...)
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = scratch, l.environment(scratch, p.env), log, log
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGTERM}
+	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, 10*time.Second
+	news := "the fuzzer's executions are NOT contained (--no-sandbox)"
+	if l.Target.NoSandbox {
+		err = cmd.Start()
+	} else {
+		var gaps string
+		gaps, err = runner.StartContained(cmd, append(l.targetFiles(), p.read...), append(p.write, scratch))
+		news = "the fuzzer's executions are contained: no network, none of your environment, writes only to its own output; not limited: " + gaps
+	}
+	if err == nil {
+		l.announce.Do(func() { l.Notify(news) })
+		_ = cmd.Wait() // the state says it all
+		err = &exitError{cmd.ProcessState, log.Name(), lastWords(log.Name())}
+	}
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+var fuzzerSetting = regexp.MustCompile(`^(AFL_\w+|[A-Z]+SAN_OPTIONS|ASAN_SYMBOLIZER_PATH)=`)
+
+// environment passes on only the user's settings for fuzzers and sanitizers.
+// Of two values for a name, the later one counts.
+func (l *launcher) environment(scratch string, defaults []string) []string {
+	env := append([]string{"PATH=/usr/local/bin:/usr/bin:/bin", "HOME=" + scratch, "TMPDIR=" + scratch, "TZ=UTC", "LLVM_PROFILE_FILE=" + os.DevNull}, defaults...)
+	env = append(env, slices.DeleteFunc(os.Environ(), func(entry string) bool { return !fuzzerSetting.MatchString(entry) })...)
+	for name, value := range l.Target.Env {
+		env = append(env, name+"="+value)
+	}
+	return env
+}
+
+// targetFiles lists what the fuzz binary may read: not its whole directory,
+// which may be a project with keys in it.
+func (l *launcher) targetFiles() []string {
+	home := filepath.Dir(l.Binary)
+	files := slices.Concat([]string{l.Binary, filepath.Join(home, "lib")}, l.Target.ReadPaths, filepath.SplitList(l.Target.Env["LD_LIBRARY_PATH"]))
+	neighbours, _ := os.ReadDir(home)
+	for _, entry := range neighbours {
+		if strings.HasSuffix(entry.Name(), ".so") || strings.Contains(entry.Name(), ".so.") {
+			files = append(files, filepath.Join(home, entry.Name()))
+		}
+	}
+	for _, arg := range slices.Concat(l.Args, l.Target.Args) {
+		if path := arg[strings.IndexByte(arg, '=')+1:]; filepath.IsAbs(path) {
+			files = append(files, path)
+		}
+	}
+	return files
+}
+
+// tail returns the end of a file, or nothing.
+func tail(path string, size int64) []byte {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = f.Close() }()
+	_, _ = f.Seek(-size, io.SeekEnd) // a shorter file is read from its start
+	data, _ := io.ReadAll(io.LimitReader(f, size))
+	return data
+}
+
+var terminalCodes = regexp.MustCompile(`\x1b(\[[0-9;?]*[a-zA-Z]|[()].)|[\x0e\x0f]`)
+
+func lastWords(log string) string {
+	lines := strings.Split(terminalCodes.ReplaceAllString(string(tail(log, 4096)), ""), "\n")
+	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" })
+	return "  " + strings.Join(lines[max(0, len(lines)-8):], "\n  ")
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+}
