@@ -260,6 +260,12 @@ func (f *Function) parent(counter int32) Count {
 // IsCase reports whether a branch is a case or default label.
 func (f *Function) IsCase(branch int) bool { return f.flow().branches[branch].isCase }
 
+// SameSwitch reports whether two branches are labels of one switch.
+func (f *Function) SameSwitch(a, b int) bool {
+	x, y := f.flow().branches[a], f.flow().branches[b]
+	return x.isCase && y.isCase && x.order == y.order
+}
+
 // Derived reports whether an outcome's count is computed from those of other
 // code, and so may be wrong when a call to the function is cut short.
 func (f *Function) Derived(branch int, outcome bool) bool {

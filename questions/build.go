@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"math"
 	"path"
 	"slices"
 	"strings"
@@ -288,7 +287,7 @@ func (b *builder) assess(c *candidate) Reason {
 		return UnclearCondition
 	}
 	c.unlocks = b.unlocks(c)
-	c.priority = b.steerability(c) * (1 + math.Log2(1+float64(c.unlocks)))
+	c.priority = b.priority(c)
 	return ""
 }
 

@@ -166,20 +166,21 @@ func (f *function) findUsedMacros() map[string]*macro {
 	return used
 }
 
-// define returns the definitions of the names in a condition, then those of the
-// names in these definitions, and so on.
+// define returns the definitions of the macros that a condition lies in, then of
+// the names in it, then of the names in those definitions, and so on.
 func (f *function) define(c condition) []string {
-	const most = 10
+	const most = 12
 	found, seen := []string{}, map[string]bool{}
-	queue := []string{c.text + " " + c.inside}
-	if c.inside != "" {
-		queue[0] += " " + c.macros[len(c.macros)-1].name
+	for _, m := range c.macros {
+		if c.inside != "" && !seen[m.name] && !likelyName.MatchString(m.name) {
+			found, seen[m.name] = append(found, shorten(f.withoutSilent(m.String()), 2*maxDefinition)), true
+		}
 	}
-	for ; len(queue) > 0; queue = queue[1:] {
+	for queue := []string{c.text}; len(queue) > 0; queue = queue[1:] {
 		code := maskCode([]byte(queue[0]))
 		for at, word := range words(code) {
 			name := string(word)
-			if seen[name] || keywords[name] || isMember(code, at) || len(found) == most {
+			if seen[name] || keywords[name] || isMember(code, at) || len(found) >= most || likelyName.MatchString(name) {
 				continue
 			}
 			seen[name] = true
@@ -196,6 +197,21 @@ func (f *function) define(c condition) []string {
 		}
 	}
 	return found
+}
+
+var likelyName = regexp.MustCompile(`(?i)(?:^|_)(?:un)?likely$`)
+
+// withoutSilent removes assertions and compiled-out macros from a definition.
+func (f *function) withoutSilent(text string) string {
+	var kept []string
+	for _, piece := range strings.SplitAfter(text, "; ") {
+		at := strings.LastIndexAny(piece, "{}") + 1
+		if statement := maskCode([]byte(strings.TrimSpace(piece[at:]))); len(statement) > 1 && wordAt(statement, 0) != "" && f.isSilent(statement) {
+			piece = strings.TrimLeft(piece[:at]+" ", " ")
+		}
+		kept = append(kept, piece)
+	}
+	return strings.Join(kept, "")
 }
 
 // findLocals returns the names that the function declares, parameters included.

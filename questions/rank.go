@@ -78,48 +78,57 @@ var (
 	leadsToError = regexp.MustCompile(`(?i)err|fail|throw|abort|fatal|panic|corrupt`)
 )
 
-// steerability guesses, between 0 and 1, how likely it is that some ordinary
-// input has a candidate's wanted outcome. It adds up evidence as log-odds.
+// priority weighs the chance that an outcome can be had against the code behind it.
+func (b *builder) priority(c *candidate) float64 {
+	chance := b.steerability(c)
+	return chance * chance * (1 + math.Log2(1+float64(c.unlocks))/4)
+}
+
+// steerability guesses how likely it is that some ordinary input has a candidate's
+// wanted outcome. It adds up evidence as log-odds. The weights are rounded from a
+// logistic regression on which outcomes the example corpora flip.
 func (b *builder) steerability(c *candidate) float64 {
-	if c.witness != none {
-		return 1
-	}
-	text, odds := bare(c.condition.text), 0.0
+	text, odds := bare(c.condition.text), -1.0
 	weigh := func(evidence bool, weight float64) {
 		if evidence {
 			odds += weight
 		}
 	}
+	share := float64(c.survey.reachedBy) / float64(b.survey.runs)
+	if c.witness != none {
+		odds += 2.2 + 2*share
+	} else {
+		// What every seed passes in the same way has had its chances.
+		odds += 0.15*math.Log2(1+float64(c.unlocks)) - 0.5*share
+		weigh(c.survey.varies, 0.7)
+	}
+	if c.condition.kind == caseCondition && c.want {
+		odds += 1.75*b.takenCases(c) - 0.7
+		weigh(text == "default", -1.25)
+	}
 	path := c.function.pathTo(c.at)
-	local := c.function.Counters(b.survey.total)
-	evaluations := c.function.Branches[c.branch].Side(!c.want).Eval(local)
-
-	// A branch that has gone the same way very often is likely to keep doing so.
-	odds -= 0.25 * math.Log2(float64(max(evaluations, 1)))
-	weigh(c.condition.kind == caseCondition && c.want, 2)
-	weigh(c.condition.kind == switchCondition, -1)
-	weigh(comparesData.MatchString(text), 1)
-	weigh(checksLimit.MatchString(text), -1.5)
-	weigh(checksStatus.MatchString(text), -1)
-	weigh(leadsToError.Match(b.untakenArm(c.function, path[len(path)-1])), -1)
-	weigh(c.condition.inside != "", -0.5)
-	odds += 2 * b.twoSidedNeighbours(c)
+	arm := b.untakenArm(c.function, path[len(path)-1])
+	weigh(c.condition.kind == expressionCondition && comparesData.MatchString(text), 0.4)
+	weigh(checksLimit.MatchString(text), -0.75)
+	weigh(checksStatus.MatchString(text), -1.25)
+	weigh(leadsToError.Match(arm[:min(len(arm), 120)]), -1)
+	weigh(c.condition.inside != "", -0.9)
+	weigh(text != c.condition.text, -0.75) // the author marked it as rare
 	return 1 / (1 + math.Exp(-odds))
 }
 
-// twoSidedNeighbours returns the share of the function's evaluated branches that
-// the seeds take both ways: a sign that the input gets there.
-func (b *builder) twoSidedNeighbours(c *candidate) float64 {
-	reached, both := 1.0, 0.0
-	for _, s := range b.survey.branches[c.function.Function] {
-		if s.reachedBy > 0 {
-			reached++
-		}
-		if s.sides[0].witness != none && s.sides[1].witness != none {
-			both++
+// takenCases returns the share of the labels of a candidate's switch that seeds
+// jump to: a sign that the input chooses among them.
+func (b *builder) takenCases(c *candidate) float64 {
+	var labels, taken float64
+	for i, s := range b.survey.branches[c.function.Function] {
+		if c.function.SameSwitch(i, c.branch) {
+			if labels++; s.side(true).witness != none {
+				taken++
+			}
 		}
 	}
-	return both / reached
+	return taken / labels
 }
 
 // rank orders candidates by priority. Each further one from a function counts
@@ -138,7 +147,7 @@ func (b *builder) rank(all []*candidate) []*candidate {
 		case b.options.MaxPerFunction > 0 && perFunction[home] >= b.options.MaxPerFunction:
 			return b.drop(FunctionQuota)
 		}
-		c.priority = math.Round(c.priority/(1+float64(perFunction[home])/12)*1e4) / 1e4
+		c.priority = math.Round(c.priority/(1+float64(perFunction[home])/40)*1e4) / 1e4
 		asked[place] = true
 		perFunction[home]++
 		return false

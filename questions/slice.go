@@ -191,11 +191,11 @@ func (s *slicer) keepOutcomes(path []*statement, budget int) {
 	for i := len(path) - 1; i > 0; i-- {
 		if block := path[i-1]; block.kind == blockStatement {
 			rest := block.inner[slices.Index(block.inner, path[i])+1:]
-			if len(rest) > 0 && s.ran(rest[0]) && branch.kind != caseLabel {
+			if len(rest) > 0 && s.ran(rest[0]) && (branch.kind != caseLabel || s.ran(branch)) {
 				budget = min(budget, 2)
 			}
 			for j := 1; j < len(rest); j++ {
-				if rest[j].kind == caseLabel && rest[j-1].kind != caseLabel {
+				if (rest[j].kind == caseLabel || rest[j].kind == gotoLabel) && rest[j-1].kind != caseLabel {
 					rest = rest[:j]
 				}
 			}

@@ -41,31 +41,88 @@ func (t *Target) Stacks(ctx context.Context, input []byte, earlier *Result, prob
 		return stacks, nil
 	}
 	for _, patience := range []int{48, 4096} {
-		j, sums := &job{input: input}, make([]map[address]int64, len(probes))
-		hits := map[address]int{}
+		sums, hits := make([]map[address]int64, len(probes)), map[address]int{}
 		for i, p := range probes {
 			if stacks[i] == nil {
 				sums[i] = t.watchSum(p, earlier, hits, patience)
 			}
 		}
-		if j.watches = t.watchesFor(hits); len(j.watches) == 0 {
-			break
-		}
-		if err := t.do(ctx, j); err != nil {
+		log, err := t.watch(ctx, input, hits)
+		if err != nil {
 			return nil, err
 		}
-		byCounter := map[address][]int{}
-		for i, h := range j.log {
-			byCounter[h.counter] = append(byCounter[h.counter], i)
-		}
 		for i, sum := range sums {
-			if h := lastingHit(j.log, byCounter, sum); h != nil {
-				stacks[i] = t.callsOf(h.stack, probes[i].Function, j.result.Counters)
+			if h := log.lastingHit(sum); h != nil {
+				stacks[i] = t.callsOf(h.stack, probes[i].Function, earlier.Counters)
 			}
 		}
-		j.result.Release()
 	}
-	return stacks, nil
+	return stacks, t.stacksOfEntries(ctx, input, earlier, probes, stacks)
+}
+
+// stacksOfEntries fills in the missing stacks of functions whose calls all had the
+// same stack. It helps where the optimiser increments counters through a pointer.
+func (t *Target) stacksOfEntries(ctx context.Context, input []byte, earlier *Result, probes []Probe, stacks [][]Call) error {
+	const mostEntries = 256
+	hits, entries := map[address]int{}, make([][]address, len(probes))
+	for i, p := range probes {
+		if n := p.Function.Entries(earlier.Counters); stacks[i] == nil && n <= mostEntries {
+			entries[i] = t.addressesOf(p.Function, 0)
+			for _, counter := range entries[i] {
+				hits[counter] = int(n) + 1
+			}
+		}
+	}
+	log, err := t.watch(ctx, input, hits)
+	for i, p := range probes {
+		var common []Call
+		unseen := p.Function.Entries(earlier.Counters)
+		for _, counter := range entries[i] {
+			for _, at := range log.byCounter[counter] {
+				calls := t.callsOf(log.hits[at].stack, p.Function, earlier.Counters)
+				if common == nil || slices.EqualFunc(calls, common, func(a, b Call) bool { return a.Function == b.Function }) {
+					common, unseen = calls, unseen-log.hits[at].change
+				}
+			}
+		}
+		if common != nil && unseen == 0 {
+			stacks[i] = common
+		}
+	}
+	return err
+}
+
+// hitLog is the log of a watched run, with the indexes of each counter's hits.
+type hitLog struct {
+	hits      []hit
+	byCounter map[address][]int
+}
+
+// watch runs an input and logs the first so many changes of some counters.
+func (t *Target) watch(ctx context.Context, input []byte, hits map[address]int) (hitLog, error) {
+	j := &job{input: input, watches: t.watchesFor(hits)}
+	if len(j.watches) == 0 {
+		return hitLog{}, nil
+	}
+	if err := t.do(ctx, j); err != nil {
+		return hitLog{}, err
+	}
+	j.result.Release()
+	log := hitLog{j.log, map[address][]int{}}
+	for i, h := range j.log {
+		log.byCounter[h.counter] = append(log.byCounter[h.counter], i)
+	}
+	return log, nil
+}
+
+// addressesOf returns where one of a function's counters lies, in each module that has it.
+func (t *Target) addressesOf(f *llvmcov.Function, counter int) (all []address) {
+	for _, m := range t.modules {
+		if first, ok := m.index().first[f]; ok {
+			all = append(all, address{m, m.CounterAddr + 8*uint64(first+counter)})
+		}
+	}
+	return all
 }
 
 // watchSum returns the weights of the counters that make up a probe's count in a
@@ -83,10 +140,8 @@ func (t *Target) watchSum(p Probe, run *Result, hits map[address]int, patience i
 		if weight < 0 {
 			needed += 2 * local[counter]
 		}
-		for _, m := range t.modules {
-			if first, ok := m.index().first[p.Function]; ok {
-				sum[address{m, m.CounterAddr + 8*uint64(first+counter)}] = int64(weight)
-			}
+		for _, at := range t.addressesOf(p.Function, counter) {
+			sum[at] = int64(weight)
 		}
 	}
 	for counter := range sum {
@@ -146,7 +201,8 @@ func parseLog(words []uint64, space *addressSpace) (log []hit) {
 
 // lastingHit returns a hit that adds to a sum and that its call does not take
 // back. One whose call ran to its end is preferred to one that was abandoned.
-func lastingHit(log []hit, byCounter map[address][]int, sum map[address]int64) *hit {
+func (l hitLog) lastingHit(sum map[address]int64) *hit {
+	log, byCounter := l.hits, l.byCounter
 	if len(sum) == 0 {
 		return nil
 	}
