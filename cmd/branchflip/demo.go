@@ -1,15 +1,22 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"branchflip/datasets"
+	"branchflip/internal/campaign"
+	"branchflip/internal/config"
 	"branchflip/internal/demo"
+	"branchflip/internal/engines"
+	"branchflip/internal/solver"
 	"branchflip/internal/version"
 	"branchflip/questions"
 	"branchflip/rewards"
@@ -20,7 +27,7 @@ func newDemoCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "demo",
 		Short:   "Run the whole pipeline on a small bundled interpreter",
-		Long:    "Build a small interpreter with clang, then measure its coverage, make questions, score answers and export a dataset.",
+		Long:    "Build a small interpreter with clang, then measure its coverage, make questions, score answers,\nexport a dataset and fuzz it for a few seconds. It needs no model and no key.",
 		Example: "  branchflip demo -o /tmp/demo",
 		Args:    cobra.NoArgs,
 	}
@@ -86,8 +93,30 @@ func runDemo(ctx context.Context, dir string, flags *targetFlags) error {
 		return err
 	}
 	printDataset(out, manifest)
+
+	printf("\n== libFuzzer with the built-in solver, until the planted bug falls (branchflip fuzz)\n")
+	if err := fuzzDemo(ctx, dir, flags, target); err != nil {
+		return err
+	}
 	printf("\nNext: run the commands above in %s, or on your own target with --program and --corpus.\n", dir)
 	return nil
+}
+
+func fuzzDemo(ctx context.Context, dir string, flags *targetFlags, target config.Target) error {
+	f := &fuzzFlags{
+		targets:  flags,
+		engine:   engines.Options{Out: filepath.Join(dir, "campaign"), Binary: filepath.Join(dir, demo.FuzzBinary)},
+		campaign: campaign.Options{Duration: 2 * time.Minute, CPUShare: 1},
+		until:    func(s campaign.Stats) bool { return s.Bugs > 0 && s.Read == s.Offered },
+	}
+	if err := os.RemoveAll(f.engine.Out); err != nil { // of an earlier demo
+		return err
+	}
+	stats, err := f.run(ctx, target, solver.Config{})
+	if err == nil {
+		printCampaign(stats, f.results)
+	}
+	return cmp.Or(err, ctx.Err())
 }
 
 // answerDemoQuestion scores the answer that reaches the planted bug.

@@ -17,6 +17,8 @@ const (
 	modelAttempts, builtinAttempts = 4, 64
 	// builtinBurst is how many attempts the built-in solver makes in a row, with one plan.
 	builtinBurst = 8
+	// builtinPatience is how many fruitless answers halve its share of the time.
+	builtinPatience = 500
 	// Making questions has a high fixed cost, so they come in batches.
 	modelBatch, builtinBatch = 32, 128
 	// refreshEvery is how often new coverage is searched for better questions than those at hand.
@@ -131,7 +133,7 @@ func (c *campaign) refill(ctx context.Context) error {
 		}
 		c.supply.floor = q.Priority
 	}
-	c.pacer.spend(time.Now(), time.Since(start), 0)
+	c.pacer.spend(time.Now(), time.Since(start))
 	return nil
 }
 
@@ -196,7 +198,6 @@ func (c *campaign) attempt(ctx context.Context, e *errand) {
 				return
 			}
 		}
-		// A seed that is near a hang makes many more.
 		if e.tries = append(e.tries, t); t.verdict.Status == rewards.Inverted || t.verdict.Outcome == runner.Timeout {
 			return
 		}
@@ -206,7 +207,7 @@ func (c *campaign) attempt(ctx context.Context, e *errand) {
 // receive takes in an errand's result.
 func (c *campaign) receive(ctx context.Context, e *errand) error {
 	c.inFlight--
-	start, before := time.Now(), c.results.modelGain
+	start := time.Now()
 	if e.question != nil {
 		e.question.busy = false
 	}
@@ -215,7 +216,7 @@ func (c *campaign) receive(ctx context.Context, e *errand) error {
 			return err
 		}
 	}
-	c.pacer.spend(time.Now(), e.work+time.Since(start), c.results.modelGain-before)
+	c.pacer.spend(time.Now(), e.work+time.Since(start))
 	if spent := c.Solver.Stats().Spent; spent.Tokens > c.results.spent.Tokens {
 		if err := c.results.add(record{Spent: spent}); err != nil {
 			return err
@@ -302,9 +303,13 @@ func (c *campaign) judge(p *pending, t try) (err error) {
 	if err := c.results.add(record{Ask: ask, Spent: c.Solver.Stats().Spent}); err != nil {
 		return err
 	}
-	if v.Status == rewards.Inverted {
+	c.pacer.answered(ask.Gain)
+	switch {
+	case v.Status == rewards.Inverted:
 		c.queue.solve(p)
-	} else {
+	case c.builtin && v.Outcome == runner.Timeout:
+		c.queue.remove(p) // other edits of this seed would hang too, each at the cost of a thousand runs
+	default:
 		p.remember(ask)
 		c.queue.fail(p)
 	}

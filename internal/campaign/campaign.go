@@ -23,7 +23,7 @@ import (
 // The defaults of Options.
 const (
 	DefaultStatsInterval = 15 * time.Minute
-	DefaultCPUShare      = 0.2
+	DefaultCPUShare      = 0.3
 )
 
 // Options describe a campaign. The first three are required.
@@ -143,9 +143,6 @@ func newCampaign(ctx context.Context, results *Results, options Options) (c *cam
 	c.spool, err = newSpool(results.dir)
 	return c, err
 }
-
-// builtinPatience is the fruitless work after which the built-in solver gets half its share.
-const builtinPatience = 3 * time.Second
 
 func (c *campaign) eachAccepted(use func(input []byte) error) error {
 	for _, at := range c.results.accepted {

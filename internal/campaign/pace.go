@@ -7,10 +7,9 @@ import "time"
 // time on the clock, and so does less when the machine is busy.
 type pacer struct {
 	share float64
-	// patience is the work without new coverage that halves the share. Zero is endless.
-	patience time.Duration
-	drought  time.Duration
-	ready    time.Time
+	// patience is how many answers without new coverage halve the share. Zero is endless.
+	patience, drought int
+	ready             time.Time
 }
 
 const (
@@ -20,17 +19,15 @@ const (
 	mostBackOff = 16
 )
 
-// spend accounts for work that has just ended, and the coverage that it gained.
-func (p *pacer) spend(now time.Time, work time.Duration, gain int) {
-	if p.drought += work; gain > 0 {
-		// Lone finds in a long drought do not bring back the full share.
-		p.drought /= time.Duration(1 + gain)
-	}
-	share := p.share
-	if p.patience > 0 {
-		p.drought = min(p.drought, (mostBackOff-1)*p.patience)
-		share /= 1 + float64(p.drought)/float64(p.patience)
-	}
+// answered notes the coverage that an answer gained. A lone find in a long
+// drought does not bring back the full share.
+func (p *pacer) answered(gain int) {
+	p.drought = min(p.drought+1, (mostBackOff-1)*p.patience) / (1 + gain)
+}
+
+// spend accounts for work that has just ended.
+func (p *pacer) spend(now time.Time, work time.Duration) {
+	share := p.share / (1 + float64(p.drought)/float64(max(p.patience, 1)))
 	if earliest := now.Add(-savings); p.ready.Before(earliest) {
 		p.ready = earliest
 	}

@@ -21,6 +21,9 @@ const Bug = "pragma trace_every_statement;"
 // BugMarker is part of the condition that guards the bug.
 const BugMarker = "trace_every_statement"
 
+// FuzzBinary is the name of the build for libFuzzer.
+const FuzzBinary = "interp_fuzzer"
+
 const configText = `# The bundled demo: a small interpreter with a planted bug.
 targets:
   demo:
@@ -31,7 +34,7 @@ targets:
 `
 
 // Build writes the demo's source, corpus and config to a directory, compiles it
-// there, and returns the config's path.
+// there for coverage and for fuzzing, and returns the config's path.
 func Build(ctx context.Context, dir string) (string, error) {
 	path := filepath.Join(dir, config.FileName)
 	if entries, _ := os.ReadDir(dir); len(entries) > 0 {
@@ -56,10 +59,13 @@ func Build(ctx context.Context, dir string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	cmd := exec.CommandContext(ctx, clang, append(toolchain.CoverageFlags, "-O1", "-fsanitize=fuzzer", "interp.c", "-o", "interp")...)
-	cmd.Dir = dir
-	if output, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("%s could not build the demo: %w\n%s", clang, err, output)
+	// At -O2 the word that guards the bug is folded into its hash, so the fuzzer cannot see it.
+	for binary, flags := range map[string][]string{"interp": append([]string{"-O1"}, toolchain.CoverageFlags...), FuzzBinary: {"-O2"}} {
+		cmd := exec.CommandContext(ctx, clang, append(flags, "-fsanitize=fuzzer", "interp.c", "-o", binary)...)
+		cmd.Dir = dir
+		if output, err := cmd.CombinedOutput(); err != nil {
+			return "", fmt.Errorf("%s could not build the demo: %w\n%s", clang, err, output)
+		}
 	}
 	return path, nil
 }
