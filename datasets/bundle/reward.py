@@ -364,7 +364,11 @@ def compute_score(
 
 
 def compute_score_batch(
-    data_sources: Any, solution_strs: Iterable[str], ground_truths: Iterable[str], extra_infos: Any = None, **kwargs: Any
+    data_sources: Any,
+    solution_strs: Iterable[str],
+    ground_truths: Iterable[str],
+    extra_infos: Any = None,
+    **kwargs: Any,
 ) -> list[dict[str, float]]:
     """The same for the `batch` reward manager of verl 0.4 to 0.7.0."""
     return [metrics(result) for result in get_scorer(**kwargs).score(ground_truths, solution_strs)]
