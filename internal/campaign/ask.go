@@ -279,7 +279,7 @@ func (c *campaign) judge(p *pending, t try) (err error) {
 	if t.run != nil {
 		defer t.run.Release()
 		if ask.Accepted = finished(t.run) && (v.Status == rewards.Inverted || c.tracker.Gain(t.run) > 0); ask.Accepted {
-			c.firstSight(v.Input)
+			c.firstSight(v.Input, false)
 			if ask.Gain, err = c.track(v.Input, t.run); err != nil {
 				return err
 			}

@@ -60,7 +60,7 @@ type campaign struct {
 
 	// Following the fuzzer.
 	backlog                              []engines.Entry
-	seen                                 map[[16]byte]bool
+	seen                                 map[sighting]bool
 	nextPoll, lastFind                   time.Time
 	inputs, seedGain, bugs, unreproduced int
 	// restored reports that what earlier runs covered is in the tracker again.
@@ -118,7 +118,7 @@ func Run(ctx context.Context, results *Results, options Options) (Stats, error) 
 func newCampaign(ctx context.Context, results *Results, options Options) (c *campaign, err error) {
 	options.StatsInterval = cmp.Or(options.StatsInterval, DefaultStatsInterval)
 	c = &campaign{
-		Options: options, results: results, seen: map[[16]byte]bool{}, made: map[string]bool{}, done: make(chan *errand),
+		Options: options, results: results, seen: map[sighting]bool{}, made: map[string]bool{}, done: make(chan *errand),
 		builtin: options.Solver.IsBuiltin(), concurrency: options.Solver.Concurrency(),
 		queue: queue{maxAttempts: cmp.Or(options.MaxAttempts, modelAttempts), failures: map[string]float64{}},
 		pacer: pacer{share: cmp.Or(options.CPUShare, DefaultCPUShare)},
@@ -193,7 +193,7 @@ func (c *campaign) step(ctx context.Context) error {
 	if !c.restored && c.inputs > 0 && len(c.backlog) == 0 {
 		// The fuzzer need not have kept all that it was offered.
 		err := c.eachAccepted(func(input []byte) error {
-			if !c.firstSight(input) || len(input) > c.Target.Config().MaxInput {
+			if !c.firstSight(input, false) || len(input) > c.Target.Config().MaxInput {
 				return nil
 			}
 			run, err := c.Target.Run(ctx, input)

@@ -71,7 +71,7 @@ func (c *campaign) follow(ctx context.Context) error {
 	group.SetLimit(workers)
 	for i, entry := range batch {
 		data, err := entry.Read(c.Target.Config().MaxInput)
-		if err != nil || !c.firstSight(data) && entry.Kind != engines.Crash {
+		if err != nil || !c.firstSight(data, entry.Kind == engines.Crash) {
 			continue // replaced by a better one, too large, or shared between instances
 		}
 		inputs[i] = data
@@ -94,9 +94,15 @@ func (c *campaign) follow(ctx context.Context) error {
 	return nil
 }
 
-func (c *campaign) firstSight(data []byte) bool {
+// sighting identifies an input, and whether the fuzzer called it a crash.
+type sighting struct {
+	sum   [16]byte
+	crash bool
+}
+
+func (c *campaign) firstSight(data []byte, crash bool) bool {
 	sum := sha256.Sum256(data)
-	key := [16]byte(sum[:])
+	key := sighting{[16]byte(sum[:]), crash}
 	known := c.seen[key]
 	c.seen[key] = true
 	return !known

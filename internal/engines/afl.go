@@ -36,16 +36,18 @@ var (
 type afl struct {
 	launcher
 	program   string
-	instances map[string]*aflInstance
+	instances map[string]bool
+	watchers  map[string]*watcher // by directory
 	nextID    int
 	offered   map[string]bool // by content name
 	kept      map[string]bool // by our id
 }
 
-type aflInstance struct{ queue, crashes watcher }
-
 func openAFL(o Options) (_ Engine, err error) {
-	a := &afl{launcher: launcher{Options: o}, instances: map[string]*aflInstance{}, offered: map[string]bool{}, kept: map[string]bool{}}
+	a := &afl{
+		launcher: launcher{Options: o}, watchers: map[string]*watcher{},
+		instances: map[string]bool{}, offered: map[string]bool{}, kept: map[string]bool{},
+	}
 	if o.Binary != "" {
 		if a.program, err = exec.LookPath("afl-fuzz"); err != nil {
 			return nil, errors.New("afl-fuzz is not on the PATH: install AFL++ (Debian: apt-get install afl++)")
@@ -90,33 +92,45 @@ func (a *afl) Poll() (entries []Entry, err error) {
 		if dir.Type().IsRegular() || dir.Name() == peer || strings.HasPrefix(dir.Name(), ".") {
 			continue
 		}
-		if a.instances[dir.Name()] == nil {
-			a.instances[dir.Name()] = &aflInstance{}
+		a.instances[dir.Name()] = true
+		// Resuming renames crashes to crashes.DATE.
+		parts, _ := os.ReadDir(filepath.Join(a.Out, dir.Name()))
+		if _, err := os.Stat(filepath.Join(a.Out, dir.Name(), "queue")); errors.Is(err, fs.ErrPermission) && dir.Name() != "lost+found" {
+			return nil, fmt.Errorf("%w; run as the same user as the fuzzer", err)
 		}
-		instance, queue, crashes := a.instances[dir.Name()], filepath.Join(a.Out, dir.Name(), "queue"), filepath.Join(a.Out, dir.Name(), "crashes")
-		names, err := instance.queue.news(queue)
-		if err != nil {
-			return nil, err
-		}
-		for _, name := range names {
-			kind := Found
-			if m := importedName.FindStringSubmatch(name); m != nil {
-				a.kept[m[1]] = true
-			} else if strings.Contains(name, ",orig:") && !strings.Contains(name, ",src:") {
-				kind = Initial
-			}
-			entries = append(entries, Entry{filepath.Join(queue, name), kind})
-		}
-		if names, err = instance.crashes.news(crashes); err != nil {
-			continue // such as the campaign's own, or one that is not ours to read
-		}
-		for _, name := range names {
-			if strings.HasPrefix(name, "id") {
-				entries = append(entries, Entry{filepath.Join(crashes, name), Crash})
+		for _, part := range parts {
+			if part.Name() == "queue" || strings.HasPrefix(part.Name(), "crashes") {
+				news, err := a.pollDir(filepath.Join(a.Out, dir.Name(), part.Name()))
+				if err != nil {
+					return nil, err
+				}
+				entries = append(entries, news...)
 			}
 		}
 	}
 	return entries, nil
+}
+
+func (a *afl) pollDir(dir string) (entries []Entry, err error) {
+	if a.watchers[dir] == nil {
+		a.watchers[dir] = &watcher{}
+	}
+	names, err := a.watchers[dir].news(dir)
+	for _, name := range names {
+		kind, imported := Found, importedName.FindStringSubmatch(name)
+		switch {
+		case name == "README.txt":
+			continue
+		case filepath.Base(dir) != "queue":
+			kind = Crash
+		case imported != nil:
+			a.kept[imported[1]] = true
+		case strings.Contains(name, ",orig:") && !strings.Contains(name, ",src:"):
+			kind = Initial
+		}
+		entries = append(entries, Entry{filepath.Join(dir, name), kind})
+	}
+	return entries, err
 }
 
 func (a *afl) Stats() Stats {

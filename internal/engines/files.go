@@ -36,21 +36,31 @@ func place(path string, data []byte) error {
 }
 
 // Read returns an entry's contents, if it is a plain file of at most limit bytes.
-func (e Entry) Read(limit int) ([]byte, error) {
-	f, err := os.OpenFile(e.Path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+func (e Entry) Read(limit int) (data []byte, err error) {
+	// AFL++ resumes by moving its queue aside and linking the files back.
+	for _, path := range []string{e.Path, filepath.Join(e.Path, "../../_resume", filepath.Base(e.Path)), e.Path} {
+		if data, err = readPlain(path, limit); !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+	}
+	return data, err
+}
+
+func readPlain(path string, limit int) ([]byte, error) {
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = f.Close() }()
 	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() || info.Size() > int64(limit) {
-		return nil, fmt.Errorf("%s is not a file of at most %d bytes", e.Path, limit)
+		return nil, fmt.Errorf("%s is not a file of at most %d bytes", path, limit)
 	}
 	return io.ReadAll(io.LimitReader(f, int64(limit)))
 }
 
 // readSmall returns a fuzzer's status file, or nothing.
 func readSmall(path ...string) []byte {
-	data, _ := Entry{Path: filepath.Join(path...)}.Read(1 << 20)
+	data, _ := readPlain(filepath.Join(path...), 1<<20)
 	return data
 }
 

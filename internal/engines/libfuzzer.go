@@ -216,13 +216,15 @@ func (l *libFuzzer) runJob(ctx context.Context, job int) error {
 	timeout := cmp.Or(l.Target.Timeout, runner.DefaultTimeout)
 	p := process{
 		name: jobName(job), read: l.Target.Preload, write: []string{l.corpusDir(), l.artifactDir(), l.graphDir()},
-		// LeakSanitizer stops the world with ptrace, which the sandbox forbids.
-		env: []string{"ASAN_OPTIONS=detect_leaks=0", "LD_PRELOAD=" + strings.Join(l.Target.Preload, ":")},
+		env: []string{"LD_PRELOAD=" + strings.Join(l.Target.Preload, ":")},
 		argv: slices.Concat([]string{
 			l.Binary, "-artifact_prefix=" + l.artifactDir() + "/", "-mutation_graph_file=" + l.graphPath(job), "-close_fd_mask=3",
 			"-print_final_stats=1", fmt.Sprintf("-max_len=%d", l.maxLen), fmt.Sprintf("-timeout=%d", (timeout+time.Second-1)/time.Second),
 		}, l.Args, slices.DeleteFunc(slices.Clone(l.Target.Args), func(arg string) bool { return !strings.HasPrefix(arg, "-") }),
 			[]string{l.corpusDir()}),
+	}
+	if !l.Target.NoSandbox { // LeakSanitizer stops the world with ptrace
+		p.env = append(p.env, "LSAN_OPTIONS=detect_leaks=0")
 	}
 	for {
 		var logged int64
