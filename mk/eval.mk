@@ -6,15 +6,15 @@ EVAL_DIR := build/evaluations
 eval-small-model: deps-demo build ## Evaluate SmolLM2-135M-Instruct, served by llama.cpp, on the demo
 	rm -rf $(EVAL_DIR)/small-model
 	$(BRANCHFLIP) demo -o $(EVAL_DIR)/demo >/dev/null
-	scripts/serve-small-model.sh $(BRANCHFLIP) eval --config $(EVAL_DIR)/demo/branchflip.yaml \
-	  --dataset $(EVAL_DIR)/demo/dataset --split train --pick 12 --samples 4 \
-	  --model smollm2-135m --provider llama.cpp --base-url @URL@ --concurrency 1 --temperature 0.7 --max-tokens 192 \
+	SLOTS=8 CONTEXT=2048 scripts/serve-small-model.sh $(BRANCHFLIP) eval --config $(EVAL_DIR)/demo/branchflip.yaml \
+	  --dataset $(EVAL_DIR)/demo/dataset --split train --pick 8 --samples 3 \
+	  --model smollm2-135m --provider llama.cpp --base-url @URL@ --concurrency 8 --temperature 0.7 --max-tokens 192 \
 	  -o $(EVAL_DIR)/small-model
 
 eval-builtin: example-duktape example-sqlite example-lua ## Compare the built-in solver with random mutation on real targets
 	rm -rf $(EVAL_DIR)/builtin
 	$(BRANCHFLIP) eval --config configs/duktape.yaml --config configs/sqlite.yaml --config configs/lua.yaml \
-	  --pick 400 --samples 16 -o $(EVAL_DIR)/builtin
+	  --pick 300 --samples 16 --baselines mutation -o $(EVAL_DIR)/builtin
 
 serve-small-model: ## Serve SmolLM2-135M-Instruct on the loopback interface until interrupted
 	scripts/serve-small-model.sh

@@ -5,8 +5,9 @@
 #   serve-small-model.sh COMMAND...    while COMMAND runs; in its arguments, @URL@ is the base URL
 #
 # COMMAND also gets the base URL as $MODEL_URL. The model's name is smollm2-135m.
-# PORT (default: a free one), THREADS (1) and CONTEXT (8192) tune the server, and LLAMA_SERVER
-# names your own build of it. The first run installs about 1 GB below build/.
+# PORT (default: a free one), THREADS (1), SLOTS (requests at once; 1) and CONTEXT (tokens of each;
+# 8192) tune the server, and LLAMA_SERVER names your own build of it. What is missing is installed
+# below build/.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 dir=$root/build/small-model
@@ -34,8 +35,8 @@ fi
 port=${PORT:-$(python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])')}
 export MODEL_URL=http://127.0.0.1:$port/v1
 log=$dir/server-$port.log
-"$server" --model "$weights" --alias smollm2-135m --host 127.0.0.1 --port "$port" --parallel 1 \
-  --threads "${THREADS:-1}" --threads-batch "${THREADS:-1}" --ctx-size "${CONTEXT:-8192}" --cache-ram 0 >"$log" 2>&1 &
+OMP_NUM_THREADS=${THREADS:-1} "$server" --model "$weights" --alias smollm2-135m --host 127.0.0.1 --port "$port" --parallel "${SLOTS:-1}" --flash-attn off \
+  --threads "${THREADS:-1}" --threads-batch "${THREADS:-1}" --ctx-size "$((${CONTEXT:-8192} * ${SLOTS:-1}))" --cache-ram 0 >"$log" 2>&1 &
 pid=$!
 trap 'kill "$pid" 2>/dev/null && wait "$pid" && rm -f "$log" || true' EXIT
 

@@ -35,11 +35,11 @@ func (p *planner) editBytes(c *clues, weight float64) {
 	if weight < 1 {
 		words = words[:min(len(words), 4)]
 	}
-	offsets, focus := p.offsets(words)
+	offsets, focus := p.offsets(words, c.indexes)
 	overwrite := func(form string) []edit {
 		ways := make([]edit, len(offsets))
 		for i, at := range offsets {
-			ways[i] = edit{lo: at, hi: min(at+len(form), len(p.seed)), text: form, score: focus[at], class: "bytes"}
+			ways[i] = edit{lo: at, hi: min(at+len(form), len(p.seed)), text: form, score: focus[at]}
 			if at%min(len(form), 4) != 0 {
 				ways[i].score *= 0.6
 			}
@@ -51,21 +51,21 @@ func (p *planner) editBytes(c *clues, weight float64) {
 			if word.anyCase {
 				i += 8 // few constants of a binary format spell their names
 			}
-			p.idea(word.class, weight*word.weight/float64(1+i/2), overwrite(form))
+			p.idea(weight*word.weight/float64(1+i/2), overwrite(form))
 		}
 		if !word.numeric {
 			ways := overwrite(word.text)
 			for i := range ways {
 				ways[i].hi = ways[i].lo
 			}
-			p.idea(word.class, weight*word.weight/5, ways)
+			p.idea(weight*word.weight/5, ways)
 		}
 	}
 	if weight < 1 {
 		return
 	}
 	for _, form := range []string{"\x00", "\xff", "\x01", "\x80", "\x7f", "\xff\xff\xff\xff", "\x00\x00\x00\x00"} {
-		p.idea("", 0.05, overwrite(form))
+		p.idea(0.05, overwrite(form))
 	}
 	var cuts, steps []edit
 	for _, at := range offsets {
@@ -76,10 +76,10 @@ func (p *planner) editBytes(c *clues, weight float64) {
 			}
 		}
 	}
-	p.idea("", 0.05, cuts)
-	p.idea("", 0.05, steps)
+	p.idea(0.05, cuts)
+	p.idea(0.05, steps)
 	for _, limit := range c.limits {
-		p.idea("", 0.3, []edit{
+		p.idea(0.3, []edit{
 			{lo: len(p.seed), hi: len(p.seed), text: string(make([]byte, max(0, limit+1-len(p.seed)))), score: 2},
 			{lo: min(limit-1, len(p.seed)), hi: len(p.seed), score: 2},
 		})
@@ -87,8 +87,8 @@ func (p *planner) editBytes(c *clues, weight float64) {
 }
 
 // offsets returns the places to edit, and how promising each is. The best hold
-// one of the code's constants, or come just after one.
-func (p *planner) offsets(words []clue) (offsets []int, focus map[int]float64) {
+// one of the code's constants, come just after one, or are its subscripts.
+func (p *planner) offsets(words []clue, indexes map[int]float64) (offsets []int, focus map[int]float64) {
 	focus = map[int]float64{len(p.seed): 0.5}
 	for at := range min(len(p.seed), headerBytes) {
 		focus[at] = 1 / (1 + float64(at)/32)
@@ -103,6 +103,11 @@ func (p *planner) offsets(words []clue) (offsets []int, focus map[int]float64) {
 			if len(form) > 1 {
 				focus[at+len(form)] = 2
 			}
+		}
+	}
+	for at, weight := range indexes {
+		if at <= len(p.seed) {
+			focus[at] += 3 * weight
 		}
 	}
 	for at := range focus {

@@ -2,8 +2,10 @@
 // the code mentions into the seed. It is the baseline that a model has to beat.
 //
 // A question gives clues (clues.go), and its seed gives places to put them
-// (seed.go). Each pairing is an edit with a score (text.go, binary.go). Attempt
-// n makes the nth best edit; when those run out, attempts combine several.
+// (seed.go). Each pairing is an edit with a score (text.go, binary.go), and
+// some edits can share an input (pack.go). Attempt n makes the nth best edit;
+// when those run out, attempts combine several. The weights were tuned on
+// Duktape and SQLite; `make eval-builtin` measures a change to them.
 package builtin
 
 import (
@@ -12,6 +14,7 @@ import (
 	"encoding/binary"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 
 	"branchflip/questions"
@@ -63,7 +66,7 @@ func (s *Solver) Input(q *questions.Question, attempt int) []byte {
 // fingerprint tells apart questions with one id, which a growing corpus asks with new seeds.
 func fingerprint(q *questions.Question) [sha256.Size]byte {
 	sum := sha256.New()
-	sum.Write([]byte(q.ID + q.Condition))
+	sum.Write([]byte(q.ID + q.Condition + q.GroundTruth + strings.Join(q.Definitions, "\n")))
 	sum.Write(q.Seed)
 	for _, m := range q.Prompt {
 		sum.Write([]byte(m.Content))
@@ -84,7 +87,11 @@ func (s *Solver) plan(key [sha256.Size]byte, q *questions.Question) []edit {
 	} else {
 		p.editBytes(c, 1)
 	}
-	edits = p.best()
+	if p.rank(); looksLikeText(q.Seed) {
+		p.edits = append(p.edits, p.pack()...)
+		sortEdits(p.edits)
+	}
+	edits = p.distinct()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.plans) >= cachedPlans {
@@ -99,7 +106,7 @@ type edit struct {
 	lo, hi int
 	text   string
 	score  float64
-	class  string
+	family family
 }
 
 func (e edit) apply(seed []byte) []byte {
@@ -116,19 +123,18 @@ type planner struct {
 const ideaFatigue, placeFatigue = 0.25, 0.3
 
 // idea adds the ways to carry out one idea, such as the places for one word.
-func (p *planner) idea(class string, weight float64, ways []edit) {
+func (p *planner) idea(weight float64, ways []edit) {
 	const most = 48
 	ways = slices.DeleteFunc(ways, func(e edit) bool { return e.score <= 0 || string(p.seed[e.lo:e.hi]) == e.text })
 	sortEdits(ways)
 	for i, e := range ways[:min(len(ways), most)] {
 		e.score *= weight / (1 + ideaFatigue*float64(i))
-		e.class = class + "/" + e.class
 		p.edits = append(p.edits, e)
 	}
 }
 
-// best returns edits with distinct results, best first, and always at least one.
-func (p *planner) best() (edits []edit) {
+// rank sorts the edits, of which it makes sure that there is one.
+func (p *planner) rank() {
 	p.edits = append(p.edits, edit{lo: len(p.seed), hi: len(p.seed), text: "0"})
 	sortEdits(p.edits)
 	uses := map[int]float64{}
@@ -137,7 +143,11 @@ func (p *planner) best() (edits []edit) {
 		uses[e.lo]++
 	}
 	sortEdits(p.edits)
-	seen := map[[sha256.Size]byte]bool{}
+}
+
+// distinct returns the first edits that give different inputs.
+func (p *planner) distinct() (edits []edit) {
+	seen := map[[sha256.Size]byte]bool{sha256.Sum256(p.seed): true}
 	for _, e := range p.edits {
 		if sum := sha256.Sum256(e.apply(p.seed)); !seen[sum] {
 			if seen[sum], edits = true, append(edits, e); len(edits) == plannedEdits {

@@ -18,7 +18,6 @@ type clue struct {
 	anyCase bool // it was guessed from a name, which says nothing of its case
 	numeric bool // value holds it too
 	value   int64
-	class   string
 }
 
 // clues are what a question's code says about its input.
@@ -31,6 +30,8 @@ type clues struct {
 	topics map[string]float64
 	// limits are what the condition compares sizes with.
 	limits []int
+	// indexes are the constant subscripts in the code, which may be offsets in the input.
+	indexes map[int]float64
 
 	constants constants
 }
@@ -49,13 +50,13 @@ const (
 var ordering = regexp.MustCompile(`[^-<>][<>]=?[^<>]`)
 
 func gather(q *questions.Question, dictionary []string) *clues {
-	c := &clues{rivals: map[string]float64{}, topics: map[string]float64{}, constants: readConstants(q.Definitions)}
+	c := &clues{rivals: map[string]float64{}, topics: map[string]float64{}, indexes: map[int]float64{}, constants: readConstants(q.Definitions)}
 	condition := q.Condition
 	for _, text := range q.Definitions {
 		if strings.HasPrefix(text, "#") && !strings.Contains(text, "\"") {
 			continue // scan follows these by name
 		}
-		c.scan("def", text, inGuard, 0)
+		c.scan(text, inGuard, 0)
 	}
 	// A true test of equality is undone by taking its literal away, not by adding it.
 	weight := inCondition
@@ -63,7 +64,7 @@ func gather(q *questions.Question, dictionary []string) *clues {
 		weight = inGuard
 	}
 	first := len(c.words)
-	c.scan("cond", condition, weight, 0)
+	c.scan(condition, weight, 0)
 	if ordering.MatchString(condition) {
 		c.addNeighbours(c.words[first:])
 	}
@@ -71,7 +72,7 @@ func gather(q *questions.Question, dictionary []string) *clues {
 	if truth, err := questions.ParseTruth(q.GroundTruth); err == nil {
 		for _, w := range truth.Waypoints {
 			if w.Kind == questions.PassGuard {
-				c.scan("guard", w.Name, inGuard, 0)
+				c.scan(w.Name, inGuard, 0)
 			} else if w.Kind == questions.EnterFunction {
 				stack = append(stack, (&llvmcov.Function{Name: w.Name}).DisplayName())
 			}
@@ -93,38 +94,48 @@ func gather(q *questions.Question, dictionary []string) *clues {
 }
 
 // scan adds the literals in some code, and what its constants stand for.
-func (c *clues) scan(class, code string, weight float64, depth int) {
+func (c *clues) scan(code string, weight float64, depth int) {
 	const deepest, mostScanned = 3, 4096
-	for _, l := range lexeme.FindAllString(code, mostScanned) {
-		switch {
+	for _, m := range lexeme.FindAllStringIndex(code, mostScanned) {
+		switch l := code[m[0]:m[1]]; {
 		case len(c.words) > mostScanned:
 			return
 		case l[0] == '"' || l[0] == '\'':
 			text := unquote(l)
 			if strings.Count(text, " ") > 1 {
-				c.add(clue{class: class + "-msg", text: text, weight: weight / 10}) // probably a message
+				c.add(clue{text: text, weight: weight / 10}) // probably a message
 			} else {
-				c.add(clue{class: class + "-str", text: text, weight: weight})
+				c.add(clue{text: text, weight: weight})
 			}
 		case isDigit(l[0]):
-			if n, ok := parseInteger(l); ok {
-				c.addNumber(class+"-num", n, weight, strings.HasPrefix(l, "0x"))
+			before := strings.TrimRight(code[:m[0]], " ")
+			if n, ok := parseInteger(l); ok && strings.HasSuffix(before, "[") {
+				if 0 <= n && n < mostScannedBytes {
+					c.indexes[int(n)] = max(c.indexes[int(n)], weight)
+				}
+			} else if ok && (strings.HasSuffix(before, "<<") || strings.HasSuffix(before, ">>")) {
+				c.addNumber(n, weight/5, false)
+			} else if ok {
+				c.addNumber(n, weight, strings.HasPrefix(l, "0x"))
 			} else {
-				c.add(clue{class: class + "-flt", text: strings.TrimRight(l, "fFlL"), weight: weight / 2})
+				c.add(clue{text: strings.TrimRight(l, "fFlL"), weight: weight / 2})
 			}
 		default:
-			if isConstantName(l) {
+			share := 0.5 // of the weight, for the name's value
+			if isConstantName(l) && !strings.HasPrefix(code[m[1]:], "(") {
+				if isTokenName(l) {
+					share = 0.1
+				}
 				for _, word := range guess(l) {
 					word.weight *= weight / 2
-					word.class = class + "-guess"
 					c.add(word)
 				}
 			}
 			body := c.constants[l]
 			if n, ok := c.valueOf(l); ok && !strings.Contains(body, "'") {
-				c.addNumber(class+"-const", n, weight/2, strings.HasPrefix(body, "0x"))
+				c.addNumber(n, weight*share, strings.HasPrefix(body, "0x"))
 			} else if body != "" && depth < deepest {
-				c.scan(class, body, weight*0.7, depth+1)
+				c.scan(body, weight*0.7, depth+1)
 			}
 		}
 	}
@@ -143,13 +154,13 @@ func (c *clues) add(word clue) {
 	}
 }
 
-func (c *clues) addNumber(class string, n int64, weight float64, hex bool) {
+func (c *clues) addNumber(n int64, weight float64, hex bool) {
 	if n == 0 || n == 1 {
-		weight /= 5 // code is full of them
+		weight /= 8 // code is full of them
 	}
-	c.add(clue{class: class, text: strconv.FormatInt(n, 10), weight: weight / 2, numeric: true, value: n})
+	c.add(clue{text: strconv.FormatInt(n, 10), weight: weight / 3, numeric: true, value: n})
 	if hex && '\t' <= n && n <= '~' {
-		c.add(clue{class: class + "char", text: string(rune(n)), weight: weight / 2})
+		c.add(clue{text: string(rune(n)), weight: weight / 2})
 	}
 }
 
@@ -158,9 +169,9 @@ func (c *clues) addNeighbours(bounds []clue) {
 	for _, b := range slices.Clone(bounds) {
 		for _, step := range []int64{1, -1} {
 			if n := b.value + step; b.numeric {
-				c.add(clue{class: "nb", text: strconv.FormatInt(n, 10), weight: max(b.weight, 0.3), numeric: true, value: n})
+				c.add(clue{text: strconv.FormatInt(n, 10), weight: max(b.weight*0.7, 0.15), numeric: true, value: n})
 			} else if len(b.text) == 1 {
-				c.add(clue{class: "nbchar", text: string([]byte{b.text[0] + byte(step)}), weight: b.weight / 2})
+				c.add(clue{text: string([]byte{b.text[0] + byte(step)}), weight: b.weight / 2})
 			}
 		}
 		if b.numeric && 2 <= b.value && b.value <= 1<<16 && len(c.limits) < 3 {
@@ -178,7 +189,7 @@ func (c *clues) scanPrompt(prompt []questions.Message) {
 		for _, step := range []int{1, -1} {
 			for i, n := at+step, 0; at >= 0 && i >= 0 && i < len(lines) && n < reach && !strings.HasPrefix(lines[i], "```"); i, n = i+step, n+1 {
 				if line := strings.TrimSpace(lines[i]); !strings.HasPrefix(line, "//") && !strings.HasPrefix(line, "/*") && !strings.HasPrefix(line, "* ") {
-					c.scan("near", strings.ReplaceAll(line, "(OMITTED CODE)", ""), nearBranch/(1+float64(n)/20), 0)
+					c.scan(strings.ReplaceAll(line, "(OMITTED CODE)", ""), nearBranch/(1+float64(n)/20), 0)
 				}
 			}
 		}
@@ -197,7 +208,7 @@ func (c *clues) addDictionary(q *questions.Question, dictionary []string) {
 		} else if c.rivals[key] > 0 || c.topics[key] > 0 {
 			weight *= 2
 		}
-		c.add(clue{class: "dict", text: text, weight: weight})
+		c.add(clue{text: text, weight: weight})
 	}
 }
 

@@ -91,6 +91,11 @@ func isConstantName(name string) bool {
 	return len(name) > 2 && (isUpper(name[0]) || name[0] == 'k' && isUpper(name[1]))
 }
 
+var tokenName = regexp.MustCompile(`(?i)(?:^|_)(?:t|tt|tk|tok|token|kw|keyword|asc|ch|char|atom|op|opr|cmd|tag|type)_`)
+
+// isTokenName accepts the names that lexers and interpreters give to what they read.
+func isTokenName(name string) bool { return tokenName.MatchString(name) }
+
 // guess returns what an input might say to mean a constant: "while" for
 // TOKEN_WHILE, "+=" for TOK_ADD_EQ, "toString" for ATOM_TO_STRING.
 func guess(name string) (words []clue) {
@@ -99,14 +104,17 @@ func guess(name string) (words []clue) {
 	if n == 0 {
 		return nil
 	}
-	last, weight := parts[n-1], 1.0
+	last, weight := parts[n-1], 0.5
+	if isTokenName(name) {
+		weight = 1
+	}
 	if n > 2 {
 		for _, sign := range signs[parts[n-2]] {
 			if last == "eq" || last == "assign" {
-				words, weight = append(words, clue{text: sign + "=", weight: 1}), 0.2
+				words, weight = append(words, clue{text: sign + "=", weight: weight}), weight/5
 			}
 		}
-		words = append(words, clue{text: parts[n-2] + strings.ToUpper(last[:1]) + last[1:], weight: 0.2})
+		words = append(words, clue{text: parts[n-2] + strings.ToUpper(last[:1]) + last[1:], weight: weight / 5})
 	}
 	wordWeight := weight
 	for _, sign := range signs[last] {

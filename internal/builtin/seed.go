@@ -132,4 +132,13 @@ func (c *clues) weigh(tokens []token) {
 			heat /= 2
 		}
 	}
+	// The first of a name's several uses probably declares it, and the rest of the seed needs that.
+	first := map[string]int{}
+	for i, t := range tokens {
+		if at, seen := first[t.text]; t.kind == wordKind && !seen {
+			first[t.text] = i
+		} else if seen && at >= 0 && tokens[at].value {
+			tokens[at].focus, first[t.text] = tokens[at].focus/3, -1
+		}
+	}
 }
