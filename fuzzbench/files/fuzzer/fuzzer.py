@@ -10,7 +10,7 @@ import subprocess
 import tempfile
 import threading
 import time
-from typing import Any, Optional
+from typing import Any
 
 import yaml
 
@@ -35,7 +35,7 @@ SETTING_TYPES = {
 SETTLED_SECONDS = 120
 FIRST_ATTEMPTS = 3
 # A trial ends with SIGKILL, so the loop stops early to write its statistics.
-CLOSING_SECONDS = 10
+CLOSING_SECONDS = 30
 
 
 def log(message: str) -> None:
@@ -54,20 +54,17 @@ def branchflip(*args: str) -> list[str]:
     return command
 
 
-def diagnose(*args: str) -> dict[str, dict[str, str]]:
-    """Logs and returns the findings of branchflip's doctor, by name. It gets no
-    PATH, so that it finds no compiler, as in the runner."""
-    result = subprocess.run(branchflip('doctor', '--json', *args),
-                            env={'PATH': os.devnull},
+def diagnose() -> dict[str, dict[str, str]]:
+    """Logs and returns what branchflip's doctor says of this host, by topic."""
+    result = subprocess.run(branchflip('doctor', '--json'),
                             stdout=subprocess.PIPE,
                             check=False)
     if not result.stdout:
         raise RuntimeError(f'branchflip did not start ({result.returncode}); '
                            'run `branchflip fuzzbench install` again')
     checks = {check['name']: check for check in json.loads(result.stdout)}
-    del checks['clang']
-    for name, check in checks.items():
-        log(f'{check["level"]}: {name}: {check["detail"]}')
+    for name in ('containment', 'addresses'):
+        log(f'{checks[name]["level"]}: {name}: {checks[name]["detail"]}')
     return checks
 
 
@@ -117,7 +114,7 @@ def build() -> None:
     aflplusplus_fuzzer.build()
 
 
-def read_if_present(path: str) -> Optional[str]:
+def read_if_present(path: str) -> str | None:
     """Returns the text of a local or Cloud Storage file, or None."""
     if path.startswith('gs://'):
         result = subprocess.run(['gsutil', 'cat', path],
@@ -160,8 +157,8 @@ def parse_settings(text: str, path: str) -> dict[str, Any]:
     if 'api_key_file' in model:
         if path.startswith('gs://'):
             raise ValueError(f'{path}: in the cloud, use api_key_command')
-        model['api_key_file'] = os.path.join(os.path.dirname(path),
-                                             model['api_key_file'])
+        directory = os.path.dirname(os.path.abspath(path))
+        model['api_key_file'] = os.path.join(directory, model['api_key_file'])
     return settings
 
 
@@ -200,7 +197,7 @@ def containment_flags(settings: dict[str, Any], model: str) -> list[str]:
     return ['--no-sandbox']
 
 
-def loop_command(input_corpus: str, output_corpus: str, out: str) -> list[str]:
+def loop_command(output_corpus: str, out: str) -> list[str]:
     """Writes the trial's config, and returns the question loop's command."""
     directory = os.path.join(out, COVERAGE_BUILD)
     with open(os.path.join(directory, 'branchflip.yaml'),
@@ -217,8 +214,6 @@ def loop_command(input_corpus: str, output_corpus: str, out: str) -> list[str]:
 
     options = {
         '--config': trial_config,
-        # The experiment may have replaced the benchmark's seeds.
-        '--corpus': input_corpus,
         '-o': output_corpus,
         # The measurer runs every file in the output corpus as an input.
         '--results': os.path.join(out, 'results'),
@@ -233,7 +228,7 @@ def loop_command(input_corpus: str, output_corpus: str, out: str) -> list[str]:
     return command + [str(flag) for flag in settings.get('flags', [])]
 
 
-def supervise(command: list[str], deadline: Optional[float],
+def supervise(command: list[str], deadline: float | None,
               stop: threading.Event) -> bool:
     """Keeps the question loop running until |deadline| or |stop|. Returns False
     if it never worked. Once it has, it is started again however often it ends,
@@ -269,8 +264,7 @@ def fuzz(input_corpus: str, output_corpus: str, target_binary: str) -> None:
     if total:
         deadline = time.monotonic() + total - min(CLOSING_SECONDS, total / 4)
     out = os.path.dirname(target_binary)
-    command = loop_command(input_corpus, output_corpus, out)
-    utils.create_seed_file_for_empty_corpus(input_corpus)
+    command = loop_command(output_corpus, out)
     # Otherwise some versions look for our seeds only every half hour.
     os.environ['AFL_SYNC_TIME'] = '1'
 
@@ -279,8 +273,12 @@ def fuzz(input_corpus: str, output_corpus: str, target_binary: str) -> None:
                            'AFL++ alone must not be measured under its name')
 
     def watch() -> None:
-        if not supervise(command, deadline, stop):
-            signal.pthread_kill(main_thread, signal.SIGUSR1)
+        worked = False
+        try:
+            worked = supervise(command, deadline, stop)
+        finally:
+            if not worked:
+                signal.pthread_kill(main_thread, signal.SIGUSR1)
 
     stop, main_thread = threading.Event(), threading.get_ident()
     signal.signal(signal.SIGUSR1, fail)
