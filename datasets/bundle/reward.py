@@ -81,6 +81,9 @@ class Endpoint:
     def post(self, body: bytes) -> bytes:
         raise NotImplementedError
 
+    def release(self) -> None:
+        """Close this process's connections to it."""
+
 
 class Remote(Endpoint):
     """A scorer at a URL, with a connection kept open for each concurrent caller."""
@@ -123,6 +126,11 @@ class Remote(Endpoint):
         busy, after = Unavailable(message), response.getheader("Retry-After", "")
         busy.wait = min(float(after), 60) if after.isdecimal() else 0
         raise busy
+
+    def release(self) -> None:
+        idle, self.idle = self.idle, []
+        for connection in idle:
+            connection.close()
 
 
 class Local(Endpoint):
@@ -170,6 +178,7 @@ class Local(Endpoint):
     def release(self) -> None:
         if self.running and self.running[0].stdin:
             self.running[0].stdin.close()
+            self.running[1].release()
         self.running = None
 
 
@@ -342,8 +351,7 @@ def _forget_scorers() -> None:
     """Keep a forked child, such as a data loader, from sharing connections or holding a scorer open."""
     for scorer in _scorers.values():
         for endpoint in scorer.fixed:
-            if isinstance(endpoint, Local):
-                endpoint.release()
+            endpoint.release()
     _scorers.clear()
 
 
@@ -403,8 +411,7 @@ def preflight() -> None:
                 )
             print(f"{check['target']}: {check['answer']} is {result['status']}, score {result['score']:g}")
         print(f"Preflight passed on {endpoint.name}")
-        if isinstance(endpoint, Local):
-            endpoint.release()
+        endpoint.release()
 
 
 if __name__ == "__main__":

@@ -180,4 +180,4 @@ class RewardTest(unittest.TestCase):
 
 
 if __name__ == "__main__":
-    unittest.main()
+    unittest.main(warnings="ignore")  # scorers are meant to end unwaited for
