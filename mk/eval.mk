@@ -1,14 +1,15 @@
 BRANCHFLIP ?= bin/branchflip
 EVAL_DIR := build/evaluations
+EVAL_SIZE ?= --pick 8 --samples 3 --max-tokens 192
 
 .PHONY: eval-small-model eval-builtin serve-small-model
 
 eval-small-model: deps-demo build ## Evaluate SmolLM2-135M-Instruct, served by llama.cpp, on the demo
 	rm -rf $(EVAL_DIR)/small-model
 	$(BRANCHFLIP) demo -o $(EVAL_DIR)/demo >/dev/null
-	SLOTS=8 CONTEXT=2048 scripts/serve-small-model.sh $(BRANCHFLIP) eval --config $(EVAL_DIR)/demo/branchflip.yaml \
-	  --dataset $(EVAL_DIR)/demo/dataset --split train --pick 8 --samples 3 \
-	  --model smollm2-135m --provider llama.cpp --base-url @URL@ --concurrency 8 --temperature 0.7 --max-tokens 192 \
+	scripts/serve-small-model.sh $(BRANCHFLIP) eval --config $(EVAL_DIR)/demo/branchflip.yaml \
+	  --dataset $(EVAL_DIR)/demo/dataset --split train $(EVAL_SIZE) \
+	  --model smollm2-135m --provider llama.cpp --base-url @URL@ --concurrency 1 --temperature 0.7 \
 	  -o $(EVAL_DIR)/small-model
 
 eval-builtin: example-duktape example-sqlite example-lua ## Compare the built-in solver with random mutation on real targets

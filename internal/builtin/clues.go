@@ -71,9 +71,10 @@ func gather(q *questions.Question, dictionary []string) *clues {
 	var stack []string // a dataset's rows have it only in the ground truth
 	if truth, err := questions.ParseTruth(q.GroundTruth); err == nil {
 		for _, w := range truth.Waypoints {
-			if w.Kind == questions.PassGuard {
+			switch w.Kind {
+			case questions.PassGuard:
 				c.scan(w.Name, inGuard, 0)
-			} else if w.Kind == questions.EnterFunction {
+			case questions.EnterFunction:
 				stack = append(stack, (&llvmcov.Function{Name: w.Name}).DisplayName())
 			}
 		}

@@ -2,6 +2,7 @@ package model
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"testing"
 
@@ -88,7 +89,7 @@ func TestWaitForBudgetCanBeCancelled(t *testing.T) {
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if err := b.reserve(ctx, Spend{Tokens: 6}); err != context.Canceled {
+	if err := b.reserve(ctx, Spend{Tokens: 6}); !errors.Is(err, context.Canceled) {
 		t.Errorf("error = %v, want the context's", err)
 	}
 }

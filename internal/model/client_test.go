@@ -110,7 +110,7 @@ var kinds = []error{ErrConfig, ErrBudget, ErrUnavailable, ErrTooLong, ErrRejecte
 func checkError(t *testing.T, err, kind error, words ...string) {
 	t.Helper()
 	for _, k := range kinds {
-		if errors.Is(err, k) != (k == kind) {
+		if errors.Is(err, k) != errors.Is(kind, k) {
 			t.Fatalf("error = %v, want kind %q and no other", err, kind)
 		}
 	}
@@ -327,7 +327,7 @@ func TestCancel(t *testing.T) {
 			})
 			r := newRig(t, Config{RetryWait: time.Hour}, srv)
 			r.clock = wallClock{}
-			if _, err := r.Complete(ctx, hello); err != context.Canceled {
+			if _, err := r.Complete(ctx, hello); err != context.Canceled { //nolint:errorlint // it must not be wrapped
 				t.Errorf("error = %v, want the context's", err)
 			}
 			if got := r.Stats().Failed; got != 0 {

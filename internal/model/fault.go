@@ -36,7 +36,9 @@ func (f *fault) Unwrap() error { return f.kind }
 
 // ofRequest reports whether the request, not the endpoint, was to blame, so
 // that another endpoint would say the same.
-func (f *fault) ofRequest() bool { return f.kind == ErrTooLong || f.kind == ErrRejected }
+func (f *fault) ofRequest() bool {
+	return errors.Is(f.kind, ErrTooLong) || errors.Is(f.kind, ErrRejected)
+}
 
 const (
 	cureKey    = "check the key in " + defaultKeyEnv + ", api_key_env, api_key_file or api_key_command"
@@ -133,12 +135,12 @@ func responseFault(resp *http.Response, body []byte, r redactor, now time.Time) 
 	} else if message := r.quote(errorMessage(body)); message != "" {
 		f.detail += ": " + message
 	}
-	f.retry = f.kind == ErrUnavailable
+	f.retry = errors.Is(f.kind, ErrUnavailable)
 	switch strings.ToLower(resp.Header.Get("X-Should-Retry")) {
 	case "false":
 		f.retry = false
 	case "true":
-		f.retry = f.kind != ErrTooLong && f.kind != ErrBudget
+		f.retry = !errors.Is(f.kind, ErrTooLong) && !errors.Is(f.kind, ErrBudget)
 	}
 	if f.retry {
 		f.wait = retryAfter(resp.Header, now)

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"errors"
 	"io"
 	"log"
 	"net/http"
@@ -68,7 +69,7 @@ func TestServerFaults(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			srv := modeltest.NewServer(t, modeltest.Response{Status: tc.status, Body: tc.body})
 			_ = newRig(t, Config{}, srv).mustFail(tc.kind, tc.words)
-			if tc.kind == ErrUnavailable {
+			if errors.Is(tc.kind, ErrUnavailable) {
 				wantRequests(t, srv, 3)
 			} else {
 				wantRequests(t, srv, 1)

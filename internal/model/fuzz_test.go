@@ -2,6 +2,7 @@ package model
 
 import (
 	"encoding/json"
+	"errors"
 	"net/http"
 	"slices"
 	"strings"
@@ -36,7 +37,7 @@ func FuzzResponseFault(f *testing.F) {
 		for _, body := range []string{before + after, before + testKey + after} {
 			got := responseFault(&http.Response{StatusCode: status}, []byte(body), r, time.Time{})
 			text := got.Error()
-			if !slices.Contains(kinds, got.kind) || got.retry != (got.kind == ErrUnavailable) {
+			if !slices.Contains(kinds, got.kind) || got.retry != errors.Is(got.kind, ErrUnavailable) {
 				t.Errorf("%q has retry %v", text, got.retry)
 			}
 			if strings.Contains(text, testKey) || len(text) > 2*maxQuotedBytes ||
