@@ -16,6 +16,7 @@ import (
 	"branchflip/internal/config"
 	"branchflip/internal/demo"
 	"branchflip/internal/engines"
+	"branchflip/internal/model"
 	"branchflip/internal/solver"
 	"branchflip/internal/version"
 	"branchflip/questions"
@@ -112,7 +113,7 @@ func fuzzDemo(ctx context.Context, dir string, flags *targetFlags, target config
 	if err := os.RemoveAll(f.engine.Out); err != nil { // of an earlier demo
 		return err
 	}
-	stats, err := f.run(ctx, target, solver.Config{})
+	stats, err := f.run(ctx, target, func(spent model.Spend) (*solver.Handle, error) { return openSolver(solver.Config{}, spent) })
 	if err == nil {
 		printCampaign(stats, f.results)
 	}

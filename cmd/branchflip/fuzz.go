@@ -12,6 +12,7 @@ import (
 	"branchflip/internal/campaign"
 	"branchflip/internal/config"
 	"branchflip/internal/engines"
+	"branchflip/internal/model"
 	"branchflip/internal/solver"
 	"branchflip/questions"
 )
@@ -66,11 +67,7 @@ or add coverage become seeds. The same command resumes a campaign.`,
 		if err != nil {
 			return err
 		}
-		answerer, err := models.config(f.targets)
-		if err != nil {
-			return err
-		}
-		stats, err := f.run(cmd.Context(), target, answerer)
+		stats, err := f.run(cmd.Context(), target, func(spent model.Spend) (*solver.Handle, error) { return models.open(f.targets, spent) })
 		if err != nil {
 			return err
 		} else if *asJSON {
@@ -109,7 +106,7 @@ func (f *fuzzFlags) check() error {
 	return err
 }
 
-func (f *fuzzFlags) run(ctx context.Context, target config.Target, answerer solver.Config) (none campaign.Stats, err error) {
+func (f *fuzzFlags) run(ctx context.Context, target config.Target, open func(spent model.Spend) (*solver.Handle, error)) (none campaign.Stats, err error) {
 	options, engine, display := f.campaign, f.engine, newStatusDisplay()
 	defer display.clear()
 	if options.Target, err = f.targets.open(ctx, target); err != nil {
@@ -130,7 +127,7 @@ func (f *fuzzFlags) run(ctx context.Context, target config.Target, answerer solv
 		return none, err
 	}
 	defer results.Close()
-	if options.Solver, err = openSolver(answerer, results.Spent()); err != nil {
+	if options.Solver, err = open(results.Spent()); err != nil {
 		return none, err
 	}
 	defer options.Solver.Close()
