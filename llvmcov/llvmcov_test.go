@@ -37,7 +37,7 @@ func TestOpenRefusesBadFiles(t *testing.T) {
 	binary.LittleEndian.PutUint32(future[file.Section("__llvm_covmap").Offset+12:], 41)
 	plain, _ := os.ReadFile("/bin/true")
 	for want, data := range map[string][]byte{
-		"-fprofile-instr-generate -fcoverage-mapping":  plain,
+		"-fprofile-instr-generate -fcoverage-mapping": plain,
 		"not an ELF file":                              []byte("#!/bin/sh\n"),
 		"truncated or damaged":                         program[:len(program)/2],
 		"coverage mapping version 42 is not supported": future,

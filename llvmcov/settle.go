@@ -8,7 +8,9 @@ import "slices"
 type Cut struct {
 	// At is where, in the function's body. Column 0 means anywhere on the
 	// line, and line 0 anywhere in the function.
-	At     Position
+	At Position
+	// Onward widens At to wherever flow can get from there without entering a loop's body again.
+	Onward bool
 	Times  int64
 	Maybe  bool // it happened any number of times up to Times
 	Resume bool
@@ -95,6 +97,9 @@ func (f *Function) applyCuts(tallies []Tally, local []uint64, cuts []Cut) {
 			continue
 		}
 		places := f.placesAt(cut.At, possible)
+		if cut.Onward {
+			places = f.placesFrom(cut.At, possible)
+		}
 		if len(places) == 0 && !cut.Maybe {
 			// The position or the counters are off, as optimised code allows. Trust neither.
 			places = f.placesAt(Position{}, func(at int) bool { return fl.places[at].count.Eval(local)+resumed > 0 })
@@ -120,6 +125,18 @@ func (f *Function) placesAt(at Position, keep func(int) bool) []int {
 		}
 	}
 	return found
+}
+
+// placesFrom returns the places from a position on, and those in the heads of
+// loops, that pass a test.
+func (f *Function) placesFrom(at Position, keep func(int) bool) []int {
+	fl := f.flow()
+	start := f.placesAt(at, func(int) bool { return true })
+	return f.placesAt(Position{}, func(i int) bool {
+		p := fl.places[i]
+		revisited := slices.ContainsFunc(p.count, func(t term) bool { return !fl.before(t.counter, p.order) })
+		return (len(start) == 0 || i >= start[0] || revisited) && keep(i)
+	})
 }
 
 // spread reports, for each branch that a cut at one of the places may affect,

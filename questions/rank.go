@@ -103,7 +103,7 @@ func (b *builder) steerability(c *candidate) float64 {
 		weigh(c.survey.varies, 0.7)
 	}
 	if c.condition.kind == caseCondition && c.want {
-		odds += 1.75*b.takenCases(c) - 0.7
+		odds += 1.75*b.takenCases(c) - 0.3
 		weigh(text == "default", -1.25)
 	}
 	path := c.function.pathTo(c.at)

@@ -126,14 +126,27 @@ func Score(ctx context.Context, target *runner.Target, truth *questions.Truth, r
 const calmConfirmations, shakyConfirmations = 1, 5
 
 func judge(ctx context.Context, target *runner.Target, truth *questions.Truth, f *llvmcov.Function, input []byte) (*Verdict, error) {
-	first, err := target.Run(ctx, input)
+	attempt := func() (*runner.Result, *Verdict, error) {
+		run, err := target.Run(ctx, input)
+		if err != nil {
+			return nil, nil, err
+		}
+		v := verdictOf(run, target.Coverage(), truth, f, input)
+		if v.Undecided {
+			if err := target.Examine(ctx, input, run, f); err != nil {
+				return nil, nil, err
+			}
+			v = verdictOf(run, target.Coverage(), truth, f, input)
+		}
+		return run, v, nil
+	}
+	first, v, err := attempt()
 	if err != nil {
 		return nil, err
 	}
 	defer first.Release()
-	v := verdictOf(first, target.Coverage(), truth, f, input)
 	for n, needed := 0, calmConfirmations; v.Status == Inverted && n < needed; n++ {
-		again, err := target.Run(ctx, input)
+		again, second, err := attempt()
 		if err != nil {
 			return nil, err
 		}
@@ -142,7 +155,7 @@ func judge(ctx context.Context, target *runner.Target, truth *questions.Truth, f
 		if !slices.Equal(first.Counters, again.Counters) && !stopped {
 			needed = shakyConfirmations
 		}
-		if second := verdictOf(again, target.Coverage(), truth, f, input); second.Status != Inverted {
+		if second.Status != Inverted {
 			v, second.Flaky = second, true
 		}
 		again.Release()

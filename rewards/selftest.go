@@ -145,6 +145,9 @@ func dueOf(ctx context.Context, target *runner.Target, truth *questions.Truth, i
 		return "", nil, err
 	}
 	defer run.Release()
+	if err := target.Examine(ctx, input, run, f); err != nil {
+		return "", nil, err
+	}
 	switch tally := run.Branches(f, &truth.Hints)[truth.Branch]; {
 	case tally.Side(truth.Want).Min > 0:
 		return "inverted, 2: it happens to flip the branch", func(v *Verdict) bool { return v.Status == Inverted && v.Score == 2 }, nil

@@ -50,6 +50,7 @@ type exit struct {
 	kind       shim.ExitKind
 	times      int64
 	location   *location
+	passed     *location // where the frames are known to have been before; set by Examine
 }
 
 func (r *Result) addExit(space *addressSpace, e shim.Exit) {
@@ -83,11 +84,7 @@ func (r *Result) cuts(f *llvmcov.Function, hints *Hints) []llvmcov.Cut {
 	if r.lost {
 		return append(c.cuts, llvmcov.Cut{Times: entries, Maybe: true})
 	}
-	r.locateOnce.Do(func() {
-		for i := range r.exits {
-			r.exits[i].location = r.exits[i].at.locate()
-		}
-	})
+	r.locateExits()
 	for _, e := range r.exits {
 		if e.kind != shim.PassedOn && slices.Contains(e.location.guests, f) {
 			c.add(e, false)
@@ -97,6 +94,14 @@ func (r *Result) cuts(f *llvmcov.Function, hints *Hints) []llvmcov.Cut {
 		c.addTailCalls()
 	}
 	return c.cuts
+}
+
+func (r *Result) locateExits() {
+	r.locateOnce.Do(func() {
+		for i := range r.exits {
+			r.exits[i].location = r.exits[i].at.locate()
+		}
+	})
 }
 
 // cutter turns abandoned machine frames into cuts of one source function.
@@ -112,8 +117,9 @@ func (c *cutter) add(e exit, maybe bool) {
 	l := e.location
 	cut := llvmcov.Cut{Times: e.times, Resume: e.kind == shim.Resumed}
 	vague := llvmcov.Cut{Times: e.times, Resume: cut.Resume, Maybe: true}
-	// Where the compiler merged code, inlined frames may be missing from the list.
-	merged := l.frames == nil || slices.ContainsFunc(l.frames, func(frame sourceFrame) bool { return frame.Line == 0 })
+	if e.passed != nil && c.r.examined == c.f {
+		vague.At, vague.Onward = c.positionIn(e.passed)
+	}
 	if e.kind == shim.Interrupted && slices.ContainsFunc(l.module.index().Pending(l.pc), func(counter int) bool {
 		owners := l.module.index().owner
 		return counter < len(owners) && owners[counter] == c.f
@@ -143,9 +149,19 @@ func (c *cutter) add(e exit, maybe bool) {
 		cut.At, cut.Maybe = c.whenCalled(at, e.kind), maybe || !sure
 		c.cuts = append(c.cuts, cut)
 	}
-	if merged && !found {
+	if l.merged() && !found {
 		c.cuts = append(c.cuts, vague)
 	}
+}
+
+// positionIn returns the function's position at a location, if that is certain.
+func (c *cutter) positionIn(l *location) (llvmcov.Position, bool) {
+	for _, frame := range l.frames {
+		if mine, sure := c.owns(frame); mine && sure {
+			return c.hints.Position(c.f, frame.Line, frame.Column)
+		}
+	}
+	return llvmcov.Position{}, false
 }
 
 // owns reports whether a frame may be one of the function, and whether it must.

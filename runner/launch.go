@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"regexp"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -116,6 +118,10 @@ func (t *Target) start(ws *workspace, extra, preloads []*os.File, traced bool) (
 		preloadNames = append(preloadNames, fmt.Sprintf("/proc/self/fd/%d", len(files)))
 		files = append(files, f.Fd())
 	}
+	// Descriptors that we inherited would stay open in the target. This value has them closed.
+	for last := lastInheritable(); len(files) <= last; {
+		files = append(files, ^uintptr(0))
+	}
 	argv := []string{t.config.Program}
 	for _, arg := range t.launch.args {
 		argv = append(argv, strings.ReplaceAll(arg, "@@", ws.input.Name()))
@@ -140,6 +146,18 @@ func (t *Target) start(ws *workspace, extra, preloads []*os.File, traced bool) (
 		return 0, fmt.Errorf("starting %s: %w", t.config.Program, err)
 	}
 	return pid, nil
+}
+
+// lastInheritable returns our highest descriptor that survives an exec.
+func lastInheritable() (last int) {
+	entries, _ := os.ReadDir("/proc/self/fd")
+	for _, entry := range entries {
+		fd, _ := strconv.Atoi(entry.Name())
+		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && flags&unix.FD_CLOEXEC == 0 {
+			last = max(last, fd)
+		}
+	}
+	return last
 }
 
 func (t *Target) environment(ws *workspace, preloads []string) []string {
@@ -192,6 +210,9 @@ func (t *Target) startupError(status syscall.WaitStatus, stderr []byte) error {
 	how := fmt.Sprintf("exited with status %d", status.ExitStatus())
 	if status.Signaled() {
 		how = "died of the signal " + unix.SignalName(status.Signal())
+	}
+	if at := bytes.Index(stderr, []byte("ERROR: ")); at >= 0 { // a sanitizer's report starts with what matters
+		stderr = stderr[at:min(len(stderr), at+600)]
 	}
 	return fmt.Errorf("%s %s before it read an input; check its args and env. It printed: %q",
 		t.config.Program, how, strings.TrimSpace(string(stderr[max(0, len(stderr)-600):])))

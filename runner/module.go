@@ -20,7 +20,7 @@ type module struct {
 	file  os.FileInfo
 
 	index     func() *codeIndex
-	locations sync.Map // of *location, by pc
+	locations sync.Map // of *location, by pc or by incrementKey
 }
 
 // codeIndex says which source functions, the guests, were compiled into which
@@ -99,6 +99,39 @@ func (a address) locate() *location {
 	}
 	a.module.locations.Store(a.pc, l)
 	return l
+}
+
+// ofIncrement returns where the increment of a function's counter at an address
+// lies in the source. Increments have no position of their own, so it is that of
+// the next instruction in the function, if one follows without a jump.
+func (a address) ofIncrement(f *llvmcov.Function) *location {
+	key := incrementKey{a.pc, f}
+	if a.module == nil {
+		return nowhere
+	} else if known, ok := a.module.locations.Load(key); ok {
+		return known.(*location)
+	}
+	found := a.locate()
+	for _, pc := range a.module.index().StraightLine(a.pc) {
+		l := address{a.module, pc}.locate()
+		if !l.merged() && slices.ContainsFunc(l.frames, func(frame sourceFrame) bool { return slices.Contains(frame.named, f) }) {
+			found = l
+			break
+		}
+	}
+	a.module.locations.Store(key, found)
+	return found
+}
+
+type incrementKey struct {
+	pc uint64
+	f  *llvmcov.Function
+}
+
+// merged reports code that the compiler shares between several places in the
+// source, or says nothing about. Inlined frames may then be missing from the list.
+func (l *location) merged() bool {
+	return l.frames == nil || slices.ContainsFunc(l.frames, func(frame sourceFrame) bool { return frame.Line == 0 })
 }
 
 // guestsNamed returns the functions that a frame may belong to. Line tables give

@@ -37,6 +37,7 @@ type Result struct {
 	trace  []address // the innermost frames at the end
 	lost   bool      // frames were abandoned that exits does not list
 
+	examined   *llvmcov.Function
 	locateOnce sync.Once
 }
 

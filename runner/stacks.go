@@ -23,7 +23,7 @@ type watch struct {
 
 // hit is an entry in the log of a watched run.
 type hit struct {
-	counter address // zero: the frames up to sp were abandoned
+	counter address // zero: the frame at sp was abandoned
 	change  int64   // 0: the counter is no longer watched
 	sp      uint64
 	stack   []address // innermost first
@@ -260,6 +260,9 @@ func (t *Target) callsOf(stack []address, last *llvmcov.Function, counters []uin
 	var calls []Call
 	for i, at := range stack {
 		l := at.locate()
+		if i == 0 {
+			l = at.ofIncrement(last)
+		}
 		calls = append(calls, l.calls(counters)...)
 		if i == 0 {
 			// The increment may have been scheduled among the instructions of another inlined function.

@@ -49,7 +49,7 @@ func newWorkspace(t *Target) (_ *workspace, err error) {
 	ws.stderrWriter = open(filepath.Join(dir, "stderr"), os.O_WRONLY|os.O_APPEND)
 	ws.null = open(os.DevNull, os.O_WRONLY)
 	stdin := os.DevNull
-	if ws.feedsFile && !(&Config{Args: t.launch.args}).readsFile() {
+	if ws.feedsFile && !t.config.readsFile() {
 		stdin = filepath.Join(dir, "input")
 	}
 	ws.stdin = open(stdin, os.O_RDONLY)

@@ -178,24 +178,33 @@ func (c *Code) importThrough(inst *x86asm.Inst, next uint64) string {
 	return ""
 }
 
-// Pending returns the counters that the straight-line code from pc on writes.
-// The compiler may have moved their increments past the instruction at pc.
-func (c *Code) Pending(pc uint64) []int {
+// StraightLine returns the addresses of the instructions that run from pc up to
+// and including the next jump or call.
+func (c *Code) StraightLine(pc uint64) (line []uint64) {
 	f := c.At(pc)
 	if f == nil {
 		return nil
 	}
-	end := pc
-	for next, inst := range c.image.instructions(pc, f.End) {
-		end = next
+	const longest = 4096
+	for next, inst := range c.image.instructions(pc, min(f.End, pc+longest)) {
+		line = append(line, next-uint64(inst.Len))
 		if _, jumps := inst.Args[0].(x86asm.Rel); jumps ||
 			slices.Contains([]x86asm.Op{x86asm.JMP, x86asm.CALL, x86asm.RET, x86asm.UD2, x86asm.UD1}, inst.Op) {
 			break
 		}
 	}
-	var pending []int
-	for _, s := range f.Stores {
-		for k := 0; k < s.Count && pc <= s.PC && s.PC < end; k++ {
+	return line
+}
+
+// Pending returns the counters that the straight-line code from pc on writes.
+// The compiler may have moved their increments past the instruction at pc.
+func (c *Code) Pending(pc uint64) (pending []int) {
+	line := c.StraightLine(pc)
+	if len(line) == 0 {
+		return nil
+	}
+	for _, s := range c.At(pc).Stores {
+		for k := 0; k < s.Count && slices.Contains(line, s.PC); k++ {
 			pending = append(pending, s.Counter+k)
 		}
 	}

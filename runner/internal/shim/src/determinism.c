@@ -18,8 +18,12 @@ static u64 milliseconds, noise_state;
 
 static u64 tick(void) { return __atomic_add_fetch(&milliseconds, 1, __ATOMIC_RELAXED); }
 
+/* AddressSanitizer reads the clock inside its allocator, where dlsym cannot be called. */
+static __typeof__(&clock_gettime) real_clock;
+__attribute__((constructor)) static void find_real_clock(void) { real_clock = NEXT(clock_gettime); }
+
 EXPORT int clock_gettime(clockid_t id, struct timespec *now) {
-  if (!deterministic) return NEXT(clock_gettime)(id, now);
+  if (!deterministic) return real_clock ? real_clock(id, now) : (int)syscall(SYS_clock_gettime, id, now);
   u64 ms = tick();
   int calendar = id == CLOCK_REALTIME || id == CLOCK_REALTIME_COARSE;
   *now = (struct timespec){(time_t)(ms / 1000) + (calendar ? EPOCH : 0), (long)(ms % 1000) * 1000000};

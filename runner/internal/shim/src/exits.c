@@ -79,6 +79,7 @@ static int abandon(const struct frame *frame, void *arg) {
   if (frame->callee == unwinder.resume) kind = FRAME_PASSED_ON;
   else if (u->by_exception && u->complete) kind = FRAME_LANDED;
   note(frame->pc, frame->callee, kind);
+  watch_abandoned(frame);
   if (u->trace && journal->trace_size < MAX_TRACE) journal->trace[journal->trace_size++] = frame->pc;
   return !u->complete;
 }
@@ -94,7 +95,6 @@ static void abandon_frames(struct unwinding u, u64 resume_pc) {
   walk_stack(abandon, &u);
   if (!u.complete) journal->lost = 1;
   if (resume_pc) note(resume_pc - 1, 0, FRAME_RESUMED);
-  watch_unwound(u.limit);
   __atomic_store_n(&journal_locked, 0, __ATOMIC_RELEASE);
   recording = 0;
 }

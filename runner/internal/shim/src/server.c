@@ -47,6 +47,13 @@ static void *map_private(size_t size) {
   return p;
 }
 
+/* Sanitizers check memcpy, and would object to the gaps between variables. */
+static void *copy_pages(void *to, const void *from, size_t size) {
+  void *next = to;
+  __asm__ volatile("rep movsb" : "+D"(next), "+S"(from), "+c"(size) : : "memory");
+  return to;
+}
+
 static void attach(void) {
   for (int fd = FD_MEMORY; fd < FD_PRELOADS; fd++) {
     check(dup3(fd, fd + FD_SHIFT, O_CLOEXEC) >= 0, "dup3");
@@ -84,7 +91,7 @@ static void share_counters(void) {
     if (!size) continue;
     p->start = (uint8_t *)(address - lead);
     p->size = (lead + size + PAGE - 1) / PAGE * PAGE;
-    p->fresh = memcpy(map_private(p->size), p->start, p->size);
+    p->fresh = copy_pages(map_private(p->size), p->start, p->size);
     /* Until the first run, the file holds the counts of start-up. */
     check(pwrite(FD_MEMORY + FD_SHIFT, p->fresh, p->size, (off_t)config.modules[i].offset) == (ssize_t)p->size, "pwrite");
     check(mmap(p->start, p->size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, FD_MEMORY + FD_SHIFT,
@@ -101,7 +108,7 @@ static void leave_run(void) {
   journal = NULL;
   for (u64 i = 0; i < config.module_count; i++) {
     struct counter_pages *p = &counter_pages[i];
-    if (p->size) mremap(memcpy(map_private(p->size), p->start, p->size), p->size, p->size, MREMAP_MAYMOVE | MREMAP_FIXED, p->start);
+    if (p->size) mremap(copy_pages(map_private(p->size), p->start, p->size), p->size, p->size, MREMAP_MAYMOVE | MREMAP_FIXED, p->start);
   }
 }
 
@@ -163,7 +170,7 @@ static int confine_child(void) {
 static struct request serve(void) {
   for (;;) {
     struct request request = await_request();
-    for (u64 i = 0; i < config.module_count; i++) memcpy(counter_pages[i].start, counter_pages[i].fresh, counter_pages[i].size);
+    for (u64 i = 0; i < config.module_count; i++) copy_pages(counter_pages[i].start, counter_pages[i].fresh, counter_pages[i].size);
     for (int i = 0; i < open_file_count; i++) raw_syscall(SYS_lseek, open_files[i].fd, open_files[i].offset, SEEK_SET, 0);
     pid_t child = fork();
     if (child == 0) return request;

@@ -100,7 +100,7 @@ void walk_stack(int (*visit)(const struct frame *, void *), void *arg);
 void poke_code(u64 pc, uint8_t byte);
 void watch_begin(u64 count);
 int watch_signal(ucontext_t *context);
-void watch_unwound(u64 sp);
+void watch_abandoned(const struct frame *frame);
 
 /* Unlike libc's functions, this is safe from the target's and sanitizers' overrides. */
 static inline long raw_syscall(long number, long a, long b, long c, long d) {

@@ -4,7 +4,7 @@
  *
  * A log record is: counter address, change, stack pointer, depth, and that many
  * program counters. A change of 0 says that later changes of the counter go
- * unseen; an address of 0 says that the frames up to the stack pointer are gone. */
+ * unseen; an address of 0 says that the frame at the stack pointer is abandoned. */
 #include "shim.h"
 
 enum { BREAKPOINT = 0xcc, TRAP_FLAG = 0x100, HEAD_WORDS = 4, MAX_WIDTH = 8, MAX_IDLE_HITS = 1024 };
@@ -39,8 +39,8 @@ static void append(const u64 *record) {
   for (u64 i = 0; i < size && at + i < LOG_WORDS; i++) journal->log[at + i] = record[i];
 }
 
-void watch_unwound(u64 sp) {
-  if (watch_count) append((u64[]){0, 0, sp, 0});
+void watch_abandoned(const struct frame *frame) {
+  if (watch_count) append((u64[]){0, 0, frame->sp, 1, frame->pc});
 }
 
 static int add_frame(const struct frame *frame, void *arg) {

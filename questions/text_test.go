@@ -1,0 +1,83 @@
+package questions
+
+import (
+	"bytes"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestLeavesAreInClangsOrder(t *testing.T) {
+	for text, want := range map[string][]string{
+		"a && b && c":          {"a", "b", "c"},
+		"a || (b && c)":        {"b", "c", "a"},
+		"!(f(a, b) || !c)":     {"f(a, b)", "!c"},
+		`s == "&&" || t[u||v]`: {`s == "&&"`, "t[u||v]"},
+	} {
+		if got := leaves(text); !slices.Equal(got, want) {
+			t.Errorf("leaves(%q) = %q", text, got)
+		}
+	}
+}
+
+func outline(code []byte, s *statement) string {
+	text := strings.Join(strings.Fields(string(code[s.lo:s.headEnd()])), " ")
+	for _, inner := range s.inner {
+		text += "<" + outline(code, inner) + ">"
+	}
+	return text
+}
+
+func TestSplitterAgreesWithTreeSitter(t *testing.T) {
+	code := []byte(`{ int a[] = {1, 2}; if (a) b(); else if (c) { d; } else e;
+		switch (x) { case 1: case A::B: f(); break; default: { g; } }
+		do h(); while (i); for (;;) { again: j; } try { k; } catch (...) { l; } }`)
+	if got, want := outline(code, splitStatements(code)), outline(code, parseWithTreeSitter(code, false)); got != want {
+		t.Errorf("\n got %s\nwant %s", got, want)
+	}
+}
+
+func FuzzSource(f *testing.F) {
+	for _, path := range []string{"testdata/format.c", "testdata/format.h", "../llvmcov/testdata/templates.cc"} {
+		text, _ := os.ReadFile(path)
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text []byte) {
+		source := newFile("fuzz.c", text)
+		if len(source.code) != len(text) || bytes.Count(source.code, []byte("\n")) != bytes.Count(text, []byte("\n")) {
+			t.Fatal("the mask moved the text")
+		}
+		(&definitions{macros: map[string]*macro{}, constants: map[string]string{}, variables: map[string]bool{}}).scan(source)
+		leaves(source.oneLine(0, min(len(text), 300)))
+		for range variables(source.code) {
+			continue
+		}
+		splitStatements(source.code).walk(func(s *statement) {
+			at := s.lo
+			for _, inner := range s.inner {
+				if inner.lo < at || inner.hi > s.hi || inner.hi <= inner.lo {
+					t.Fatalf("%d-%d does not nest in %d-%d", inner.lo, inner.hi, s.lo, s.hi)
+				}
+				at = inner.hi
+			}
+		})
+	})
+}
+
+func FuzzRead(f *testing.F) {
+	f.Add("\ufeff" + `{"id":"a","ground_truth":"{\"version\":1}"}` + "\r\n\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		for q, err := range Read(strings.NewReader(text), "q.jsonl") {
+			if err != nil {
+				if !strings.HasPrefix(err.Error(), "q.jsonl:") {
+					t.Fatalf("the error does not name the file: %v", err)
+				}
+				return
+			}
+			if truth, err := ParseTruth(q.GroundTruth); err == nil && truth.Version > Version {
+				t.Fatal("a later version was accepted")
+			}
+		}
+	})
+}

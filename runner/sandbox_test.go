@@ -1,0 +1,124 @@
+package runner
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"branchflip/internal/cctest"
+	"branchflip/runner/internal/shim"
+)
+
+func TestSandboxRefuses(t *testing.T) {
+	program := os.Getenv("PROBE")
+	if program == "" {
+		program = probe(t)
+	}
+	dir := t.TempDir()
+	secret, shared := cctest.WriteFile(t, dir, "secret", "planted"), cctest.WriteFile(t, dir, "shared", "allowed")
+	t.Setenv("PLANTED_KEY", "planted")
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = listener.Close() }()
+	inheritable, err := syscall.Open(secret, syscall.O_RDONLY, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = syscall.Close(inheritable) }()
+	harmless := []string{
+		"read " + secret, "write " + filepath.Join(dir, "new"), "link " + secret, "signal",
+		fmt.Sprint("connect ", listener.Addr().(*net.TCPAddr).Port), fmt.Sprintf("read /proc/%d/environ", os.Getpid()),
+	}
+	harmful := []string{"write " + shared, "truncate " + shared, "chmod " + shared, "write ../input", "read ..", "trace", "limit", "exec"}
+
+	bothWays(t, Config{Program: program, ReadPaths: []string{shared}}, func(t *testing.T, target *Target) {
+		for _, input := range slices.Concat(harmless, harmful) {
+			if got := said(mustRun(t, target, input)); got != "refused" {
+				t.Errorf("%s: %s", input, got)
+			}
+		}
+		for input, want := range map[string]string{"read " + shared: "done", "write mine": "done", "fork": "-1", "fds": "", "lock": ""} {
+			if got := said(mustRun(t, target, input)); got != want {
+				t.Errorf("%s: got %q, want %q", input, got, want)
+			}
+		}
+		if env := said(mustRun(t, target, "env")); strings.Contains(env, "planted") || !strings.Contains(env, "TMPDIR=") {
+			t.Errorf("the environment is:\n%s", env)
+		}
+	})
+	if data, _ := os.ReadFile(shared); string(data) != "allowed" {
+		t.Errorf("the readable file now holds %q", data)
+	}
+
+	// It is the sandbox that refuses.
+	open := mustOpen(t, Config{Program: program, NoSandbox: true})
+	for _, input := range harmless[:5] {
+		if got := said(mustRun(t, open, input)); got != "done" {
+			t.Errorf("without the sandbox, %s: %s", input, got)
+		}
+	}
+}
+
+func TestSandboxAsAnOrdinaryUser(t *testing.T) {
+	if os.Getuid() != 0 {
+		t.Skip("TestSandboxRefuses already runs as one")
+	}
+	dir, err := os.MkdirTemp("", "branchflip-test-")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	self, _ := os.Executable()
+	cctest.Run(t, exec.Command("install", "-t", dir, self, probe(t)))
+	cctest.Run(t, exec.Command("chmod", "755", dir))
+	cmd := exec.Command(filepath.Join(dir, filepath.Base(self)), "-test.run=^TestSandboxRefuses$", "-test.v")
+	cmd.Dir, cmd.Env = dir, []string{"PATH=/usr/bin:/bin", "PROBE=" + filepath.Join(dir, "probe")}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
+	if output := cctest.Run(t, cmd); !strings.Contains(string(output), "--- PASS: TestSandboxRefuses ") {
+		t.Errorf("%s", output)
+	}
+}
+
+// The test hides Landlock from one of its own threads, as an old kernel would.
+func TestMissingLandlockIsNamed(t *testing.T) {
+	program, done := probe(t), make(chan error)
+	go func() {
+		runtime.LockOSThread() // the thread ends with the goroutine
+		f := slices.Concat(load(numberOffset), when(is(unix.SYS_LANDLOCK_CREATE_RULESET), refuse(unix.ENOSYS)), allow)
+		_ = unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+		_, _, _ = unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0,
+			uintptr(unsafe.Pointer(&syscall.SockFprog{Len: uint16(len(f)), Filter: &f[0]})))
+		_, err := Open(t.Context(), Config{Program: program})
+		done <- err
+		target, err := Open(t.Context(), Config{Program: program, NoSandbox: true})
+		if err == nil {
+			target.Close()
+		}
+		done <- err
+	}()
+	if err := <-done; err == nil || !strings.Contains(err.Error(), "lacks Landlock") || !strings.Contains(err.Error(), "--no-sandbox") {
+		t.Errorf("got %v", err)
+	}
+	if err := <-done; err != nil {
+		t.Errorf("without the sandbox: %v", err)
+	}
+}
+
+// A jump in a filter has eight bits.
+func TestFilterFitsItsJumps(t *testing.T) {
+	if n := len(serverFilter()); n > 256 || n > len(shim.Filter{}.Code) {
+		t.Errorf("the filter has %d instructions", n)
+	}
+}
