@@ -60,7 +60,9 @@ func TestEvalResumesAfterSIGKILL(t *testing.T) {
 	if err := first.Process.Kill(); err != nil {
 		t.Fatal(err)
 	}
-	<-ended
+	if err := <-ended; err == nil {
+		t.Fatal("eval finished before it was killed")
+	}
 	kept := 0
 	if _, err := evaluation.ReadSamples(out, func(*evaluation.Sample) { kept++ }); err != nil || kept < killedAt-2 {
 		t.Fatalf("%d samples survived: %v", kept, err)
