@@ -8,8 +8,10 @@ TRAIN_EXPORT := $(TRAIN_BINARY) dataset export --config $(TRAIN)/demo/branchflip
 .PHONY: train-demo train-trl train-verl train-ray bench-service soak-service
 
 $(TRAIN)/venv/installed: scripts/deps/train.pip
-	python3 -m venv $(TRAIN)/venv
-	$(TRAIN)/venv/bin/pip install -q -r $<
+$(TRAIN)/ray-venv/installed: scripts/deps/train-ray.pip
+$(TRAIN)/venv/installed $(TRAIN)/ray-venv/installed:
+	python3 -m venv $(@D)
+	$(@D)/bin/pip install -q -r $<
 	touch $@
 
 bin/branchflip: build
@@ -18,16 +20,16 @@ train-demo: deps-demo $(TRAIN_BINARY)
 	$(TRAIN_BINARY) demo -o $(TRAIN)/demo >/dev/null
 
 train-trl: train-demo $(TRAIN)/venv/installed ## Run a few TRL GRPO steps on CPU (installs PyTorch)
-	$(TRAIN_EXPORT) --sft --max-prompt-tokens 400 -o $(TRAIN)/short
+	$(TRAIN_EXPORT) --sft --max-prompt-tokens 320 -o $(TRAIN)/short
 	$(TRAIN_PYTHON) scripts/train/check_trl.py $(TRAIN)/short $(TRAIN_MODEL) $(TRAIN)/trl
 
 train-verl: train-demo $(TRAIN)/venv/installed ## Check the bundle with verl's config, dataset and reward managers
 	$(TRAIN_EXPORT) -o "$(TRAIN)/for verl"
 	$(TRAIN_PYTHON) scripts/train/check_verl.py "$(TRAIN)/for verl" $(TRAIN_MODEL)
 
-train-ray: train-demo $(TRAIN)/venv/installed ## Score on a two-node Ray cluster that loses a node
+train-ray: train-demo $(TRAIN)/ray-venv/installed ## Score on a two-node Ray cluster that loses a node
 	$(TRAIN_EXPORT) -o $(TRAIN)/ray
-	$(TRAIN_PYTHON) scripts/train/check_ray.py $(TRAIN)/ray $(TRAIN)/demo/questions.jsonl
+	$(TRAIN)/ray-venv/bin/python scripts/train/check_ray.py $(TRAIN)/ray $(TRAIN)/demo/questions.jsonl
 
 build/duktape/duktape_fuzzer:
 	$(MAKE) example-duktape

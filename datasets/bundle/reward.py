@@ -190,6 +190,7 @@ class RayNode(Endpoint):
         self.name = f"the Ray node {self.node_id[:8]} ({node['NodeManagerAddress']})"
         self.lock = threading.Lock()
         self.actor: Any = None
+        self.deaths = 0  # part of the actor's name, since Ray may go on resolving a name to a dead actor
 
     def start(self) -> Any:
         import ray
@@ -213,7 +214,7 @@ class RayNode(Endpoint):
         arguments = (str(Path(__file__).resolve()), tuple(self.settings))
         actor_class: Any = ray.remote(BranchflipScorer)
         return actor_class.options(
-            name=f"branchflip-{self.node_id}-{hashlib.sha256(repr(arguments).encode()).hexdigest()[:12]}",
+            name=f"branchflip-{self.node_id}-{self.deaths}-{hashlib.sha256(repr(arguments).encode()).hexdigest()[:12]}",
             get_if_exists=True,
             num_cpus=0,  # a trainer's placement groups may have reserved them all
             max_concurrency=64,
@@ -223,12 +224,17 @@ class RayNode(Endpoint):
     def post(self, body: bytes) -> bytes:
         import ray
 
+        actor, errors = None, ray.exceptions
         try:
             with self.lock:
                 actor = self.actor = self.actor or self.start()
             return bytes(ray.get(actor.post.remote(body), timeout=REQUEST_SECONDS))
-        except (ray.exceptions.RayError, ValueError) as error:  # ValueError: the actor's name is changing hands
-            self.actor = None
+        except (errors.RayError, ValueError) as error:  # ValueError: the actor's name is changing hands
+            # Dropping the handle of a live actor could end it for the other callers.
+            lives = isinstance(error, (errors.RayTaskError, errors.ActorUnavailableError, errors.GetTimeoutError))
+            with self.lock:
+                if not lives and actor is not None and self.actor is actor:
+                    self.actor, self.deaths = None, self.deaths + 1
             raise Unavailable(f"{self.name}: {error}") from error
 
 
@@ -339,6 +345,7 @@ def parse_results(data: bytes, count: int, scorer: str) -> list[Result]:
 
 
 _scorers: dict[Settings, Scorer] = {}
+_inherited: list[Scorer] = []
 
 
 def get_scorer(**given: Any) -> Scorer:
@@ -352,6 +359,7 @@ def _forget_scorers() -> None:
     for scorer in _scorers.values():
         for endpoint in scorer.fixed:
             endpoint.release()
+    _inherited.extend(_scorers.values())  # freeing a Ray handle here would end the parent's actor
     _scorers.clear()
 
 
@@ -399,8 +407,7 @@ def preflight() -> None:
     record = json.loads((HERE / "preflight.json").read_text(encoding="utf-8"))
     if record["version"] != 1:
         raise ScoringError("preflight.json is of another version than reward.py: export the dataset again")
-    scorer, checks = Scorer(read_settings({})), record["checks"]
-    scorer.patience = min(scorer.patience, 10)
+    scorer, checks = get_scorer(), record["checks"]
     for endpoint in scorer.endpoints() or [scorer.choose()]:
         results = scorer.score([c["ground_truth"] for c in checks], [c["response"] for c in checks], on=endpoint)
         for check, result in zip(checks, results, strict=True):
@@ -411,7 +418,6 @@ def preflight() -> None:
                 )
             print(f"{check['target']}: {check['answer']} is {result['status']}, score {result['score']:g}")
         print(f"Preflight passed on {endpoint.name}")
-        endpoint.release()
 
 
 if __name__ == "__main__":

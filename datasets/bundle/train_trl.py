@@ -15,7 +15,7 @@ from reward import HERE, ScoringError, branchflip_reward, preflight
 
 def load_rows(tokenizer: Any, room: int) -> Any:
     """Return the training rows whose prompts fit, since TRL passes longer ones to the model as they are."""
-    from datasets import load_dataset
+    from datasets import load_dataset  # type: ignore[attr-defined, unused-ignore]
 
     manifest = json.loads((HERE / "manifest.json").read_text(encoding="utf-8"))
     builder = "parquet" if manifest["options"]["format"] == "parquet" else "json"

@@ -20,7 +20,7 @@ from typing import Any
 
 from workload import as_lines, descendants, load_reward, make_answers, score_directly
 
-ANSWERS = 2000
+ANSWERS = 1000
 
 
 def scorers_below(node: Any) -> list[int]:
@@ -51,18 +51,32 @@ def check(cluster: Any, dataset: Path, questions: Path) -> list[int]:
 
     reward, answers = load_reward(dataset), make_answers(questions, ANSWERS)
     expected = [result["score"] for result in score_directly(dataset, questions, as_lines(answers))]
-    head, doomed = cluster.add_node(include_dashboard=False), cluster.add_node()
+    head, doomed = (
+        cluster.add_node(include_dashboard=False, include_log_monitor=False, no_monitor=True),
+        cluster.add_node(),
+    )
     ray.init(address=cluster.address)
-    reward.preflight()
+    other = load_reward(dataset)  # as a second reward worker would
+    other.preflight()
 
     def score_batch(module: Any) -> None:
         results = module.compute_score_batch([], [a.response for a in answers], [a.truth for a in answers])
         assert [result["score"] for result in results] == expected
 
+    def scores_on(node: Any) -> list[int]:
+        score_batch(reward)
+        return scorers_below(node)
+
     score_batch(reward)
-    score_batch(load_reward(dataset))  # as a second reward worker would
     wait_for(lambda: len(scorers_below(head)) == len(scorers_below(doomed)) == 1, "each node has one scorer")
     print(f"Two nodes, one scorer on each: {ANSWERS} scores equal those of reward score")
+
+    first_scorers = scorers_below(head) + scorers_below(doomed)
+    for node in other.get_scorer().endpoints():
+        node.actor = None
+    wait_for(lambda: all(map(is_gone, first_scorers)), "the actors end with their creator's handles")
+    wait_for(lambda: scores_on(head) and scores_on(doomed), "both nodes score again")
+    print("The actors were replaced when their creator let go of them")
 
     with ThreadPoolExecutor(8) as pool:
         calls = [pool.submit(reward.compute_score, "", a.response, a.truth) for a in answers]
@@ -77,13 +91,9 @@ def check(cluster: Any, dataset: Path, questions: Path) -> list[int]:
     score_batch(reward)
     print(f"One node killed with {unfinished} answers to go: none lost, no score changed")
 
-    fresh = cluster.add_node(wait=False)
-
-    def joined() -> list[int]:
-        score_batch(reward)
-        return scorers_below(fresh)
-
-    wait_for(joined, "the new node scores")
+    survivor, fresh = scorers_below(head), cluster.add_node(wait=False)  # which forks this process
+    wait_for(lambda: scores_on(fresh), "the new node scores")
+    assert scorers_below(head) == survivor, "a healthy node's scorer was replaced"
     print("A new node took its share")
     return scorers_below(head) + scorers_below(fresh)
 

@@ -3,14 +3,15 @@
 Usage: check_trl.py DATASET MODEL OUTPUT
 
 A tiny model seldom writes an answer block, and a group of zeros has no gradient. So it first
-learns the format from the dataset's --sft conversations.
+learns the format from the dataset's --sft conversations, with only its top layers free to save time.
 """
 
 import json
-import subprocess
+import runpy
 import sys
 from pathlib import Path
 
+from transformers import AutoModelForCausalLM
 from trl import SFTConfig, SFTTrainer
 
 from datasets import load_dataset  # type: ignore[attr-defined, unused-ignore]
@@ -24,19 +25,21 @@ def warm_up(dataset: Path, model: str, output: Path) -> None:
         lambda row: {"prompt": row["messages"][:-1], "completion": row["messages"][-1:]},
         remove_columns=rows.column_names,
     )
+    learner = AutoModelForCausalLM.from_pretrained(model, dtype="float32").requires_grad_(False)
+    learner.model.layers[-6:].requires_grad_(True)
     config = SFTConfig(
         output_dir=str(output),
-        max_steps=10,
+        max_steps=16,
         per_device_train_batch_size=1,
-        learning_rate=3e-4,
+        learning_rate=1e-3,
         use_cpu=True,
         bf16=False,
         gradient_checkpointing=False,
-        model_init_kwargs={"dtype": "float32"},
+        logging_steps=2,
         save_strategy="no",
         report_to="none",
     )
-    trainer = SFTTrainer(model=model, args=config, train_dataset=pairs)
+    trainer = SFTTrainer(model=learner, args=config, train_dataset=pairs)
     trainer.train()
     trainer.save_model()
 
@@ -44,10 +47,11 @@ def warm_up(dataset: Path, model: str, output: Path) -> None:
 def main() -> None:
     dataset, model, output = Path(sys.argv[1]), sys.argv[2], Path(sys.argv[3])
     warm_up(dataset, model, output / "sft")
-    options = f"""--max_steps {STEPS} --per_device_train_batch_size 4 --num_generations 4 --max_completion_length 40
+    options = f"""--max_steps {STEPS} --per_device_train_batch_size 2 --num_generations 2 --max_completion_length 40
         --use_cpu --bf16 False --gradient_checkpointing False --logging_steps 1 --save_strategy no""".split()
     places = ["--model", str(output / "sft"), "--output_dir", str(output / "grpo")]
-    subprocess.run([sys.executable, str(dataset / "train_trl.py"), *places, *options], check=True)
+    sys.argv, sys.path[0] = [str(dataset / "train_trl.py"), *places, *options], str(dataset)
+    runpy.run_path(sys.argv[0], run_name="__main__")
 
     history = json.loads((output / "grpo" / "trainer_state.json").read_text())["log_history"]
     steps = [step for step in history if "reward" in step]

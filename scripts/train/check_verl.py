@@ -47,7 +47,7 @@ def rollouts(rows: list[dict[str, Any]], replies: list[str], tokenizer: Any) -> 
 
 async def score_singly(config: Any, tokenizer: Any, data: Any) -> list[dict[str, Any]]:
     manager = load_reward_manager(config, tokenizer)
-    return await asyncio.gather(*(manager.run_single(data[i : i + 1]) for i in range(len(data))))
+    return list(await asyncio.gather(*(manager.run_single(data[i : i + 1]) for i in range(len(data)))))
 
 
 def main() -> None:
