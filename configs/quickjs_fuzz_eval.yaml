@@ -2,6 +2,8 @@
 #   export QUICKJS_BUILD=/path/to/build QUICKJS_CORPUS=/path/to/corpus
 #   mkdir -p "$QUICKJS_BUILD"
 #   tar -xzf coverage-build-quickjs_fuzz_eval.tar.gz -C "$QUICKJS_BUILD"
+# The archive's own seeds are $QUICKJS_BUILD/fuzz_eval_seed_corpus.zip.
+# `branchflip fuzzbench import` unpacks an archive and writes such a config in one step.
 targets:
   quickjs_fuzz_eval:
     # The archive holds the build's /out at its top level, beside src/ and work/.
