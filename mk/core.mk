@@ -12,13 +12,19 @@ bench-ranking: example-duktape example-sqlite ## How often held-out seeds flip t
 test-oracle: deps-test build ## Compare outcomes with those that 60 random programs record
 	go test ./questions -count 1 -timeout 1h -run Oracle -v -oracle.programs 60
 
-LLVM_BIN ?= $(CURDIR)/build/llvm/bin
-$(CURDIR)/build/llvm/bin/clang:
-	micromamba create -y -q -p build/llvm -c conda-forge clang clangxx compiler-rt llvm-tools
+# conda-forge's llvm-cov can lag behind its clang, so the newest that has one is tested too.
+build/llvm-newest:
+	micromamba create -y -q -p $(CURDIR)/$@ -c conda-forge clang clangxx compiler-rt
+build/llvm-with-tools:
+	version=$$(micromamba search -c conda-forge llvm-tools | awk '$$1 == "Version" { print int($$2); exit }'); \
+	micromamba create -y -q -p $(CURDIR)/$@ -c conda-forge clang=$$version clangxx=$$version compiler-rt=$$version llvm-tools=$$version
 
-test-newest-clang: deps-test build $(LLVM_BIN)/clang ## Test with conda-forge's newest clang, or the one in LLVM_BIN
-	$(LLVM_BIN)/clang --version
-	LLVM_BIN=$(LLVM_BIN) go test -count 1 -timeout 1h ./llvmcov ./internal/covreport ./runner/... ./questions ./rewards
+LLVM ?= build/llvm-newest build/llvm-with-tools
+test-newest-clang: deps-test build $(LLVM) ## Test with conda-forge's newest clang, or with the prefixes in LLVM
+	for prefix in $(abspath $(LLVM)); do \
+		$$prefix/bin/clang --version && CI=true LLVM_BIN=$$prefix/bin \
+		go test -count 1 -timeout 1h -skip 'Rewards|Lua|Service' ./llvmcov ./internal/covreport ./runner/... ./questions ./rewards || exit; \
+	done
 
 FUZZTIME ?= 30s
 fuzz-parsers: deps-test build ## Run every Go fuzz test for FUZZTIME

@@ -12,10 +12,11 @@ func EstimateTokens(messages []Message) int {
 }
 
 // estimateTokens charges each run of one kind of byte by its length. Tokenizers
-// know long lower-case words, split capitals finely, and take digits singly.
+// know long lower-case words, split capitals finely, and take digits singly. The
+// rates are set for a small vocabulary, SmolLM2's; larger ones need fewer tokens.
 func estimateTokens(text string) (tokens int) {
 	const lower, upper, space, sign, single = 0, 1, 2, 3, 4
-	bytesPerToken := [...]int{lower: 5, upper: 3, space: 8, sign: 2, single: 1}
+	bytesPerToken := [...]int{lower: 4, upper: 2, space: 4, sign: 2, single: 1}
 	kindOf := func(c byte) int {
 		switch {
 		case 'a' <= c && c <= 'z':
@@ -34,8 +35,8 @@ func estimateTokens(text string) (tokens int) {
 		for i < len(text) && kindOf(text[i]) == kind {
 			i++
 		}
-		// A lone space or underscore joins the token that follows, unless that is a digit.
-		if i == start+1 && (text[start] == ' ' || text[start] == '_') && i < len(text) && kindOf(text[i]) != single {
+		// A lone space joins the token that follows, unless that is a digit.
+		if i == start+1 && text[start] == ' ' && i < len(text) && kindOf(text[i]) != single {
 			continue
 		}
 		tokens += (i - start + bytesPerToken[kind] - 1) / bytesPerToken[kind]

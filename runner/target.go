@@ -113,10 +113,18 @@ func (t *Target) Startup() []uint64 { return t.startup }
 // Fallback says why inputs do not take the fast path, or is "" if they do.
 func (t *Target) Fallback() string { return t.launch.fallback }
 
-// HasDebugInfo reports that all instrumented files have line tables. Without
-// them, more outcomes are undecided and stacks lack inlined functions.
+// HasDebugInfo reports that the instrumented code has line tables. Without them,
+// more outcomes are undecided and stacks lack inlined functions.
 func (t *Target) HasDebugInfo() bool {
-	return !slices.ContainsFunc(t.modules, func(m *module) bool { return !m.image.HasDebugInfo() })
+	for _, m := range t.modules {
+		// The runtimes that are linked in may have line tables of their own.
+		x := m.index()
+		at := slices.IndexFunc(x.Functions, func(f *machine.Function) bool { return len(f.Stores) > 0 })
+		if at >= 0 && m.image.Frames(x.Functions[at].Start) == nil {
+			return false
+		}
+	}
+	return true
 }
 
 // SourceChecksums returns the MD5 sums that the compiler recorded for source

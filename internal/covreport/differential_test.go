@@ -53,13 +53,12 @@ func TestFixturesEqualLLVMCov(t *testing.T) {
 					cmd.Env, cmd.Stdin = []string{"LLVM_PROFILE_FILE=" + profiles[len(profiles)-1]}, strings.NewReader(input)
 					cctest.Run(t, cmd)
 				}
-				export := stockExporter(t, llvm, program, objects, profiles)
-				stock := export("text")
 				fromProfiles := reportOfProfiles(t, append([]string{program}, objects...), profiles)
-				compareJSON(t, fromProfiles, stock)
 				for _, noForkServer := range []bool{false, true} {
-					compareJSON(t, reportOfRuns(t, runner.Config{Program: program, Objects: objects, NoForkServer: noForkServer}, seeds), stock)
+					compareJSON(t, reportOfRuns(t, runner.Config{Program: program, Objects: objects, NoForkServer: noForkServer}, seeds), jsonOf(t, fromProfiles))
 				}
+				export := stockExporter(t, llvm, program, objects, profiles)
+				compareJSON(t, fromProfiles, export("text"))
 				if name == "c-library" {
 					compareLCOV(t, fromProfiles, export("lcov"))
 				}
@@ -87,6 +86,11 @@ func TestDuktapeEqualsLLVMCov(t *testing.T) {
 }
 
 func stockExporter(t *testing.T, llvm cctest.LLVM, program string, objects, profiles []string) func(format string) []byte {
+	if dir := os.Getenv("LLVM_BIN"); dir != "" {
+		if _, err := os.Stat(filepath.Join(dir, "llvm-cov")); err != nil {
+			t.Skip("this clang comes without llvm-cov")
+		}
+	}
 	merged := filepath.Join(t.TempDir(), "merged")
 	cctest.Run(t, exec.Command(llvm.Tool(t, "llvm-profdata"), append([]string{"merge", "-o", merged}, profiles...)...))
 	return func(format string) []byte {
@@ -148,13 +152,17 @@ func functionsOf(t *testing.T, export []byte) map[string]jsonFunction {
 	return functions
 }
 
-func compareJSON(t *testing.T, report Report, stock []byte) {
-	t.Helper()
-	var ours bytes.Buffer
-	if err := report.JSON(&ours); err != nil {
+func jsonOf(t *testing.T, report Report) []byte {
+	var out bytes.Buffer
+	if err := report.JSON(&out); err != nil {
 		t.Fatal(err)
 	}
-	got, want, branches := functionsOf(t, ours.Bytes()), functionsOf(t, stock), 0
+	return out.Bytes()
+}
+
+func compareJSON(t *testing.T, report Report, stock []byte) {
+	t.Helper()
+	got, want, branches := functionsOf(t, jsonOf(t, report)), functionsOf(t, stock), 0
 	for name, f := range want {
 		if branches += len(f.Branches); !reflect.DeepEqual(got[name], f) {
 			t.Fatalf("%s:\n got %v\nwant %v", name, got[name], f)

@@ -92,9 +92,6 @@ func (im *Image) Imports(name string) bool { return im.imports[name] }
 // Stripped reports that the file has no symbol table.
 func (im *Image) Stripped() bool { return im.file.Section(".symtab") == nil }
 
-// HasDebugInfo reports that the file has line tables.
-func (im *Image) HasDebugInfo() bool { return im.file.Section(".debug_line") != nil }
-
 // Interpreted reports that a dynamic loader starts the file.
 func (im *Image) Interpreted() bool { return im.file.Section(".interp") != nil }
 
