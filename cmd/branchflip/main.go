@@ -55,8 +55,10 @@ func run() int {
 func newRootCommand() *cobra.Command {
 	root := group("branchflip", "Questions and true rewards for LLM-guided fuzzing",
 		newDemoCommand(), newDoctorCommand(), newCoverCommand(), newQuestionsCommand(),
-		group("reward", "Score answers by running them", newRewardTestCommand(), newRewardScoreCommand(), newRewardExplainCommand()),
+		group("reward", "Score answers by running them",
+			newRewardTestCommand(), newRewardScoreCommand(), newRewardExplainCommand(), newRewardServeCommand()),
 		group("dataset", "Make datasets for reinforcement learning", newDatasetExportCommand()),
+		newEvalCommand(), newFuzzCommand(), newFuzzbenchCommand(),
 	)
 	root.Long = `branchflip runs a coverage binary over a corpus, turns the branches that no seed
 flips into questions for a language model, and scores answers by running them.`
