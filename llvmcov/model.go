@@ -212,9 +212,10 @@ func (f *Function) Symbol() string {
 	return f.Name[strings.LastIndexAny(f.Name, ":;")+1:]
 }
 
-// DisplayName returns the name as source code spells it, without parameters.
+// DisplayName returns the name as source code spells it, without parameters or
+// template arguments.
 func (f *Function) DisplayName() string {
-	return demangle.Filter(f.Symbol(), demangle.NoParams)
+	return demangle.Filter(f.Symbol(), demangle.NoParams, demangle.NoTemplateParams)
 }
 
 // Lookup returns the functions with a profile name. There are several only if

@@ -211,15 +211,6 @@ type callee struct {
 // shortName returns a function's name as a call spells it.
 func shortName(f *llvmcov.Function) string {
 	name := f.DisplayName()
-	for depth, i := 0, len(name)-1; i >= 0 && strings.HasSuffix(name, ">"); i-- {
-		if name[i] == '>' {
-			depth++
-		} else if name[i] == '<' {
-			if depth--; depth == 0 {
-				name = name[:i]
-			}
-		}
-	}
 	return name[strings.LastIndexAny(name, ": ")+1:]
 }
 

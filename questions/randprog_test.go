@@ -79,7 +79,7 @@ func generateProgram(seed uint64, cpp bool) *randomProgram {
 	return p
 }
 
-func (p *randomProgram) printf(format string, args ...any) { fmt.Fprintf(p, format, args...) }
+func (p *randomProgram) printf(format string, args ...any) { _, _ = fmt.Fprintf(p, format, args...) }
 
 func (p *randomProgram) pick(choices ...string) string { return choices[p.IntN(len(choices))] }
 

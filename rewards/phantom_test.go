@@ -145,7 +145,10 @@ func TestEarlyExitsLeaveNoPhantoms(t *testing.T) {
 			}
 			// A seed's own phantom is no witness, and makes no question.
 			set = buildSet(t, target, questions.Options{All: true}, "J9.", "a9.")
-			for q := range set.All() {
+			for q, err := range set.All() {
+				if err != nil {
+					t.Fatal(err)
+				}
 				if q.Condition == "depth > 3" && (q.Want || q.Witness != nil || string(q.Seed) != "a9.") {
 					t.Errorf("a question rests on a phantom: want %t, seed %q, witness %q", q.Want, q.Seed, q.Witness)
 				}

@@ -102,6 +102,10 @@ func Open(ctx context.Context, config Config) (_ *Target, err error) {
 // Config returns the target's settings, with the defaults filled in.
 func (t *Target) Config() Config { return t.config }
 
+// Capacity returns how many runs can be in progress at once. It is more than
+// Config.Workers, because slow runs make way for others.
+func (t *Target) Capacity() int { return cap(t.workerSlots) }
+
 // Coverage returns the target's coverage mapping.
 func (t *Target) Coverage() *llvmcov.Program { return t.coverage }
 

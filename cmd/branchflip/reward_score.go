@@ -146,7 +146,7 @@ func newRewardScoreCommand() *cobra.Command {
 		var totals rewards.Totals
 		out, showBar, goroutines := json.NewEncoder(os.Stdout), !term.IsTerminal(int(os.Stdout.Fd())), 1
 		for _, target := range book.opened {
-			goroutines = max(goroutines, target.Config().Workers)
+			goroutines = max(goroutines, target.Capacity())
 		}
 		err = rewards.ScoreAll(cmd.Context(), items, *preset, goroutines, func(v *rewards.Verdict) error {
 			if totals.Add(v.Result); showBar {

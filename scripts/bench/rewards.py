@@ -38,7 +38,16 @@ def stock_route(inputs: list[bytes], work: Path) -> float:
         (work / "input").write_bytes(data)
         run([PROGRAM, work / "input"], env={"LLVM_PROFILE_FILE": str(work / "raw")})
         run([f"llvm-profdata-{suffix}", "merge", "-sparse", work / "raw", "-o", work / "merged"])
-        run([f"llvm-cov-{suffix}", "export", "-format=lcov", "-skip-expansions", PROGRAM, f"-instr-profile={work}/merged"])
+        run(
+            [
+                f"llvm-cov-{suffix}",
+                "export",
+                "-format=lcov",
+                "-skip-expansions",
+                PROGRAM,
+                f"-instr-profile={work}/merged",
+            ]
+        )
     return (time.perf_counter() - start) / len(inputs)
 
 
