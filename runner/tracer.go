@@ -40,10 +40,11 @@ type tracee struct {
 	space  *addressSpace
 	result *Result
 
-	files       []loadedFile
-	breakpoints map[uint64]breakpoint
-	thrown      map[int][][]stackFrame // by thread: the stacks of exceptions in flight
-	threads     map[int]bool
+	files        []loadedFile
+	breakpoints  map[uint64]breakpoint
+	thrown       map[int][][]stackFrame // by thread: the stacks of exceptions in flight
+	threads      map[int]bool
+	threadsEnded int
 
 	ended, counted bool
 	status         syscall.WaitStatus
@@ -77,6 +78,7 @@ func (tr *tracer) run(ctx context.Context, j *job) (err error) {
 	if !p.counted {
 		return errWorkerDied
 	}
+	j.result.lost = j.result.lost || p.threadsEnded < len(p.threads) // a dying process can take threads along unseen
 	j.result.Stderr = tr.ws.takeStderr()
 	// The peak from wait4 is no use: after a vfork, it is that of our own process.
 	if err := j.result.conclude(p.status, shim.Summary{}, dog.finish(0)); err != nil {

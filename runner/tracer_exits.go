@@ -147,9 +147,11 @@ func (p *tracee) threadEnds(tid int) {
 	frames, complete := p.stack(&regs)
 	p.abandon(frames, ^uint64(0), shim.Left)
 	p.result.lost = p.result.lost || !complete || len(p.thrown[tid]) > 0
-	if tid == p.pid {
-		for _, f := range frames[:min(len(frames), len(shim.Journal{}.Trace))] {
-			p.result.trace = append(p.result.trace, p.space.resolve(f.pc))
+	p.threadsEnded++
+	// A thread that ends in the ordinary way has no instrumented frame left.
+	for _, f := range frames[:min(len(frames), len(shim.Journal{}.Trace))] {
+		if at := p.space.resolve(f.pc); len(p.result.trace) < 1024 && at.module != nil {
+			p.result.trace = append(p.result.trace, at)
 		}
 	}
 }
