@@ -19,7 +19,11 @@ import (
 const (
 	exitFailure = 1
 	exitUsage   = 2
+	exitFinding = 3
 )
+
+// errFinding ends a command that has reported a bug in the target.
+var errFinding = errors.New("a finding")
 
 // usageError is a wrong use of the command line.
 type usageError struct{ error }
@@ -40,6 +44,8 @@ func run() int {
 	switch {
 	case err == nil:
 		return 0
+	case errors.Is(err, errFinding):
+		return exitFinding
 	case errors.Is(err, syscall.EPIPE):
 	case ctx.Err() != nil:
 		notef("branchflip: interrupted")
@@ -59,6 +65,10 @@ func newRootCommand() *cobra.Command {
 			newRewardTestCommand(), newRewardScoreCommand(), newRewardExplainCommand(), newRewardServeCommand()),
 		group("dataset", "Make datasets for reinforcement learning", newDatasetExportCommand()),
 		newEvalCommand(), newFuzzCommand(), newFuzzbenchCommand(),
+		newInitCommand(), newCreateCommand(), newBuildCommand(), newRunCommand(), newReplayCommand(), newFindingsCommand(),
+		group("harness", "Have a model write harnesses, and prove them by coverage",
+			newHarnessBenchCommand(), newHarnessGenCommand(), newHarnessAgentCommand(), newHarnessCRSCommand(), newHarnessAdoptCommand()),
+		newReportCommand(),
 	)
 	root.Long = `branchflip runs a coverage binary over a corpus, turns the branches that no seed
 flips into questions for a language model, and scores answers by running them.`

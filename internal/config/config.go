@@ -50,6 +50,12 @@ type Target struct {
 	MaxInput       int               `yaml:"max_input"`
 	Deterministic  bool              `yaml:"deterministic"`
 
+	// Launcher is a libFuzzer-compatible command, which runs in the config's directory.
+	// It stands in for a built harness, and gives no branch data.
+	Launcher []string `yaml:"launcher"`
+	Dict     string   `yaml:"dict"`
+	FuzzArgs []string `yaml:"fuzz_args"`
+
 	Name string `yaml:"-"`
 }
 
@@ -112,6 +118,9 @@ func parse(data []byte, path string) (*File, error) {
 
 // Path returns the path that the config was loaded from.
 func (f *File) Path() string { return f.path }
+
+// StateDir returns the directory beside the config for builds, generated corpora and findings.
+func (f *File) StateDir() string { return filepath.Join(filepath.Dir(f.path), ".branchflip") }
 
 // TargetNames returns the names of the targets, in order.
 func (f *File) TargetNames() []string { return slices.Sorted(maps.Keys(f.Targets)) }
