@@ -11,13 +11,13 @@ import (
 // A call is one request for a reply, through all its attempts.
 type call struct {
 	client   *Client
-	messages []Message
+	prompt   prompt
 	attempts int
 }
 
-func (c *call) run(ctx context.Context) (Reply, error) {
-	if len(c.messages) == 0 {
-		return Reply{}, fmt.Errorf("%w: the prompt has no messages", ErrRejected)
+func (c *call) run(ctx context.Context) (Action, error) {
+	if len(c.prompt.turns) == 0 {
+		return Action{}, fmt.Errorf("%w: the prompt has no messages", ErrRejected)
 	}
 	pool, clock, cfg := &c.client.pool, c.client.clock, c.client.cfg
 	routes := pool.routes()
@@ -25,10 +25,10 @@ func (c *call) run(ctx context.Context) (Reply, error) {
 		r, wait := pool.acquire(routes, clock.now())
 		if r == nil {
 			if wait == 0 {
-				return Reply{}, verdict(routes)
+				return Action{}, verdict(routes)
 			}
 			if err := clock.sleep(ctx, wait); err != nil {
-				return Reply{}, err
+				return Action{}, err
 			}
 			continue
 		}
@@ -38,7 +38,7 @@ func (c *call) run(ctx context.Context) (Reply, error) {
 			pool.release(r.endpoint, nil, clock.now())
 			if err == nil {
 				r.err = nil
-				c.review(&reply, routes)
+				c.review(&reply.Reply, routes)
 			}
 			return reply, err
 		}
@@ -64,10 +64,10 @@ func verdict(routes []*route) error {
 }
 
 // ask makes an attempt, and a second if the key proves to have been replaced.
-func (c *call) ask(ctx context.Context, e *endpoint) (Reply, error) {
+func (c *call) ask(ctx context.Context, e *endpoint) (Action, error) {
 	key, err := c.client.keys.get(ctx, "")
 	if err != nil {
-		return Reply{}, err
+		return Action{}, err
 	}
 	reply, refusal := c.attempt(ctx, e, key)
 	if f, ok := errors.AsType[*fault](refusal); !ok || f.status != http.StatusUnauthorized {
@@ -75,38 +75,38 @@ func (c *call) ask(ctx context.Context, e *endpoint) (Reply, error) {
 	}
 	renewed, err := c.client.keys.get(ctx, key)
 	if err != nil {
-		return Reply{}, err
+		return Action{}, err
 	}
 	if renewed == key {
-		return Reply{}, refusal
+		return Action{}, refusal
 	}
 	return c.attempt(ctx, e, renewed)
 }
 
 // attempt sends the request once, within the budget.
-func (c *call) attempt(ctx context.Context, e *endpoint, key string) (Reply, error) {
+func (c *call) attempt(ctx context.Context, e *endpoint, key string) (Action, error) {
 	cfg := c.client.cfg
-	most := cfg.priced(Usage{PromptTokens: mostTokens(c.messages), CompletionTokens: cfg.MaxTokens}).spend()
+	most := cfg.priced(Usage{PromptTokens: mostTokens(c.prompt.texts()), CompletionTokens: cfg.MaxTokens}).spend()
 	if err := c.client.budget.reserve(ctx, most); err != nil {
-		return Reply{}, err
+		return Action{}, err
 	}
 	c.attempts++
 	x := &exchange{client: c.client, base: e.base, key: key}
-	reply, spent, f := x.run(ctx, c.messages)
+	reply, spent, f := x.run(ctx, c.prompt)
 	c.client.budget.settle(most, spent)
 	switch {
 	case f == nil:
 		return reply, nil
 	case ctx.Err() != nil:
-		return Reply{}, ctx.Err() // not the endpoint's fault
+		return Action{}, ctx.Err() // not the endpoint's fault
 	}
-	return Reply{}, f
+	return Action{}, f
 }
 
 // review looks for the problems that a successful call would otherwise hide.
 func (c *call) review(reply *Reply, routes []*route) {
 	client, usage := c.client, reply.Usage
-	likely := likelyPromptTokens(c.messages)
+	likely := likelyPromptTokens(c.prompt.texts())
 	if !client.cfg.provider().hosted && looksCut(usage.PromptTokens, likely) {
 		reply.PromptCut = true
 		client.warnOnce("cut", "the server read %d tokens of a prompt of about %d, so it probably dropped the rest; "+

@@ -107,25 +107,34 @@ func (c *Client) Close() { c.http.CloseIdleConnections() }
 // If ctx ends first it returns ctx's error; any other error matches one of this
 // package's Err values. A truncated reply is not an error.
 func (c *Client) Complete(ctx context.Context, messages []Message) (Reply, error) {
+	var p prompt
+	for _, m := range messages {
+		p.turns = append(p.turns, Turn{Message: m})
+	}
+	action, err := c.send(ctx, p)
+	return action.Reply, err
+}
+
+func (c *Client) send(ctx context.Context, p prompt) (Action, error) {
 	// The slot is kept between attempts, so that a struggling server sees less
 	// load rather than new requests in place of the waiting ones.
 	if err := c.slots.Acquire(ctx, 1); err != nil {
-		return Reply{}, err
+		return Action{}, err
 	}
 	defer c.slots.Release(1)
 
-	call := &call{client: c, messages: messages}
+	call := &call{client: c, prompt: p}
 	reply, err := call.run(ctx)
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.stats.Retries += max(call.attempts-1, 0)
 	if err != nil && ctx.Err() != nil {
-		return Reply{}, ctx.Err()
+		return Action{}, ctx.Err()
 	}
-	c.stats.count(reply, err)
+	c.stats.count(reply.Reply, err)
 	if err != nil {
-		return Reply{}, fmt.Errorf("model %s: %w", c.cfg.Name, err)
+		return Action{}, fmt.Errorf("model %s: %w", c.cfg.Name, err)
 	}
 	return reply, nil
 }

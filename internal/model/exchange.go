@@ -74,23 +74,19 @@ func (c Config) bodyFields() map[string]any {
 }
 
 // run makes the attempt. Even if it fails, the Spend is what it may have cost.
-func (x *exchange) run(ctx context.Context, messages []Message) (Reply, Spend, *fault) {
+func (x *exchange) run(ctx context.Context, p prompt) (Action, Spend, *fault) {
 	cfg := x.client.cfg
 	ctx, cancel := context.WithTimeout(ctx, cfg.Timeout)
 	defer cancel()
-	request := openai.ChatCompletionRequest{Model: cfg.Model}
-	for _, m := range messages {
-		request.Messages = append(request.Messages, openai.ChatCompletionMessage{Role: m.Role, Content: m.Content})
-	}
-	response, err := x.api().CreateChatCompletion(ctx, request)
+	response, err := x.api().CreateChatCompletion(ctx, p.request(cfg.Model))
 
 	r := newRedactor(append(urlSecrets(x.base), x.key)...)
 	if err == nil && len(response.Choices) > 0 {
-		reply := decodeReply(response, x.body, messages)
+		reply := decodeReply(response, x.body, p.texts())
 		reply.Text, reply.Reasoning = r.reply(reply.Text), r.reply(reply.Reasoning)
 		reply.FinishReason = r.reply(reply.FinishReason)
 		reply.Usage = cfg.priced(reply.Usage)
-		return reply, reply.Usage.spend(), nil
+		return Action{reply, p.decodeCalls(response.Choices[0].Message.ToolCalls, r)}, reply.Usage.spend(), nil
 	}
 
 	var f *fault
@@ -109,9 +105,9 @@ func (x *exchange) run(ctx context.Context, messages []Message) (Reply, Spend, *
 	f.host = origin(x.base)
 	lost := decodeUsage(response.Usage)
 	if x.abandoned(ctx) {
-		lost = Usage{PromptTokens: likelyPromptTokens(messages), CompletionTokens: cfg.MaxTokens}
+		lost = Usage{PromptTokens: likelyPromptTokens(p.texts()), CompletionTokens: cfg.MaxTokens}
 	}
-	return Reply{}, cfg.priced(lost).spend(), f
+	return Action{}, cfg.priced(lost).spend(), f
 }
 
 // abandoned reports whether the server may have generated, and billed, a reply
@@ -217,6 +213,9 @@ func decodeReply(response openai.ChatCompletionResponse, raw []byte, prompt []Me
 			PromptTokens:     likelyPromptTokens(prompt),
 			CompletionTokens: likelyTokens(reply.Text) + likelyTokens(reply.Reasoning),
 			Estimated:        true,
+		}
+		for _, call := range choice.Message.ToolCalls {
+			reply.Usage.CompletionTokens += likelyTokens(call.Function.Name + call.Function.Arguments)
 		}
 	}
 	// vLLM files everything as reasoning if the model never closes its think tag.

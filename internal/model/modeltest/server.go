@@ -7,6 +7,7 @@ package modeltest
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"io"
 	"maps"
 	"net/http"
@@ -43,7 +44,8 @@ func (r Request) Prompt() string {
 type Response struct {
 	Text         string
 	Reasoning    string
-	FinishReason string // default "stop"
+	Calls        []Call
+	FinishReason string // default "stop", or "tool_calls"
 	// The counts default to one token for every three bytes.
 	PromptTokens, CompletionTokens int
 
@@ -54,6 +56,15 @@ type Response struct {
 	Drop bool // close the connection without answering
 	Hang bool // send the headers and a blank line, then nothing
 }
+
+// A Call asks for a tool. Arguments are sent as they are if a string, and else as JSON.
+type Call struct {
+	Tool      string
+	Arguments any
+}
+
+// Calls returns a reply that asks for tools.
+func Calls(calls ...Call) Response { return Response{Calls: calls} }
 
 // Text returns a finished reply.
 func Text(text string) Response { return Response{Text: text} }
@@ -171,20 +182,37 @@ func (r Response) body(req Request) string {
 	}
 	in := cmp.Or(r.PromptTokens, len(req.Prompt())/3+1)
 	out := cmp.Or(r.CompletionTokens, (len(r.Text)+len(r.Reasoning))/3+1)
+	message, finish := object{"role": "assistant", "content": r.Text, "reasoning": r.Reasoning}, "stop"
+	if len(r.Calls) > 0 {
+		message["tool_calls"], finish = r.toolCalls(len(req.Messages)), "tool_calls"
+	}
 	return encode(object{
 		"object": "chat.completion",
 		"model":  req.Model,
 		"choices": []object{{
-			"message":       object{"role": "assistant", "content": r.Text, "reasoning": r.Reasoning},
-			"finish_reason": cmp.Or(r.FinishReason, "stop"),
+			"message":       message,
+			"finish_reason": cmp.Or(r.FinishReason, finish),
 		}},
 		"usage": object{"prompt_tokens": in, "completion_tokens": out, "total_tokens": in + out},
 	})
 }
 
+func (r Response) toolCalls(turn int) (calls []object) {
+	for i, call := range r.Calls {
+		arguments, ok := call.Arguments.(string)
+		if !ok {
+			arguments = encode(call.Arguments)
+		}
+		calls = append(calls, object{
+			"id": fmt.Sprintf("t%dc%d", turn, i), "type": "function", "function": object{"name": call.Tool, "arguments": arguments},
+		})
+	}
+	return calls
+}
+
 type object = map[string]any
 
-func encode(v object) string {
+func encode(v any) string {
 	data, err := json.Marshal(v)
 	if err != nil {
 		panic(err) // only strings and numbers get here
