@@ -9,8 +9,9 @@ build: deps-build ## Build bin/branchflip, with the fork server embedded
 	go generate ./runner/...
 	go build -trimpath -o bin/branchflip ./cmd/branchflip
 
-install: build ## Install into PREFIX/bin
-	install -D bin/branchflip $(PREFIX)/bin/branchflip
+install: build ## Install the binary and its shell completions below PREFIX
+	install -D bin/branchflip "$(PREFIX)/bin/branchflip"
+	scripts/install-completions.sh "$(PREFIX)"
 
 demo: deps-demo build ## Run the whole pipeline on the bundled interpreter
 	bin/branchflip demo -o build/demo

@@ -1,0 +1,38 @@
+package datasets_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"path/filepath"
+
+	"branchflip/datasets"
+	"branchflip/internal/cctest"
+	"branchflip/questions"
+	"branchflip/runner"
+)
+
+func ExampleExport() {
+	binary, remove := cctest.Sample() // any coverage binary
+	defer remove()
+
+	ctx := context.Background()
+	target, err := runner.Open(ctx, runner.Config{Program: binary})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer target.Close()
+	set, err := questions.Build(ctx, target, []questions.Seed{questions.NewSeed("greeting", []byte("hello there"))}, questions.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer set.Close()
+	source := datasets.Source{Target: target.Config(), Questions: set.All(), Report: set.Report}
+	manifest, err := datasets.Export(ctx, filepath.Join(filepath.Dir(binary), "dataset"), []datasets.Source{source}, datasets.Options{TestFraction: 0.1})
+	if err != nil {
+		log.Fatal(err)
+	}
+	train := manifest.Splits["train"]
+	fmt.Printf("%s has %d questions\n", train.File, train.Rows)
+	// Output: train.parquet has 2 questions
+}
