@@ -7,7 +7,7 @@ export PATH := $(TOOLS)/bin:$(PATH)
 
 build: deps-build ## Build bin/branchflip, with the fork server embedded
 	go generate ./runner/...
-	go build -trimpath -o bin/branchflip ./cmd/branchflip
+	go build -o bin/branchflip ./cmd/branchflip
 
 install: build ## Install the binary and its shell completions below PREFIX
 	install -D bin/branchflip "$(PREFIX)/bin/branchflip"
