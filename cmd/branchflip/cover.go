@@ -77,13 +77,6 @@ func completeWith(cmd *cobra.Command, flag string, choices ...string) {
 	_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
 }
 
-func newReport(target config.Target, program *llvmcov.Program, counters []uint64) covreport.Report {
-	return covreport.Report{Program: program, Counters: counters, Locate: func(built string) (string, bool) {
-		path, _ := target.Sources().Find(built)
-		return path, target.Sources().Selects(path)
-	}}
-}
-
 func coverProfiles(target config.Target, paths []string) (covreport.Report, error) {
 	program, err := llvmcov.Open(append([]string{target.Program}, target.Objects...)...)
 	if errors.Is(err, llvmcov.ErrNoMapping) && len(target.Objects) > 0 {
@@ -102,7 +95,7 @@ func coverProfiles(target config.Target, paths []string) (covreport.Report, erro
 			return covreport.Report{}, fmt.Errorf("%s: %w", path, err)
 		}
 	}
-	return newReport(target, program, counters), nil
+	return covreport.Of(program, counters, target.Sources()), nil
 }
 
 func coverCorpus(ctx context.Context, flags *targetFlags, target config.Target) (covreport.Report, error) {
@@ -127,5 +120,5 @@ func coverCorpus(ctx context.Context, flags *targetFlags, target config.Target) 
 		done++
 		bar.update("Running seeds", done, len(corpus.Seeds))
 	})
-	return newReport(target, opened.Coverage(), counters), err
+	return covreport.Of(opened.Coverage(), counters, target.Sources()), err
 }

@@ -272,7 +272,7 @@ func (c *campaign) heed(p *pending, err error) error {
 // adds coverage. One that crashes or hangs is held back: it would stop libFuzzer.
 func (c *campaign) judge(p *pending, t try) (err error) {
 	v := t.verdict
-	ask := &Ask{ID: p.ID, Seconds: c.results.seconds(), Reply: t.reply, Status: v.Status, Outcome: v.Outcome, Feedback: v.Feedback()}
+	ask := &Ask{ID: p.ID, Seconds: c.results.seconds(), Reply: t.reply, Status: v.Status, Outcome: v.Outcome, Feedback: v.Feedback(), Passed: v.Passed()}
 	if t.reply.Truncated && v.Status == rewards.Malformed {
 		ask.Feedback = "The reply reached the output limit before its answer. Reason more briefly."
 	}

@@ -80,6 +80,7 @@ type campaign struct {
 	skipped                              int
 
 	nextStatus, nextPoint, nextStats time.Time
+	snapshots                        snapshots
 }
 
 // Run runs or resumes a campaign, until its duration or ctx ends or the fuzzer
@@ -112,7 +113,7 @@ func Run(ctx context.Context, results *Results, options Options) (Stats, error) 
 		err = c.windUp(context.WithoutCancel(ctx))
 	}
 	c.state = "stopped"
-	return c.stats(), cmp.Or(err, c.publish())
+	return c.stats(), cmp.Or(err, c.publish(), c.snapshot(context.WithoutCancel(ctx), true))
 }
 
 func newCampaign(ctx context.Context, results *Results, options Options) (c *campaign, err error) {
@@ -162,6 +163,9 @@ func (c *campaign) loop(ctx context.Context) error {
 	defer ticker.Stop()
 	for ctx.Err() == nil {
 		if err := c.step(ctx); err != nil {
+			return err
+		}
+		if err := c.snapshot(ctx, false); err != nil {
 			return err
 		}
 		if goOn, err := c.report(); err != nil || !goOn {

@@ -38,6 +38,8 @@ type Ask struct {
 	Status   rewards.Status `json:"status"`
 	Outcome  runner.Outcome `json:"outcome"`
 	Feedback string         `json:"feedback"`
+	// Passed says of each of the question's waypoints whether the input passed it.
+	Passed []bool `json:"waypoints_passed,omitempty"`
 	// Gain counts the branch outcomes that nothing had had before.
 	Gain int `json:"gain"`
 	// Accepted reports that the input went to the fuzzer.

@@ -11,10 +11,10 @@ import (
 // sourceFile is the coverage of one file. Copies of a function, such as the
 // instances of a template, are added up.
 type sourceFile struct {
-	path      string
-	functions []functionCount
-	branches  []branchCount
-	lines     map[int]int64
+	path, built string
+	functions   []functionCount
+	branches    []branchCount
+	lines       map[int]int64
 }
 
 type functionCount struct {
@@ -24,9 +24,10 @@ type functionCount struct {
 }
 
 type branchCount struct {
-	line  int // for a branch in a macro, of the use
-	sides [2]int64
-	exist [2]bool // the compiler has not ruled the side out
+	line, column int // for a branch in a macro, of the use
+	end          llvmcov.Position
+	sides        [2]int64
+	exist        [2]bool // the compiler has not ruled the side out
 }
 
 func (r Report) files() []*sourceFile {
@@ -38,14 +39,14 @@ func (r Report) files() []*sourceFile {
 	var files []*sourceFile
 	for _, built := range slices.Sorted(maps.Keys(byPath)) {
 		if path, selected := r.Locate(built); selected {
-			files = append(files, r.file(path, byPath[built]))
+			files = append(files, r.file(path, built, byPath[built]))
 		}
 	}
 	return files
 }
 
-func (r Report) file(path string, functions []*llvmcov.Function) *sourceFile {
-	file := &sourceFile{path: path, lines: map[int]int64{}}
+func (r Report) file(path, built string, functions []*llvmcov.Function) *sourceFile {
+	file := &sourceFile{path: path, built: built, lines: map[int]int64{}}
 	slices.SortStableFunc(functions, func(f, g *llvmcov.Function) int { return f.Body().Start.Compare(g.Body().Start) })
 	type place struct {
 		at  llvmcov.Position
@@ -63,11 +64,12 @@ func (r Report) file(path string, functions []*llvmcov.Function) *sourceFile {
 			if folded(b) {
 				continue
 			}
-			at := f.Seen(b.Span).Start
+			seen := f.Seen(b.Span)
+			at := seen.Start
 			key := place{at, earlier[at]}
 			earlier[at]++
 			if _, known := index[key]; !known {
-				index[key], file.branches = len(file.branches), append(file.branches, branchCount{line: at.Line})
+				index[key], file.branches = len(file.branches), append(file.branches, branchCount{line: at.Line, column: at.Column, end: seen.End})
 			}
 			for i, side := range []llvmcov.Count{b.True, b.False} {
 				c := &file.branches[index[key]]

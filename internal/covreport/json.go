@@ -8,6 +8,7 @@ import (
 	"math"
 
 	"branchflip/llvmcov"
+	"branchflip/questions"
 )
 
 // Report is a program's coverage in some runs.
@@ -16,6 +17,14 @@ type Report struct {
 	Counters []uint64
 	// Locate returns a source file's present path, and whether to report on it.
 	Locate func(built string) (string, bool)
+}
+
+// Of returns a report on the files that sources selects.
+func Of(program *llvmcov.Program, counters []uint64, sources questions.Sources) Report {
+	return Report{Program: program, Counters: counters, Locate: func(built string) (string, bool) {
+		path, _ := sources.Find(built)
+		return path, sources.Selects(path)
+	}}
 }
 
 type jsonFunction struct {

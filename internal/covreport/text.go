@@ -14,6 +14,8 @@ import (
 	"branchflip/llvmcov"
 )
 
+const totalName = "TOTAL"
+
 // Ratio is how many things of a kind were covered.
 type Ratio struct {
 	Covered int `json:"covered"`
@@ -63,7 +65,7 @@ func (s *Summary) add(file *sourceFile) {
 
 // Summaries returns a summary of each file, and one of them all.
 func (r Report) Summaries() (files []Summary, total Summary) {
-	total.File = "TOTAL"
+	total.File = totalName
 	for _, file := range r.files() {
 		s := Summary{File: file.path}
 		s.add(file)

@@ -95,6 +95,26 @@ func checkSettings(dir string, settings *Settings) error {
 	return nil
 }
 
+// keepQuestions copies the questions, so that the samples can be read without
+// their source. An evaluation that is resumed has the same ones.
+func keepQuestions(dir string, source Source, resumed bool) error {
+	path := filepath.Join(dir, QuestionsName)
+	if _, err := os.Stat(path); err == nil && resumed {
+		return nil
+	}
+	return atomicfile.Write(path, func(w io.Writer) error {
+		for q, err := range source {
+			if err == nil {
+				err = q.Write(w)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
 // add writes a sample in one call, so that a kill can cut only the last line.
 func (l *sampleLog) add(s *Sample) error { return newEncoder(l.file).Encode(s) }
 

@@ -83,6 +83,9 @@ func Run(ctx context.Context, options Options) (_ *Summary, err error) {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, r.log.close()) }()
+	if err := keepQuestions(r.Dir, r.Questions, stored > 0); err != nil {
+		return nil, err
+	}
 	if stored > 0 {
 		r.Note(fmt.Sprintf("resuming %s, which has %d samples", r.Dir, stored))
 	}
@@ -252,7 +255,7 @@ func (r *run) sample(ctx context.Context, name string, s solver.Solver, request 
 	if err != nil {
 		return nil, fmt.Errorf("scoring an answer to question %s: %w", truth.ID, err)
 	}
-	sample.Result, sample.Feedback = verdict.Result, verdict.Feedback()
+	sample.Result, sample.Feedback, sample.Passed = verdict.Result, verdict.Feedback(), verdict.Passed()
 	sample.Response, sample.Reasoning, sample.Usage = reply.Text, reply.Reasoning, reply.Usage
 	sample.Truncated, sample.PromptCut = reply.Truncated, reply.PromptCut
 	if reply.Truncated && sample.Status == rewards.Malformed {

@@ -2,7 +2,8 @@
 // baselines that use no language model.
 //
 // An evaluation is a directory: settings.json says what is measured,
-// samples.jsonl gains a line for each answer, and summary.json sums them up.
+// questions.jsonl what is asked, samples.jsonl gains a line for each answer, and
+// summary.json sums them up.
 package evaluation
 
 import (
@@ -24,9 +25,10 @@ const Version = 1
 
 // The files of an evaluation.
 const (
-	SettingsName = "settings.json"
-	SamplesName  = "samples.jsonl"
-	SummaryName  = "summary.json"
+	SettingsName  = "settings.json"
+	QuestionsName = "questions.jsonl"
+	SamplesName   = "samples.jsonl"
+	SummaryName   = "summary.json"
 )
 
 // Evaluated is the Solver of the samples that are not a baseline's.
@@ -46,6 +48,8 @@ type Sample struct {
 	PromptCut bool        `json:"prompt_cut,omitempty"`
 	Usage     model.Usage `json:"usage,omitzero"`
 	Feedback  string      `json:"feedback,omitempty"`
+	// Passed says of each of the question's waypoints whether the input passed it.
+	Passed []bool `json:"waypoints_passed,omitempty"`
 	// Error says why there is no reply, if the Status is TooLong or Rejected.
 	Error string `json:"error,omitempty"`
 }

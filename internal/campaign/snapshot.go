@@ -1,0 +1,80 @@
+package campaign
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"path/filepath"
+	"time"
+
+	"branchflip/internal/atomicfile"
+	"branchflip/internal/covreport"
+	"branchflip/questions"
+)
+
+// The files that readers follow while a campaign runs.
+const (
+	JournalName  = "journal.jsonl"
+	SnapshotName = "status.json"
+	// ListingName holds a covreport.Listing.
+	ListingName = "source-coverage.json.gz"
+)
+
+const (
+	snapshotEvery = 3 * time.Second
+	// Surveying the source takes at most one part in surveyThrift of the time.
+	surveyThrift = 200
+	mostBlockers = 30
+)
+
+// A Snapshot is a campaign's latest state.
+type Snapshot struct {
+	Stats
+	Written time.Time `json:"written"`
+	// Blockers are as of the listing, which may be some minutes older.
+	Blockers []questions.Blocker `json:"blockers"`
+}
+
+// snapshots is what a campaign remembers of the last one.
+type snapshots struct {
+	next, nextSurvey time.Time
+	outcomes         int
+	blockers         []questions.Blocker
+}
+
+// snapshot writes a Snapshot and the listing, as far as they are due or the campaign has ended.
+func (c *campaign) snapshot(ctx context.Context, ended bool) error {
+	s, start := &c.snapshots, time.Now()
+	if !ended && start.Before(s.next) {
+		return nil
+	}
+	if outcomes := c.tracker.Outcomes(); c.restored && outcomes > s.outcomes && (ended || start.After(s.nextSurvey)) {
+		if err := c.survey(ctx); err != nil {
+			return err
+		}
+		s.outcomes, s.nextSurvey = outcomes, time.Now().Add(time.Since(start)*surveyThrift)
+	}
+	s.next = time.Now().Add(snapshotEvery)
+	return atomicfile.Write(filepath.Join(c.results.dir, SnapshotName), func(w io.Writer) error {
+		return json.NewEncoder(w).Encode(Snapshot{c.stats(), time.Now().UTC().Truncate(time.Second), s.blockers})
+	})
+}
+
+func (c *campaign) survey(ctx context.Context) error {
+	blockers, err := c.tracker.Blockers(ctx, mostBlockers)
+	if err != nil {
+		return err
+	}
+	c.snapshots.blockers = blockers
+	report := covreport.Of(c.Target.Coverage(), c.tracker.Counters(), c.Questions.Sources)
+	return atomicfile.Write(filepath.Join(c.results.dir, ListingName), report.Listing().Write)
+}
+
+// An Event is a record of the journal. It has at most one of the pointers.
+type Event = record
+
+// ReadJournal visits the events of a journal, or of its rest, and returns the
+// bytes that they take. It leaves out a last line that is still being written.
+func ReadJournal(r io.Reader, visit func(*Event) error) (size int64, err error) {
+	return scanJournal(r, func(rec *record, _ extent) error { return visit(rec) })
+}

@@ -1,0 +1,52 @@
+package questions
+
+import (
+	"cmp"
+	"context"
+	"slices"
+)
+
+// Blocker is a branch outcome that no input has had, with code behind it that
+// none has run. Its fields are those of the question about it.
+type Blocker struct {
+	ID        string `json:"id"`
+	File      string `json:"file"`
+	Function  string `json:"function"`
+	Line      int    `json:"line"`
+	Condition string `json:"condition"`
+	Want      bool   `json:"want"`
+	Unlocks   int    `json:"unlocks"`
+}
+
+// Blockers returns up to limit of the outcomes with the most uncovered code
+// behind them, one for a line. It runs nothing. Other methods wait meanwhile.
+func (t *Tracker) Blockers(ctx context.Context, limit int) ([]Blocker, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.b.report = &Report{Dropped: map[Reason]int{}} // not that of the last set
+	open, err := t.b.findCandidates(ctx, func(c *candidate) bool { return c.witness == none })
+	if err != nil {
+		return nil, err
+	}
+	slices.SortFunc(open, func(x, y *candidate) int { return cmp.Or(y.unlocks-x.unlocks, cmp.Compare(x.id, y.id)) })
+	var blockers []Blocker
+	for _, c := range open {
+		if c.unlocks == 0 || len(blockers) == limit {
+			break
+		}
+		f := c.function
+		seen := f.Seen(f.Branches[c.branch].Span)
+		b := Blocker{c.id, f.Files[seen.File], f.DisplayName(), seen.Start.Line, c.condition.text, c.want, c.unlocks}
+		if !slices.ContainsFunc(blockers, func(other Blocker) bool { return other.File == b.File && other.Line == b.Line }) {
+			blockers = append(blockers, b)
+		}
+	}
+	return blockers, nil
+}
+
+// Counters returns the sum of the added inputs' counters.
+func (t *Tracker) Counters() []uint64 {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Clone(t.b.survey.total)
+}
