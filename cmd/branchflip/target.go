@@ -84,8 +84,27 @@ func targetNames(targets []config.Target) (names []string) {
 	return names
 }
 
-// all returns the targets that were named, or else all those of the configs.
-func (t *targetFlags) all() (targets []config.Target, err error) {
+// all returns the targets that were named, or else all those of the configs that can have
+// branch data. Each has a coverage binary.
+func (t *targetFlags) all() ([]config.Target, error) {
+	targets, err := t.resolved()
+	if err != nil {
+		return nil, err
+	}
+	onlyLauncher := func(target config.Target) bool { return target.Program == "" && target.Build == nil }
+	if others := slices.DeleteFunc(slices.Clone(targets), onlyLauncher); len(t.names) == 0 && len(others) > 0 {
+		targets = others
+	}
+	for _, target := range targets {
+		if err := target.CheckProgram(); err != nil {
+			return nil, err
+		}
+	}
+	return targets, nil
+}
+
+// resolved is all for commands that need no coverage binary.
+func (t *targetFlags) resolved() (targets []config.Target, err error) {
 	if t.given.Program != "" {
 		name := filepath.Base(t.given.Program)
 		if len(t.names) > 0 {
@@ -113,8 +132,7 @@ func (t *targetFlags) all() (targets []config.Target, err error) {
 		if slices.Contains(names[:i], name) {
 			return nil, usagef("the target %s is named twice", name)
 		}
-		home := slices.IndexFunc(files, func(f *config.File) bool { return slices.Contains(f.TargetNames(), name) })
-		target, err := files[max(home, 0)].Target(name)
+		target, err := homeOf(files, name).Resolve(name)
 		if err != nil {
 			return nil, err
 		}
@@ -125,12 +143,13 @@ func (t *targetFlags) all() (targets []config.Target, err error) {
 
 func (t *targetFlags) override(target config.Target) config.Target {
 	given := t.given
-	given.Args = nil
+	given.Args, given.SrcFiles = nil, target.InCopy(given.SrcFiles)
 	for _, arg := range t.given.Args {
 		given.Args = append(given.Args, config.Argument(arg, "."))
 	}
 	for into, from := range map[*[]string][]string{
-		&target.Corpus: given.Corpus, &target.Args: given.Args, &target.Objects: given.Objects, &target.SrcFiles: given.SrcFiles,
+		&target.Corpus: given.Corpus, &target.Seeds: given.Corpus, &target.Args: given.Args,
+		&target.Objects: given.Objects, &target.SrcFiles: given.SrcFiles,
 	} {
 		if len(from) > 0 {
 			*into = from

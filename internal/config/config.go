@@ -8,13 +8,11 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
-	"time"
 
+	"branchflip/internal/atomicfile"
+	"branchflip/internal/builder"
 	"branchflip/internal/model"
-	"branchflip/questions"
-	"branchflip/runner"
 )
 
 // FileName is the config that commands look for.
@@ -28,48 +26,11 @@ const maxSize = 1 << 20
 // File is a config. Its paths are as they were written until Target resolves them.
 type File struct {
 	Version int               `yaml:"version"`
+	Build   *builder.Recipe   `yaml:"build"`
 	Targets map[string]Target `yaml:"targets"`
 	Models  []model.Config    `yaml:"models"`
 
 	path string
-}
-
-// Target is a program with its corpus and its sources.
-type Target struct {
-	Program        string            `yaml:"program"`
-	Args           []string          `yaml:"args"`
-	Objects        []string          `yaml:"objects"`
-	Preload        []string          `yaml:"ld_preload"`
-	Env            map[string]string `yaml:"env"`
-	ReadPaths      []string          `yaml:"read_paths"`
-	FilePathPrefix string            `yaml:"file_path_prefix"`
-	SrcFiles       []string          `yaml:"src_files"`
-	Corpus         []string          `yaml:"corpus"`
-	Timeout        time.Duration     `yaml:"timeout"`
-	MemoryMB       int               `yaml:"memory_mb"`
-	MaxInput       int               `yaml:"max_input"`
-	Deterministic  bool              `yaml:"deterministic"`
-
-	// Launcher is a libFuzzer-compatible command, which runs in the config's directory.
-	// It stands in for a built harness, and gives no branch data.
-	Launcher []string `yaml:"launcher"`
-	Dict     string   `yaml:"dict"`
-	FuzzArgs []string `yaml:"fuzz_args"`
-
-	Name string `yaml:"-"`
-}
-
-// Runner returns the target's settings for package runner.
-func (t Target) Runner() runner.Config {
-	return runner.Config{
-		Name: t.Name, Program: t.Program, Args: t.Args, Objects: t.Objects, Preload: t.Preload, Env: t.Env, ReadPaths: t.ReadPaths,
-		Timeout: t.Timeout, MemoryMB: t.MemoryMB, MaxInput: t.MaxInput, Deterministic: t.Deterministic,
-	}
-}
-
-// Sources returns the target's settings for finding its source files.
-func (t Target) Sources() questions.Sources {
-	return questions.Sources{Prefix: t.FilePathPrefix, Only: t.SrcFiles}
 }
 
 // Find returns the config in the working directory or the nearest one above it, or "".
@@ -120,48 +81,19 @@ func parse(data []byte, path string) (*File, error) {
 func (f *File) Path() string { return f.path }
 
 // StateDir returns the directory beside the config for builds, generated corpora and findings.
-func (f *File) StateDir() string { return filepath.Join(filepath.Dir(f.path), ".branchflip") }
+func (f *File) StateDir() string { return filepath.Join(f.dir(), ".branchflip") }
 
-// TargetNames returns the names of the targets, in order.
-func (f *File) TargetNames() []string { return slices.Sorted(maps.Keys(f.Targets)) }
+// MakeStateDir creates the state directory, which ignores itself in git.
+func (f *File) MakeStateDir() error {
+	if ignore := filepath.Join(f.StateDir(), ".gitignore"); !isFile(ignore) {
+		return atomicfile.WriteBytes(ignore, []byte("*\n"))
+	}
+	return nil
+}
 
-// Target returns a target with its variables expanded and its paths resolved.
-// The name may be empty if there is only one.
-func (f *File) Target(name string) (Target, error) {
-	names := f.TargetNames()
-	switch {
-	case len(names) == 0:
-		return Target{}, fmt.Errorf("%s has no targets: add one under the key targets", f.path)
-	case name == "" && len(names) > 1:
-		return Target{}, fmt.Errorf("%s has several targets: choose one of %s with --target", f.path, strings.Join(names, ", "))
-	case name == "":
-		name = names[0]
-	case !slices.Contains(names, name):
-		return Target{}, fmt.Errorf("%s has no target %q; the nearest is %q", f.path, name, nearest(name, names))
-	}
-	t := f.Targets[name]
-	if t.Name = name; t.Program == "" {
-		return t, fmt.Errorf("%s: the target %s needs the key program", f.path, name)
-	}
-	r := resolver{dir: filepath.Dir(f.path)}
-	t.Program, t.FilePathPrefix = r.path(t.Program), r.path(t.FilePathPrefix)
-	for _, list := range []*[]string{&t.Objects, &t.Preload, &t.ReadPaths, &t.SrcFiles, &t.Corpus} {
-		*list = slices.Clone(*list)
-		for i, path := range *list {
-			(*list)[i] = r.path(path)
-		}
-	}
-	t.Args, t.Env = slices.Clone(t.Args), maps.Clone(t.Env)
-	for i, arg := range t.Args {
-		t.Args[i] = Argument(r.expand(arg), r.dir)
-	}
-	for key, value := range t.Env {
-		t.Env[key] = r.expand(value)
-	}
-	if r.err != nil {
-		return t, fmt.Errorf("%s: the target %s %w", f.path, name, r.err)
-	}
-	return t, nil
+func (f *File) dir() string {
+	dir, _ := filepath.Abs(filepath.Dir(f.path))
+	return dir
 }
 
 // ResolvePath expands a path in the config and makes it absolute.
@@ -208,4 +140,29 @@ func (r *resolver) path(path string) string {
 	}
 	path, _ = filepath.Abs(filepath.Join(r.dir, path))
 	return path
+}
+
+func (r *resolver) paths(paths []string) []string { return mapped(paths, r.path) }
+
+func mapped(list []string, change func(string) string) (changed []string) {
+	for _, item := range list {
+		changed = append(changed, change(item))
+	}
+	return changed
+}
+
+func mappedValues(values map[string]string, change func(string) string) map[string]string {
+	values = maps.Clone(values)
+	for key, value := range values {
+		values[key] = change(value)
+	}
+	return values
+}
+
+func subdirectories(dir string) (paths []string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		paths = append(paths, filepath.Join(dir, entry.Name()))
+	}
+	return paths
 }

@@ -1,0 +1,138 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"branchflip/internal/builder"
+)
+
+// namesOneTest matches a command that builds only the fuzz test it is told, as cifuzz's do.
+var namesOneTest = regexp.MustCompile(`\$\{?FUZZ_TEST\b`)
+
+// Recipe returns the resolved recipe of a target, and the directory to build it in, which
+// targets with no recipe of their own share. A name that the file does not list has the
+// file's recipe. The recipe is nil if the target is not one to build.
+func (f *File) Recipe(name string) (*builder.Recipe, string, error) {
+	t := f.Targets[name]
+	if t.Program != "" || len(t.Launcher) > 0 || t.Build == nil && f.Build == nil {
+		return nil, "", nil
+	}
+	recipe, dir := *cmp.Or(f.Build, &builder.Recipe{}), f.sharedBuildDir()
+	ownDir := filepath.Join(f.StateDir(), "build", "target-"+fileName(name))
+	if t.Build != nil {
+		recipe, dir = recipe.With(*t.Build), ownDir
+	}
+	r := resolver{dir: f.dir()}
+	if recipe.Kind() != builder.OSSFuzz {
+		recipe.Source = cmp.Or(recipe.Source, ".")
+	}
+	recipe.Source, recipe.Project, recipe.Helper = r.path(recipe.Source), r.path(recipe.Project), r.path(recipe.Helper)
+	recipe.Sources, recipe.Env = mappedValues(recipe.Sources, r.path), mappedValues(recipe.Env, r.expand)
+	recipe.CMakeArgs = mapped(recipe.CMakeArgs, r.expand)
+	if r.err != nil {
+		return nil, "", fmt.Errorf("%s: the build section %w", f.path, r.err)
+	}
+	if namesOneTest.MatchString(recipe.Command) {
+		if name == "" {
+			return nil, "", fmt.Errorf("%s: the build command uses $FUZZ_TEST, so name the fuzz test to build", f.path)
+		}
+		recipe, dir = recipe.With(builder.Recipe{Env: map[string]string{"FUZZ_TEST": cmp.Or(t.Fuzzer, name)}}), ownDir
+	}
+	return &recipe, dir, nil
+}
+
+func (f *File) sharedBuildDir() string { return filepath.Join(f.StateDir(), "build", "default") }
+
+// unlisted returns the fuzzers that the file's recipe last built, and that no target stands for.
+func (f *File) unlisted() (names []string) {
+	if f.Build == nil {
+		return nil
+	}
+	dirs := []string{f.sharedBuildDir()}
+	if namesOneTest.MatchString(f.Build.Command) {
+		dirs = subdirectories(filepath.Join(f.StateDir(), "build"))
+	}
+	for _, dir := range dirs {
+		for _, variant := range builder.Variants {
+			if output := builder.Last(dir, variant); output != nil {
+				for _, fuzzer := range output.Fuzzers {
+					names = append(names, fuzzer.Name)
+				}
+			}
+		}
+	}
+	for _, t := range f.Targets {
+		names = slices.DeleteFunc(names, func(name string) bool { return name == t.Fuzzer && t.Build == nil })
+	}
+	return names
+}
+
+// addBuilds fills in what the target's last builds made.
+func (t *Target) addBuilds() {
+	t.Fuzzer, t.Binaries = cmp.Or(t.Fuzzer, t.Name), map[builder.Variant]string{}
+	for _, variant := range builder.Variants {
+		output := builder.Last(t.BuildDir, variant)
+		if output == nil {
+			continue
+		}
+		fuzzer, built := output.Fuzzer(t.Fuzzer)
+		if !built {
+			continue
+		}
+		if len(t.Binaries) == 0 { // the same in all variants
+			t.Corpus = append(t.Corpus, slices.DeleteFunc(fuzzer.Seeds, func(path string) bool { return slices.Contains(t.Corpus, path) })...)
+			t.Dict, t.FuzzArgs = cmp.Or(t.Dict, fuzzer.Dict), append(fuzzer.Args, t.FuzzArgs...)
+			if fuzzer.Env != nil {
+				maps.Copy(fuzzer.Env, t.Env)
+				t.Env = fuzzer.Env
+			}
+		}
+		t.Binaries[variant], t.ReadPaths = fuzzer.Path, append(append(t.ReadPaths, output.Out), fuzzer.Objects...)
+		if variant == builder.Coverage {
+			t.Program, t.FilePathPrefix = fuzzer.Path, cmp.Or(t.FilePathPrefix, output.Prefix)
+			t.Objects = append(t.Objects, fuzzer.Objects...)
+			t.SrcFiles = t.InCopy(t.SrcFiles)
+		}
+	}
+}
+
+// InCopy returns paths in a built target's source tree as they are in its coverage build's copy.
+func (t Target) InCopy(paths []string) []string {
+	if t.Build == nil || t.Build.Source == "" {
+		return paths
+	}
+	output := builder.Last(t.BuildDir, builder.Coverage)
+	return mapped(paths, func(path string) string {
+		absolute, _ := filepath.Abs(path)
+		below, err := filepath.Rel(t.Build.Source, absolute)
+		if output == nil || err != nil || !filepath.IsLocal(below) || strings.HasPrefix(absolute, t.StateDir) {
+			return path
+		}
+		return filepath.Join(output.Source, below)
+	})
+}
+
+// CheckBuilt says which of some variants a built target lacks.
+func (t Target) CheckBuilt(variants ...builder.Variant) error {
+	for _, variant := range variants {
+		output := builder.Last(t.BuildDir, variant)
+		if output == nil {
+			return fmt.Errorf("the target %s has no %s build yet: run `branchflip build %[1]s`", t.Name, variant)
+		}
+		if t.Binaries[variant] == "" {
+			var names []string
+			for _, fuzzer := range output.Fuzzers {
+				names = append(names, fuzzer.Name)
+			}
+			return fmt.Errorf("the %s build made no fuzzer %s, only %s: add it to the build, or name one of these with the target's key fuzzer",
+				variant, t.Fuzzer, strings.Join(names, ", "))
+		}
+	}
+	return nil
+}
