@@ -1,0 +1,234 @@
+package findings
+
+import (
+	"cmp"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"branchflip/internal/atomicfile"
+)
+
+// Version is the format version of findings.
+const Version = 1
+
+// MaxFindings is how many findings a store holds.
+const MaxFindings = 1000
+
+// ErrFull reports a new bug that was not stored.
+var ErrFull = errors.New("the findings directory is full")
+
+// The files in a finding's directory.
+const (
+	recordFile = "finding.json"
+	logFile    = "report.txt"
+	inputFile  = "input"  // the smallest input that shows the bug
+	othersDir  = "others" // more inputs that showed it, such as the first
+)
+
+// Status says whether a finding's input still shows it.
+type Status string
+
+// The statuses.
+const (
+	Open  Status = "open"
+	Fixed Status = "fixed" // its inputs passed when they were last replayed
+	Flaky Status = "flaky" // the fuzzer reported it, but its input alone has never shown it
+)
+
+// Finding is a bug.
+type Finding struct {
+	Version int       `json:"version"`
+	ID      string    `json:"id"`
+	Target  string    `json:"target"`
+	Status  Status    `json:"status"`
+	Found   time.Time `json:"found"`
+	// FoundBy is who came upon it, such as "the fuzzer".
+	FoundBy string `json:"found_by"`
+	Report
+	// Command is a shell command that shows the bug, with "@@" for the input's path.
+	Command string `json:"command,omitempty"`
+	// Size is that of the input, and FirstSize what it was before it was minimised.
+	Size      int `json:"size"`
+	FirstSize int `json:"first_size"`
+
+	Dir string `json:"-"`
+}
+
+// InputPath returns the file with the smallest input that shows the bug.
+func (f *Finding) InputPath() string { return filepath.Join(f.Dir, inputFile) }
+
+// LogPath returns the file with the report as it was printed.
+func (f *Finding) LogPath() string { return filepath.Join(f.Dir, logFile) }
+
+// Inputs returns the paths of all the finding's inputs, the smallest first.
+func (f *Finding) Inputs() []string {
+	paths := []string{f.InputPath()}
+	others, _ := os.ReadDir(filepath.Join(f.Dir, othersDir)) // most have none
+	for _, other := range others {
+		if !strings.HasPrefix(other.Name(), ".") {
+			paths = append(paths, filepath.Join(f.Dir, othersDir, other.Name()))
+		}
+	}
+	return paths
+}
+
+// Store is a directory with a directory for each finding. Several goroutines and
+// processes may use it at once.
+type Store struct {
+	dir   string
+	limit int
+}
+
+// NewStore returns the store in a directory, which is made when the first finding is added.
+func NewStore(dir string) *Store {
+	if absolute, err := filepath.Abs(dir); err == nil {
+		dir = absolute
+	}
+	return &Store{dir: dir, limit: MaxFindings}
+}
+
+// Dir returns the store's directory.
+func (s *Store) Dir() string { return s.dir }
+
+// Create makes the store's directory, and reports one that cannot be written to.
+func (s *Store) Create() error {
+	if err := os.MkdirAll(s.dir, 0o777); err != nil {
+		return fmt.Errorf("%w; name a writable directory for findings", err)
+	}
+	if err := unix.Access(s.dir, unix.W_OK); err != nil {
+		return fmt.Errorf("%s: %w; name a writable directory for findings", s.dir, err)
+	}
+	return nil
+}
+
+// List returns the findings of a target, or of all if that is "", oldest first and without their logs.
+func (s *Store) List(target string) (list []*Finding, err error) {
+	entries, err := os.ReadDir(s.dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	for _, entry := range entries {
+		if !entry.IsDir() || strings.HasPrefix(entry.Name(), ".") {
+			continue
+		}
+		f, err := load(filepath.Join(s.dir, entry.Name()))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		} else if err == nil && (target == "" || f.Target == target) {
+			list = append(list, f)
+		}
+	}
+	slices.SortFunc(list, func(a, b *Finding) int { return cmp.Or(a.Found.Compare(b.Found), strings.Compare(a.ID, b.ID)) })
+	return list, nil
+}
+
+func load(dir string) (*Finding, error) {
+	path, f := filepath.Join(dir, recordFile), &Finding{}
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := json.Unmarshal(text, f); err != nil {
+		return nil, fmt.Errorf("%s: %w; repair it, or move its directory away", path, err)
+	} else if f.Version != Version {
+		return nil, fmt.Errorf("%s has format version %d, and this branchflip reads %d: upgrade, or move its directory away", path, f.Version, Version)
+	}
+	f.ID, f.Dir = filepath.Base(dir), dir
+	return f, nil
+}
+
+// Match returns the finding, if any, of the bug in a report. One that is fixed does not count.
+func (s *Store) Match(target string, r *Report) (*Finding, error) {
+	list, err := s.List(target)
+	return match(list, target, r), err
+}
+
+func match(list []*Finding, target string, r *Report) *Finding {
+	for _, f := range list {
+		if f.Target == target && f.Status != Fixed && f.SameBug(r) {
+			return f
+		}
+	}
+	return nil
+}
+
+// Add stores a finding with its input, unless the bug is known, and returns the
+// stored one. Of f it reads Target, FoundBy, Report, Command and Status, which is
+// Open by default. The error is ErrFull if the store has MaxFindings others.
+func (s *Store) Add(f Finding, input []byte) (stored *Finding, isNew bool, err error) {
+	unlock, err := s.lock()
+	if err != nil {
+		return nil, false, err
+	}
+	defer unlock()
+	all, err := s.List("")
+	if err != nil {
+		return nil, false, err
+	} else if known := match(all, f.Target, &f.Report); known != nil {
+		return known, false, nil
+	} else if len(all) >= s.limit {
+		return nil, false, fmt.Errorf("%w: %s holds %d; move some away", ErrFull, s.dir, s.limit)
+	}
+	f.Version, f.ID, f.Status, f.Found = Version, s.freeID(&f), cmp.Or(f.Status, Open), time.Now().UTC().Truncate(time.Millisecond)
+	f.Size, f.FirstSize, f.Dir = len(input), len(input), filepath.Join(s.dir, ".branchflip-"+rand.Text())
+	temporary := f.Dir
+	defer func() { _ = os.RemoveAll(temporary) }() // gone already on success
+	if err := errors.Join(atomicfile.WriteBytes(f.InputPath(), input), f.save()); err != nil {
+		return nil, false, err
+	}
+	f.Dir = filepath.Join(s.dir, f.ID)
+	if err := os.Rename(temporary, f.Dir); err != nil {
+		return nil, false, err
+	}
+	return &f, true, nil
+}
+
+// freeID names a bug alike on every machine, unless a fixed finding has that name.
+func (s *Store) freeID(f *Finding) string {
+	at, _ := f.Location()
+	for n := 0; ; n++ {
+		sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %d %d", f.Target, f.family(), at.name(), at.Line, n))
+		if _, err := os.Lstat(filepath.Join(s.dir, fmt.Sprintf("%x", sum[:4]))); err != nil {
+			return fmt.Sprintf("%x", sum[:4])
+		}
+	}
+}
+
+// lock opens the directory anew, so that it excludes goroutines too.
+func (s *Store) lock() (unlock func(), err error) {
+	if err := s.Create(); err != nil {
+		return nil, err
+	}
+	dir, err := os.Open(s.dir)
+	if err != nil {
+		return nil, err
+	}
+	_ = unix.Flock(int(dir.Fd()), unix.LOCK_EX) // some network file systems have no locks
+	return func() {
+		// A child between fork and exec shares the lock, so closing is not enough.
+		_, _ = unix.Flock(int(dir.Fd()), unix.LOCK_UN), dir.Close()
+	}, nil
+}
+
+// save writes the record, and the log if it is at hand.
+func (f *Finding) save() error {
+	text, err := json.MarshalIndent(f, "", "  ")
+	if err == nil && f.Log != "" {
+		err = atomicfile.WriteBytes(f.LogPath(), []byte(f.Log))
+	}
+	if err != nil {
+		return err
+	}
+	return atomicfile.WriteBytes(filepath.Join(f.Dir, recordFile), append(text, '\n'))
+}
