@@ -45,6 +45,8 @@ type tracee struct {
 	thrown       map[int][][]stackFrame // by thread: the stacks of exceptions in flight
 	threads      map[int]bool
 	threadsEnded int
+	signalled    int  // the thread that got the last signal, or else the first thread
+	exited       bool // a thread has called exit
 
 	ended, counted bool
 	status         syscall.WaitStatus
@@ -62,7 +64,7 @@ func (tr *tracer) run(ctx context.Context, j *job) (err error) {
 	} else if err != nil {
 		return err
 	}
-	p.threads = map[int]bool{p.pid: true}
+	p.threads, p.signalled = map[int]bool{p.pid: true}, p.pid
 
 	dog := watchdog{config: &tr.t.config, ws: tr.ws, job: j}
 	stopWatching := p.watch(ctx, &dog)
@@ -255,6 +257,8 @@ func (p *tracee) follow() error {
 			signal = 0
 		case event == 0 && p.atBreakpoint(tid):
 			signal = 0
+		default:
+			p.signalled = tid
 		}
 	}
 }

@@ -148,9 +148,14 @@ func (p *tracee) threadEnds(tid int) {
 	p.abandon(frames, ^uint64(0), shim.Left)
 	p.result.lost = p.result.lost || !complete || len(p.thrown[tid]) > 0
 	p.threadsEnded++
-	// A thread that ends in the ordinary way has no instrumented frame left.
+	// The trace is that of the thread which ended the process, not of those that it took along.
+	exits := regs.Orig_rax == unix.SYS_EXIT_GROUP
+	if p.exited || !exits && tid != p.signalled {
+		return
+	}
+	p.exited, p.result.trace = exits, nil
 	for _, f := range frames[:min(len(frames), len(shim.Journal{}.Trace))] {
-		if at := p.space.resolve(f.pc); len(p.result.trace) < 1024 && at.module != nil {
+		if at := p.space.resolve(f.pc); at.module != nil {
 			p.result.trace = append(p.result.trace, at)
 		}
 	}
