@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"branchflip/internal/ctext"
 	"branchflip/llvmcov"
 )
 
@@ -34,7 +35,7 @@ func (f *function) spanText(s llvmcov.Span) string {
 		return ""
 	}
 	code := source.code
-	if open := skipSpace(code, hi); isWordByte(code[hi-1]) && byteAt(code, open) == '(' {
+	if open := skipSpace(code, hi); ctext.IsWordByte(code[hi-1]) && byteAt(code, open) == '(' {
 		hi = pastBrackets(code, open)
 	}
 	for bytes.Count(code[lo:hi], []byte("(")) > bytes.Count(code[lo:hi], []byte(")")) && byteAt(code, skipSpace(code, hi)) == ')' {

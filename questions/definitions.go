@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"branchflip/internal/ctext"
 	"branchflip/llvmcov"
 )
 
@@ -70,7 +71,7 @@ func (d *definitions) scan(f *file) (includes []string) {
 		}
 		at = end + 1
 	}
-	for at, word := range words(code) {
+	for at, word := range ctext.Words(code) {
 		if string(word) == "enum" {
 			d.scanEnum(f, code, at)
 		}
@@ -177,8 +178,8 @@ func (f *function) define(c condition) []string {
 		}
 	}
 	for queue := []string{c.text}; len(queue) > 0; queue = queue[1:] {
-		code := maskCode([]byte(queue[0]))
-		for at, word := range words(code) {
+		code := ctext.Mask([]byte(queue[0]))
+		for at, word := range ctext.Words(code) {
 			name := string(word)
 			if seen[name] || keywords[name] || isMember(code, at) || len(found) >= most || likelyName.MatchString(name) {
 				continue
@@ -206,7 +207,7 @@ func (f *function) withoutSilent(text string) string {
 	var kept []string
 	for _, piece := range strings.SplitAfter(text, "; ") {
 		at := strings.LastIndexAny(piece, "{}") + 1
-		if statement := maskCode([]byte(strings.TrimSpace(piece[at:]))); len(statement) > 1 && wordAt(statement, 0) != "" && f.isSilent(statement) {
+		if statement := ctext.Mask([]byte(strings.TrimSpace(piece[at:]))); len(statement) > 1 && wordAt(statement, 0) != "" && f.isSilent(statement) {
 			piece = strings.TrimLeft(piece[:at]+" ", " ")
 		}
 		kept = append(kept, piece)
@@ -218,16 +219,16 @@ func (f *function) withoutSilent(text string) string {
 func (f *function) findLocals() map[string]bool {
 	locals := map[string]bool{}
 	code := f.code(f.head, f.hi)
-	for at, word := range words(code) {
+	for at, word := range ctext.Words(code) {
 		// A declared name follows its type, perhaps with stars between them.
 		typeEnd := len(bytes.TrimRight(code[:at], " \t\r\n*&"))
 		start, previous := wordBefore(code, typeEnd)
 		next := byteAt(code, skipSpace(code, at+len(word)))
-		if previous == "" || isDigit(previous[0]) || strings.IndexByte("=;,[):{", next) < 0 || jumpWords[previous] {
+		if previous == "" || ctext.IsDigit(previous[0]) || strings.IndexByte("=;,[):{", next) < 0 || jumpWords[previous] {
 			continue
 		}
 		opening := byteAt(code, skipSpaceBack(code, start)-1)
-		if f.head+at < f.lo || !bytes.ContainsAny(code[typeEnd:at], "*&") || isWordByte(opening) || strings.IndexByte(";{}", opening) >= 0 {
+		if f.head+at < f.lo || !bytes.ContainsAny(code[typeEnd:at], "*&") || ctext.IsWordByte(opening) || strings.IndexByte(";{}", opening) >= 0 {
 			locals[string(word)] = true
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"branchflip/internal/ctext"
 	"branchflip/llvmcov"
 )
 
@@ -111,7 +112,7 @@ func (f *function) testsAllocation(text string, at int) bool {
 			return false
 		}
 		rest := code[skipSpace(code, end+len(m[1])):]
-		if !isWordByte(byteAt(code, end-1)) && byteAt(rest, 0) == '=' && byteAt(rest, 1) != '=' {
+		if !ctext.IsWordByte(byteAt(code, end-1)) && byteAt(rest, 0) == '=' && byteAt(rest, 1) != '=' {
 			value, _, _ := bytes.Cut(rest, []byte(";"))
 			return allocator.Match(value)
 		}
@@ -121,9 +122,9 @@ func (f *function) testsAllocation(text string, at int) bool {
 // isConstant reports a condition on the environment, or only on variables at
 // file scope that no input changes.
 func (b *builder) isConstant(f *function, text string) bool {
-	code, defined := maskCode([]byte(text)), b.tree.definitions()
+	code, defined := ctext.Mask([]byte(text)), b.tree.definitions()
 	found := false
-	for at, word := range words(code) {
+	for at, word := range ctext.Words(code) {
 		name := string(word)
 		if m := f.lookupMacro(name); m != nil && m.params == nil && defined.variables[m.body] {
 			name = m.body

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"branchflip/internal/ctext"
 	"branchflip/llvmcov"
 	"branchflip/runner"
 )
@@ -177,7 +178,7 @@ func (f *function) callsAroundConditions(macros map[int]bool) (calls [][4]int) {
 	}
 	slices.Sort(branches)
 	code := f.code(f.lo, f.hi)
-	for at, word := range words(code) {
+	for at, word := range ctext.Words(code) {
 		open := skipSpace(code, at+len(word))
 		if byteAt(code, open) != '(' || keywords[string(word)] || macros[f.lo+at] {
 			continue
@@ -232,7 +233,7 @@ func (f *function) findCallees() (callees []callee) {
 			callees = append(callees, callee{g, at})
 		}
 	}
-	for at, word := range words(f.code(f.lo, f.hi)) {
+	for at, word := range ctext.Words(f.code(f.lo, f.hi)) {
 		add(word, f.lo+at)
 	}
 	for _, r := range f.Regions {
@@ -240,7 +241,7 @@ func (f *function) findCallees() (callees []callee) {
 			continue
 		}
 		if m := f.macro(r.Expanded); m != nil {
-			for _, word := range words(m.code) {
+			for _, word := range ctext.Words(m.code) {
 				add(word, f.seenAt(r.Span))
 			}
 		}

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"sort"
 	"strings"
+
+	"branchflip/internal/ctext"
 )
 
 // macro is a preprocessor definition.
@@ -32,7 +34,7 @@ func (f *file) macroAt(start int) *macro {
 	if head[2] != nil {
 		m.params = splitTop(strings.Trim(oneLine(head[2], head[2]), "()"), ",")
 	}
-	m.code = maskCode([]byte(m.body))
+	m.code = ctext.Mask([]byte(m.body))
 	m.jumps = unseenJump.Match(m.code)
 	f.macros.Store(start, m)
 	return m
@@ -88,7 +90,7 @@ func (m *macro) bind(use string) map[string]string {
 func substitute(text string, bound map[string]string) string {
 	var out strings.Builder
 	done := 0
-	for at, word := range words(maskCode([]byte(text))) {
+	for at, word := range ctext.Words(ctext.Mask([]byte(text))) {
 		if arg, ok := bound[string(word)]; ok {
 			out.WriteString(text[done:at] + arg)
 			done = at + len(word)
@@ -99,8 +101,8 @@ func substitute(text string, bound map[string]string) string {
 
 // nthUse returns the nth use of a macro in text, with its arguments, or "".
 func (m *macro) nthUse(text string, n int) string {
-	code := maskCode([]byte(text))
-	for at, word := range words(code) {
+	code := ctext.Mask([]byte(text))
+	for at, word := range ctext.Words(code) {
 		if string(word) != m.name {
 			continue
 		}

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"slices"
 	"strings"
+
+	"branchflip/internal/ctext"
 )
 
 // omitted marks a gap in a slice.
@@ -116,7 +118,7 @@ func (s *slicer) isBareDeclaration(st *statement) bool {
 	line := s.source.position(s.focus).Line
 	focus := s.code(s.source.lines[line-1], s.source.lineEnd(line))
 	_, name := wordBefore(code, len(bytes.TrimRight(code, "; ")))
-	for _, word := range words(focus) {
+	for _, word := range ctext.Words(focus) {
 		if string(word) == name {
 			return false
 		}
@@ -276,12 +278,12 @@ func (s *slicer) renderLine(lo, hi int, marks []byte, inGap *bool) string {
 		case marks[i] == gapByte && !*inGap:
 			line, shown, *inGap = append(line, omitted...), true, true
 		case marks[i] != showByte:
-		case !isSpace(code[i]):
+		case !ctext.IsSpace(code[i]):
 			if strings.IndexByte(",);", code[i]) >= 0 && bytes.HasSuffix(text[:i], []byte("*/")) {
 				line = bytes.TrimRight(line, " ")
 			}
 			line, shown, *inGap = append(line, text[i]), true, false
-		case shown && !isSpace(line[len(line)-1]):
+		case shown && !ctext.IsSpace(line[len(line)-1]):
 			line = append(line, ' ')
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 
+	"branchflip/internal/ctext"
 	"branchflip/llvmcov"
 )
 
@@ -124,7 +125,7 @@ func (tree *sourceTree) file(built string) *file {
 var lineDirective = regexp.MustCompile(`^\s*#\s*(?:line\s+)?(\d+)\b`)
 
 func newFile(path string, text []byte) *file {
-	f := &file{path: path, text: text, code: maskCode(text)}
+	f := &file{path: path, text: text, code: ctext.Mask(text)}
 	at := 0
 	for line := range bytes.Lines(f.code) {
 		f.lines = append(f.lines, at)
@@ -172,7 +173,7 @@ func (f *file) extent(s llvmcov.Span) (lo, hi int) {
 // it: a backslash or an open comment continues it.
 func (f *file) directiveEnd(at int) int {
 	for {
-		end := logicalLineEnd(f.text, at)
+		end := ctext.LineEnd(f.text, at)
 		open := at + bytes.LastIndex(f.text[at:end], []byte("/*"))
 		if open < at || f.code[open] != ' ' || bytes.Contains(f.text[open+2:end], []byte("*/")) || bytes.Contains(f.text[at:open], []byte("//")) {
 			return end
@@ -194,12 +195,12 @@ func (f *file) fits(s llvmcov.Span) bool {
 		if p.Line < 1 || p.Line > len(f.lines) || f.lines[p.Line-1]+p.Column-1 > f.lineEnd(p.Line) {
 			return false
 		}
-		if at := f.offset(p); isWordByte(byteAt(f.code, at-1)) && isWordByte(byteAt(f.code, at)) {
+		if at := f.offset(p); ctext.IsWordByte(byteAt(f.code, at-1)) && ctext.IsWordByte(byteAt(f.code, at)) {
 			return false
 		}
 	}
 	lo, hi := f.extent(s)
-	return lo == hi || !isSpace(f.code[lo])
+	return lo == hi || !ctext.IsSpace(f.code[lo])
 }
 
 // check reports a function whose file was edited after the build.

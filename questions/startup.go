@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"branchflip/internal/ctext"
 )
 
 // isStartUp reports a branch that every seed passes in the same way, and that
@@ -61,7 +63,7 @@ func (f *function) taint(passed bool, shared map[string]bool, until int) map[str
 			continue
 		}
 		calls := false
-		for at, word := range words(code) {
+		for at, word := range ctext.Words(code) {
 			calls = calls || !keywords[string(word)] && byteAt(code, skipSpace(code, at+len(word))) == '('
 			if calls && !keywords[string(word)] && f.tree.byName()[string(word)] != nil {
 				shared[anyGlobal] = true // the callee may keep the input anywhere
@@ -83,7 +85,7 @@ func (f *function) taint(passed bool, shared map[string]bool, until int) map[str
 const anyGlobal = "*"
 
 func mentions(code []byte, names map[string]bool) bool {
-	for _, word := range words(code) {
+	for _, word := range ctext.Words(code) {
 		if names[string(word)] || names[anyGlobal] {
 			return true
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/smacker/go-tree-sitter/c"
 	"github.com/smacker/go-tree-sitter/cpp"
 
+	"branchflip/internal/ctext"
 	"branchflip/llvmcov"
 )
 
@@ -232,7 +233,7 @@ func (p splitter) one(at, depth int) *statement {
 // startsStatement reports that what is at an offset cannot continue an expression.
 func (p splitter) startsStatement(at int) bool {
 	c := byteAt(p.code, skipSpace(p.code, at))
-	return c == '{' || isWordByte(c)
+	return c == '{' || ctext.IsWordByte(c)
 }
 
 func (p splitter) plainEnd(at int) int {

@@ -5,100 +5,14 @@ import (
 	"iter"
 	"regexp"
 	"strings"
+
+	"branchflip/internal/ctext"
 )
-
-// maskCode returns a copy of C or C++ source, of the same length, in which
-// comments are blank and the insides of literals are question marks. Brackets
-// and words in the copy are therefore all real.
-func maskCode(text []byte) []byte {
-	code := bytes.Clone(text)
-	fill := func(from, to int, with byte) {
-		for i := from; i < min(to, len(code)); i++ {
-			if code[i] != '\n' {
-				code[i] = with
-			}
-		}
-	}
-	past := func(from int, closing string) int {
-		if at := bytes.Index(text[from:], []byte(closing)); at >= 0 {
-			return from + at + len(closing)
-		}
-		return len(text)
-	}
-	for i := 0; i < len(text); {
-		end := i + 1
-		switch c, rest := text[i], text[i:]; {
-		case c == '/' && bytes.HasPrefix(rest, []byte("/*")):
-			end = past(i+2, "*/")
-			fill(i, end, ' ')
-		case c == '/' && bytes.HasPrefix(rest, []byte("//")):
-			end = logicalLineEnd(text, i)
-			fill(i, end, ' ')
-		case c == '"' && i > 0 && text[i-1] == 'R' && bytes.IndexByte(rest[:min(len(rest), 18)], '(') > 0:
-			end = past(i+1, ")"+string(rest[1:bytes.IndexByte(rest, '(')])+`"`)
-			fill(i+1, end-1, '?')
-		case c == '"' || c == '\'' && !inNumber(text, i):
-			for ; end < len(text) && text[end] != c && text[end] != '\n'; end++ {
-				if text[end] == '\\' {
-					end++
-				}
-			}
-			fill(i+1, end, '?')
-			end++
-		}
-		i = end
-	}
-	return code
-}
-
-// inNumber reports a quote that separates digits, as in 1'000.
-func inNumber(text []byte, at int) bool {
-	start := at
-	for start > 0 && at-start < 64 && (isWordByte(text[start-1]) || text[start-1] == '\'' && start > 1 && isWordByte(text[start-2])) {
-		start--
-	}
-	return start < at && isDigit(text[start])
-}
-
-// logicalLineEnd returns the end of a line, counting continued lines as one.
-func logicalLineEnd(text []byte, from int) int {
-	for {
-		at := bytes.IndexByte(text[from:], '\n')
-		if at < 0 {
-			return len(text)
-		}
-		if !bytes.HasSuffix(bytes.TrimSuffix(text[:from+at], []byte("\r")), []byte(`\`)) {
-			return from + at
-		}
-		from += at + 1
-	}
-}
-
-func isDigit(c byte) bool { return '0' <= c && c <= '9' }
-func isSpace(c byte) bool { return c == ' ' || '\t' <= c && c <= '\r' }
-func isWordByte(c byte) bool {
-	return c == '_' || isDigit(c) || 'a' <= c|0x20 && c|0x20 <= 'z' || c >= 0x80
-}
-
-// words yields the identifiers and keywords in masked code, with their offsets.
-func words(code []byte) iter.Seq2[int, []byte] {
-	return func(yield func(int, []byte) bool) {
-		for i := 0; i < len(code); i++ {
-			start := i
-			for i < len(code) && isWordByte(code[i]) {
-				i++
-			}
-			if i > start && !isDigit(code[start]) && !yield(start, code[start:i]) {
-				return
-			}
-		}
-	}
-}
 
 // wordAt returns the word that starts at an offset.
 func wordAt(code []byte, at int) string {
 	end := at
-	for end < len(code) && isWordByte(code[end]) {
+	for end < len(code) && ctext.IsWordByte(code[end]) {
 		end++
 	}
 	return string(code[at:end])
@@ -107,21 +21,21 @@ func wordAt(code []byte, at int) string {
 // wordBefore returns the start of the word that ends at an offset, spaces aside.
 func wordBefore(code []byte, at int) (start int, word string) {
 	start = skipSpaceBack(code, at)
-	for start > 0 && isWordByte(code[start-1]) {
+	for start > 0 && ctext.IsWordByte(code[start-1]) {
 		start--
 	}
 	return start, wordAt(code[:at], start)
 }
 
 func skipSpace(code []byte, at int) int {
-	for at < len(code) && (isSpace(code[at]) || code[at] == '\\') {
+	for at < len(code) && (ctext.IsSpace(code[at]) || code[at] == '\\') {
 		at++
 	}
 	return at
 }
 
 func skipSpaceBack(code []byte, at int) int {
-	for at > 0 && isSpace(code[at-1]) {
+	for at > 0 && ctext.IsSpace(code[at-1]) {
 		at--
 	}
 	return at
@@ -160,7 +74,7 @@ func pastBrackets(code []byte, open int) int {
 // splitTop splits text at a separator that is outside all brackets and literals.
 func splitTop(text, separator string) []string {
 	var parts []string
-	code, start := maskCode([]byte(text)), 0
+	code, start := ctext.Mask([]byte(text)), 0
 	for i := 0; i < len(code); {
 		switch {
 		case strings.IndexByte("([{", code[i]) >= 0:
@@ -179,7 +93,7 @@ func splitTop(text, separator string) []string {
 // unwrap removes the parentheses around an expression.
 func unwrap(text string) string {
 	for text = strings.TrimSpace(text); strings.HasPrefix(text, "(") && strings.HasSuffix(text, ")") &&
-		pastBrackets(maskCode([]byte(text)), 0) == len(text); {
+		pastBrackets(ctext.Mask([]byte(text)), 0) == len(text); {
 		text = strings.TrimSpace(text[1 : len(text)-1])
 	}
 	return text
@@ -189,9 +103,9 @@ func unwrap(text string) string {
 func oneLine(text, code []byte) string {
 	var line []byte
 	for i, c := range code {
-		if !isSpace(c) && c != '\\' {
+		if !ctext.IsSpace(c) && c != '\\' {
 			line = append(line, text[i])
-		} else if len(line) > 0 && !isSpace(code[i-1]) && code[i-1] != '\\' {
+		} else if len(line) > 0 && !ctext.IsSpace(code[i-1]) && code[i-1] != '\\' {
 			line = append(line, ' ')
 		}
 	}
@@ -224,7 +138,7 @@ var assignment = regexp.MustCompile(`^\s*(?:(?:[-+*/%&|^]|<<|>>)?=[^=]|\+\+|--)`
 // the code may change each: by assignment, also to a part, or by its address.
 func variables(code []byte) iter.Seq2[string, bool] {
 	return func(yield func(string, bool) bool) {
-		for at, word := range words(code) {
+		for at, word := range ctext.Words(code) {
 			end := skipSpace(code, at+len(word))
 			if keywords[string(word)] || isMember(code, at) || byteAt(code, end) == '(' {
 				continue

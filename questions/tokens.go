@@ -1,5 +1,7 @@
 package questions
 
+import "branchflip/internal/ctext"
+
 // EstimateTokens returns how many tokens a chat model reads for some messages.
 // It needs no tokenizer, and errs on the high side for source code.
 func EstimateTokens(messages []Message) int {
@@ -23,9 +25,9 @@ func estimateTokens(text string) (tokens int) {
 			return lower
 		case 'A' <= c && c <= 'Z':
 			return upper
-		case isSpace(c):
+		case ctext.IsSpace(c):
 			return space
-		case isDigit(c) || c >= 0x80:
+		case ctext.IsDigit(c) || c >= 0x80:
 			return single
 		}
 		return sign
