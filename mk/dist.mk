@@ -1,4 +1,7 @@
-.PHONY: dist test-install lint-packaging
+.PHONY: dist test-install lint-packaging reference
+
+reference: build ## Write docs/commands.md from the commands' help
+	go test ./cmd/branchflip -run TestCommandReference -update
 
 dist: deps-build ## Build the release archive, with a static binary, in dist/
 	scripts/dist.sh
