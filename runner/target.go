@@ -117,6 +117,11 @@ func (t *Target) Startup() []uint64 { return t.startup }
 // Fallback says why inputs do not take the fast path, or is "" if they do.
 func (t *Target) Fallback() string { return t.launch.fallback }
 
+// IsHarness reports that the target is a libFuzzer harness, which takes input files as arguments.
+func (t *Target) IsHarness() bool {
+	return t.launch.harness || len(t.launch.args) > len(t.config.Args)
+}
+
 // HasDebugInfo reports that the instrumented code has line tables. Without them,
 // more outcomes are undecided and stacks lack inlined functions.
 func (t *Target) HasDebugInfo() bool {

@@ -128,7 +128,7 @@ func (a *afl) pollDir(dir string) (entries []Entry, err error) {
 		case strings.Contains(name, ",orig:") && !strings.Contains(name, ",src:"):
 			kind = Initial
 		}
-		entries = append(entries, Entry{filepath.Join(dir, name), kind})
+		entries = append(entries, Entry{Path: filepath.Join(dir, name), Kind: kind})
 	}
 	return entries, err
 }
@@ -207,9 +207,16 @@ func (a *afl) runInstance(ctx context.Context, job int, seeds string) error {
 	if len(a.Target.Preload) > 0 {
 		env = append(env, "AFL_PRELOAD="+strings.Join(a.Target.Preload, ":"))
 	}
+	if a.CmpLog != "" && job == 0 && !slices.Contains(a.Args, "-c") { // one instance shares what it solves
+		role = append(role, "-c", a.CmpLog)
+	}
+	if a.Dict != "" {
+		role = append(role, "-x", a.Dict)
+	}
 	err := a.run(ctx, process{
-		name: "afl-" + name, env: env, read: append([]string{a.Out, seeds}, a.Target.Preload...), write: []string{dir},
-		argv: slices.Concat([]string{a.program, "-i", input, "-o", a.Out}, role, a.Args, []string{"--", a.Binary}, a.Target.Args),
+		name: "afl-" + name, env: env, read: []string{a.Out, seeds}, write: []string{dir},
+		insist: "abort_on_error=1:symbolize=0", // or it refuses the user's options
+		argv:   slices.Concat([]string{a.program, "-i", input, "-o", a.Out}, role, a.Args, []string{"--", a.Binary}, a.Target.Args),
 	})
 	if exit := (*exitError)(nil); errors.As(err, &exit) && exit.state.Success() {
 		return nil // the user gave it a limit of its own

@@ -4,11 +4,18 @@ package engines
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
+	"time"
 
+	"branchflip/internal/findings"
 	"branchflip/questions"
 	"branchflip/runner"
 )
@@ -32,6 +39,8 @@ type Engine interface {
 type Entry struct {
 	Path string
 	Kind Kind
+	// Report is what the fuzzer printed about a Crash, if that is known.
+	Report *findings.Report
 }
 
 // Kind says what an Entry is.
@@ -41,12 +50,14 @@ type Kind int
 const (
 	Initial Kind = iota // a seed that the fuzzer started from
 	Found
-	Crash
+	Crash // or a leak, a timeout or too much memory
 )
 
 // Stats describes a fuzzer's work. What it does not reveal is nil.
 type Stats struct {
 	Executions *int64 `json:"executions"`
+	// Edges is libFuzzer's own measure of coverage.
+	Edges int `json:"edges,omitempty"`
 	// Of the seeds that were offered, it ran Read and put Kept in its own queue.
 	Offered int  `json:"seeds_offered"`
 	Read    int  `json:"seeds_read"`
@@ -64,36 +75,86 @@ type Options struct {
 	// Name is AFL or LibFuzzer. The default is what Binary was built for, or else AFL.
 	Name string
 	Out  string
-	// Binary is the target as built for the fuzzer. If it is "", the fuzzer is
-	// someone else's, and nothing but seeds is written to Out.
+	// Binary is the target as built for the fuzzer. Without it or a Launcher, the
+	// fuzzer is someone else's, and nothing but seeds is written to Out.
 	Binary string
+	// Launcher is a command that takes libFuzzer's arguments. It runs in Dir, uncontained.
+	Launcher []string
+	Dir      string
+	CmpLog   string // the target as built for afl-fuzz -c
+	Dict     string
+	// Corpus is libFuzzer's corpus directory, by default Out/corpus. It is on Out's file system.
+	Corpus string
 	// Target gives the binary's arguments, environment, limits and sandbox.
 	Target runner.Config
 	Seeds  []questions.Seed
 	Jobs   int      // fuzzing processes; at least one
 	Args   []string // more options for the fuzzer
-	LogDir string
+	// LibFuzzerArgs come before Args, and also apply when a Program runs inputs. AFL++ goes without.
+	LibFuzzerArgs []string
+	LogDir        string
 	// Notify is told what the user should know. It may be called from any goroutine.
 	Notify func(message string)
 }
 
 // Open prepares a fuzzer's output directory. The caller must Close the engine.
 func Open(o Options) (_ Engine, err error) {
-	if o.Name, err = chooseEngine(o.Name, o.Binary); err != nil {
+	if err := o.complete(); err != nil {
 		return nil, err
 	}
-	for _, path := range []*string{&o.Out, &o.Binary, &o.LogDir} {
-		if *path != "" {
-			if *path, err = filepath.Abs(*path); err != nil {
-				return nil, err
-			}
-		}
-	}
-	o.Jobs = max(o.Jobs, 1)
 	if o.Name == LibFuzzer {
 		return openLibFuzzer(o)
 	}
 	return openAFL(o)
+}
+
+// complete chooses the engine, and makes paths absolute.
+func (o *Options) complete() (err error) {
+	for _, path := range []*string{&o.Out, &o.Binary, &o.LogDir, &o.CmpLog, &o.Dict, &o.Corpus} {
+		if *path != "" {
+			if *path, err = filepath.Abs(*path); err != nil {
+				return err
+			}
+		}
+	}
+	if _, err := os.Stat(o.Dict); err != nil && o.Dict != "" {
+		return fmt.Errorf("the dictionary %s: %w; correct the path", o.Dict, errors.Unwrap(err))
+	}
+	if o.Jobs = max(o.Jobs, 1); len(o.Launcher) == 0 {
+		o.Name, err = chooseEngine(o.Name, o.Binary)
+		return err
+	}
+	program := o.Launcher[0]
+	if strings.Contains(program, "/") && !filepath.IsAbs(program) {
+		program = filepath.Join(o.Dir, program)
+	}
+	if o.Binary, err = exec.LookPath(program); err != nil {
+		return fmt.Errorf("the launcher %s: %w; install it, or correct the target's key launcher", program, errors.Unwrap(err))
+	}
+	o.Name = LibFuzzer
+	return nil
+}
+
+// libFuzzerCommand returns the start of a command line, with the target's limits and then its own flags.
+func (o *Options) libFuzzerCommand(flags ...string) []string {
+	argv := []string{o.Binary}
+	if len(o.Launcher) > 0 {
+		argv = append(argv, o.Launcher[1:]...)
+	}
+	argv = append(argv, fmt.Sprintf("-timeout=%d", o.timeout()/time.Second))
+	if o.Target.MemoryMB > 0 {
+		argv = append(argv, fmt.Sprintf("-rss_limit_mb=%d", o.Target.MemoryMB))
+	}
+	own := slices.DeleteFunc(slices.Clone(o.Target.Args), func(arg string) bool { return !strings.HasPrefix(arg, "-") })
+	return slices.Concat(argv, flags, o.LibFuzzerArgs, own)
+}
+
+// defaultTimeout is longer than a coverage binary's, for sanitizers are slow and libFuzzer goes by the clock.
+const defaultTimeout = 10 * time.Second
+
+// timeout is the limit for one input, in whole seconds.
+func (o *Options) timeout() time.Duration {
+	return (cmp.Or(o.Target.Timeout, defaultTimeout) + time.Second - 1).Truncate(time.Second)
 }
 
 // CheckName reports a name that is neither empty nor an engine's.

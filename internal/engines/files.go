@@ -23,7 +23,7 @@ func contentName(data []byte) string { return fmt.Sprintf("%x", sha1.Sum(data)) 
 // place writes a file by way of a temporary one outside its directory, where
 // the fuzzer would take a half-written or stray file for a seed.
 func place(path string, data []byte) error {
-	temporary := filepath.Join(filepath.Dir(filepath.Dir(path)), ".incoming-seed")
+	temporary := filepath.Join(filepath.Dir(filepath.Dir(path)), ".incoming-"+filepath.Base(filepath.Dir(path)))
 	f, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|syscall.O_NOFOLLOW, 0o666)
 	if err != nil {
 		return err

@@ -14,12 +14,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
-	"branchflip/runner"
+	"branchflip/internal/findings"
 )
 
 // leastMaxLen leaves room for a model's answer, since libFuzzer cuts what it reloads.
@@ -41,15 +42,32 @@ type libFuzzer struct {
 
 	kept       map[string]bool
 	graphSizes []int64 // how much of each job's graph has been seen
+
+	// The jobs share the rest with Poll and Stats.
+	mu      sync.Mutex
+	crashes []Entry
+	jobs    []job
+}
+
+// job is what is known of a process and of those that ran in its place before.
+type job struct {
+	logged            int64 // the size of the log when it started, or -1 while there is none
+	executions, edges int64 // of the earlier ones
 }
 
 func openLibFuzzer(o Options) (_ Engine, err error) {
 	l := &libFuzzer{
-		launcher: launcher{Options: o}, maxLen: leastMaxLen, graphSizes: make([]int64, o.Jobs),
+		launcher: launcher{Options: o}, maxLen: leastMaxLen, graphSizes: make([]int64, o.Jobs), jobs: slices.Repeat([]job{{logged: -1}}, o.Jobs),
 		initial: map[string]bool{}, offered: map[string]bool{}, kept: map[string]bool{}, unread: map[int32]string{},
 	}
-	if err := os.MkdirAll(l.corpusDir(), 0o777); err != nil {
+	if err := errors.Join(os.MkdirAll(o.Out, 0o777), os.MkdirAll(l.corpusDir(), 0o777)); err != nil {
 		return nil, err
+	}
+	if o.Binary != "" { // from now on, the jobs tell of their crashes
+		earlier, _ := os.ReadDir(l.artifactDir())
+		for _, entry := range earlier {
+			l.noteArtifact(entry.Name(), nil)
+		}
 	}
 	err = o.startingSeeds(func(data []byte) error {
 		name := contentName(data)
@@ -67,8 +85,11 @@ func openLibFuzzer(o Options) (_ Engine, err error) {
 	return l, nil
 }
 
-func (l *libFuzzer) corpusDir() string   { return filepath.Join(l.Out, "corpus") }
-func (l *libFuzzer) artifactDir() string { return filepath.Join(l.Out, "artifacts") }
+// ArtifactDir returns where libFuzzer's crashing inputs are below Options.Out.
+func ArtifactDir(out string) string { return filepath.Join(out, "artifacts") }
+
+func (l *libFuzzer) corpusDir() string   { return cmp.Or(l.Corpus, filepath.Join(l.Out, "corpus")) }
+func (l *libFuzzer) artifactDir() string { return ArtifactDir(l.Out) }
 func (l *libFuzzer) graphDir() string    { return filepath.Join(l.LogDir, "graphs") }
 
 func (l *libFuzzer) graphPath(job int) string {
@@ -139,21 +160,52 @@ func (l *libFuzzer) Poll() (entries []Entry, err error) {
 	}
 	for _, name := range names {
 		if path := filepath.Join(l.corpusDir(), name); l.initial[name] {
-			entries = append(entries, Entry{path, Initial})
+			entries = append(entries, Entry{Path: path, Kind: Initial})
 		} else if !l.offered[name] {
-			entries = append(entries, Entry{path, Found})
+			entries = append(entries, Entry{Path: path, Kind: Found})
 		}
 	}
-	names, err = l.artifacts.news(l.artifactDir())
-	for _, name := range names {
-		if strings.HasPrefix(name, "crash-") || strings.HasPrefix(name, "leak-") {
-			entries = append(entries, Entry{filepath.Join(l.artifactDir(), name), Crash})
+	if l.Binary == "" {
+		names, err = l.artifacts.news(l.artifactDir())
+		for _, name := range names {
+			l.noteArtifact(name, nil)
 		}
 	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	entries, l.crashes = append(entries, l.crashes...), nil
 	return entries, err
 }
 
-var progressLine = regexp.MustCompile(`(?m)^(?:#|stat::number_of_executed_units: )(\d{1,16})\s`)
+func (l *libFuzzer) noteArtifact(name string, report *findings.Report) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if slices.ContainsFunc(fatalArtifacts, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
+		l.crashes = append(l.crashes, Entry{filepath.Join(l.artifactDir(), name), Crash, report})
+	}
+}
+
+var (
+	executionsLine = regexp.MustCompile(`(?m)^(?:#|stat::number_of_executed_units: )(\d{1,16})\s`)
+	edgesLine      = regexp.MustCompile(`(?m)^#\d+\s+\w+ +cov: (\d{1,9})`)
+)
+
+// lastCount returns the number in the last line of a kind, or 0.
+func lastCount(line *regexp.Regexp, output []byte) (n int64) {
+	if lines := line.FindAllSubmatch(output, -1); lines != nil {
+		n, _ = strconv.ParseInt(string(lines[len(lines)-1][1]), 10, 64)
+	}
+	return n
+}
+
+// output returns the end of what a job's present process has printed. The caller holds the lock.
+func (l *libFuzzer) output(job int, most int64) []byte {
+	info, err := os.Stat(l.logPath(jobName(job)))
+	if err != nil || l.jobs[job].logged < 0 {
+		return nil
+	}
+	return tail(l.logPath(jobName(job)), min(info.Size()-l.jobs[job].logged, most))
+}
 
 func (l *libFuzzer) Stats() Stats {
 	l.noteReads()
@@ -161,13 +213,14 @@ func (l *libFuzzer) Stats() Stats {
 	if l.Binary == "" {
 		return stats
 	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	var executions int64
-	for job := range l.Jobs {
-		l.noteKept(job)
-		if lines := progressLine.FindAllSubmatch(tail(l.logPath(jobName(job)), 8<<10), -1); lines != nil {
-			n, _ := strconv.ParseInt(string(lines[len(lines)-1][1]), 10, 64)
-			executions += n
-		}
+	for i, job := range l.jobs {
+		l.noteKept(i)
+		output := l.output(i, 16<<10)
+		executions += job.executions + lastCount(executionsLine, output)
+		stats.Edges = max(stats.Edges, int(job.edges), int(lastCount(edgesLine, output)))
 	}
 	stats.Executions, stats.Kept = &executions, new(len(l.kept))
 	return stats
@@ -208,45 +261,57 @@ func (l *libFuzzer) Run(ctx context.Context) error {
 	return group.Wait()
 }
 
-var artifactLine = regexp.MustCompile(`Test unit written to .*-([0-9a-f]{40})\n`)
+var artifactLine = regexp.MustCompile(`Test unit written to .*/((?:crash|leak|timeout|oom)-([0-9a-f]{40}))\n`)
+
+// fuzzing returns a process that fuzzes.
+func (o *Options) fuzzing(corpus, artifacts string, flags ...string) process {
+	flags = append(flags, "-close_fd_mask=3", "-print_final_stats=1", "-print_funcs=0")
+	if o.Dict != "" {
+		flags = append(flags, "-dict="+o.Dict)
+	}
+	p := o.sanitized(slices.Concat(o.libFuzzerCommand(flags...), o.Args, []string{"-artifact_prefix=" + artifacts + "/", corpus}))
+	p.write = []string{corpus, artifacts}
+	return p
+}
 
 // runJob starts libFuzzer again after each finding. Its -fork mode would do
 // that too, but does not reload the corpus.
 func (l *libFuzzer) runJob(ctx context.Context, job int) error {
-	timeout := cmp.Or(l.Target.Timeout, runner.DefaultTimeout)
-	p := process{
-		name: jobName(job), read: l.Target.Preload, write: []string{l.corpusDir(), l.artifactDir(), l.graphDir()},
-		env: []string{"LD_PRELOAD=" + strings.Join(l.Target.Preload, ":")},
-		argv: slices.Concat([]string{
-			l.Binary, "-artifact_prefix=" + l.artifactDir() + "/", "-mutation_graph_file=" + l.graphPath(job), "-close_fd_mask=3",
-			"-print_final_stats=1", fmt.Sprintf("-max_len=%d", l.maxLen), fmt.Sprintf("-timeout=%d", (timeout+time.Second-1)/time.Second),
-		}, l.Args, slices.DeleteFunc(slices.Clone(l.Target.Args), func(arg string) bool { return !strings.HasPrefix(arg, "-") }),
-			[]string{l.corpusDir()}),
-	}
-	if !l.Target.NoSandbox { // LeakSanitizer stops the world with ptrace
-		p.env = append(p.env, "LSAN_OPTIONS=detect_leaks=0")
-	}
-	for {
-		var logged int64
-		if info, err := os.Stat(l.logPath(p.name)); err == nil {
-			logged = info.Size()
-		}
-		err := l.run(ctx, p)
-		exit := (*exitError)(nil)
-		if !errors.As(err, &exit) {
-			return err
-		} else if exit.state.Success() {
-			return nil // the user gave it a limit of its own
-		}
-		info, statErr := os.Stat(exit.log)
-		if statErr != nil {
-			return err
-		}
-		artifact := artifactLine.FindSubmatch(tail(exit.log, min(info.Size()-logged, 64<<10)))
+	p := l.fuzzing(l.corpusDir(), l.artifactDir(), "-mutation_graph_file="+l.graphPath(job), fmt.Sprintf("-max_len=%d", l.maxLen))
+	p.name, p.write = jobName(job), append(p.write, l.graphDir())
+	for ctx.Err() == nil {
+		output, err := l.runOnce(ctx, job, p)
+		artifact := artifactLine.FindSubmatch(output)
 		if artifact == nil {
+			if exit := (*exitError)(nil); errors.As(err, &exit) && exit.state.Success() {
+				return nil // the user gave it a limit of its own
+			}
 			return err
 		}
-		_ = os.Remove(filepath.Join(l.corpusDir(), string(artifact[1]))) // there only if it was a seed
+		l.noteArtifact(string(artifact[1]), findings.Parse(output))
+		if string(artifact[2]) == contentName(nil) {
+			l.Notify("libFuzzer cannot go on, because it starts with the empty input and that fails")
+			return nil
+		}
+		_ = os.Remove(filepath.Join(l.corpusDir(), string(artifact[2]))) // there only if it was a seed
 		sleep(ctx, time.Second)
 	}
+	return nil
+}
+
+// runOnce runs one process of a job, and returns the end of its output.
+func (l *libFuzzer) runOnce(ctx context.Context, job int, p process) ([]byte, error) {
+	j := &l.jobs[job]
+	l.mu.Lock()
+	j.logged = 0
+	if info, err := os.Stat(l.logPath(p.name)); err == nil {
+		j.logged = info.Size()
+	}
+	l.mu.Unlock()
+	err := l.run(ctx, p)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	output := l.output(job, keptOutput)
+	j.logged, j.executions, j.edges = -1, j.executions+lastCount(executionsLine, output), max(j.edges, lastCount(edgesLine, output))
+	return output, err
 }

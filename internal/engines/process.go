@@ -24,11 +24,14 @@ type launcher struct {
 	announce sync.Once
 }
 
-// process is one fuzzing process.
+// process is one process of a fuzzer, or of its target alone.
 type process struct {
 	name        string // of its log
 	argv, env   []string
 	read, write []string // what it needs besides the target's files
+	// sanitizers has the sanitizers' options that the user may override, and insist those that they may not.
+	sanitizers, insist string
+	stdin              io.Reader
 }
 
 // exitError reports a fuzzer that stopped of its own accord.
@@ -45,9 +48,6 @@ func (l *launcher) logPath(name string) string { return filepath.Join(l.LogDir, 
 
 // run runs a process until it ends, which is an *exitError, or until ctx does.
 func (l *launcher) run(ctx context.Context, p process) error {
-	// The death signal is sent when the thread that started the child ends.
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
 	scratch := filepath.Join(l.LogDir, "."+p.name+"-scratch")
 	_ = os.RemoveAll(scratch) // of a run that was killed
 	if err := os.MkdirAll(scratch, 0o777); err != nil {
@@ -59,55 +59,61 @@ func (l *launcher) run(ctx context.Context, p process) error {
 		return err
 	}
 	defer func() { _ = log.Close() }()
+	state, err := l.execute(ctx, p, scratch, log)
+	if ctx.Err() != nil {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return &exitError{state, log.Name(), lastWords(tail(log.Name(), 4096))}
+}
 
+// execute runs a process, contained if it can be, and leaves none of its group behind.
+func (l *launcher) execute(ctx context.Context, p process, scratch string, output io.Writer) (_ *os.ProcessState, err error) {
+	// The death signal is sent when the thread that started the child ends.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
 	cmd := exec.CommandContext(ctx, p.argv[0], p.argv[1:]...)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = scratch, l.environment(scratch, p.env), log, log
+	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = scratch, l.environment(scratch, p), p.stdin, output, output
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGTERM}
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, 10*time.Second
 	news := "the fuzzer's executions are NOT contained (--no-sandbox)"
-	if l.Target.NoSandbox {
+	switch {
+	case len(l.Launcher) > 0:
+		// A virtual machine needs sockets and files all over the system. A script may not pass signals on.
+		cmd.Dir, cmd.Cancel = l.Dir, func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
+		news, err = "a launcher's executions are NOT contained", cmd.Start()
+	case l.Target.NoSandbox:
 		err = cmd.Start()
-	} else {
+	default:
 		var gaps string
 		gaps, err = runner.StartContained(cmd, append(l.targetFiles(), p.read...), append(p.write, scratch))
 		news = "the fuzzer's executions are contained: no network, none of your environment, writes only to its own output; not limited: " + gaps
 	}
-	if err == nil {
+	if err != nil {
+		return nil, err
+	}
+	if l.Notify != nil {
 		l.announce.Do(func() { l.Notify(news) })
-		_ = cmd.Wait() // the state says it all
-		err = &exitError{cmd.ProcessState, log.Name(), lastWords(log.Name())}
 	}
-	if ctx.Err() != nil {
-		return nil
-	}
-	return err
-}
-
-var fuzzerSetting = regexp.MustCompile(`^(AFL_\w+|[A-Z]+SAN_OPTIONS|ASAN_SYMBOLIZER_PATH)=`)
-
-// environment passes on only the user's settings for fuzzers and sanitizers.
-// Of two values for a name, the later one counts.
-func (l *launcher) environment(scratch string, defaults []string) []string {
-	env := append([]string{"PATH=/usr/local/bin:/usr/bin:/bin", "HOME=" + scratch, "TMPDIR=" + scratch, "TZ=UTC", "LLVM_PROFILE_FILE=" + os.DevNull}, defaults...)
-	env = append(env, slices.DeleteFunc(os.Environ(), func(entry string) bool { return !fuzzerSetting.MatchString(entry) })...)
-	for name, value := range l.Target.Env {
-		env = append(env, name+"="+value)
-	}
-	return env
+	_ = cmd.Wait() // the state says it all
+	_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
+	return cmd.ProcessState, nil
 }
 
 // targetFiles lists what the fuzz binary may read: not its whole directory,
 // which may be a project with keys in it.
 func (l *launcher) targetFiles() []string {
 	home := filepath.Dir(l.Binary)
-	files := slices.Concat([]string{l.Binary, filepath.Join(home, "lib")}, l.Target.ReadPaths, filepath.SplitList(l.Target.Env["LD_LIBRARY_PATH"]))
+	files := slices.Concat([]string{l.Binary, l.CmpLog, l.Dict, filepath.Join(home, "lib")}, symbolizerFiles(),
+		l.Target.Preload, l.Target.ReadPaths, filepath.SplitList(l.Target.Env["LD_LIBRARY_PATH"]))
 	neighbours, _ := os.ReadDir(home)
 	for _, entry := range neighbours {
 		if strings.HasSuffix(entry.Name(), ".so") || strings.Contains(entry.Name(), ".so.") {
 			files = append(files, filepath.Join(home, entry.Name()))
 		}
 	}
-	for _, arg := range slices.Concat(l.Args, l.Target.Args) {
+	for _, arg := range slices.Concat(l.Args, l.LibFuzzerArgs, l.Target.Args) {
 		if path := arg[strings.IndexByte(arg, '=')+1:]; filepath.IsAbs(path) {
 			files = append(files, path)
 		}
@@ -129,8 +135,8 @@ func tail(path string, size int64) []byte {
 
 var terminalCodes = regexp.MustCompile(`\x1b(\[[0-9;?]*[a-zA-Z]|[()].)|[\x0e\x0f]`)
 
-func lastWords(log string) string {
-	lines := strings.Split(terminalCodes.ReplaceAllString(string(tail(log, 4096)), ""), "\n")
+func lastWords(output []byte) string {
+	lines := strings.Split(terminalCodes.ReplaceAllString(string(output[max(0, len(output)-4096):]), ""), "\n")
 	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" })
 	return "  " + strings.Join(lines[max(0, len(lines)-8):], "\n  ")
 }

@@ -93,6 +93,22 @@ func (r *Report) SameBug(other *Report) bool {
 	return slices.Equal(callers(a, depth), callers(b, depth))
 }
 
+// sameFunction reports whether two reports may be of one bug, before and after its file was edited.
+func (r *Report) sameFunction(other *Report) bool {
+	a, _ := r.Location()
+	b, _ := other.Location()
+	return r.family() == other.family() && a.name() == b.name()
+}
+
+// placed reports whether a report is enough to tell its bug from others.
+func (r *Report) placed() bool {
+	at, _ := r.Location()
+	return at.Line > 0 || r.Kind == Timeout
+}
+
+// exhausted reports a failure that may be due to a busy machine, or to the inputs that ran before.
+func (r *Report) exhausted() bool { return r.Kind == Timeout || r.Kind == OutOfMemory }
+
 // sameFile goes by base names, since each build may have its own copy of the sources.
 func sameFile(a, b string) bool { return filepath.Base(a) == filepath.Base(b) }
 

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 
+	"branchflip/rewards"
 	"branchflip/runner"
 )
 
@@ -97,13 +98,28 @@ var signalKinds = map[syscall.Signal]string{
 	syscall.SIGBUS: "bus-error", syscall.SIGFPE: "arithmetic-exception",
 }
 
+// FromEnding describes a process that failed without a report, given what it had printed.
+func FromEnding(kind, message string, output []byte) *Report {
+	return &Report{Tool: toolSignal, Kind: kind, Message: message, Log: clean(output[max(0, len(output)-maxLog):])}
+}
+
 // FromSignal describes a process that a signal ended, given what it had printed.
 func FromSignal(signal syscall.Signal, output []byte) *Report {
-	r := &Report{Tool: toolSignal, Kind: signalKinds[signal], Message: signal.String(), Log: clean(output[max(0, len(output)-maxLog):])}
+	r := FromEnding(signalKinds[signal], signal.String(), output)
 	if r.Kind == "" {
 		r.Kind = strings.ReplaceAll(signal.String(), " ", "-")
 	}
 	r.explainAbort(r.Log)
+	return r
+}
+
+// FromAnswer describes the crash of a scored answer.
+func FromAnswer(crash *rewards.Crash) *Report {
+	r := FromEnding(DeadlySignal, crash.Signal, []byte(crash.Stderr))
+	for _, function := range crash.Stack {
+		r.Frames = append(r.Frames, Frame{Function: function})
+	}
+	r.Frames = ownFrames(r.Frames)
 	return r
 }
 
@@ -114,9 +130,9 @@ func FromRun(run *runner.Result) *Report {
 	case runner.Crash:
 		r = FromSignal(run.Signal, run.Stderr)
 	case runner.Timeout:
-		r = &Report{Tool: toolSignal, Kind: Timeout, Log: clean(run.Stderr)}
+		r = FromEnding(Timeout, "", run.Stderr)
 	case runner.OOM:
-		r = &Report{Tool: toolSignal, Kind: OutOfMemory, Log: clean(run.Stderr)}
+		r = FromEnding(OutOfMemory, "", run.Stderr)
 	default:
 		return nil
 	}

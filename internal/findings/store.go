@@ -1,6 +1,7 @@
 package findings
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
@@ -24,6 +25,9 @@ const Version = 1
 
 // MaxFindings is how many findings a store holds.
 const MaxFindings = 1000
+
+// maxOthers is how many inputs a finding keeps besides the smallest.
+const maxOthers = 8
 
 // ErrFull reports a new bug that was not stored.
 var ErrFull = errors.New("the findings directory is full")
@@ -70,6 +74,11 @@ func (f *Finding) InputPath() string { return filepath.Join(f.Dir, inputFile) }
 
 // LogPath returns the file with the report as it was printed.
 func (f *Finding) LogPath() string { return filepath.Join(f.Dir, logFile) }
+
+// Reproduction returns a shell command that shows the bug.
+func (f *Finding) Reproduction() string {
+	return strings.ReplaceAll(f.Command, "@@", Quote(f.InputPath()))
+}
 
 // Inputs returns the paths of all the finding's inputs, the smallest first.
 func (f *Finding) Inputs() []string {
@@ -139,7 +148,7 @@ func load(dir string) (*Finding, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := json.Unmarshal(text, f); err != nil {
+	if err := json.Unmarshal(text, f); err != nil && f.Version <= Version {
 		return nil, fmt.Errorf("%s: %w; repair it, or move its directory away", path, err)
 	} else if f.Version != Version {
 		return nil, fmt.Errorf("%s has format version %d, and this branchflip reads %d: upgrade, or move its directory away", path, f.Version, Version)
@@ -192,6 +201,50 @@ func (s *Store) Add(f Finding, input []byte) (stored *Finding, isNew bool, err e
 		return nil, false, err
 	}
 	return &f, true, nil
+}
+
+// update changes a stored finding, and then f to match.
+func (s *Store) update(f *Finding, change func(*Finding) error) error {
+	unlock, err := s.lock()
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	stored, err := load(f.Dir)
+	if err == nil {
+		err = change(stored)
+	}
+	if err != nil {
+		return err
+	}
+	*f = *stored
+	return f.save()
+}
+
+// keepOther stores one more input that shows the bug, if there is room.
+func (f *Finding) keepOther(input []byte) error {
+	if main, _ := os.ReadFile(f.InputPath()); bytes.Equal(main, input) || len(f.Inputs()) > maxOthers {
+		return nil
+	}
+	return atomicfile.WriteBytes(f.otherPath(input), input)
+}
+
+func (f *Finding) otherPath(input []byte) string {
+	sum := sha256.Sum256(input)
+	return filepath.Join(f.Dir, othersDir, fmt.Sprintf("%x", sum[:8]))
+}
+
+// replaceInput makes the present input one of the others.
+func (f *Finding) replaceInput(input []byte) error {
+	old, err := os.ReadFile(f.InputPath())
+	if err == nil && !bytes.Equal(old, input) {
+		err = atomicfile.WriteBytes(f.otherPath(old), old)
+	}
+	if err != nil {
+		return err
+	}
+	f.Size = len(input)
+	return atomicfile.WriteBytes(f.InputPath(), input)
 }
 
 // freeID names a bug alike on every machine, unless a fixed finding has that name.

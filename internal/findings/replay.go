@@ -1,0 +1,155 @@
+package findings
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"branchflip/questions"
+)
+
+// maxReplayed is the size of the largest input that is replayed.
+const maxReplayed = 64 << 20
+
+// Replayed is the result of a regression test.
+type Replayed struct {
+	Version int    `json:"version"`
+	Target  string `json:"target"`
+	Cases   []Case `json:"inputs"`
+	// Failing are the findings that the inputs showed, and Fixed those that were open and passed.
+	Failing []*Finding `json:"failing"`
+	Fixed   []*Finding `json:"fixed"`
+}
+
+// Case is one input's result.
+type Case struct {
+	Name string `json:"name"`
+	// Finding is the id of the bug that it shows, or "" if it passed.
+	Finding string `json:"finding,omitempty"`
+}
+
+// ReplayOptions say what to replay.
+type ReplayOptions struct {
+	Seeds []questions.Seed
+	// Findings adds the inputs of all the target's findings, whose statuses are then brought up to date.
+	Findings bool
+	// Conclusive reports that the first program can show any of the target's bugs.
+	// Otherwise it can only clear the findings that it showed itself.
+	Conclusive bool
+	Progress   func(done, total int) // may be nil
+}
+
+// trial is an input to replay.
+type trial struct {
+	questions.Seed
+	owner *Finding // whose smallest input it is
+}
+
+// Replay runs inputs on the first program, and makes findings of the failures.
+func (c *Collector) Replay(ctx context.Context, o ReplayOptions) (_ *Replayed, err error) {
+	var known []*Finding
+	if o.Findings {
+		if known, err = c.Store.List(c.Target); err != nil {
+			return nil, err
+		}
+	}
+	result, trials := &Replayed{Version: Version, Target: c.Target, Cases: []Case{}, Failing: []*Finding{}, Fixed: []*Finding{}}, trialsOf(known, o.Seeds)
+	for len(result.Cases) < len(trials) {
+		if o.Progress != nil {
+			o.Progress(len(result.Cases), len(trials))
+		}
+		if err := c.replaySome(ctx, trials[len(result.Cases):], result); err != nil {
+			return nil, err
+		}
+	}
+	for _, f := range known {
+		if f.Status == Open && result.finding(f.ID) == nil && (o.Conclusive || f.Command == c.Programs[0].Command()) {
+			if err := c.Store.update(f, func(f *Finding) error { f.Status = Fixed; return nil }); err != nil {
+				return nil, err
+			}
+			result.Fixed = append(result.Fixed, f)
+		}
+	}
+	return result, nil
+}
+
+// trialsOf puts each finding's smallest input first, so that all know their present lines before other inputs are matched to them.
+func trialsOf(known []*Finding, seeds []questions.Seed) []trial {
+	var first, rest []trial
+	for _, f := range known {
+		for i, path := range f.Inputs() {
+			seed := questions.Seed{Name: path, Open: func() (io.ReadCloser, error) { return os.Open(path) }}
+			if i == 0 {
+				first = append(first, trial{seed, f})
+			} else {
+				rest = append(rest, trial{Seed: seed})
+			}
+		}
+	}
+	for _, seed := range seeds {
+		rest = append(rest, trial{Seed: seed})
+	}
+	return append(first, rest...)
+}
+
+// replaySome adds at least one case to the result.
+func (c *Collector) replaySome(ctx context.Context, trials []trial, result *Replayed) error {
+	var inputs [][]byte
+	for size := 0; len(inputs) < min(len(trials), batchInputs) && size < batchBytes; {
+		input, err := trials[len(inputs)].Read(maxReplayed)
+		if err != nil {
+			return fmt.Errorf("the input %s: %w", trials[len(inputs)].Name, err)
+		}
+		inputs, size = append(inputs, input), size+len(input)
+	}
+	passed, report, err := c.Programs[0].FirstFailure(ctx, inputs)
+	if isTooLarge(err) {
+		return fmt.Errorf("the input %s: %w", trials[passed].Name, err)
+	} else if err != nil {
+		return err
+	} else if report == nil {
+		passed = len(inputs)
+	}
+	for _, t := range trials[:passed] {
+		result.Cases = append(result.Cases, Case{Name: t.Name})
+	}
+	if report == nil {
+		return nil
+	}
+	failed, s := trials[passed], &sighting{finding: trials[passed].owner}
+	if failed.owner != nil && (failed.owner.sameFunction(report) || failed.owner.SameBug(report)) {
+		err = c.reopen(failed.owner, report, c.Programs[0])
+	} else {
+		s, err = c.file(ctx, Crash{inputs[passed], "a replay", report}, c.Programs[0])
+	}
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(c.finish(ctx, s), ctx.Err()); err != nil {
+		return err
+	}
+	if result.Cases = append(result.Cases, Case{failed.Name, s.finding.ID}); result.finding(s.finding.ID) == nil {
+		result.Failing = append(result.Failing, s.finding)
+	}
+	return nil
+}
+
+func (r *Replayed) finding(id string) *Finding {
+	if i := slices.IndexFunc(r.Failing, func(f *Finding) bool { return f.ID == id }); i >= 0 {
+		return r.Failing[i]
+	}
+	return nil
+}
+
+// Failures counts the inputs that failed.
+func (r *Replayed) Failures() (n int) {
+	for _, c := range r.Cases {
+		if c.Finding != "" {
+			n++
+		}
+	}
+	return n
+}
