@@ -31,12 +31,13 @@ type counterCopy struct{ from, to, n int }
 type slot struct{ first, n, module int }
 
 // Open reads the mapping of an executable and of its instrumented libraries.
+// If there are libraries, the executable need not have one.
 func Open(paths ...string) (*Program, error) {
 	p := &Program{byName: map[string][]*Function{}, slots: map[profileKey][]slot{}}
 	var mapped []mappedFunction
-	for _, path := range paths {
+	for i, path := range paths {
 		functions, err := p.addFile(path)
-		if err != nil {
+		if optional := i == 0 && len(paths) > 1; err != nil && (!optional || !errors.Is(err, ErrNoMapping)) {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
 		mapped = append(mapped, functions...)

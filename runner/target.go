@@ -74,9 +74,6 @@ func Open(ctx context.Context, config Config) (_ *Target, err error) {
 		}
 	}()
 	t.coverage, err = llvmcov.Open(append([]string{config.Program}, config.Objects...)...)
-	if errors.Is(err, llvmcov.ErrNoMapping) && len(config.Objects) > 0 {
-		t.coverage, err = llvmcov.Open(config.Objects...)
-	}
 	if err != nil {
 		return nil, err
 	}
@@ -96,6 +93,7 @@ func Open(ctx context.Context, config Config) (_ *Target, err error) {
 			return nil, err
 		}
 	}
+	sweepWorkspaces()
 	return t, t.chooseLaunch(ctx)
 }
 

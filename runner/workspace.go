@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 
 	"golang.org/x/sys/unix"
 )
@@ -16,10 +17,14 @@ type workspace struct {
 	dir, scratch, noise string
 	initial             string // a copy of what start-up left in scratch, or ""
 
+	lock *os.File // on dir, for as long as this process lives
+
 	input, stdin, null, stderr, stderrWriter, ruleset, scratchDir *os.File
 
 	feedsFile bool
 }
+
+var workspaceName = regexp.MustCompile(`^branchflip-[a-z]{12}$`)
 
 func newWorkspace(t *Target) (_ *workspace, err error) {
 	// The name has a fixed length, because the length of the environment moves the stack.
@@ -42,7 +47,10 @@ func newWorkspace(t *Target) (_ *workspace, err error) {
 		}
 		return f
 	}
-	err = os.Mkdir(ws.scratch, 0o700)
+	if ws.lock, err = os.Open(dir); err == nil {
+		_ = unix.Flock(int(ws.lock.Fd()), unix.LOCK_EX) // where there are no locks, nothing is swept
+		err = os.Mkdir(ws.scratch, 0o700)
+	}
 	ws.scratchDir = open(ws.scratch, os.O_RDONLY)
 	ws.input = open(filepath.Join(dir, "input"), os.O_WRONLY|os.O_CREATE)
 	ws.stderr = open(filepath.Join(dir, "stderr"), os.O_RDWR|os.O_CREATE)
@@ -68,6 +76,28 @@ func newWorkspace(t *Target) (_ *workspace, err error) {
 		return nil, err
 	}
 	return ws, nil
+}
+
+// sweepWorkspaces removes those that killed processes left behind. A workspace
+// is locked before it gets its scratch directory.
+func sweepWorkspaces() {
+	entries, _ := os.ReadDir(os.TempDir())
+	for _, entry := range entries {
+		if !workspaceName.MatchString(entry.Name()) {
+			continue
+		}
+		path := filepath.Join(os.TempDir(), entry.Name())
+		dir, err := os.OpenFile(path, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
+		if err != nil {
+			continue
+		}
+		var info unix.Stat_t
+		if fd := int(dir.Fd()); unix.Fstat(fd, &info) == nil && int(info.Uid) == os.Geteuid() &&
+			unix.Faccessat(fd, "scratch", unix.F_OK, 0) == nil && unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB) == nil {
+			_ = removeAll(path)
+		}
+		closeAll(dir)
+	}
 }
 
 // feed writes the input file, if the target reads one.
@@ -168,6 +198,7 @@ func removeAll(path string) error {
 func (ws *workspace) close() {
 	closeAll(ws.input, ws.stdin, ws.null, ws.stderr, ws.stderrWriter, ws.ruleset, ws.scratchDir)
 	_ = removeAll(ws.dir)
+	closeAll(ws.lock)
 }
 
 // closeAll closes files that hold nothing worth keeping. They may be nil.

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -79,9 +78,6 @@ func completeWith(cmd *cobra.Command, flag string, choices ...string) {
 
 func coverProfiles(target config.Target, paths []string) (covreport.Report, error) {
 	program, err := llvmcov.Open(append([]string{target.Program}, target.Objects...)...)
-	if errors.Is(err, llvmcov.ErrNoMapping) && len(target.Objects) > 0 {
-		program, err = llvmcov.Open(target.Objects...)
-	}
 	if err != nil {
 		return covreport.Report{}, err
 	}
