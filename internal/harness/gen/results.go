@@ -43,7 +43,9 @@ type Settings struct {
 	Runs       int     `json:"runs,omitempty"` // if fuzzing was bounded by inputs too
 	MaxRepairs int     `json:"max_repairs"`
 	// Refinements is how often an accepted harness is sent back to be improved.
-	Refinements int `json:"refinements"`
+	Refinements int      `json:"refinements"`
+	Temperature *float64 `json:"temperature,omitempty"`
+	Templates   string   `json:"templates_sha256,omitempty"`
 }
 
 // A Result is about one function, or one test that was to become a harness.
@@ -72,6 +74,7 @@ type Metrics struct {
 	MaxCoverage         float64 `json:"max_coverage"`
 	MaxLineCoverageDiff float64 `json:"max_line_coverage_diff"`
 	MaxNewLines         int     `json:"max_new_lines"`
+	MaxPCCoverage       float64 `json:"max_pc_coverage"`
 
 	// These are paths of harnesses, or empty. BestSample is the accepted one with
 	// the most new lines; the other two may have been rejected.
@@ -112,6 +115,8 @@ type Attempt struct {
 
 	// Coverage is the share of the library's lines that the harness ran.
 	Coverage float64 `json:"coverage"`
+	// PCCoverage is libFuzzer's own share, which is what OSS-Fuzz-Gen computes as coverage.
+	PCCoverage float64 `json:"pc_coverage"`
 	// LineCoverageDiff is the share, and NewLines the number, that no existing harness ran.
 	LineCoverageDiff float64 `json:"line_coverage_diff"`
 	NewLines         int     `json:"new_lines"`
@@ -143,6 +148,37 @@ func (a Attempt) improves(accepted Attempt) bool {
 		return a.Accepted && a.FoundBug
 	}
 	return a.Accepted && a.NewLines > accepted.NewLines
+}
+
+// measure returns the figures of some samples.
+func measure(samples []Sample) (m Metrics) {
+	var best Attempt
+	built, crashed := 0, 0
+	count := func(n *int, happened bool) {
+		if happened {
+			*n++
+		}
+	}
+	for _, sample := range samples {
+		a := sample.Best()
+		count(&built, a.Built)
+		count(&crashed, a.Crashed)
+		count(&m.FoundBugs, a.FoundBug)
+		count(&m.Accepted, a.Accepted)
+		if a.Coverage > m.MaxCoverage {
+			m.MaxCoverage, m.MaxCoverageSample = a.Coverage, a.Harness
+		}
+		if a.NewLines > m.MaxNewLines {
+			m.MaxNewLines, m.MaxCoverageDiffSample = a.NewLines, a.Harness
+		}
+		m.MaxLineCoverageDiff, m.MaxPCCoverage = max(m.MaxLineCoverageDiff, a.LineCoverageDiff), max(m.MaxPCCoverage, a.PCCoverage)
+		if a.Accepted && (!best.Accepted || a.NewLines > best.NewLines) {
+			best = a
+		}
+	}
+	total := float64(max(len(samples), 1))
+	m.BuildSuccessRate, m.CrashRate, m.BestSample = float64(built)/total, float64(crashed)/total, best.Harness
+	return m
 }
 
 // Load reads a work directory, which may be unfinished.

@@ -1,0 +1,168 @@
+package gen
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"branchflip/internal/builder"
+	"branchflip/internal/ctext"
+	"branchflip/internal/harness/benchmark"
+	"branchflip/internal/harness/gen/lookup"
+)
+
+const maxSourceSize = 16 << 20
+
+// A background is what the project's sources say about one benchmark.
+type background struct {
+	src      string // $SRC
+	tree     *lookup.Tree
+	fuzzer   string
+	harness  string // the fuzzer's source, which is replaced, below src
+	script   string // the build.sh that a reply may replace, if there is one
+	language string
+	test     string // the source of a test that is to become a harness
+
+	include, header string
+	notes           []string
+	// parts are in the order of their worth. A prompt has as many as fit.
+	parts []part
+	found bool
+}
+
+// A part is a piece of code for one of the variables of the context's template.
+type part struct{ variable, text string }
+
+func newBackground(ctx context.Context, p *project, fuzzer builder.Fuzzer, b benchmark.Benchmark) (*background, error) {
+	const harnessLines, testLines = 80, 400
+	src, tree := p.gate.Base().Src, p.tree
+	harness := strings.TrimPrefix(fuzzer.Harness, src+"/")
+	g := &background{src: src, tree: tree, fuzzer: fuzzer.Name, harness: harness, language: languageOf(harness)}
+	if p.recipe.Kind() == builder.OSSFuzz {
+		g.script, _ = readText(filepath.Join(p.recipe.Project, "build.sh"), maxHarnessSize) // it may come with the sources instead
+	}
+	existing, err := readText(filepath.Join(src, harness), maxSourceSize)
+	if err != nil {
+		return nil, err
+	}
+	if g.language == "C" && strings.Contains(existing, `extern "C"`) {
+		g.notes = append(g.notes, `The build may compile your file as C++. Write code that is valid in both languages, and declare the entry point extern "C" under #ifdef __cplusplus.`)
+	}
+	example := part{"existing_harness", lookup.Clip(withoutBanner(existing), harnessLines)}
+	if b.Function() == nil {
+		test, err := readText(filepath.Join(src, path.Clean("/"+strings.TrimPrefix(b.Subject(), "/src/"))), maxSourceSize)
+		if err != nil {
+			return nil, fmt.Errorf("the test %s cannot be read from the project's sources: %w", b.Subject(), err)
+		}
+		g.test, g.parts, g.found = lookup.Clip(withoutBanner(test), testLines), []part{example}, true
+		return g, nil
+	}
+	g.describe(tree.Function(ctx, b.Function().SourceName(), b.Function().Signature), example)
+	return g, ctx.Err()
+}
+
+func (g *background) describe(f lookup.Function, example part) {
+	g.header, g.found = f.Declaration.File, f.Declaration.File+f.Definition.File != ""
+	if g.header != "" {
+		if g.include = g.tree.Include(g.harness, g.header); f.NeedsExternC {
+			g.include = "#ifdef __cplusplus\nextern \"C\" {\n#endif\n" + g.include + "\n#ifdef __cplusplus\n}\n#endif"
+		}
+	}
+	if f.Hidden != "" {
+		g.notes = append(g.notes, "The function is "+f.Hidden+", so the harness cannot call it directly. Reach it through the public functions that lead to it.")
+	} else if g.found && g.header == "" {
+		g.notes = append(g.notes, "No header was found to declare the function. Declare it yourself, or reach it through a public one.")
+	}
+
+	add := func(variable string, excerpts ...lookup.Excerpt) {
+		for _, e := range excerpts {
+			if e.Text != "" {
+				g.parts = append(g.parts, part{variable, e.String()})
+			}
+		}
+	}
+	take := func(excerpts *[]lookup.Excerpt, n int) (taken []lookup.Excerpt) {
+		n = min(n, len(*excerpts))
+		taken, *excerpts = (*excerpts)[:n], (*excerpts)[n:]
+		return taken
+	}
+	if f.Declaration != f.Definition {
+		add("must_insert", f.Declaration)
+	}
+	add("func_source", f.Definition)
+	if len(f.Lifecycle) > 0 {
+		g.parts = append(g.parts, part{"lifecycle", strings.Join(f.Lifecycle, "\n")})
+	}
+	add("xrefs", take(&f.Callers, 1)...)
+	g.parts = append(g.parts, example)
+	for len(f.Types)+len(f.Callers)+len(f.Callees) > 0 {
+		add("typedef", take(&f.Types, 3)...)
+		add("xrefs", take(&f.Callers, 1)...)
+		add("callees", take(&f.Callees, 1)...)
+	}
+}
+
+// withoutBanner drops the comments at the top of a file, which are mostly its licence.
+func withoutBanner(text string) string {
+	return text[len(text)-len(strings.TrimLeft(string(ctext.Mask([]byte(text))), " \t\n")):]
+}
+
+// values returns the variables of the context's template, with the first n parts.
+func (g *background) values(n int) values {
+	v := values{
+		"include_statement": g.include, "headers": g.header, "notes": strings.Join(g.notes, "\n"), "must_insert": "", "func_source": "",
+		"callees": "", "typedef": "", "lifecycle": "", "xrefs": "", "tests_xrefs": "", "existing_harness": "",
+	}
+	for _, p := range g.parts[:n] {
+		v[p.variable] = strings.TrimLeft(v[p.variable]+"\n\n"+p.text, "\n")
+	}
+	v["CONTEXT_HEADER"], v["CONTEXT_TYPES"] = g.header, v["typedef"]
+	return v
+}
+
+var (
+	errorLine  = regexp.MustCompile(`(?m)(?:error:|undefined (?:reference|symbol)).*`)
+	quotedName = regexp.MustCompile("(?:['`]|symbol: )(?:const |struct |enum )*([A-Za-z_][\\w:]*)")
+)
+
+// declarationsFor returns what the headers declare under the names that compiler errors quote.
+func (g *background) declarationsFor(ctx context.Context, errors string) string {
+	const maxNames, maxBytes = 8, 6 << 10
+	var names, found []string
+	for _, line := range errorLine.FindAllString(errors, -1) {
+		for _, m := range quotedName.FindAllStringSubmatch(line, -1) {
+			if !slices.Contains(names, m[1]) && len(names) < maxNames {
+				names = append(names, m[1])
+			}
+		}
+	}
+	size := 0
+	for _, name := range names {
+		for _, e := range g.tree.Declarations(ctx, name) {
+			text := e.String()
+			if e.File != g.header {
+				text = g.tree.Include(g.harness, e.File) + " " + text
+			}
+			if size+len(text) <= maxBytes && !slices.Contains(found, text) {
+				found, size = append(found, text), size+len(text)
+			}
+		}
+	}
+	return strings.Join(found, "\n\n")
+}
+
+// linesAround returns a line of a file below $SRC, marked, among its neighbours.
+func (g *background) linesAround(file string, line int) string {
+	const before, after = 3, 4
+	text, err := readText(filepath.Join(g.src, path.Clean("/"+file)), maxSourceSize)
+	lines := strings.Split(text, "\n")
+	if err != nil || line < 1 || line > len(lines) {
+		return ""
+	}
+	lines[line-1] += " // <-- here"
+	return lookup.Clip(strings.Join(lines[max(0, line-1-before):min(len(lines), line+after)], "\n"), before+1+after)
+}

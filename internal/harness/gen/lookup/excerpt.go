@@ -1,0 +1,141 @@
+package lookup
+
+import (
+	"bytes"
+	"fmt"
+	"regexp"
+	"strings"
+
+	sitter "github.com/smacker/go-tree-sitter"
+)
+
+// An Excerpt is a piece of a file, in which omissions are marked.
+type Excerpt struct {
+	File string // below the tree's root
+	Line int
+	Text string
+}
+
+// String returns the text below a comment that says where it is from.
+func (e Excerpt) String() string { return fmt.Sprintf("// %s:%d\n%s", e.File, e.Line, e.Text) }
+
+// The most lines of each kind of excerpt.
+const (
+	functionLines = 120
+	typeLines     = 60
+	classLines    = 120
+	commentLines  = 24
+	callerLines   = 40
+)
+
+// Clip shortens a text to some lines of bounded length, and says so in a comment.
+func Clip(text string, most int) string {
+	const maxLineLength = 400
+	all := strings.Split(strings.TrimRight(text, " \t\r\n"), "\n")
+	lines := first(all, most)
+	for i, line := range lines {
+		if lines[i] = strings.TrimRight(line, " \t\r"); len(line) > maxLineLength {
+			lines[i] = line[:maxLineLength] + " /* ... */"
+		}
+	}
+	if len(all) > most {
+		lines = append(lines, fmt.Sprintf("/* ... %d more lines */", len(all)-most))
+	}
+	return strings.ToValidUTF8(strings.Join(lines, "\n"), "?")
+}
+
+func (f *file) content(n *sitter.Node) string {
+	if n == nil {
+		return ""
+	}
+	return f.plain(int(n.StartByte()), int(n.EndByte()))
+}
+
+var tighten = strings.NewReplacer("( ", "(", " )", ")")
+
+// plain returns some code on one line, without comments and decorations.
+func (f *file) plain(lo, hi int) string {
+	code := bytes.Clone(f.code[lo:hi])
+	for i, c := range code {
+		if c == '?' {
+			code[i] = f.text[lo+i]
+		}
+	}
+	return tighten.Replace(strings.Join(strings.Fields(string(code)), " "))
+}
+
+var initializers = regexp.MustCompile(`\)((?: noexcept)?) ?:[^:].*`)
+
+// prototype returns a function's declaration on one line.
+func (s *symbol) prototype() string {
+	if s.body == 0 {
+		return s.file.plain(s.lo, s.hi)
+	}
+	return initializers.ReplaceAllString(s.file.plain(s.lo, s.body), ")$1") + ";"
+}
+
+func (s *symbol) at(offset int, text string) Excerpt {
+	return Excerpt{s.file.path, 1 + bytes.Count(s.file.text[:offset], []byte("\n")), text}
+}
+
+// source returns a symbol as it is written, below its comment.
+func (s *symbol) source(lines int) Excerpt {
+	f := s.file
+	lo, hi := lineStart(f.text, s.lo), s.hi
+	if len(bytes.TrimSpace(f.code[lo:s.lo])) > 0 { // other code shares the line
+		return s.at(s.lo, Clip(string(f.text[s.lo:hi]), lines))
+	}
+	if rest, _, _ := bytes.Cut(f.code[hi:], []byte("\n")); len(bytes.Trim(rest, " \t;")) == 0 {
+		hi += len(rest)
+	}
+	return s.at(s.lo, f.commentAbove(lo)+Clip(string(f.text[lo:hi]), lines))
+}
+
+// commentAbove returns the lines of comment that end at an offset.
+func (f *file) commentAbove(end int) string {
+	start := end
+	for start > 0 {
+		lo := lineStart(f.text, start-1)
+		line := bytes.TrimSpace(f.text[lo:start])
+		if bytes.HasSuffix(line, []byte("*/")) {
+			lo = lineStart(f.text, max(0, bytes.LastIndex(f.text[:start], []byte("/*"))))
+			line = bytes.TrimSpace(f.text[lo:start])
+		}
+		if !bytes.HasPrefix(line, []byte("//")) && !bytes.HasPrefix(line, []byte("/*")) || len(bytes.TrimSpace(f.code[lo:start])) > 0 {
+			break
+		}
+		start = lo
+	}
+	if start == end {
+		return ""
+	}
+	return Clip(string(f.text[start:end]), commentLines) + "\n"
+}
+
+// outline returns a type. Of a class it returns only the public declarations.
+func (s *symbol) outline() Excerpt {
+	if !s.isClass {
+		return s.source(typeLines)
+	}
+	members := Clip("  "+strings.Join(s.public, "\n  "), classLines)
+	return s.at(s.lo, s.file.plain(s.lo, s.body)+" {\n public:\n"+members+"\n};")
+}
+
+// around returns a short function, or the head of a long one and the lines that lead to a call.
+func (s *symbol) around(c callSite) Excerpt {
+	text := s.file.text
+	if bytes.Count(text[s.lo:s.hi], []byte("\n")) < callerLines {
+		return s.source(callerLines)
+	}
+	const before, after = 16, 8
+	lo, hi := lineStart(text, c.lo), c.hi
+	for i := 0; i < before && lo > s.body && lineStart(text, lo-1) > s.body; i++ {
+		lo = lineStart(text, lo-1)
+	}
+	for i := 0; i <= after && hi < s.hi; i++ {
+		line, _, _ := bytes.Cut(text[hi:s.hi], []byte("\n"))
+		hi = min(hi+len(line)+1, s.hi)
+	}
+	head := strings.TrimSuffix(s.prototype(), ";")
+	return s.at(c.lo, Clip(head+" {\n/* ... */\n"+string(text[lo:hi]), callerLines)+"\n/* ... */")
+}

@@ -1,0 +1,252 @@
+package lookup
+
+import (
+	"cmp"
+	"context"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"branchflip/internal/ctext"
+)
+
+// A Function is what a tree says about one. What was not found is empty, and lists are best first.
+type Function struct {
+	Declaration Excerpt // in a header
+	Definition  Excerpt
+	// Hidden is "static", "private" or "protected" if a harness cannot call the function itself.
+	Hidden string
+	// NeedsExternC reports a C function whose header does not say so to a C++ compiler.
+	NeedsExternC bool
+
+	Types []Excerpt // those in its signature, its class, and then those that they need
+	// Lifecycle has the prototypes of functions that make and release values of those types.
+	Lifecycle []string
+	Callers   []Excerpt
+	Callees   []Excerpt // the functions of its own file that it calls
+}
+
+// Function looks up a function by its qualified name. The signature chooses among overloads.
+func (t *Tree) Function(ctx context.Context, name, signature string) Function {
+	scope, short := splitName(name)
+	word := strings.TrimPrefix(short, "~")
+	if operatorName.MatchString(short) {
+		word = "operator"
+	}
+	files := t.search(ctx, t.paths, word)
+	namesakes := symbols(files, func(s *symbol) bool { return s.kind == function && s.name == short })
+	wanted := parameters(signature, word)
+	fit := func(s *symbol) int { return s.resemblance(wanted) }
+	candidates := slices.DeleteFunc(slices.Clone(namesakes), func(s *symbol) bool { return !s.in(scope) })
+	if len(candidates) == 0 {
+		return Function{}
+	}
+	sortBy(candidates, func(s *symbol) int { return 100*fit(s) + centrality(s.file.path) })
+	best := candidates[0]
+	// Declarations and definitions are paired by their parameters, but in C one name is one function.
+	same := func(s *symbol) bool { return fit(s) == fit(best) || scope == "" }
+	definition := find(candidates, func(s *symbol) bool { return same(s) && s.body != 0 })
+	declaration := find(candidates, func(s *symbol) bool { return same(s) && isHeader(s.file.path) })
+
+	var found Function
+	main := cmp.Or(declaration, definition, best)
+	if found.Hidden = main.hidden; declaration != nil {
+		found.Declaration = declaration.source(functionLines)
+		found.NeedsExternC = definition != nil && path.Ext(definition.file.path) == ".c" && !saysExternC.Match(declaration.file.text)
+	}
+	if definition != nil {
+		found.Definition, found.Callees = definition.source(functionLines), callees(definition)
+	}
+	found.Types, found.Lifecycle = t.typesOf(ctx, main, scope)
+	found.Callers = callers(files, main, definition, namesakes)
+	return found
+}
+
+var (
+	operatorName = regexp.MustCompile(`^operator\W`)
+	saysExternC  = regexp.MustCompile(`extern\s*"C"|BEGIN_\w*DECLS|EXTERN_C`)
+	sideline     = regexp.MustCompile(`(?i)test|example|sample|demo|fuzz|bench|contrib|third.?party|vendor`)
+	internal     = regexp.MustCompile(`(?i)intern|priv|impl|detail`)
+)
+
+// centrality ranks a library's own files above copies and tests, and public headers above others.
+func centrality(name string) (score int) {
+	if !sideline.MatchString(name) {
+		score += 4
+	}
+	if !internal.MatchString(name) {
+		score += 2
+	}
+	if strings.Contains(name, "include/") {
+		score++
+	}
+	return score
+}
+
+func symbols(files []*file, keep func(*symbol) bool) (kept []*symbol) {
+	for _, f := range files {
+		for _, s := range f.symbols {
+			if keep(s) {
+				kept = append(kept, s)
+			}
+		}
+	}
+	return kept
+}
+
+func find(all []*symbol, match func(*symbol) bool) *symbol {
+	if i := slices.IndexFunc(all, match); i >= 0 {
+		return all[i]
+	}
+	return nil
+}
+
+// sortBy puts the highest scores first.
+func sortBy[T comparable](items []T, score func(T) int) {
+	scores := map[T]int{}
+	for _, item := range items {
+		scores[item] = score(item)
+	}
+	slices.SortStableFunc(items, func(a, b T) int { return scores[b] - scores[a] })
+}
+
+// in reports whether a symbol may lie in a scope. Either may lack outer namespaces,
+// which `using` and macros hide.
+func (s *symbol) in(scope string) bool {
+	if scope == "" {
+		return !s.member
+	}
+	return s.scope == "" && !isHeader(s.file.path) && path.Ext(s.file.path) != ".c" && s.body != 0 && s.hidden == "" && strings.ToLower(scope) == scope ||
+		strings.HasSuffix("::"+s.scope, "::"+scope) || strings.HasSuffix("::"+scope, "::"+s.scope)
+}
+
+// parameters returns the types that a signature lists after a word.
+func parameters(signature, word string) (types []string) {
+	_, rest, _ := strings.Cut(strings.Replace(signature, "operator()", "operator", 1), word+"(")
+	if rest == "" {
+		_, rest, _ = strings.Cut(signature, "(")
+	}
+	depth, start := 0, 0
+	for i, c := range rest {
+		switch {
+		case c == '(' || c == '<':
+			depth++
+		case depth > 0 && (c == ')' || c == '>'):
+			depth--
+		case depth == 0 && (c == ',' || c == ')'):
+			if typ := strings.TrimSpace(rest[start:i]); typ != "" && typ != "void" && !strings.HasSuffix(typ, "this") {
+				types = append(types, typ)
+			}
+			if start = i + 1; c == ')' {
+				return types
+			}
+		}
+	}
+	return types
+}
+
+// resemblance scores how well a function's parameters match some types.
+func (s *symbol) resemblance(types []string) (score int) {
+	if len(types) == len(s.params) {
+		score += 100
+	}
+	for i, typ := range first(types, len(s.params)) {
+		own := s.params[i].typ
+		if strings.Count(own, "*") == strings.Count(typ, "*") && strings.Count(own, "&") == strings.Count(typ, "&") {
+			score += 2
+		}
+		has, wants := identifiers(own), identifiers(typ)
+		if slices.Contains(has, "unsigned") == slices.Contains(wants, "unsigned") {
+			score++
+		}
+		for _, word := range wants {
+			if word != "const" && slices.Contains(has, word) {
+				score += 3
+			}
+		}
+	}
+	return score
+}
+
+// identifiers returns the distinct words of some code, in order.
+func identifiers(code string) (words []string) {
+	seen := map[string]bool{}
+	for _, word := range ctext.Words([]byte(code)) {
+		if !seen[string(word)] {
+			words, seen[string(word)] = append(words, string(word)), true
+		}
+	}
+	return words
+}
+
+func callees(caller *symbol) (excerpts []Excerpt) {
+	const most = 3
+	var called []*symbol
+	for _, c := range caller.calls {
+		s := find(caller.file.symbols, func(s *symbol) bool {
+			return s.kind == function && s.body != 0 && s != caller && s.name == c.name && s.takes(c.args) && (s.scope == caller.scope || s.scope == "")
+		})
+		if s != nil && !slices.Contains(called, s) {
+			called = append(called, s)
+		}
+	}
+	sortBy(called, func(s *symbol) int { return s.hi - s.lo }) // a wrapper's work is in the largest
+	for _, s := range first(called, most) {
+		excerpts = append(excerpts, s.source(functionLines/2))
+	}
+	return excerpts
+}
+
+func (s *symbol) takes(args int) bool {
+	if n := len(s.params); args > n {
+		return n > 0 && s.params[n-1].variadic
+	}
+	return args == len(s.params) || s.params[args].optional
+}
+
+// callers returns a call from each of a few functions, from as many files as there are.
+// Tests and examples come first, since they call from outside, as a harness must.
+func callers(files []*file, target, definition *symbol, namesakes []*symbol) (excerpts []Excerpt) {
+	const most = 4
+	type site struct {
+		in   *symbol
+		call callSite
+		rank int
+	}
+	var sites []site
+	for _, f := range files {
+		rank := 0
+		if sideline.MatchString(f.path) == (target.hidden == "") {
+			rank = 3
+		}
+		for _, s := range f.symbols {
+			i := slices.IndexFunc(s.calls, func(c callSite) bool {
+				return c.name == target.name && target.takes(c.args) && !s.callsOther(c, target, namesakes)
+			})
+			if i >= 0 && s != definition {
+				sites, rank = append(sites, site{s, s.calls[i], rank}), rank-2
+			}
+		}
+	}
+	sortBy(sites, func(s site) int { return s.rank })
+	for _, s := range first(sites, most) {
+		excerpts = append(excerpts, s.in.around(s.call))
+	}
+	return excerpts
+}
+
+// callsOther reports whether a call in a function is to another class's method of the same name.
+func (s *symbol) callsOther(c callSite, target *symbol, namesakes []*symbol) bool {
+	_, class := splitName(s.scope)
+	if c.receiver != "" && c.receiver != "this" {
+		declaration := regexp.MustCompile(`(\w+)[\s*&]+` + c.receiver + `\s*[;=({,)]`)
+		if all := declaration.FindAllSubmatch(s.file.code[s.lo:c.lo], -1); all != nil {
+			class = string(all[len(all)-1][1])
+		} else {
+			class = c.receiver
+		}
+	}
+	inClass := func(s *symbol) bool { return class != "" && strings.HasSuffix("::"+s.scope, "::"+class) }
+	return !inClass(target) && slices.ContainsFunc(namesakes, inClass)
+}

@@ -1,0 +1,176 @@
+package lookup
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var (
+	standardWord = regexp.MustCompile(`^(?:const|volatile|struct|union|enum|class|typedef|using|unsigned|signed|char|short|int|long|float|double|` +
+		`void|bool|static|extern|inline|virtual|explicit|public|protected|private|std|string|FILE|s?size_t|u?int\d+_t)$`)
+	releases = regexp.MustCompile(`(?i)free|delete$|destroy|release|close|dispose|unref|clean_?up|fini(?:sh)?$|end$`)
+	prepares = regexp.MustCompile(`(?i)init|setup|create|new|open|alloc`)
+	reads    = regexp.MustCompile(`(?i)parse|read|load|from|decode`)
+)
+
+// typeNamed returns the definitions of a type: a structure and its typedef may be apart.
+// A file that uses the type is asked first, and then the headers.
+func (t *Tree) typeNamed(ctx context.Context, name string, user *file) []*symbol {
+	if standardWord.MatchString(name) {
+		return nil
+	}
+	match := func(s *symbol) bool { return s.kind == typeName && s.name == name }
+	found := symbols([]*file{user}, match)
+	if found == nil {
+		found = symbols(t.search(ctx, t.headers, name), match)
+		sortBy(found, func(s *symbol) int { return centrality(s.file.path) })
+	}
+	var kept []*symbol
+	for _, s := range found {
+		inside := func(outer *symbol) bool {
+			return outer != s && outer.file == s.file && outer.lo < s.lo && s.hi <= outer.hi
+		}
+		if s.file == found[0].file && !slices.ContainsFunc(found, inside) {
+			kept = append(kept, s)
+		}
+	}
+	return first(kept, 2)
+}
+
+// typesOf returns the types that a caller of a function deals with, and how to come by their values.
+func (t *Tree) typesOf(ctx context.Context, f *symbol, scope string) (types []Excerpt, lifecycle []string) {
+	const maxTypes, maxNames = 10, 40
+	var shown []*symbol
+	asked := map[string]bool{}
+	show := func(code string, user *file) {
+		for _, name := range identifiers(code) {
+			if !asked[name] && len(shown) < maxTypes && len(asked) < maxNames {
+				shown, asked[name] = append(shown, t.typeNamed(ctx, name, user)...), true
+			}
+		}
+	}
+	_, class := splitName(scope)
+	show(class+" "+f.parameterTypes()+" "+f.returns, f.file)
+
+	var related []*symbol
+	for _, s := range slices.Clone(shown) {
+		makers := t.lifecycle(ctx, s, f)
+		// An object that cannot be constructed comes from another, whose class is needed too.
+		if maker := find(makers, func(m *symbol) bool { return m.member }); maker != nil && !s.constructible() {
+			show(maker.scope, maker.file)
+		}
+		related = append(related, makers...)
+	}
+	for i := 0; i < len(shown); i++ {
+		if s := shown[i]; s.isClass {
+			show(s.bases, s.file)
+		} else {
+			show(s.typesUsed(), s.file)
+		}
+	}
+
+	for _, s := range shown {
+		if excerpt := s.outline(); !slices.Contains(types, excerpt) {
+			types = append(types, excerpt)
+		}
+	}
+	for _, s := range related {
+		line := s.prototype()
+		if s.member {
+			line += " // in " + s.scope
+		} else if s.file != f.file {
+			line += " // in " + s.file.path
+		}
+		outlined := func(c *symbol) bool { return s.member && c.file == s.file && c.lo < s.lo && s.hi < c.hi }
+		if !slices.ContainsFunc(shown, outlined) && !slices.Contains(lifecycle, line) {
+			lifecycle = append(lifecycle, line)
+		}
+	}
+	return types, lifecycle
+}
+
+// typeInUse matches a word that a declared name or a star follows, or an unnamed parameter.
+var typeInUse = regexp.MustCompile(`(\w+)(?:\s*[*&<>]|\s+[\w(])|^(?:const )?([\w:]+)$`)
+
+func typesIn(code string) (names string) {
+	for code != "" {
+		m := typeInUse.FindStringSubmatchIndex(code)
+		if m == nil {
+			break
+		}
+		lo, hi := max(m[2], m[4]), max(m[3], m[5])
+		names, code = names+" "+code[lo:hi], code[hi:]
+	}
+	return names
+}
+
+func (s *symbol) parameterTypes() (names string) {
+	for _, p := range s.params {
+		names += typesIn(strings.TrimSpace(p.typ))
+	}
+	return names
+}
+
+func (s *symbol) typesUsed() string { return typesIn(s.file.plain(s.lo, min(s.hi, s.lo+4096))) }
+
+func (s *symbol) constructible() bool {
+	return slices.ContainsFunc(s.public, func(member string) bool {
+		return strings.HasPrefix(strings.TrimPrefix(member, "explicit "), s.name+"(")
+	})
+}
+
+// lifecycle returns the public functions, other than one, that release or make values of a type.
+// Of the makers, those that read their value from data are best, since a harness has data.
+func (t *Tree) lifecycle(ctx context.Context, typ, except *symbol) []*symbol {
+	const most = 20
+	if text := typ.file.plain(typ.lo, typ.hi); !typ.isClass && !strings.Contains(text, "struct") && !strings.Contains(text, "*") {
+		return nil // a number
+	}
+	rank := func(s *symbol) (rank int) {
+		takes, gives := slices.Contains(identifiers(s.parameterTypes()), typ.name), slices.Contains(identifiers(s.returns), typ.name)
+		switch {
+		case s.kind != function || s == except || s.hidden != "":
+			return 0
+		case takes && len(s.params) == 1 && releases.MatchString(s.name):
+			rank = 50
+		case gives && !takes && reads.MatchString(s.name):
+			rank = 40
+		case gives && !takes && prepares.MatchString(s.name):
+			rank = 30
+		case takes && prepares.MatchString(s.name), gives && !takes:
+			rank = 20
+		default:
+			return 0
+		}
+		if s.file != except.file && s.file != typ.file {
+			rank -= 19
+		}
+		return rank + centrality(s.file.path)
+	}
+	related := symbols(t.search(ctx, t.headers, typ.name), func(s *symbol) bool { return rank(s) > 0 })
+	sortBy(related, rank)
+	return first(related, most)
+}
+
+// Declarations returns what the headers declare under a name: functions, types and macros.
+func (t *Tree) Declarations(ctx context.Context, name string) (excerpts []Excerpt) {
+	const most = 4
+	if _, name = splitName(name); standardWord.MatchString(name) {
+		return nil
+	}
+	found := symbols(t.search(ctx, t.headers, name), func(s *symbol) bool { return s.name == name })
+	sortBy(found, func(s *symbol) int { return centrality(s.file.path) })
+	for i, s := range first(found, most) {
+		switch {
+		case s.kind == function && s.member:
+			excerpts = append(excerpts, s.at(s.lo, strings.Join(strings.Fields(s.prototype()+" // "+s.hidden+" member of "+s.scope), " ")))
+		case s.kind == function:
+			excerpts = append(excerpts, s.at(s.lo, s.prototype()))
+		case i == 0:
+			return []Excerpt{s.outline()}
+		}
+	}
+	return excerpts
+}
