@@ -13,12 +13,14 @@ import (
 
 	"branchflip/internal/config"
 	"branchflip/internal/covreport"
+	"branchflip/internal/report"
 	"branchflip/llvmcov"
 	"branchflip/questions"
 )
 
 var coverFormats = map[string]func(covreport.Report, io.Writer) error{
 	"text": covreport.Report.Text, "llvm-json": covreport.Report.JSON, "lcov": covreport.Report.LCOV,
+	"html": func(r covreport.Report, w io.Writer) error { return report.WriteCoverage(w, r.Listing()) },
 }
 
 func newCoverCommand() *cobra.Command {
@@ -27,11 +29,12 @@ func newCoverCommand() *cobra.Command {
 		Short: "Print the coverage of a corpus, of some inputs or of raw profiles",
 		Long:  "Print the coverage of the inputs, or else of the corpus. The counts are llvm-cov's, uncorrected.",
 		Example: `  branchflip cover --program ./fuzzer --corpus seeds
+  branchflip cover --format html -o coverage.html
   branchflip cover --format lcov -o coverage.info crash-1 crash-2
   branchflip cover --program ./fuzzer --profile default.profraw --format llvm-json`,
 	}
 	targets, flags := addTargetFlags(cmd), cmd.Flags()
-	format := flags.String("format", "text", "text, llvm-json or lcov")
+	format := flags.String("format", "text", "text, llvm-json, lcov or html")
 	output := flags.StringP("output", "o", "", "write to this `file`, not to standard output")
 	profiles := flags.StringArray("profile", nil, "read this .profraw `file` and run nothing (repeatable)")
 	asJSON := flags.Bool("json", false, "print the summary of the text format as JSON")
@@ -42,7 +45,7 @@ func newCoverCommand() *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, inputs []string) error {
 		write := coverFormats[strings.ToLower(*format)]
 		if write == nil {
-			return usagef("unknown format %q: use text, llvm-json or lcov", *format)
+			return usagef("unknown format %q: use text, llvm-json, lcov or html", *format)
 		}
 		if len(inputs) > 0 && len(*profiles) > 0 {
 			return usagef("pass inputs to run or --profile, not both")
@@ -54,20 +57,20 @@ func newCoverCommand() *cobra.Command {
 		if len(inputs) > 0 {
 			target.Corpus = inputs
 		}
-		var report covreport.Report
+		var coverage covreport.Report
 		if len(*profiles) > 0 {
-			report, err = coverProfiles(target, *profiles)
+			coverage, err = coverProfiles(target, *profiles)
 		} else {
-			report, err = coverCorpus(cmd.Context(), targets, target)
+			coverage, err = coverCorpus(cmd.Context(), targets, target)
 		}
 		if err != nil {
 			return err
 		}
 		if *asJSON {
-			files, total := report.Summaries()
+			files, total := coverage.Summaries()
 			return printJSON(map[string]any{"files": files, "total": total})
 		}
-		return writeOutput(*output, func(w io.Writer) error { return write(report, w) })
+		return writeOutput(*output, func(w io.Writer) error { return write(coverage, w) })
 	}
 	return cmd
 }

@@ -1,0 +1,120 @@
+// Elements, numbers and the small pieces that all pages share. Every string becomes a text node.
+
+// Characters that would hide themselves or reorder their neighbours.
+const INVISIBLE = /(?![\t\n])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
+
+function visible(text) {
+  return text.replace(INVISIBLE, (c) => `⟨U+${c.codePointAt(0).toString(16).toUpperCase().padStart(4, "0")}⟩`);
+}
+
+function fill(element, children) {
+  for (const child of children.flat(Infinity)) {
+    if (child instanceof Node) element.append(child);
+    else if (child !== null && child !== undefined && child !== false) element.append(visible(String(child)));
+  }
+  return element;
+}
+
+// h makes an element from "tag.class.class" and its children.
+function h(name, ...children) {
+  const [tag, ...classes] = name.split(".");
+  const element = document.createElement(tag);
+  if (classes.length) element.className = classes.join(" ");
+  return fill(element, children);
+}
+
+function set(element, attributes) {
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  return element;
+}
+
+// link leads to a place in this page, whatever the route holds.
+function link(route, ...children) {
+  return set(h("a", ...children), { href: `#${route}` });
+}
+
+// shortcut makes a key follow a link.
+function shortcut(key, anchor) {
+  return set(anchor, { "aria-keyshortcuts": key, title: `Key: ${key}` });
+}
+
+const whole = new Intl.NumberFormat("en-US").format;
+const compact = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 3 }).format;
+const percent = (fraction, digits = 1) => (Number.isFinite(fraction) ? `${(100 * fraction).toFixed(digits)}%` : "–");
+const plural = (n, one, many = `${one}s`) => `${whole(n)} ${n === 1 ? one : many}`;
+const baseName = (path) => path.slice(path.lastIndexOf("/") + 1);
+const total = (numbers) => numbers.reduce((a, b) => a + b, 0);
+const greatest = (numbers) => numbers.reduce((a, b) => Math.max(a, b), 0);
+const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+function duration(seconds) {
+  if (seconds < 10) return `${+seconds.toFixed(1)}s`;
+  const s = Math.round(seconds);
+  const units = [[Math.floor(s / 86400), "d"], [Math.floor(s / 3600) % 24, "h"], [Math.floor(s / 60) % 60, "m"], [s % 60, "s"]];
+  const first = units.findIndex(([n]) => n > 0);
+  return units.slice(first, first + 2).filter(([n]) => n > 0).map(([n, unit]) => n + unit).join(" ");
+}
+
+const TONES = new Map(Object.entries({
+  inverted: "good", known: "good", "new coverage": "good", accepted: "good", fixed: "good", running: "good",
+  reached: "info", test: "info", missed: "warn", flaky: "warn", timeout: "warn", oom: "warn", unfinished: "warn",
+  malformed: "bad", crash: "bad", open: "bad", rejected: "bad", truncated: "bad", too_long: "bad",
+}));
+
+function badge(word, tone = TONES.get(word) ?? "plain") {
+  return word ? h(`span.badge.${tone}`, word.replaceAll("_", " ")) : null;
+}
+
+const muted = (...children) => h("span.muted", ...children);
+const note = (...children) => h("p.note", ...children);
+
+function heading(title, ...facts) {
+  return h("header.heading", set(h("h1", title), { tabindex: -1 }), h("p.facts", facts.filter(Boolean).map((fact) => h("span", fact))));
+}
+
+function card(title, ...children) {
+  return h("section.card", title && h("h2", title), ...children);
+}
+
+// tiles shows headline figures, each given as [label, value, remark].
+function tiles(...figures) {
+  return h("dl.tiles", figures.filter(Boolean).map(([label, value, remark]) => h("div", h("dt", label), h("dd", value), remark && h("dd.muted", remark))));
+}
+
+function fold(summary, open, makeBody) {
+  const details = h("details", h("summary", summary));
+  const build = () => details.open && details.children.length === 1 && fill(details, [makeBody()]);
+  details.open = open;
+  details.addEventListener("toggle", build);
+  build();
+  return details;
+}
+
+// table takes column titles, of which those that start with "#" are for numbers.
+function table(titles, rows) {
+  const cell = (tag, i, content) => h(titles[i].startsWith("#") ? `${tag}.number` : tag, content);
+  return h("div.scroll", h("table",
+    h("thead", h("tr", titles.map((title, i) => set(cell("th", i, title.replace(/^#/, "")), { scope: "col" })))),
+    h("tbody", rows.map((row) => h("tr", row.map((content, i) => cell("td", i, content)))))));
+}
+
+// pager links to the neighbours of item n, from 0, of count.
+function pager(n, count, route, label) {
+  const step = (to, key, text) => (to >= 0 && to < count ? shortcut(key, link(route(to), text)) : muted(text));
+  return set(h("nav.pager", step(n - 1, "p", "← Previous"), h("span", label), step(n + 1, "n", "Next →")), { "aria-label": "Pages" });
+}
+
+function searchBox(label, value, changed) {
+  const box = set(h("input"), { type: "search", placeholder: `${label}  ( / )`, "aria-label": label, spellcheck: false, autocomplete: "off" });
+  box.value = value;
+  box.addEventListener("input", () => changed(box.value));
+  return box;
+}
+
+// chooser takes options as [value, text].
+function chooser(label, options, value, changed) {
+  const select = h("select", options.map(([v, text]) => set(h("option", text), { value: v })));
+  select.value = value;
+  select.addEventListener("change", () => changed(select.value));
+  return h("label", muted(label), select);
+}

@@ -1,0 +1,63 @@
+// A harness experiment: its functions, their samples, and each sample's attempts.
+
+const STEPS = new Map(Object.entries({ write: "First try", repair: "Repair", feedback: "After the verdict", refine: "Refinement" }));
+
+const bestAttempt = (f, i) => f.samples[i].attempts.find((a) => a.number === f.best[i]);
+
+function verdict(attempt) {
+  return [badge(attempt.accepted ? "accepted" : attempt.reason || "rejected", attempt.accepted ? "good" : attempt.built ? "warn" : "bad"), " ", attempt.found_bug && badge("found a bug", "bad")];
+}
+
+async function harnessesPage(view) {
+  const { settings, functions } = await view.load("overview"), samples = functions.flatMap((f) => f.samples ?? []);
+  const usage = samples.flatMap((s) => s.attempts).map((a) => a.usage), rate = (value, tone) => [percent(value), meter(value, tone)];
+  return [
+    heading(`Harnesses by ${settings.model}`, functions.some((f) => !f.finished && !f.error) && badge("unfinished"),
+      `${duration(settings.run_seconds)} of fuzzing each`, `up to ${plural(settings.max_repairs, "repair")}`),
+    tiles(["Functions with a harness", whole(functions.filter((f) => f.accepted).length), `of ${whole(functions.length)}`],
+      ["Accepted samples", whole(total(functions.map((f) => f.accepted))), `of ${whole(samples.length)}`],
+      ["Candidate bugs", whole(total(functions.map((f) => f.found_bugs)))],
+      ["Tokens", compact(total(usage.map((u) => u.prompt_tokens + u.completion_tokens))), `in ${plural(usage.length, "reply", "replies")}`]),
+    card(null, table(["Function", "#Build success", "#Crash rate", "#Max coverage", "#Max line coverage diff", "#Accepted"], functions.map((f, n) => [
+      h("span.subject", link(view.route("function", n), h("code", f.subject)), h("small.muted", f.project, f.error && ` · ${f.error.split("\n")[0]}`)),
+      rate(f.build_success_rate, "info"), rate(f.crash_rate, "bad"), rate(f.max_coverage, "good"),
+      [percent(f.max_line_coverage_diff), h("small.muted", plural(f.max_new_lines, "new line"))], `${f.accepted} of ${f.samples?.length ?? 0}`])))];
+}
+
+// firstSample returns the number of the data file of a function's first sample.
+const firstSample = (functions, n) => total(functions.slice(0, n).map((f) => f.best.length));
+
+async function functionPage(view) {
+  const { functions } = await view.load("overview"), f = functions[view.number];
+  if (!f) throw new Error("There is no such function.");
+  return [
+    h("div.spread", heading(h("code", f.subject), f.project, !f.finished && badge("unfinished")),
+      pager(view.number, functions.length, (n) => view.route("function", n), `${view.number + 1} of ${functions.length}`)),
+    tiles(["Build success", percent(f.build_success_rate)], ["Crash rate", percent(f.crash_rate)], ["Max coverage", percent(f.max_coverage)],
+      ["Max line coverage diff", percent(f.max_line_coverage_diff), plural(f.max_new_lines, "new line")]),
+    f.error && card("Error", plainText("Error", f.error)),
+    card("Samples", table(["Sample", "Verdict", "Why", "#Attempts", "#Coverage", "#New lines"], (f.samples ?? []).map((sample, i) => {
+      const best = bestAttempt(f, i);
+      return [[link(view.route("sample", firstSample(functions, view.number) + i), `Sample ${sample.number}`), " ", best?.harness && best.harness === f.best_sample && badge("best", "info")],
+        best && verdict(best), muted(best?.detail?.split("\n")[0]), sample.attempts.length, percent(best?.coverage), whole(best?.new_lines ?? 0)];
+    })))];
+}
+
+function attemptFold(attempt, texts, open) {
+  const summary = [h("span.ordinal", attempt.number), h("b", STEPS.get(attempt.step) ?? attempt.step), verdict(attempt),
+    attempt.built && muted(`${percent(attempt.coverage)} coverage · ${plural(attempt.new_lines, "new line")}`)];
+  return fold(summary, open, () => h("div.reply",
+    attempt.detail && h("p.prose", attempt.detail), attempt.harness && highlighted("Harness", texts[attempt.harness]),
+    fold("Prompt", false, () => prose("Prompt", texts[attempt.prompt] ?? "")), fold("Reply", !attempt.harness, () => prose("Reply", texts[attempt.reply] ?? "")),
+    (attempt.logs ?? []).map((log) => fold(h("code", baseName(log)), false, () => plainText("Log", texts[log])))));
+}
+
+async function samplePage(view) {
+  const { functions } = await view.load("overview"), texts = await view.load("sample", view.number);
+  const n = functions.findLastIndex((_, i) => firstSample(functions, i) <= view.number), f = functions[n], i = view.number - firstSample(functions, n);
+  const sample = f.samples[i], best = bestAttempt(f, i);
+  return [
+    h("div.spread", heading(`Sample ${sample.number}`, best && verdict(best), link(view.route("function", n), h("code", f.subject)), f.project),
+      pager(i, f.samples.length, (other) => view.route("sample", view.number - i + other), `${i + 1} of ${f.samples.length}`)),
+    card("Attempts", h("div.folds", sample.attempts.map((attempt) => attemptFold(attempt, texts, attempt === best))))];
+}

@@ -1,0 +1,187 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+
+	"branchflip/internal/model"
+	"branchflip/questions"
+	"branchflip/rewards"
+	"branchflip/runner"
+)
+
+// perChunk is how many questions share a data file. The page's script has the same number.
+const perChunk = 16
+
+// An entry is what is kept in memory of a question: its line in the list, and
+// where the rest is.
+type entry struct {
+	id, target, file, function, condition string
+	line, tokens                          int
+	want                                  bool
+	// facets are two words to filter by, whose meaning depends on the kind of results.
+	facets  [2]string
+	at      extent
+	replies []extent
+}
+
+// A catalog lists questions, in an order to which new ones are only appended.
+type catalog struct {
+	entries []*entry
+	numbers map[string]int // by id
+}
+
+// add adds a question, or updates one that was made again.
+func (c *catalog) add(q *questions.Question, at extent) *entry {
+	e := c.find(q.ID)
+	if e == nil {
+		if c.numbers == nil {
+			c.numbers = map[string]int{}
+		}
+		e = new(entry)
+		c.numbers[q.ID], c.entries = len(c.entries), append(c.entries, e)
+	}
+	*e = entry{q.ID, q.Target, q.File, q.Function, q.Condition, q.Line, q.PromptTokens, q.Want, e.facets, at, e.replies}
+	return e
+}
+
+func (c *catalog) find(id string) *entry {
+	if n, known := c.numbers[id]; known {
+		return c.entries[n]
+	}
+	return nil
+}
+
+// worstFirst orders the statuses of replies. All others are worse still.
+var worstFirst = []rewards.Status{rewards.Malformed, rewards.Copied, rewards.Missed, rewards.Reached, rewards.Inverted}
+
+// noteStatus keeps the best status as the first facet.
+func (e *entry) noteStatus(status rewards.Status) {
+	if e.facets[0] == "" || slices.Index(worstFirst, status) > slices.Index(worstFirst, rewards.Status(e.facets[0])) {
+		e.facets[0] = string(status)
+	}
+}
+
+// resources returns the list of questions, and their details, which read gives for a range of entries.
+func (c *catalog) resources(stamp string, facets [2]string, read func([]*entry) ([]*detail, error)) []resource {
+	return []resource{
+		{"questions", stamp, 1, func(int) (any, error) { return c.list(facets), nil }},
+		{"question", stamp, (len(c.entries) + perChunk - 1) / perChunk, func(i int) (any, error) {
+			details, err := read(c.entries[i*perChunk : min((i+1)*perChunk, len(c.entries))])
+			return map[string]any{"total": len(c.entries), "questions": details}, err
+		}},
+	}
+}
+
+// list has an array for each column, and numbers for words that repeat, so that
+// 100,000 questions take a few megabytes.
+func (c *catalog) list(facets [2]string) any {
+	words, numbers := []string{}, map[string]int{}
+	column := func(value func(*entry) int) []int {
+		values := make([]int, len(c.entries))
+		for i, e := range c.entries {
+			values[i] = value(e)
+		}
+		return values
+	}
+	wordColumn := func(word func(*entry) string) []int {
+		return column(func(e *entry) int {
+			if _, known := numbers[word(e)]; !known {
+				numbers[word(e)], words = len(words), append(words, word(e))
+			}
+			return numbers[word(e)]
+		})
+	}
+	ids := make([]string, len(c.entries))
+	for i, e := range c.entries {
+		ids[i] = e.id
+	}
+	list := map[string]any{
+		"facets": facets, "id": ids,
+		"target":    wordColumn(func(e *entry) string { return e.target }),
+		"file":      wordColumn(func(e *entry) string { return e.file }),
+		"function":  wordColumn(func(e *entry) string { return e.function }),
+		"condition": wordColumn(func(e *entry) string { return e.condition }),
+		"want":      wordColumn(func(e *entry) string { return fmt.Sprint(e.want) }),
+		"first":     wordColumn(func(e *entry) string { return e.facets[0] }),
+		"second":    wordColumn(func(e *entry) string { return e.facets[1] }),
+		"line":      column(func(e *entry) int { return e.line }),
+		"tokens":    column(func(e *entry) int { return e.tokens }),
+		"replies":   column(func(e *entry) int { return len(e.replies) }),
+	}
+	list["words"] = words
+	return list
+}
+
+// A detail is all that a question's page shows.
+type detail struct {
+	ID        string              `json:"id"`
+	Target    string              `json:"target"`
+	File      string              `json:"file"`
+	Function  string              `json:"function"`
+	Line      int                 `json:"line"`
+	Condition string              `json:"condition"`
+	Want      bool                `json:"want"`
+	Unlocks   int                 `json:"unlocks"`
+	Tokens    int                 `json:"tokens"`
+	Facets    [2]string           `json:"facets"`
+	Prompt    []questions.Message `json:"prompt"`
+	Seed      *input              `json:"seed"`
+	Witness   *input              `json:"witness"`
+	Waypoints []waypoint          `json:"waypoints"`
+	Replies   []reply             `json:"replies"`
+}
+
+type waypoint struct {
+	Text string `json:"text"`
+	Free bool   `json:"free,omitempty"`
+}
+
+func detailOf(q *questions.Question, e *entry) (*detail, error) {
+	truth, err := questions.ParseTruth(q.GroundTruth)
+	if err != nil {
+		return nil, fmt.Errorf("question %s: %w", q.ID, err)
+	}
+	d := &detail{
+		ID: q.ID, Target: q.Target, File: q.File, Function: q.Function, Line: q.Line, Condition: q.Condition, Want: q.Want,
+		Unlocks: q.Unlocks, Tokens: q.PromptTokens, Facets: e.facets, Seed: inputOf(truth.Seed),
+		Prompt: []questions.Message{}, Waypoints: []waypoint{}, Replies: []reply{},
+	}
+	if q.Witness != nil {
+		d.Witness = inputOf(q.Witness)
+	}
+	for _, m := range q.Prompt {
+		d.Prompt = append(d.Prompt, questions.Message{Role: m.Role, Content: shorten(m.Content)})
+	}
+	for _, w := range truth.Waypoints {
+		d.Waypoints = append(d.Waypoints, waypoint{rewards.Step{Waypoint: w}.String(), w.Free})
+	}
+	return d, nil
+}
+
+// A reply is a sample of an evaluation or an ask of a campaign.
+type reply struct {
+	By        string         `json:"by"`
+	Status    rewards.Status `json:"status"`
+	Outcome   runner.Outcome `json:"outcome"`
+	Feedback  string         `json:"feedback"`
+	Passed    []bool         `json:"passed"`
+	Tokens    int            `json:"tokens,omitempty"`
+	Text      string         `json:"text"`
+	Reasoning string         `json:"reasoning,omitempty"`
+	Answer    *input         `json:"answer"`
+
+	Score    *float64 `json:"score,omitempty"`
+	Seconds  float64  `json:"seconds,omitempty"`
+	Gain     int      `json:"gain,omitempty"`
+	Accepted bool     `json:"accepted,omitempty"`
+}
+
+// said adds what the solver said to a reply.
+func (r reply) said(text, reasoning string, usage model.Usage) reply {
+	r.Text, r.Reasoning, r.Tokens = shorten(text), shorten(reasoning), usage.CompletionTokens
+	if answer, err := rewards.Extract(text); err == nil {
+		r.Answer = inputOf(answer)
+	}
+	return r
+}

@@ -1,0 +1,118 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"branchflip/internal/evaluation"
+	"branchflip/questions"
+	"branchflip/rewards"
+)
+
+const nobody = "nobody"
+
+// evaluationReader follows an evaluation's samples.
+type evaluationReader struct {
+	dir            directory
+	asked, samples tail
+	catalog
+
+	settings *evaluation.Settings
+	// statuses counts the samples so far by solver, since there is no summary until a run ends.
+	statuses map[string]map[rewards.Status]int
+}
+
+func (v *evaluationReader) resources() (_ []resource, err error) {
+	if v.statuses == nil || v.asked.replaced(v.dir, evaluation.QuestionsName) || v.samples.replaced(v.dir, evaluation.SamplesName) {
+		*v = evaluationReader{dir: v.dir, statuses: map[string]map[rewards.Status]int{}}
+	}
+	if err := v.dir.vet(evaluation.SettingsName); err != nil {
+		return nil, err
+	}
+	if v.settings, err = evaluation.ReadSettings(v.dir.path(".")); err != nil {
+		return nil, err
+	}
+	summary, err := readOptional[evaluation.Summary](v.dir, evaluation.SummaryName, evaluation.Version)
+	if err != nil {
+		return nil, err
+	}
+	if v.dir.has(evaluation.QuestionsName) { // it is written just after the other files
+		if err := follow(v.dir, evaluation.QuestionsName, &v.asked, v.indexQuestion); err != nil {
+			return nil, err
+		}
+	}
+	if err := follow(v.dir, evaluation.SamplesName, &v.samples, v.indexSample); err != nil {
+		return nil, err
+	}
+	stamp := fmt.Sprint(v.asked.offset, v.samples.offset)
+	overview := single("overview", stamp+v.dir.stamp(evaluation.SummaryName), map[string]any{"settings": v.settings, "summary": summary, "statuses": v.statuses})
+	return append(v.catalog.resources(stamp, [2]string{"Best reply", "Solved by"}, v.details), overview), nil
+}
+
+func (v *evaluationReader) indexQuestion(q *questions.Question, at extent) error {
+	v.add(q, at).facets[1] = nobody
+	return checkVersion(q.Version, questions.Version)
+}
+
+func (v *evaluationReader) indexSample(s *evaluation.Sample, at extent) error {
+	name := v.label(s.Solver)
+	if v.statuses[name] == nil {
+		v.statuses[name] = map[rewards.Status]int{}
+	}
+	v.statuses[name][s.Status]++
+	e := v.find(s.ID)
+	if e == nil {
+		return nil // it still counts, though there is no question to show it with
+	}
+	if e.replies = append(e.replies, at); s.Solver == evaluation.Evaluated {
+		e.noteStatus(s.Status)
+	}
+	if s.Status == rewards.Inverted {
+		solvers := slices.DeleteFunc(strings.Split(e.facets[1], " + "), func(other string) bool { return other == nobody || other == name })
+		e.facets[1] = strings.Join(slices.Sorted(slices.Values(append(solvers, name))), " + ")
+	}
+	return nil
+}
+
+func (v *evaluationReader) label(solver string) string {
+	if solver == evaluation.Evaluated {
+		return v.settings.Model
+	}
+	return solver
+}
+
+func (v *evaluationReader) details(entries []*entry) (details []*detail, _ error) {
+	asked, _, err := v.dir.open(evaluation.QuestionsName)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = asked.Close() }()
+	samples, _, err := v.dir.open(evaluation.SamplesName)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = samples.Close() }()
+	for _, e := range entries {
+		q, err := readAt[questions.Question](asked, e.at)
+		if err != nil {
+			return nil, err
+		}
+		d, err := detailOf(q, e)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", v.dir.path(evaluation.QuestionsName), err)
+		}
+		for _, at := range e.replies {
+			s, err := readAt[evaluation.Sample](samples, at)
+			if err != nil {
+				return nil, err
+			}
+			d.Replies = append(d.Replies, reply{
+				By: v.label(s.Solver), Status: s.Status, Outcome: s.Outcome, Feedback: cmp.Or(s.Feedback, s.Error), Passed: s.Passed, Score: &s.Score,
+			}.said(s.Response, s.Reasoning, s.Usage))
+		}
+		details = append(details, d)
+	}
+	return details, nil
+}

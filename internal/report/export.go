@@ -1,0 +1,98 @@
+package report
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"branchflip/internal/atomicfile"
+)
+
+// The entries of a static site.
+const (
+	IndexName = "index.html"
+	dataDir   = "data"
+)
+
+// CheckDestination reports a directory in which Export would replace what is not a report.
+func CheckDestination(dir string) error {
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && len(entries) == 0 {
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("%w; name a directory for the site", err)
+	}
+	if page, _ := os.ReadFile(filepath.Join(dir, IndexName)); !bytes.Contains(page, []byte(generator)) {
+		return fmt.Errorf("%s holds files but no report that can be replaced: name a new or empty directory", dir)
+	}
+	return nil
+}
+
+// Export writes the report as a static site, replacing an earlier one. It tells
+// progress of each file of a part.
+func (r *Report) Export(ctx context.Context, dir string, progress func(part string, done, total int)) (err error) {
+	if err := CheckDestination(dir); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return err
+	}
+	stage, err := os.MkdirTemp(dir, ".branchflip-")
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if _ = os.RemoveAll(stage); err != nil {
+			_ = os.Remove(dir) // only if it is empty
+		}
+	}()
+	for n, p := range r.parts {
+		if err := p.export(ctx, stage, n, progress); err != nil {
+			return err
+		}
+	}
+	if err := os.Rename(filepath.Join(dir, dataDir), filepath.Join(stage, "old")); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := os.Rename(filepath.Join(stage, dataDir), filepath.Join(dir, dataDir)); err != nil {
+		return err
+	}
+	return atomicfile.Write(filepath.Join(dir, IndexName), func(w io.Writer) error {
+		return writePage(w, map[string]any{"site": site{Name: r.name, Parts: r.parts}})
+	})
+}
+
+func (p *part) export(ctx context.Context, stage string, number int, progress func(string, int, int)) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	all, err := p.list()
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(filepath.Join(stage, dataName(number, "", 0))), 0o777); err != nil {
+		return err
+	}
+	done, total := 0, 0
+	for _, res := range all {
+		total += res.count
+	}
+	for _, res := range all {
+		for i := range res.count {
+			data, err := res.file(i)
+			if err = errors.Join(err, ctx.Err()); err != nil {
+				return err
+			}
+			if err := os.WriteFile(filepath.Join(stage, dataName(number, res.name, i)), data, 0o666); err != nil {
+				return err
+			}
+			done++
+			progress(p.Kind+" "+p.Path, done, total)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,35 @@
+package report
+
+import (
+	"path/filepath"
+
+	"branchflip/internal/findings"
+)
+
+const findingsDir = "findings"
+
+// findingResources returns the list of the findings in a directory of results, and the evidence for each.
+func findingResources(results directory) ([]resource, error) {
+	const records = "*/*.json"
+	d := results.sub(findingsDir)
+	if err := d.vet(records); err != nil {
+		return nil, err
+	}
+	list, err := findings.NewStore(d.path(".")).List("")
+	if err != nil {
+		return nil, err
+	}
+	type listed struct {
+		*findings.Finding
+		Title string `json:"title"`
+	}
+	all, stamp := []listed{}, d.stamp(records)
+	for _, f := range list {
+		all = append(all, listed{f, f.Title()})
+	}
+	return []resource{single("findings", stamp, all), {"finding", stamp, len(all), func(i int) (any, error) {
+		f := all[i]
+		own := d.sub(f.ID)
+		return map[string]any{"finding": f, "input": own.readInput(filepath.Base(f.InputPath())), "log": own.readText(filepath.Base(f.LogPath()))}, nil
+	}}}, nil
+}

@@ -1,0 +1,21 @@
+package report
+
+import "branchflip/fuzzbench"
+
+// Where FuzzBench keeps the results of trials.
+const (
+	experimentFolders = "experiment-folders"
+	trialResults      = "*-*/trial-*/results"
+)
+
+// fuzzbenchReader sums up the trials of an experiment. Each is a campaign of its own.
+type fuzzbenchReader struct{ dir directory }
+
+func (f *fuzzbenchReader) resources() ([]resource, error) {
+	statistics := []string{trialResults + "/question-stats-*.json", experimentFolders + "/" + trialResults + "/question-stats-*.json"}
+	if err := f.dir.vet(statistics...); err != nil {
+		return nil, err
+	}
+	experiment, err := fuzzbench.ReadExperiment(f.dir.path("."))
+	return []resource{single("overview", f.dir.stamp(statistics...), experiment)}, err
+}

@@ -1,0 +1,54 @@
+package report
+
+import (
+	"path"
+
+	"branchflip/internal/harness/gen"
+)
+
+// harnessReader shows a harness experiment, with a data file for each sample.
+type harnessReader struct{ dir directory }
+
+func (h *harnessReader) resources() ([]resource, error) {
+	records := []string{gen.SettingsFile, "output-*/result.json"}
+	if err := h.dir.vet(records...); err != nil {
+		return nil, err
+	}
+	stamp := h.dir.stamp(records...)
+	experiment, err := gen.Load(h.dir.path("."))
+	if err != nil {
+		return nil, err
+	}
+	type function struct {
+		gen.Result
+		// Best has the number of the attempt that stands for each sample.
+		Best []int `json:"best"`
+	}
+	functions := []function{}
+	var samples []gen.Sample
+	for _, result := range experiment.Results {
+		f := function{result, []int{}}
+		for _, sample := range result.Samples {
+			f.Best, samples = append(f.Best, sample.Best().Number), append(samples, sample)
+		}
+		functions = append(functions, f)
+	}
+	found, err := findingResources(h.dir)
+	return append(found,
+		single("overview", stamp, map[string]any{"settings": experiment.Settings, "functions": functions}),
+		resource{"sample", stamp, len(samples), func(i int) (any, error) { return h.files(samples[i]), nil }},
+	), err
+}
+
+// files returns the text of each file that a sample names, by its path.
+func (h *harnessReader) files(sample gen.Sample) map[string]string {
+	texts := map[string]string{}
+	for _, a := range sample.Attempts {
+		for _, name := range append([]string{a.Prompt, a.Reply, a.Harness}, a.Logs...) {
+			if name != "" {
+				texts[name] = h.dir.readText(path.Clean(name))
+			}
+		}
+	}
+	return texts
+}

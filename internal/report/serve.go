@@ -1,0 +1,108 @@
+package report
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// ErrNotLoopback reports an address that other machines could reach.
+var ErrNotLoopback = errors.New("a report is served only on loopback, such as 127.0.0.1:8643")
+
+// Listen opens a loopback address.
+func Listen(address string) (net.Listener, error) {
+	if host, _, err := net.SplitHostPort(address); err != nil || !isLoopback(host) {
+		return nil, fmt.Errorf("%q: %w", address, ErrNotLoopback)
+	}
+	return net.Listen("tcp", address)
+}
+
+func isLoopback(host string) bool {
+	ip, err := netip.ParseAddr(host)
+	return strings.EqualFold(host, "localhost") || err == nil && ip.IsLoopback()
+}
+
+// Serve serves the report, which follows the results as they grow, until ctx ends.
+func (r *Report) Serve(ctx context.Context, listener net.Listener) error {
+	server := &http.Server{Handler: r.handler(), ReadHeaderTimeout: 10 * time.Second}
+	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	if err := server.Serve(listener); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+// dataPath matches what dataName makes. A request names values, and never a file.
+var dataPath = regexp.MustCompile(`^/` + dataDir + `/(\d{1,9})/([a-z]+)-(\d{1,9})\.js$`)
+
+func (r *Report) handler() http.Handler {
+	headers := map[string]string{
+		"Content-Security-Policy": policy() + "; frame-ancestors 'none'",
+		// Another site's page must not load a data file as a script of its own.
+		"Cross-Origin-Resource-Policy": "same-origin",
+		"X-Content-Type-Options":       "nosniff",
+		"Referrer-Policy":              "no-referrer",
+		"Cache-Control":                "no-store",
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		for name, value := range headers {
+			w.Header().Set(name, value)
+		}
+		switch match := dataPath.FindStringSubmatch(request.URL.Path); {
+		case !isLoopback((&url.URL{Host: request.Host}).Hostname()): // a name that some site has pointed at this machine
+			http.Error(w, "Open this report as localhost or 127.0.0.1.", http.StatusForbidden)
+		case request.Method != http.MethodGet && request.Method != http.MethodHead:
+			http.Error(w, "A report can only be read.", http.StatusMethodNotAllowed)
+		case request.URL.Path == "/" || request.URL.Path == "/"+IndexName:
+			w.Header().Set("Content-Type", "text/html; charset=utf-8")
+			_ = writePage(w, map[string]any{"site": site{r.name, r.parts, true}}) // the browser has gone
+		case match != nil:
+			part, _ := strconv.Atoi(match[1])
+			i, _ := strconv.Atoi(match[3])
+			r.serveData(w, request, part, match[2], i)
+		default:
+			http.NotFound(w, request)
+		}
+	})
+}
+
+func (r *Report) serveData(w http.ResponseWriter, request *http.Request, part int, name string, i int) {
+	var data []byte
+	var err error
+	if part < len(r.parts) {
+		data, err = r.parts[part].file(name, i)
+	}
+	if err != nil { // a browser runs no script that comes with an error status
+		data, _ = dataFile(map[string]string{"failure": err.Error()})
+	}
+	if data == nil {
+		http.NotFound(w, request)
+		return
+	}
+	w.Header().Set("Content-Type", "text/javascript; charset=utf-8")
+	_, _ = w.Write(data)
+}
+
+// file returns a data file, or nil if there is none such.
+func (p *part) file(name string, i int) ([]byte, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	all, err := p.list()
+	if err != nil {
+		return nil, err
+	}
+	for _, res := range all {
+		if res.name == name && i < res.count {
+			return res.file(i)
+		}
+	}
+	return nil, nil
+}
