@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"branchflip/internal/sandbox"
 	"branchflip/runner/internal/shim"
 )
 
@@ -115,8 +116,8 @@ func (s *forkServer) share(file *os.File) (err error) {
 	}
 	if !t.config.NoSandbox {
 		c.Sandbox = 1
-		serverFilter().store(&c.ServerFilter)
-		childFilter(shim.FilterOwnPID).store(&c.ChildFilter)
+		c.ServerFilter.Size = uint64(copy(c.ServerFilter.Code[:], sandbox.ServerFilter()))
+		c.ChildFilter.Size = uint64(copy(c.ChildFilter.Code[:], sandbox.ChildFilter(shim.FilterOwnPID)))
 	}
 	return nil
 }

@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,6 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"branchflip/internal/sandbox"
 	"branchflip/runner/internal/machine"
 	"branchflip/runner/internal/shim"
 )
@@ -127,15 +127,8 @@ func (t *Target) start(ws *workspace, extra, preloads []*os.File, traced bool) (
 		argv = append(argv, strings.ReplaceAll(arg, "@@", ws.input.Name()))
 	}
 
-	// A child inherits the personality of the thread that starts it. Containers
-	// may refuse this one, and then addresses stay random.
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	const noRandomize, query = 0x40000, 0xffffffff
-	if old, _, errno := unix.RawSyscall(unix.SYS_PERSONALITY, query, 0, 0); errno == 0 {
-		_, _, _ = unix.RawSyscall(unix.SYS_PERSONALITY, old|noRandomize, 0, 0)
-		defer func() { _, _, _ = unix.RawSyscall(unix.SYS_PERSONALITY, old, 0, 0) }()
-	}
+	restore, _ := sandbox.FixAddresses()
+	defer restore()
 	pid, err = syscall.ForkExec(t.config.Program, argv, &syscall.ProcAttr{
 		Dir: ws.scratch, Env: t.environment(ws, preloadNames), Files: files,
 		Sys: &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL, Ptrace: traced},

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"branchflip/internal/cctest"
+	"branchflip/internal/sandbox"
 	"branchflip/runner/internal/shim"
 )
 
@@ -96,7 +97,12 @@ func TestMissingLandlockIsNamed(t *testing.T) {
 	program, done := probe(t), make(chan error)
 	go func() {
 		runtime.LockOSThread() // the thread ends with the goroutine
-		f := slices.Concat(load(numberOffset), when(is(unix.SYS_LANDLOCK_CREATE_RULESET), refuse(unix.ENOSYS)), allow)
+		f := []syscall.SockFilter{
+			{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS}, // the call's number
+			{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: unix.SYS_LANDLOCK_CREATE_RULESET, Jf: 1},
+			{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)},
+			{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ALLOW},
+		}
 		_ = unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
 		_, _, _ = unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0,
 			uintptr(unsafe.Pointer(&syscall.SockFprog{Len: uint16(len(f)), Filter: &f[0]})))
@@ -116,9 +122,8 @@ func TestMissingLandlockIsNamed(t *testing.T) {
 	}
 }
 
-// A jump in a filter has eight bits.
-func TestFilterFitsItsJumps(t *testing.T) {
-	if n := len(serverFilter()); n > 256 || n > len(shim.Filter{}.Code) {
+func TestFilterFitsTheForkServer(t *testing.T) {
+	if n := len(sandbox.ServerFilter()); n > len(shim.Filter{}.Code) {
 		t.Errorf("the filter has %d instructions", n)
 	}
 }

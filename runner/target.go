@@ -12,6 +12,7 @@ import (
 	"slices"
 	"sync"
 
+	"branchflip/internal/sandbox"
 	"branchflip/llvmcov"
 	"branchflip/runner/internal/machine"
 )
@@ -89,7 +90,7 @@ func Open(ctx context.Context, config Config) (_ *Target, err error) {
 		return nil, err
 	}
 	if !config.NoSandbox {
-		if _, err := Sandbox(); err != nil {
+		if _, err := sandbox.Check(); err != nil {
 			return nil, err
 		}
 	}

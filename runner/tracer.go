@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"branchflip/internal/sandbox"
 	"branchflip/runner/internal/shim"
 )
 
@@ -214,7 +215,7 @@ func (p *tracee) confine(regs unix.PtraceRegs) (err error) {
 		call(unix.SYS_CAPSET, spare, spare+8, 0)
 		call(unix.SYS_PRCTL, unix.PR_SET_NO_NEW_PRIVS, 1, 0)
 		call(unix.SYS_LANDLOCK_RESTRICT_SELF, shim.FirstFD, 0, 0)
-		for _, f := range []filter{serverFilter(), childFilter(uint32(p.pid))} {
+		for _, f := range [][]syscall.SockFilter{sandbox.ServerFilter(), sandbox.ChildFilter(uint32(p.pid))} {
 			program, _ := binary.Append(nil, le, [2]uint64{uint64(len(f)), spare + 16})
 			program, _ = binary.Append(program, le, f)
 			p.poke(spare, program)

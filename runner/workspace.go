@@ -8,8 +8,12 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"branchflip/internal/sandbox"
 )
 
 // workspace is a worker's private directory and the files that it runs on.
@@ -206,4 +210,18 @@ func closeAll(files ...*os.File) {
 	for _, f := range files {
 		_ = f.Close()
 	}
+}
+
+// newRuleset returns the Landlock rules for a workspace.
+func newRuleset(t *Target, ws *workspace) (*os.File, error) {
+	c, rules := &t.config, sandbox.SystemRules(sandbox.Read)
+	rules.Allow(sandbox.Read, slices.Concat(c.Objects, c.Preload, c.ReadPaths, []string{c.Program, ws.input.Name(), ws.noise})...)
+	for _, arg := range c.Args {
+		path := arg[strings.IndexByte(arg, '=')+1:]
+		if info, err := os.Stat(path); err == nil && filepath.IsAbs(path) && info.Mode().IsRegular() {
+			rules.Allow(sandbox.Read, path)
+		}
+	}
+	rules.Allow(sandbox.Read|sandbox.Write|sandbox.Manage|sandbox.Link, ws.scratch)
+	return rules.Ruleset()
 }

@@ -4,13 +4,11 @@ package doctor
 import (
 	"context"
 	"fmt"
-	"runtime"
 	"slices"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"branchflip/internal/config"
+	"branchflip/internal/sandbox"
 	"branchflip/internal/toolchain"
 	"branchflip/questions"
 	"branchflip/runner"
@@ -53,25 +51,16 @@ func Machine(ctx context.Context, noSandbox bool) []Check {
 	if noSandbox {
 		sandboxLevel = Warning
 	}
-	sandbox, sandboxErr := runner.Sandbox()
+	means, sandboxErr := sandbox.Check()
+	restore, fixed := sandbox.FixAddresses()
+	restore()
 	clang, clangErr := toolchain.FindClang(ctx)
 	return []Check{
-		check("containment", sandbox, sandboxErr, sandboxLevel),
-		check("addresses", "fixed from run to run", unless(canFixAddresses(),
+		check("containment", means, sandboxErr, sandboxLevel),
+		check("addresses", "fixed from run to run", unless(fixed,
 			"stay random, because personality(2) is forbidden, as in Docker; targets that hash pointers lose questions as unstable"), Warning),
 		check("clang", clang+" (needed only to build targets)", clangErr, Warning),
 	}
-}
-
-func canFixAddresses() bool {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	const noRandomize = 0x40000
-	old, _, errno := unix.RawSyscall(unix.SYS_PERSONALITY, noRandomize, 0, 0)
-	if errno == 0 {
-		_, _, _ = unix.RawSyscall(unix.SYS_PERSONALITY, old, 0, 0)
-	}
-	return errno == 0
 }
 
 // Target starts a target, runs some of its seeds and makes a question.

@@ -15,7 +15,7 @@ import (
 	"syscall"
 	"time"
 
-	"branchflip/runner"
+	"branchflip/internal/sandbox"
 )
 
 // launcher starts a fuzzer's processes.
@@ -87,7 +87,7 @@ func (l *launcher) execute(ctx context.Context, p process, scratch string, outpu
 		err = cmd.Start()
 	default:
 		var gaps string
-		gaps, err = runner.StartContained(cmd, append(l.targetFiles(), p.read...), append(p.write, scratch))
+		gaps, err = sandbox.Start(cmd, append(l.targetFiles(), p.read...), append(p.write, scratch))
 		news = "the fuzzer's executions are contained: no network, none of your environment, writes only to its own output; not limited: " + gaps
 	}
 	if err != nil {

@@ -1,20 +1,18 @@
-package runner
+// Package sandbox contains untrusted programs with Landlock and seccomp.
+package sandbox
 
 import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
-	"slices"
-	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
-// Sandbox describes the kernel's means of containment. The error says which one
-// is missing; targets then need Config.NoSandbox.
-func Sandbox() (string, error) {
+// Check describes the kernel's means of containment. The error says which one
+// is missing; programs can then run only uncontained.
+func Check() (string, error) {
 	const cure = "; to run untrusted inputs uncontained anyway, pass --no-sandbox"
 	abi, err := landlockABI()
 	switch {
@@ -44,50 +42,70 @@ var systemFiles = []string{
 	"/etc/ld.so.cache", "/etc/localtime", "/dev/zero", "/dev/random", "/dev/urandom", "/sys/devices/system/cpu/online",
 }
 
-// newRuleset returns the Landlock rules for a workspace. A child applies them
-// to itself with one system call.
-func newRuleset(t *Target, ws *workspace) (*os.File, error) {
-	const (
-		read     = unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_READ_DIR
-		write    = unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE
-		forFiles = unix.LANDLOCK_ACCESS_FS_READ_FILE | write
-		manage   = unix.LANDLOCK_ACCESS_FS_MAKE_REG | unix.LANDLOCK_ACCESS_FS_MAKE_DIR | unix.LANDLOCK_ACCESS_FS_MAKE_SYM |
-			unix.LANDLOCK_ACCESS_FS_REMOVE_FILE | unix.LANDLOCK_ACCESS_FS_REMOVE_DIR | unix.LANDLOCK_ACCESS_FS_REFER
-	)
+// Access is what may be done to a file, or to all below a directory.
+type Access uint64
+
+// The kinds of access.
+const (
+	Read    Access = unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_READ_DIR
+	Write   Access = unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE
+	Execute Access = unix.LANDLOCK_ACCESS_FS_EXECUTE
+	// Manage is to make, move and remove files and directories.
+	Manage Access = unix.LANDLOCK_ACCESS_FS_MAKE_REG | unix.LANDLOCK_ACCESS_FS_MAKE_DIR |
+		unix.LANDLOCK_ACCESS_FS_REMOVE_FILE | unix.LANDLOCK_ACCESS_FS_REMOVE_DIR | unix.LANDLOCK_ACCESS_FS_REFER
+	// Link is to make symbolic links, which can lead a later reader out of the directory.
+	Link Access = unix.LANDLOCK_ACCESS_FS_MAKE_SYM
+
+	makePipes Access = unix.LANDLOCK_ACCESS_FS_MAKE_FIFO
+	forFiles         = (Read | Write | Execute) &^ unix.LANDLOCK_ACCESS_FS_READ_DIR
+)
+
+// Rules say what may be done at which paths. Those that do not exist are passed over.
+type Rules map[string]Access
+
+// SystemRules returns the rules for what the C library uses on a program's behalf.
+func SystemRules(access Access) Rules {
+	rules := Rules{os.DevNull: Read | Write}
+	rules.Allow(access, systemFiles...)
+	return rules
+}
+
+// Allow adds access to paths.
+func (r Rules) Allow(access Access, paths ...string) {
+	for _, path := range paths {
+		r[path] |= access
+	}
+}
+
+// scopedABI is the first Landlock ABI that can keep signals inside a sandbox.
+const scopedABI = 6
+
+// Ruleset returns the descriptor with which a process applies the rules to itself, in one system call.
+func (r Rules) Ruleset() (*os.File, error) {
 	abi, err := landlockABI()
 	if err != nil {
 		return nil, err
 	}
 	// ABI 1 has 13 rights; 2 adds REFER and 3 TRUNCATE. Seccomp covers what later ones add.
-	handled := uint64(1)<<(12+min(abi, 3)) - 1
-	fd, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&handled)), unsafe.Sizeof(handled), 0)
+	attr := struct{ files, network, scoped uint64 }{files: uint64(1)<<(12+min(abi, 3)) - 1}
+	if abi >= scopedABI {
+		attr.scoped = unix.LANDLOCK_SCOPE_SIGNAL
+	}
+	fd, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
 	if errno != 0 {
 		return nil, fmt.Errorf("creating a Landlock ruleset: %w", errno)
 	}
 	ruleset := os.NewFile(fd, "landlock")
-
-	c := &t.config
-	rules := map[string]uint64{}
-	for _, path := range slices.Concat(systemFiles, c.Objects, c.Preload, c.ReadPaths, []string{c.Program, ws.input.Name(), ws.noise}) {
-		rules[path] = read
-	}
-	for _, arg := range c.Args {
-		path := arg[strings.IndexByte(arg, '=')+1:]
-		if info, err := os.Stat(path); err == nil && filepath.IsAbs(path) && info.Mode().IsRegular() {
-			rules[path] = read
-		}
-	}
-	rules[os.DevNull], rules[ws.scratch] = read|write, read|write|manage
-	for path, access := range rules {
+	for path, access := range r {
 		info, err := os.Stat(path)
 		if err != nil {
-			continue // not every system has all of them
+			continue
 		}
 		if !info.IsDir() {
 			access &= forFiles
 		}
-		if err := allowPath(ruleset, path, access&handled); err != nil {
-			closeAll(ruleset)
+		if err := allowPath(ruleset, path, uint64(access)&attr.files); err != nil {
+			_ = ruleset.Close()
 			return nil, fmt.Errorf("allowing %s in the sandbox: %w", path, err)
 		}
 	}

@@ -1,18 +1,14 @@
-package runner
+package sandbox
 
 import (
 	"slices"
 	"syscall"
 
 	"golang.org/x/sys/unix"
-
-	"branchflip/runner/internal/shim"
 )
 
-// A run is under two filters. The long one is installed once, in the fork
-// server. The short one costs a compilation in every child, so it holds only
-// what the server needs for itself or what depends on the child's pid.
-type filter []syscall.SockFilter
+// filter is a seccomp program, or a piece of one.
+type filter = []syscall.SockFilter
 
 // harmless calls act on the process itself, or on files under Landlock's rules.
 // Landlock does not govern modes, owners, times or attributes, so those calls
@@ -75,7 +71,8 @@ func argIn(arg uint32, otherwise syscall.Errno, values ...uint32) filter {
 	return slices.Concat(load(argOffset+8*arg), when(values, allow), refuse(otherwise))
 }
 
-func serverFilter() filter {
+// ServerFilter is the long one of the two filters that a run is under. It is installed once, in the fork server.
+func ServerFilter() []syscall.SockFilter {
 	// Before ABI 3, Landlock lets a read-only open truncate its file.
 	opening := func(flags uint32) filter {
 		return slices.Concat(masked(flags, unix.O_ACCMODE|unix.O_TRUNC),
@@ -100,7 +97,9 @@ func serverFilter() filter {
 		refuse(unix.ENOSYS))
 }
 
-func childFilter(pid uint32) filter {
+// ChildFilter costs a compilation in every child, so it holds only what the
+// server needs for itself or what depends on the child's pid.
+func ChildFilter(pid uint32) []syscall.SockFilter {
 	return slices.Concat(
 		load(numberOffset),
 		when(is(unix.SYS_KILL, unix.SYS_TGKILL), argIn(0, unix.EPERM, pid)),
@@ -109,4 +108,52 @@ func childFilter(pid uint32) filter {
 		allow)
 }
 
-func (f filter) store(into *shim.Filter) { into.Size = uint64(copy(into.Code[:], f)) }
+// before returns a filter that tries some rules first. Each must leave the call's number loaded or return.
+func before(rest filter, rules ...filter) filter {
+	return slices.Concat(load(archOffset), when(is(unix.AUDIT_ARCH_X86_64), load(numberOffset), slices.Concat(rules...)), rest)
+}
+
+// treeFilter is the fork server's filter, and what it takes to run programs.
+func treeFilter() filter {
+	// LeakSanitizer stops its process's threads by tracing them. Landlock keeps tracing inside the sandbox.
+	return before(ServerFilter(),
+		when(is(unix.SYS_EXECVE, unix.SYS_FORK, unix.SYS_VFORK, unix.SYS_SETSID, unix.SYS_SETPGID, unix.SYS_GETPGID, unix.SYS_PTRACE,
+			unix.SYS_SHMGET, unix.SYS_SHMAT, unix.SYS_SHMDT, unix.SYS_SHMCTL, unix.SYS_PERSONALITY, unix.SYS_GETPRIORITY), allow),
+		when(is(unix.SYS_PRCTL), argIn(0, unix.EINVAL, unix.PR_SET_PDEATHSIG, unix.PR_SET_NAME, unix.PR_GET_NAME,
+			unix.PR_SET_PTRACER, unix.PR_GET_DUMPABLE, unix.PR_SET_DUMPABLE)),
+		when(is(unix.SYS_SCHED_SETAFFINITY), argIn(0, unix.EPERM, 0)))
+}
+
+// forTools are the further calls of compilers, archivers, shells and language runtimes.
+// Builds cannot do without setting modes and times, though Landlock does not govern those.
+var forTools = []uint32{
+	unix.SYS_CHMOD, unix.SYS_FCHMOD, unix.SYS_FCHMODAT, unix.SYS_FCHMODAT2, unix.SYS_UTIME, unix.SYS_UTIMES, unix.SYS_UTIMENSAT,
+	unix.SYS_MKNOD, unix.SYS_MKNODAT, unix.SYS_FALLOCATE, unix.SYS_SENDFILE, unix.SYS_SPLICE, unix.SYS_COPY_FILE_RANGE,
+	unix.SYS_PREADV2, unix.SYS_PWRITEV2, unix.SYS_EXECVEAT, unix.SYS_GETSID, unix.SYS_TKILL, unix.SYS_CAPGET, unix.SYS_MEMBARRIER,
+	unix.SYS_SETUID, unix.SYS_SETGID, unix.SYS_SETRESUID, unix.SYS_SETRESGID, unix.SYS_SETREUID, unix.SYS_SETREGID,
+	unix.SYS_MEMFD_CREATE, unix.SYS_EVENTFD, unix.SYS_SIGNALFD4, unix.SYS_EPOLL_PWAIT2, unix.SYS_PIDFD_OPEN,
+	unix.SYS_TIMERFD_CREATE, unix.SYS_TIMERFD_SETTIME, unix.SYS_TIMERFD_GETTIME,
+	unix.SYS_INOTIFY_INIT1, unix.SYS_INOTIFY_ADD_WATCH, unix.SYS_INOTIFY_RM_WATCH,
+	unix.SYS_SCHED_GETPARAM, unix.SYS_SCHED_GETSCHEDULER, unix.SYS_SCHED_GET_PRIORITY_MAX, unix.SYS_SCHED_GET_PRIORITY_MIN,
+	unix.SYS_CONNECT, unix.SYS_BIND, unix.SYS_LISTEN, unix.SYS_ACCEPT, unix.SYS_ACCEPT4, unix.SYS_SHUTDOWN,
+	unix.SYS_SENDTO, unix.SYS_SENDMSG, unix.SYS_SENDMMSG, unix.SYS_RECVFROM, unix.SYS_RECVMSG, unix.SYS_RECVMMSG,
+	unix.SYS_GETSOCKNAME, unix.SYS_GETPEERNAME, unix.SYS_GETSOCKOPT, unix.SYS_SETSOCKOPT,
+}
+
+func toolFilter(network bool) filter {
+	sockets := refuse(unix.EACCES)
+	if network {
+		sockets = argIn(0, unix.EACCES, unix.AF_INET, unix.AF_INET6)
+	}
+	const socketType = 0xf
+	return before(treeFilter(),
+		when(forTools, allow),
+		when(is(unix.SYS_SOCKET), sockets),
+		// A pair of datagram sockets could send to any other local socket.
+		when(is(unix.SYS_SOCKETPAIR), masked(1, socketType), when(is(unix.SOCK_STREAM, unix.SOCK_SEQPACKET), allow), refuse(unix.EACCES)),
+		// Under root, tar and cp -a insist on setting owners, so these calls succeed and do nothing.
+		when(is(unix.SYS_CHOWN, unix.SYS_FCHOWN, unix.SYS_LCHOWN, unix.SYS_FCHOWNAT), refuse(0)),
+		when(is(unix.SYS_GETXATTR, unix.SYS_LGETXATTR, unix.SYS_FGETXATTR, unix.SYS_LISTXATTR, unix.SYS_LLISTXATTR, unix.SYS_FLISTXATTR,
+			unix.SYS_SETXATTR, unix.SYS_LSETXATTR, unix.SYS_FSETXATTR, unix.SYS_REMOVEXATTR, unix.SYS_LREMOVEXATTR, unix.SYS_FREMOVEXATTR),
+			refuse(unix.EOPNOTSUPP)))
+}

@@ -1,0 +1,113 @@
+package sandbox
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"strconv"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// The values of argv[0] under which this program does one job in place of its own.
+const (
+	// containName contains itself and then becomes another program. Doing that on a thread of the
+	// caller instead would leave the thread, and so the caller's memory and keys, inside the sandbox.
+	containName   = "branchflip-contain"
+	superviseName = "branchflip-supervise"
+)
+
+const self = "/proc/self/exe"
+
+// The names by which a contained process learns its filter.
+const fuzzerProfile, toolProfile, networkProfile = "fuzzer", "tool", "network"
+
+func init() {
+	if len(os.Args) < 5 {
+		return
+	}
+	switch os.Args[0] {
+	case containName:
+		err := enterContainment(os.Args[1], os.Args[2], os.Args[3], os.Args[4:])
+		fmt.Fprintf(os.Stderr, "starting %s contained: %v\n", os.Args[3], err)
+		os.Exit(127)
+	case superviseName:
+		os.Exit(supervise(os.Args[1], os.Args[2], os.Args[3], os.Args[4:]))
+	}
+}
+
+// Start starts a command, such as a fuzzer, that runs untrusted inputs by its
+// own means. It and its descendants can read and execute only the system's
+// programs and libraries, /proc and the paths in read; can change only the
+// directories in write, and make no symbolic links there; and have no sockets
+// and no capabilities. Its environment is cmd.Env alone.
+//
+// This is weaker than a runner.Target's sandbox. gaps says what is left open.
+func Start(cmd *exec.Cmd, read, write []string) (gaps string, err error) {
+	rules := programRules(cmd, read)
+	rules.Allow(Read|Write|Manage, write...)
+	ruleset, err := contain(cmd, rules, fuzzerProfile)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = ruleset.Close() }()
+	gaps = "memory, disk space, process count and System V shared memory"
+	if abi, _ := landlockABI(); abi < scopedABI {
+		gaps = "signals to your other processes (Linux 6.12 stops those), " + gaps
+	}
+	return gaps, cmd.Start()
+}
+
+func programRules(cmd *exec.Cmd, read []string) Rules {
+	rules := SystemRules(Read | Execute)
+	rules.Allow(Read, "/proc", "/sys/devices/system/cpu")
+	rules.Allow(Read|Execute, "/bin", "/usr/bin", "/usr/local/bin", cmd.Path)
+	rules.Allow(Read|Execute, read...)
+	return rules
+}
+
+// contain makes a command one that contains itself first. The caller closes the ruleset after starting it.
+func contain(cmd *exec.Cmd, rules Rules, profile string) (*os.File, error) {
+	if _, err := Check(); err != nil {
+		return nil, err
+	}
+	ruleset, err := rules.Ruleset()
+	if err != nil {
+		return nil, err
+	}
+	cmd.Args = append([]string{containName, strconv.Itoa(3 + len(cmd.ExtraFiles)), profile, cmd.Path}, cmd.Args...)
+	cmd.Path, cmd.ExtraFiles = self, append(cmd.ExtraFiles, ruleset)
+	cmd.Env = append([]string{}, cmd.Env...) // nil would stand for ours
+	return ruleset, nil
+}
+
+// enterContainment runs during initialization, so on the main thread. It returns only if it fails.
+func enterContainment(rulesetFD, profile, program string, argv []string) error {
+	fd, err := strconv.Atoi(rulesetFD)
+	if err != nil {
+		return err
+	}
+	// With this, not even root regains capabilities by executing a program.
+	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+		return err
+	}
+	var none [2]unix.CapUserData
+	if err := unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0]); err != nil {
+		return fmt.Errorf("dropping capabilities: %w", err)
+	}
+	if _, _, errno := unix.RawSyscall(unix.SYS_LANDLOCK_RESTRICT_SELF, uintptr(fd), 0, 0); errno != 0 {
+		return fmt.Errorf("applying the Landlock rules: %w", errno)
+	}
+	unix.CloseOnExec(fd)
+	code := treeFilter()
+	if profile != fuzzerProfile {
+		code = toolFilter(profile == networkProfile)
+	}
+	filter := syscall.SockFprog{Len: uint16(len(code)), Filter: &code[0]}
+	if _, _, errno := unix.RawSyscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(&filter))); errno != 0 {
+		return fmt.Errorf("applying the seccomp filter: %w", errno)
+	}
+	return syscall.Exec(program, argv, os.Environ())
+}

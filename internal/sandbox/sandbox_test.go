@@ -1,0 +1,85 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// A jump in a filter has eight bits.
+func TestFiltersFitTheirJumps(t *testing.T) {
+	server, tree, tool := len(ServerFilter()), len(treeFilter()), len(toolFilter(true))
+	if server > 256 || tree-server > 256 || tool-tree > 256 {
+		t.Errorf("the filters have %d, %d and %d instructions", server, tree, tool)
+	}
+}
+
+func runScript(t *testing.T, script string, limits Limits) (string, error) {
+	t.Helper()
+	var output strings.Builder
+	cmd := exec.Command("bash", "-ec", script)
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = t.TempDir(), []string{"PATH=/usr/bin:/bin"}, &output, &output
+	limits.Write = []string{cmd.Dir}
+	err := Run(t.Context(), cmd, limits)
+	return output.String(), err
+}
+
+func TestToolsWorkInTheirDirectory(t *testing.T) {
+	t.Setenv("A_KEY", "ours")
+	output, err := runScript(t, `mkdir a; echo 'echo ran $A_KEY' >a/x; chmod +x a/x; ln -s x a/y; cp -a a b; tar cf t b; rm -r b; tar xf t; b/y >/dev/stderr; exit 7`, Limits{})
+	if exit := new(exec.ExitError); !errors.As(err, &exit) || exit.ExitCode() != 7 || output != "ran\n" {
+		t.Errorf("got %q, %v", output, err)
+	}
+}
+
+func TestToolsGetOnlyWhatIsAllowed(t *testing.T) {
+	outside := filepath.Join(t.TempDir(), "file")
+	if err := os.WriteFile(outside, nil, 0o666); err != nil {
+		t.Fatal(err)
+	}
+	server, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = server.Close() }()
+	for script, allowing := range map[string]Limits{
+		"cat " + outside:    {Read: []string{outside}},
+		"echo >>" + outside: {NoSandbox: true},
+		fmt.Sprintf("echo >/dev/tcp/127.0.0.1/%d", server.Addr().(*net.TCPAddr).Port): {Network: true},
+	} {
+		if output, err := runScript(t, script, Limits{}); err == nil || !strings.Contains(output, "Permission denied") {
+			t.Errorf("%s: got %q, %v", script, output, err)
+		}
+		if output, err := runScript(t, script, allowing); err != nil {
+			t.Errorf("%s with %+v: got %q, %v", script, allowing, output, err)
+		}
+	}
+}
+
+func TestNothingOutlivesATool(t *testing.T) {
+	output, err := runScript(t, "(setsid sleep 1000 & echo $!)", Limits{})
+	pid, _ := strconv.Atoi(strings.TrimSpace(output))
+	if err != nil || pid == 0 || syscall.Kill(pid, 0) == nil {
+		t.Errorf("got %q, %v, and the process is there or never was", output, err)
+	}
+}
+
+func TestLimits(t *testing.T) {
+	if _, err := runScript(t, "sleep 1000", Limits{Timeout: 50 * time.Millisecond}); !errors.Is(err, ErrTimeLimit) {
+		t.Errorf("time: got %v", err)
+	}
+	if _, err := runScript(t, "dd if=/dev/zero bs=40M count=1 | sleep 1000", Limits{MemoryMB: 30}); !errors.Is(err, ErrMemoryLimit) {
+		t.Errorf("memory: got %v", err)
+	}
+	if output, _ := runScript(t, "head -c 2M /dev/zero >f || wc -c <f", Limits{FileMB: 1}); !strings.HasSuffix(output, "1048576\n") {
+		t.Errorf("file size: got %q", output)
+	}
+}
