@@ -3,12 +3,13 @@ package benchmark
 import (
 	"bytes"
 	"errors"
-	"io/fs"
-	"os"
+	"fmt"
 	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
+
+	"branchflip/internal/cctest"
 )
 
 const current = `"functions":
@@ -123,30 +124,46 @@ func checkFile(t *testing.T, file *File) {
 	}
 }
 
-// TestCheckout loads every benchmark of the OSS-Fuzz-Gen checkout in $OSS_FUZZ_GEN.
-func TestCheckout(t *testing.T) {
-	root := os.Getenv("OSS_FUZZ_GEN")
-	if root == "" {
-		t.Skip("$OSS_FUZZ_GEN names no checkout")
+func TestLoadDir(t *testing.T) {
+	dir := t.TempDir()
+	if _, _, err := LoadDir(dir); err == nil {
+		t.Error("an empty directory was accepted")
 	}
-	var loaded, refused, benchmarks int
-	err := filepath.WalkDir(filepath.Join(root, "benchmark-sets"), func(path string, _ fs.DirEntry, err error) error {
-		if err != nil || filepath.Ext(path) != ".yaml" {
-			return err
-		}
-		switch file, err := Load(path); {
-		case errors.Is(err, ErrLanguage):
-			refused++
-		case err != nil:
-			t.Error(err)
-		default:
-			loaded, benchmarks = loaded+1, benchmarks+len(Split(file))
-			checkFile(t, file)
-		}
-		return nil
-	})
-	if err != nil || loaded == 0 {
-		t.Errorf("loaded %d files: %v", loaded, err)
+	for name, text := range map[string]string{
+		"a.YML": current, "b/c.yaml": current, "java.yaml": strings.Replace(current, "c++", "jvm", 1), "README": "[", ".git/d.yaml": "[",
+	} {
+		cctest.WriteFile(t, dir, name, text)
 	}
-	t.Logf("%d files loaded, with %d benchmarks; %d refused for their language", loaded, benchmarks, refused)
+	if files, refused, err := LoadDir(dir); len(files) != 2 || len(refused) != 1 || err != nil {
+		t.Errorf("loaded %d files, refused %v: %v", len(files), refused, err)
+	}
+	cctest.WriteFile(t, dir, "e.yaml", "functions: [")
+	if _, _, err := LoadDir(dir); err == nil || !strings.Contains(err.Error(), "e.yaml:1") {
+		t.Errorf("a damaged file gave %v", err)
+	}
+}
+
+func TestShardsPartitionASet(t *testing.T) {
+	var all []Benchmark
+	for size := range 12 {
+		for count := 1; count < 15; count++ {
+			var joined []Benchmark
+			for index := 1; index <= count; index++ {
+				var shard Shard
+				if err := shard.Set(fmt.Sprintf("%d/%d", index, count)); err != nil || len(shard.Of(all)) > size/count+1 {
+					t.Fatalf("shard %v of %d has %d: %v", &shard, size, len(shard.Of(all)), err)
+				}
+				joined = append(joined, shard.Of(all)...)
+			}
+			if !reflect.DeepEqual(joined, all) {
+				t.Errorf("%d shards of %d make %v", count, size, joined)
+			}
+		}
+		all = append(all, Benchmark{ID: fmt.Sprint(size)})
+	}
+	for _, text := range []string{"", "2", "0/2", "3/2", "a/b", "1/2/3", "1/99999999999999999999"} {
+		if new(Shard).Set(text) == nil {
+			t.Errorf("%q was accepted", text)
+		}
+	}
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	sitter "github.com/smacker/go-tree-sitter"
+
+	"branchflip/internal/ctext"
 )
 
 // An Excerpt is a piece of a file, in which omissions are marked.
@@ -88,7 +90,46 @@ func (s *symbol) source(lines int) Excerpt {
 	if rest, _, _ := bytes.Cut(f.code[hi:], []byte("\n")); len(bytes.Trim(rest, " \t;")) == 0 {
 		hi += len(rest)
 	}
-	return s.at(s.lo, f.commentAbove(lo)+Clip(string(f.text[lo:hi]), lines))
+	comment := f.commentAbove(lo)
+	if comment == "" && s.kind == function && s.body == 0 {
+		comment = f.groupComment(lo)
+	}
+	return s.at(s.lo, comment+Clip(string(f.text[lo:hi]), lines))
+}
+
+// groupComment returns the comment above the run of one-line declarations that leads to an offset.
+func (f *file) groupComment(end int) string {
+	for range commentLines {
+		lo := lineStart(f.text, max(end-1, 0))
+		if !bytes.HasSuffix(bytes.TrimSpace(f.code[lo:end]), []byte(";")) {
+			break
+		}
+		if comment := f.commentAbove(lo); comment != "" {
+			return comment + "/* ... */\n"
+		}
+		end = lo
+	}
+	return ""
+}
+
+var statementEnd = regexp.MustCompile(`;|\)\n`)
+
+// statementWith stands in for a declaration that only a macro makes: it is the first statement to mention a name.
+func (f *file) statementWith(name string) *symbol {
+	code := ctext.Mask(f.text) // the macro may have passed for a decoration
+	eraseDirectives(code)
+	for at, word := range ctext.Words(code) {
+		if string(word) == name {
+			lo := max(bytes.LastIndexAny(code[:at], ";{}")+1, bytes.LastIndex(code[:at], []byte(")\n"))+1)
+			lo = at - len(bytes.TrimLeft(code[lo:at], " \t\n"))
+			hi := at + len(name)
+			if end := statementEnd.FindIndex(code[hi:]); end != nil {
+				hi += end[0] + 1
+			}
+			return &symbol{file: f, name: name, lo: lo, hi: hi}
+		}
+	}
+	return nil
 }
 
 // commentAbove returns the lines of comment that end at an offset.
@@ -118,7 +159,11 @@ func (s *symbol) outline() Excerpt {
 		return s.source(typeLines)
 	}
 	members := Clip("  "+strings.Join(s.public, "\n  "), classLines)
-	return s.at(s.lo, s.file.plain(s.lo, s.body)+" {\n public:\n"+members+"\n};")
+	head := s.file.plain(s.lo, s.body) + " {"
+	if s.scope != "" {
+		head += " // in " + s.scope
+	}
+	return s.at(s.lo, head+"\n public:\n"+members+"\n};")
 }
 
 // around returns a short function, or the head of a long one and the lines that lead to a call.

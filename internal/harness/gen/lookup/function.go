@@ -37,7 +37,12 @@ func (t *Tree) Function(ctx context.Context, name, signature string) Function {
 	files := t.search(ctx, t.paths, word)
 	namesakes := symbols(files, func(s *symbol) bool { return s.kind == function && s.name == short })
 	wanted := parameters(signature, word)
-	fit := func(s *symbol) int { return s.resemblance(wanted) }
+	fit := func(s *symbol) int {
+		if (s.scope == "") != (scope == "") {
+			return s.resemblance(wanted) - 50
+		}
+		return s.resemblance(wanted)
+	}
 	candidates := slices.DeleteFunc(slices.Clone(namesakes), func(s *symbol) bool { return !s.in(scope) })
 	if len(candidates) == 0 {
 		return Function{}
@@ -51,7 +56,10 @@ func (t *Tree) Function(ctx context.Context, name, signature string) Function {
 
 	var found Function
 	main := cmp.Or(declaration, definition, best)
-	if found.Hidden = main.hidden; declaration != nil {
+	if found.Hidden = main.hidden; declaration == nil && main.hidden == "" {
+		declaration = mentionInHeader(files, short)
+	}
+	if declaration != nil {
 		found.Declaration = declaration.source(functionLines)
 		found.NeedsExternC = definition != nil && path.Ext(definition.file.path) == ".c" && !saysExternC.Match(declaration.file.text)
 	}
@@ -59,6 +67,11 @@ func (t *Tree) Function(ctx context.Context, name, signature string) Function {
 		found.Definition, found.Callees = definition.source(functionLines), callees(definition)
 	}
 	found.Types, found.Lifecycle = t.typesOf(ctx, main, scope)
+	if declaration != nil {
+		if macros := constants(declaration.file, append([]Excerpt{found.Declaration, found.Definition}, found.Callees...)...); macros.Text != "" {
+			found.Types = slices.Insert(found.Types, min(2, len(found.Types)), macros)
+		}
+	}
 	found.Callers = callers(files, main, definition, namesakes)
 	return found
 }
@@ -67,8 +80,21 @@ var (
 	operatorName = regexp.MustCompile(`^operator\W`)
 	saysExternC  = regexp.MustCompile(`extern\s*"C"|BEGIN_\w*DECLS|EXTERN_C`)
 	sideline     = regexp.MustCompile(`(?i)test|example|sample|demo|fuzz|bench|contrib|third.?party|vendor`)
+	nullTest     = regexp.MustCompile(`(?i)null_?(?:pointer|ptr|arg|param)`)
+	nullArgument = regexp.MustCompile(`\b(?:NULL|nullptr)\b`)
 	internal     = regexp.MustCompile(`(?i)intern|priv|impl|detail`)
 )
+
+func mentionInHeader(files []*file, name string) *symbol {
+	headers := slices.DeleteFunc(slices.Clone(files), func(f *file) bool { return !isHeader(f.path) })
+	sortBy(headers, func(f *file) int { return centrality(f.path) })
+	for _, f := range headers {
+		if s := f.statementWith(name); s != nil {
+			return s
+		}
+	}
+	return nil
+}
 
 // centrality ranks a library's own files above copies and tests, and public headers above others.
 func centrality(name string) (score int) {
@@ -117,8 +143,7 @@ func (s *symbol) in(scope string) bool {
 	if scope == "" {
 		return !s.member
 	}
-	return s.scope == "" && !isHeader(s.file.path) && path.Ext(s.file.path) != ".c" && s.body != 0 && s.hidden == "" && strings.ToLower(scope) == scope ||
-		strings.HasSuffix("::"+s.scope, "::"+scope) || strings.HasSuffix("::"+scope, "::"+s.scope)
+	return s.scope == "" || strings.HasSuffix("::"+s.scope, "::"+scope) || strings.HasSuffix("::"+scope, "::"+s.scope)
 }
 
 // parameters returns the types that a signature lists after a word.
@@ -180,19 +205,23 @@ func identifiers(code string) (words []string) {
 	return words
 }
 
+// callees returns the largest functions that one calls, since a wrapper's work is in those, and then theirs.
 func callees(caller *symbol) (excerpts []Excerpt) {
-	const most = 3
-	var called []*symbol
-	for _, c := range caller.calls {
-		s := find(caller.file.symbols, func(s *symbol) bool {
-			return s.kind == function && s.body != 0 && s != caller && s.name == c.name && s.takes(c.args) && (s.scope == caller.scope || s.scope == "")
-		})
-		if s != nil && !slices.Contains(called, s) {
-			called = append(called, s)
+	const most = 4
+	queue := []*symbol{caller}
+	for i := 0; i < len(queue) && len(queue) <= most; i++ {
+		known := len(queue)
+		for _, c := range queue[i].calls {
+			s := find(caller.file.symbols, func(s *symbol) bool {
+				return s.body != 0 && s.kind == function && s.name == c.name && s.takes(c.args) && (s.scope == "" || s.scope == caller.scope && c.receiver == "")
+			})
+			if s != nil && !slices.Contains(queue, s) {
+				queue = append(queue, s)
+			}
 		}
+		sortBy(queue[known:], func(s *symbol) int { return s.hi - s.lo })
 	}
-	sortBy(called, func(s *symbol) int { return s.hi - s.lo }) // a wrapper's work is in the largest
-	for _, s := range first(called, most) {
+	for _, s := range first(queue[1:], most) {
 		excerpts = append(excerpts, s.source(functionLines/2))
 	}
 	return excerpts
@@ -221,12 +250,15 @@ func callers(files []*file, target, definition *symbol, namesakes []*symbol) (ex
 			rank = 3
 		}
 		for _, s := range f.symbols {
-			i := slices.IndexFunc(s.calls, func(c callSite) bool {
-				return c.name == target.name && target.takes(c.args) && !s.callsOther(c, target, namesakes)
+			calls := slices.DeleteFunc(slices.Clone(s.calls), func(c callSite) bool {
+				return c.name != target.name || !target.takes(c.args) || s.callsOther(c, target, namesakes)
 			})
-			if i >= 0 && s != definition {
-				sites, rank = append(sites, site{s, s.calls[i], rank}), rank-2
+			// Tests of null arguments teach nothing.
+			if len(calls) == 0 || s == definition || nullTest.MatchString(s.name) {
+				continue
 			}
+			sortBy(calls, func(c callSite) int { return -len(nullArgument.FindAll(f.code[c.lo:c.hi], -1)) })
+			sites, rank = append(sites, site{s, calls[0], rank}), rank-2
 		}
 	}
 	sortBy(sites, func(s site) int { return s.rank })

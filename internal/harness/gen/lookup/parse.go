@@ -65,7 +65,9 @@ type callSite struct {
 func parse(ctx context.Context, name string, text []byte, d decorations) *file {
 	f := &file{path: name, text: text, code: ctext.Mask(text)}
 	for _, m := range macrosIn(f.code) {
-		f.symbols = append(f.symbols, &symbol{file: f, kind: macroName, name: m.name, lo: m.lo, hi: m.hi})
+		if d[m.name] == 0 {
+			f.symbols = append(f.symbols, &symbol{file: f, kind: macroName, name: m.name, lo: m.lo, hi: m.hi})
+		}
 	}
 	eraseDirectives(f.code)
 	d.erase(f.code)

@@ -2,6 +2,7 @@ package lookup
 
 import (
 	"context"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,7 +12,7 @@ var (
 	standardWord = regexp.MustCompile(`^(?:const|volatile|struct|union|enum|class|typedef|using|unsigned|signed|char|short|int|long|float|double|` +
 		`void|bool|static|extern|inline|virtual|explicit|public|protected|private|std|string|FILE|s?size_t|u?int\d+_t)$`)
 	releases = regexp.MustCompile(`(?i)free|delete$|destroy|release|close|dispose|unref|clean_?up|fini(?:sh)?$|end$`)
-	prepares = regexp.MustCompile(`(?i)init|setup|create|new|open|alloc`)
+	prepares = regexp.MustCompile(`(?i)init|setup|create|new|open`)
 	reads    = regexp.MustCompile(`(?i)parse|read|load|from|decode`)
 )
 
@@ -36,7 +37,7 @@ func (t *Tree) typeNamed(ctx context.Context, name string, user *file) []*symbol
 			kept = append(kept, s)
 		}
 	}
-	return first(kept, 2)
+	return first(kept, 3)
 }
 
 // typesOf returns the types that a caller of a function deals with, and how to come by their values.
@@ -56,23 +57,32 @@ func (t *Tree) typesOf(ctx context.Context, f *symbol, scope string) (types []Ex
 
 	var related []*symbol
 	for _, s := range slices.Clone(shown) {
-		makers := t.lifecycle(ctx, s, f)
-		// An object that cannot be constructed comes from another, whose class is needed too.
-		if maker := find(makers, func(m *symbol) bool { return m.member }); maker != nil && !s.constructible() {
-			show(maker.scope, maker.file)
+		related = append(related, t.lifecycle(ctx, s, f)...)
+	}
+	for i := 0; i < len(shown); i++ {
+		if s := shown[i]; s.isClass && !s.constructible() {
+			show(t.provider(ctx, s, f), s.file)
 		}
-		related = append(related, makers...)
 	}
 	for i := 0; i < len(shown); i++ {
 		if s := shown[i]; s.isClass {
 			show(s.bases, s.file)
 		} else {
+			// A structure that is defined out of the header's sight is meant to be opaque.
+			known := len(shown)
 			show(s.typesUsed(), s.file)
+			shown = append(shown[:known], slices.DeleteFunc(shown[known:], func(inner *symbol) bool { return inner.body != 0 && !s.file.sees(inner.file) })...)
 		}
 	}
 
 	for _, s := range shown {
-		if excerpt := s.outline(); !slices.Contains(types, excerpt) {
+		excerpt := s.outline()
+		if slices.ContainsFunc(shown, func(other *symbol) bool {
+			return other != s && other.name == s.name && other.scope == s.scope && other.body == 0 && s.body == 0
+		}) {
+			excerpt.Text += " /* one of several, chosen by #if */"
+		}
+		if !slices.Contains(types, excerpt) {
 			types = append(types, excerpt)
 		}
 	}
@@ -89,6 +99,52 @@ func (t *Tree) typesOf(ctx context.Context, f *symbol, scope string) (types []Ex
 		}
 	}
 	return types, lifecycle
+}
+
+// sees reports whether a file is another, or includes it.
+func (f *file) sees(other *file) bool {
+	return f.path == other.path || slices.ContainsFunc(includeLine.FindAllSubmatch(f.text, -1), func(m [][]byte) bool {
+		return path.Base(string(m[2])) == path.Base(other.path)
+	})
+}
+
+// provider names the class through which a harness gets an object that it cannot construct:
+// a subclass that it can construct, or else a class that makes such objects.
+func (t *Tree) provider(ctx context.Context, class, f *symbol) string {
+	subclasses := symbols(t.search(ctx, t.headers, class.name), func(s *symbol) bool {
+		return slices.Contains(identifiers(s.bases), class.name) && s.constructible() && !sideline.MatchString(s.file.path)
+	})
+	if subclasses != nil {
+		return subclasses[0].name
+	}
+	if maker := find(t.lifecycle(ctx, class, f), func(m *symbol) bool { return m.member && !m.in(class.name) }); maker != nil {
+		_, owner := splitName(maker.scope)
+		return owner
+	}
+	return ""
+}
+
+// constants returns the definitions of a header's constants that some functions or their comments name.
+func constants(header *file, users ...Excerpt) (found Excerpt) {
+	const most, maxLength = 24, 160
+	var names, lines []string
+	for _, user := range users {
+		names = append(names, identifiers(user.Text)...)
+	}
+	for _, s := range header.symbols {
+		text := strings.TrimSpace(string(header.text[s.lo:s.hi]))
+		if s.kind != macroName || !slices.Contains(names, s.name) || len(text) > maxLength || strings.Contains(text, s.name+"(") {
+			continue
+		}
+		// Which of several definitions holds is not known.
+		if len(lines) < most && find(header.symbols, func(other *symbol) bool { return other != s && other.name == s.name }) == nil {
+			if lines = append(lines, text); found.File == "" {
+				found = s.at(s.lo, "")
+			}
+		}
+	}
+	found.Text = Clip(strings.Join(lines, "\n"), 2*most)
+	return found
 }
 
 // typeInUse matches a word that a declared name or a star follows, or an unnamed parameter.
@@ -137,7 +193,7 @@ func (t *Tree) lifecycle(ctx context.Context, typ, except *symbol) []*symbol {
 			rank = 50
 		case gives && !takes && reads.MatchString(s.name):
 			rank = 40
-		case gives && !takes && prepares.MatchString(s.name):
+		case gives && !takes && (prepares.MatchString(s.name) || strings.Contains(s.name, "alloc")):
 			rank = 30
 		case takes && prepares.MatchString(s.name), gives && !takes:
 			rank = 20

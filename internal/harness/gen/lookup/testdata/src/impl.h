@@ -1,0 +1,3 @@
+struct path_impl {
+  int length;
+};
