@@ -46,6 +46,9 @@ func (s Seed) Read(limit int) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(r, int64(limit)))
 }
 
+// ErrEmptyCorpus reports paths that hold no seed.
+var ErrEmptyCorpus = errors.New("is empty")
+
 // OpenCorpus lists the seeds in files, zip archives and directories. Below a
 // directory, names that start with a dot are skipped and archives are ordinary
 // seeds. The caller must Close the corpus.
@@ -62,7 +65,7 @@ func OpenCorpus(paths ...string) (*Corpus, error) {
 		if len(paths) == 0 {
 			return nil, errors.New("no corpus: name a directory of sample inputs with --corpus, or with corpus in the config")
 		}
-		return nil, fmt.Errorf("the corpus %s is empty: put at least one sample input there", strings.Join(paths, ", "))
+		return nil, fmt.Errorf("the corpus %s %w: put at least one sample input there", strings.Join(paths, ", "), ErrEmptyCorpus)
 	}
 	slices.SortFunc(c.Seeds, func(a, b Seed) int { return cmp.Or(cmp.Compare(a.Size, b.Size), cmp.Compare(a.Name, b.Name)) })
 	c.Seeds = slices.CompactFunc(c.Seeds, func(a, b Seed) bool { return a.Name == b.Name && a.Size == b.Size })

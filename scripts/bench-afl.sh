@@ -71,7 +71,7 @@ for ((trial = 1; trial <= trials; trial++)); do
   # The same clock stops both, so our start-up counts against us.
   taskset -c "${cores[(trial + 1) % 2]}" timeout --foreground --preserve-status "${minutes}m" \
     "$branchflip" fuzz --config configs/duktape.yaml --model builtin -o "$both" --fuzz-binary "$work/duktape_afl" >"$both.log" 2>&1 &
-  wait $! || die "branchflip failed; see $both.log"
+  wait $! || (($? == 3)) || die "branchflip failed; see $both.log"
   wait "$first" || die "AFL++ failed; see $alone.log"
   count_branches "$alone/default/queue" >"$alone.count" &
   branches_both=$(count_branches "$both/default/queue")

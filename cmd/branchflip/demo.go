@@ -106,6 +106,7 @@ func runDemo(ctx context.Context, dir string, flags *targetFlags) error {
 func fuzzDemo(ctx context.Context, dir string, flags *targetFlags, target config.Target) error {
 	f := &fuzzFlags{
 		targets:  flags,
+		findings: &findingFlags{},
 		engine:   engines.Options{Out: filepath.Join(dir, "campaign"), Binary: filepath.Join(dir, demo.FuzzBinary)},
 		campaign: campaign.Options{Duration: 2 * time.Minute, CPUShare: 1},
 		until:    func(s campaign.Stats) bool { return s.Bugs > 0 && s.Read == s.Offered },

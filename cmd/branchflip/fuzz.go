@@ -23,6 +23,7 @@ type fuzzFlags struct {
 	engine       engines.Options
 	campaign     campaign.Options
 	results      string
+	findings     *findingFlags
 	attach       bool
 	templatePath string
 	// until, if set, ends the campaign early.
@@ -35,19 +36,23 @@ func newFuzzCommand() *cobra.Command {
 		Short: "Run AFL++ or libFuzzer, and feed it answers to the branches it cannot flip",
 		Long: `Start a fuzzer, or join one, and follow its queue with the coverage binary. Branch
 outcomes that no input has had become questions, and answers that flip their branch
-or add coverage become seeds. The same command resumes a campaign.`,
-		Example: `  branchflip fuzz -o out --fuzz-binary ./target_afl --time 1h
+or add coverage become seeds. The same command resumes a campaign.
+
+A target that branchflip built needs no --fuzz-binary, and any in a config no -o.
+Crashes become findings, and make the exit status 3.`,
+		Example: `  branchflip fuzz --target parser --time 1h
+  branchflip fuzz -o out --fuzz-binary ./target_afl --time 1h
   branchflip fuzz -o out --attach --model r1-fuzz-7b --base-url http://127.0.0.1:8000/v1`,
 		Args: cobra.NoArgs,
 	}
-	f, models, flags := &fuzzFlags{targets: addTargetFlags(cmd)}, addModelFlags(cmd), cmd.Flags()
+	f, models, flags := &fuzzFlags{targets: addTargetFlags(cmd), findings: addFindingFlags(cmd)}, addModelFlags(cmd), cmd.Flags()
 	flags.Lookup("jobs").Usage = "fuzzer processes, and inputs to measure at once (default: one fuzzer)"
-	flags.StringVarP(&f.engine.Out, "output", "o", "", "the fuzzer's output `directory`")
+	flags.StringVarP(&f.engine.Out, "output", "o", "", "the fuzzer's output `directory` (default: .branchflip/campaigns/TARGET)")
 	flags.StringVar(&f.engine.Binary, "fuzz-binary", "", "the target as built with afl-clang-fast or -fsanitize=fuzzer: a `file`")
 	flags.BoolVar(&f.attach, "attach", false, "join a fuzzer that someone else runs in the output directory")
 	flags.StringVar(&f.engine.Name, "engine", "", "`name` of the fuzzer, afl or libfuzzer (default: that of the binary, else afl)")
 	flags.StringArrayVar(&f.engine.Args, "fuzz-arg", nil, "`argument` for the fuzzer; give paths in full (repeatable)")
-	flags.StringVar(&f.results, "results", "", "`directory` for statistics, questions and crashes (default: OUTPUT/results)")
+	flags.StringVar(&f.results, "results", "", "`directory` for statistics and questions (default: OUTPUT/results)")
 	flags.DurationVar(&f.campaign.Duration, "time", 0, "how long to run (default: until interrupted)")
 	flags.DurationVar(&f.campaign.StatsInterval, "stats-interval", campaign.DefaultStatsInterval, "how often to write the results")
 	flags.DurationVar(&f.campaign.Plateau, "plateau", 0, "ask only while the fuzzer has found nothing new for this long")
@@ -67,14 +72,15 @@ or add coverage become seeds. The same command resumes a campaign.`,
 		if err != nil {
 			return err
 		}
-		stats, err := f.run(cmd.Context(), target, func(spent model.Spend) (*solver.Handle, error) { return models.open(f.targets, spent) })
+		stats, err := f.run(cmd.Context(), target, models.opener(f.targets, target))
 		if err != nil {
 			return err
 		} else if *asJSON {
-			return printJSON(stats)
+			err = printJSON(stats)
+		} else {
+			printCampaign(stats, f.results)
 		}
-		printCampaign(stats, f.results)
-		return nil
+		return cmp.Or(err, f.findings.verdict())
 	}
 	return cmd
 }
@@ -82,12 +88,10 @@ or add coverage become seeds. The same command resumes a campaign.`,
 func (f *fuzzFlags) check() error {
 	c := &f.campaign
 	switch {
-	case f.engine.Out == "":
+	case f.engine.Out == "" && (f.attach || f.targets.given.Program != ""):
 		return usagef("name the fuzzer's output directory with -o")
 	case f.attach && (f.engine.Binary != "" || len(f.engine.Args) > 0):
 		return usagef("--attach starts no fuzzer, so it takes no --fuzz-binary or --fuzz-arg")
-	case !f.attach && f.engine.Binary == "":
-		return usagef("pass --fuzz-binary to start a fuzzer, or --attach to join one")
 	case c.Duration < 0 || c.Plateau < 0 || c.MaxAttempts < 0 || c.Questions.MaxPromptTokens < 0 || f.targets.jobs < 0:
 		return usagef("--time, --plateau, --max-attempts, --max-prompt-tokens and --jobs cannot be negative")
 	case c.StatsInterval < 100*time.Millisecond:
@@ -106,43 +110,82 @@ func (f *fuzzFlags) check() error {
 	return err
 }
 
-func (f *fuzzFlags) run(ctx context.Context, target config.Target, open func(spent model.Spend) (*solver.Handle, error)) (none campaign.Stats, err error) {
-	options, engine, display := f.campaign, f.engine, newStatusDisplay()
-	defer display.clear()
-	if options.Target, err = f.targets.open(ctx, target); err != nil {
-		return none, err
+// opener returns the way to open the solver, which also gets the target's dictionary.
+func (m *modelFlags) opener(targets *targetFlags, target config.Target) func(spent model.Spend) (*solver.Handle, error) {
+	if target.Dict != "" {
+		m.dictionaries = append(m.dictionaries, target.Dict)
 	}
-	defer options.Target.Close()
-	if len(target.Corpus) > 0 && (!f.attach || engine.Name == engines.LibFuzzer) {
-		corpus, err := questions.OpenCorpus(target.Corpus...)
-		if err != nil {
-			return none, err
+	return func(spent model.Spend) (*solver.Handle, error) { return m.open(targets, spent) }
+}
+
+// prepare completes the engine's options from the target, and returns the paths of its starting seeds.
+func (f *fuzzFlags) prepare(target config.Target) (engine engines.Options, seeds []string, err error) {
+	if engine, seeds = f.engine, target.Corpus; f.attach {
+		if engine.Name != engines.LibFuzzer {
+			seeds = nil
 		}
-		defer corpus.Close()
-		engine.Seeds = corpus.Seeds
+		engine.Target = f.targets.settings(target)
+	} else if engine, err = f.targets.fuzzer(target, engine); err != nil {
+		return engine, nil, err
+	}
+	if engine.Out == "" {
+		engine.Out, engine.Corpus = campaignDir(target), target.Generated
+		if seeds = seedsOf(target); engine.Name != engines.LibFuzzer {
+			seeds = append(seeds, target.Corpus...)
+		}
+		err = f.targets.makeStateDir(target)
 	}
 	f.results = cmp.Or(f.results, filepath.Join(engine.Out, "results"))
-	results, err := campaign.OpenResults(f.results)
+	engine.Jobs, engine.LogDir = f.targets.jobs, filepath.Join(f.results, "fuzzer")
+	return engine, seeds, err
+}
+
+// run runs a campaign, or the fuzzer alone if there is no way to open a solver.
+func (f *fuzzFlags) run(ctx context.Context, target config.Target, open func(spent model.Spend) (*solver.Handle, error)) (none campaign.Stats, err error) {
+	options, display := f.campaign, newStatusDisplay()
+	defer display.clear()
+	engine, seeds, err := f.prepare(target)
+	if err != nil {
+		return none, err
+	}
+	corpus, err := openSeeds(seeds)
+	if err != nil {
+		return none, err
+	}
+	defer corpus.Close()
+	engine.Seeds, engine.Notify, options.Notify = corpus.Seeds, display.note, display.note
+	results, err := campaign.OpenResults(f.results) // which also keeps a second run out
 	if err != nil {
 		return none, err
 	}
 	defer results.Close()
-	if options.Solver, err = open(results.Spent()); err != nil {
+	if open != nil {
+		if options.Target, err = f.targets.open(ctx, target); err != nil {
+			return none, err
+		}
+		defer options.Target.Close()
+		if options.Solver, err = open(results.Spent()); err != nil {
+			return none, err
+		}
+		defer options.Solver.Close()
+		if f.targets.noSandbox {
+			display.note("answers run uncontained (--no-sandbox)")
+		}
+	}
+	if options.Findings, err = f.findings.collector(f.targets, target, engine, options.Target, display.note); err != nil {
 		return none, err
 	}
-	defer options.Solver.Close()
-	engine.Target, engine.Jobs, engine.LogDir, engine.Notify = options.Target.Config(), f.targets.jobs, filepath.Join(f.results, "fuzzer"), display.note
 	if options.Engine, err = engines.Open(engine); err != nil {
 		return none, err
 	}
 	defer options.Engine.Close()
-	if f.targets.noSandbox {
-		display.note("answers run uncontained (--no-sandbox)")
-	}
-	options.Questions.Sources, options.Notify = target.Sources(), display.note
+	options.Questions.Sources = target.Sources()
 	options.Status = func(stats campaign.Stats) bool {
 		display.show(stats)
 		return f.until == nil || !f.until(stats)
+	}
+	if open == nil {
+		return campaign.RunAlone(ctx, options)
 	}
 	return campaign.Run(ctx, results, options)
 }

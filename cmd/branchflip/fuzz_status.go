@@ -29,7 +29,7 @@ func (d *statusDisplay) show(s campaign.Stats) {
 	if err != nil || width < 2 || os.Getenv("TERM") == "dumb" {
 		if time.Since(d.logged) >= time.Minute {
 			d.logged = time.Now()
-			notef("%v: %d outcomes, %d asks, %d solved, %d bugs; %s", elapsed(s), s.Coverage.Total, s.Asked, s.Answered, s.Bugs, s.State)
+			notef("%s", statusLine(s))
 		}
 		return
 	}
@@ -65,7 +65,18 @@ func (d *statusDisplay) note(message string) {
 
 func elapsed(s campaign.Stats) time.Duration { return time.Duration(s.Seconds) * time.Second }
 
+func statusLine(s campaign.Stats) string {
+	if s.Model == "" {
+		return fmt.Sprintf("%s, %v: %d executions, %d edges, %s in the corpus, %s",
+			s.Target, elapsed(s), *s.Executions, s.Edges, counted(s.Inputs, "input"), counted(s.Bugs, "bug"))
+	}
+	return fmt.Sprintf("%v: %d outcomes, %d asks, %d solved, %d bugs; %s", elapsed(s), s.Coverage.Total, s.Asked, s.Answered, s.Bugs, s.State)
+}
+
 func statusLines(s campaign.Stats) []string {
+	if s.Model == "" {
+		return []string{statusLine(s)}
+	}
 	fuzzer, kept := fmt.Sprintf("%d inputs measured", s.Inputs), "an unknown number"
 	if s.Backlog > 0 {
 		fuzzer += fmt.Sprintf(", %d to go", s.Backlog)
@@ -85,7 +96,7 @@ func statusLines(s campaign.Stats) []string {
 		fmt.Sprintf("  bugs       %d", s.Bugs),
 	}
 	if s.Unreproduced > 0 {
-		lines[len(lines)-1] += fmt.Sprintf(", and %d findings that only the fuzz binary shows", s.Unreproduced)
+		lines[len(lines)-1] += fmt.Sprintf(", and %d crashes or timeouts that did not recur", s.Unreproduced)
 	}
 	if s.Spent.Cost > 0 {
 		lines = append(lines, fmt.Sprintf("  spent      %d tokens, costing %.4f", s.Spent.Tokens, s.Spent.Cost))
@@ -96,5 +107,8 @@ func statusLines(s campaign.Stats) []string {
 }
 
 func printCampaign(s campaign.Stats, results string) {
-	printf("%s\n  results    %s\n", strings.Join(statusLines(s), "\n"), results)
+	printf("%s\n  results    %s\n", strings.Join(statusLines(s), "\n"), nearby(results))
+	if s.Bugs > 0 {
+		printf("  findings   %s\n", nearby(s.FindingsDir))
+	}
 }

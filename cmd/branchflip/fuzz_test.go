@@ -80,7 +80,7 @@ func (g *gate) fuzz(out string, args ...string) *fuzzRun {
 	if !slices.Contains(args, "--config") {
 		args = append(args, "--program", g.program, "--corpus", "seeds")
 	}
-	r.cmd = exec.Command("branchflip", append([]string{"fuzz", "-o", out, "--json", "--stats-interval", "200ms", "--cpu-share", "1"}, args...)...)
+	r.cmd = exec.Command("branchflip", append([]string{"fuzz", "-o", out, "--findings", out + "-findings", "--json", "--stats-interval", "200ms", "--cpu-share", "1"}, args...)...)
 	r.cmd.Dir, r.cmd.Stdout, r.cmd.Stderr = g.dir, &r.stdout, &r.stderr
 	r.cmd.Env = append(os.Environ(), "OPENAI_API_KEY=sk-for-the-test", "TMPDIR="+g.TempDir())
 	if err := r.cmd.Start(); err != nil {
@@ -121,7 +121,7 @@ func (r *fuzzRun) until(results, what string, holds func(campaign.Stats) bool) {
 func (r *fuzzRun) stop() (stats campaign.Stats) {
 	r.Helper()
 	r.signal(syscall.SIGINT)
-	if err := json.Unmarshal(r.stdout.Bytes(), &stats); err != nil || !r.cmd.ProcessState.Success() {
+	if err := json.Unmarshal(r.stdout.Bytes(), &stats); err != nil || r.cmd.ProcessState.ExitCode() != min(stats.Bugs, 1)*exitFinding {
 		r.Fatalf("%v, %v: %s", r.cmd.ProcessState, err, &r.stderr)
 	}
 	return stats
@@ -153,7 +153,7 @@ func TestFuzzPassesAGateThatTheFuzzerAloneDoesNot(t *testing.T) {
 			if c := stats.Coverage; c.Seeds == 0 || c.Model == 0 || c.Seeds+c.Fuzzer+c.Model != c.Total {
 				t.Errorf("coverage is credited as %+v", c)
 			}
-			if !g.anyHolds("out/results/crashes/*/crash.json", "LLVMFuzzerTestOneInput") {
+			if !g.anyHolds("out-findings/*/finding.json", "LLVMFuzzerTestOneInput") {
 				t.Error("the crash has no report")
 			}
 			if control.Asked > 0 || control.Bugs > 0 || len(g.glob("alone/"+files.crashes)) > 0 || control.Inputs == 0 {

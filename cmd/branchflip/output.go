@@ -36,8 +36,10 @@ func printable(text string) string {
 	}, strings.ReplaceAll(text, "\r\n", "\n"))
 }
 
-func printJSON(value any) error {
-	encoder := json.NewEncoder(os.Stdout)
+func printJSON(value any) error { return writeJSON(os.Stdout, value) }
+
+func writeJSON(w io.Writer, value any) error {
+	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(value)

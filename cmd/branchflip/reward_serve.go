@@ -12,7 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"branchflip/internal/crashes"
+	"branchflip/internal/builder"
+	"branchflip/internal/config"
+	"branchflip/internal/engines"
+	"branchflip/internal/findings"
 	"branchflip/rewards"
 	"branchflip/runner"
 )
@@ -39,7 +42,9 @@ An address that is not loopback needs a bearer token, from $%s or --token-file.`
 	var options rewards.ServiceOptions
 	address := flags.String("listen", "127.0.0.1:8642", "`address` to listen on; port 0 is any free one")
 	tokenFile := flags.String("token-file", "", "`file` with the bearer token (default: $"+tokenVariable+")")
-	crashDir := flags.String("crashes", "crashes", "`directory` for one crashing answer per bug; empty saves none")
+	found := addFindingFlags(cmd)
+	flags.Lookup("findings").Usage += "; empty saves none"
+	flags.StringVar(&found.dir, "crashes", "", "another name for --findings `directory`")
 	flags.IntVar(&options.CacheSize, "cache-size", rewards.DefaultCacheSize, "results to remember; 0 is none")
 	flags.IntVar(&options.MaxPending, "max-pending", rewards.DefaultMaxPending, "items in progress above which requests get status 429")
 	withStdin := flags.Bool("exit-with-stdin", false, "stop when standard input ends, so as not to outlive a parent")
@@ -52,8 +57,8 @@ An address that is not loopback needs a bearer token, from $%s or --token-file.`
 		if options.Token, err = readToken(*tokenFile); err != nil {
 			return err
 		}
-		if options.OnCrash, err = crashSaver(*crashDir, flags.Changed("crashes")); err != nil {
-			return err
+		if found.dir == "" && (flags.Changed("findings") || flags.Changed("crashes")) {
+			found = nil
 		}
 		ctx, stop := context.WithCancel(cmd.Context())
 		defer stop()
@@ -63,12 +68,12 @@ An address that is not loopback needs a bearer token, from $%s or --token-file.`
 				stop()
 			}()
 		}
-		return serveRewards(ctx, *address, targets, options)
+		return serveRewards(ctx, *address, targets, found, options)
 	}
 	return cmd
 }
 
-func serveRewards(ctx context.Context, address string, flags *targetFlags, options rewards.ServiceOptions) error {
+func serveRewards(ctx context.Context, address string, flags *targetFlags, found *findingFlags, options rewards.ServiceOptions) error {
 	named, err := flags.all()
 	if err != nil {
 		return err
@@ -81,13 +86,21 @@ func serveRewards(ctx context.Context, address string, flags *targetFlags, optio
 	}
 	defer func() { _ = listener.Close() }()
 	var opened []*runner.Target
+	saver := &crashSaver{queues: map[string]*findings.Queue{}}
 	for _, target := range named {
 		t, err := flags.open(ctx, target)
 		if err != nil {
 			return err
 		}
 		defer t.Close()
-		opened = append(opened, t)
+		if opened = append(opened, t); found != nil {
+			queue, err := startCollecting(ctx, flags, found, target, t)
+			if err != nil {
+				return err
+			}
+			defer queue.Close()
+			saver.queues[target.Name], options.OnCrash = queue, saver.save
+		}
 	}
 	service, err := rewards.NewService(opened, options)
 	if err != nil {
@@ -113,26 +126,34 @@ func readToken(path string) (string, error) {
 	return words[0], nil
 }
 
-// crashSaver makes the directory at the first crash, unless it is to be checked now.
-func crashSaver(dir string, checkNow bool) (save func(string, []byte, *rewards.Crash), err error) {
-	if dir == "" {
-		return nil, nil
-	}
-	open := sync.OnceValues(func() (*crashes.Store, error) { return crashes.Open(dir) })
-	if checkNow {
-		_, err = open()
-	}
-	var warn sync.Once
-	return func(target string, input []byte, crash *rewards.Crash) {
-		store, err := open()
-		isNew := false
-		if err == nil {
-			isNew, err = store.Add(target, input, crash)
+// startCollecting explains a target's crashes with its sanitizer build, if it has one.
+func startCollecting(ctx context.Context, flags *targetFlags, found *findingFlags, target config.Target, opened *runner.Target) (_ *findings.Queue, err error) {
+	var sanitized engines.Options
+	if target.Binaries[builder.LibFuzzer] != "" {
+		if sanitized, err = flags.fuzzer(target, engines.Options{Name: engines.LibFuzzer}); err != nil {
+			return nil, err
 		}
-		if err != nil {
-			warn.Do(func() { notef("warning: crashes are not being saved: %v", err) })
-		} else if isNew {
-			notef("%s: a new crash (%s) is in %s", target, crash.Signal, store.Path(target, crash))
-		}
-	}, err
+	}
+	collector, err := found.collector(flags, target, sanitized, opened, func(message string) { notef("%s: %s", target.Name, message) })
+	if err != nil {
+		return nil, err
+	}
+	return collector.Start(ctx, func(err error) { notef("warning: crashes are not being saved: %v", err) }), nil
+}
+
+// crashSaver hands crashing answers to their targets' queues.
+type crashSaver struct {
+	queues map[string]*findings.Queue
+	seen   sync.Map
+}
+
+// mostWaiting is the length of a queue above which it only takes crashes in new places.
+const mostWaiting = 16
+
+// save keeps a model that has learnt one crash from slowing the service, or from crowding out other bugs.
+func (s *crashSaver) save(target string, input []byte, crash *rewards.Crash) {
+	_, repeat := s.seen.LoadOrStore(fmt.Sprint(target, crash.Signal, crash.Stack[:min(len(crash.Stack), 3)]), true)
+	if queue := s.queues[target]; !repeat || queue.Tally().Waiting < mostWaiting {
+		queue.Push(findings.Crash{Input: input, FoundBy: "an answer", Report: findings.FromAnswer(crash)})
+	}
 }

@@ -1,5 +1,178 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"cmp"
+	"context"
+	"os"
+	"strings"
 
-func newRunCommand() *cobra.Command { return &cobra.Command{Use: "run", Hidden: true} }
+	"github.com/spf13/cobra"
+
+	"branchflip/internal/builder"
+	"branchflip/internal/campaign"
+	"branchflip/internal/config"
+	"branchflip/internal/engines"
+	"branchflip/internal/findings"
+	"branchflip/internal/model"
+	"branchflip/internal/solver"
+)
+
+// runFlags describe everyday fuzzing, which is a campaign with most choices made.
+type runFlags struct {
+	fuzzFlags
+	models                     *modelFlags
+	keepGoing, noModel, asJSON bool
+}
+
+func newRunCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "run [NAME]",
+		Short: "Build a target and fuzz it until the first finding",
+		Long: `Build a target, replay its findings, and fuzz it with libFuzzer and the sanitizers.
+Seeds come from NAME_seed_corpus/ or NAME_inputs/, and the corpus is kept for the next run.
+With --model, or a model in the config, the question loop of fuzz runs beside the fuzzer.
+
+The exit status is 3 if a bug was met, and 0 if the time ran out or Ctrl-C came first.`,
+		Example: `  branchflip run parser --time 10m
+  branchflip run parser --keep-going --model builtin`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	r, flags := &runFlags{models: addModelFlags(cmd)}, cmd.Flags()
+	r.targets, r.findings = addTargetFlags(cmd), addFindingFlags(cmd)
+	r.engine.Name, r.campaign.StatsInterval = engines.LibFuzzer, campaign.DefaultStatsInterval
+	describeFuzzLimits(cmd)
+	flags.Lookup("jobs").Usage = "fuzzer processes (default 1)"
+	flags.Lookup("model").Usage, flags.Lookup("model").DefValue = "`name` of a model, or builtin (default: the config's first model, else none)", ""
+	flags.Lookup("dict").Usage = "dictionary `file`, in place of the target's"
+	_ = flags.MarkHidden("program")
+	flags.DurationVar(&r.campaign.Duration, "time", 0, "how long to fuzz (default: until a finding or Ctrl-C)")
+	flags.BoolVar(&r.keepGoing, "keep-going", false, "go on after a finding")
+	flags.BoolVar(&r.noModel, "no-model", false, "fuzz without the config's model")
+	flags.StringVar(&r.engine.Binary, "fuzz-binary", "", "a libFuzzer `binary` that you built, in place of building one")
+	flags.StringArrayVar(&r.engine.Args, "fuzz-arg", nil, "`argument` for libFuzzer; give paths in full (repeatable)")
+	flags.Float64Var(&r.campaign.CPUShare, "cpu-share", campaign.DefaultCPUShare, "most `cores` to spend on making questions and running answers")
+	flags.BoolVar(&r.asJSON, "json", false, "print the statistics and the findings as JSON")
+	cmd.MarkFlagsMutuallyExclusive("model", "no-model")
+	cmd.ValidArgsFunction, _ = cmd.GetFlagCompletionFunc("target")
+
+	cmd.RunE = func(cmd *cobra.Command, names []string) error {
+		if r.targets.given.Program != "" {
+			return usagef("run needs a %s: write one with `branchflip init`, or use fuzz for binaries of your own", config.FileName)
+		}
+		if len(r.models.dictionaries) > 1 {
+			return usagef("libFuzzer takes one --dict")
+		}
+		r.targets.names, r.campaign.StopAtFinding = append(r.targets.names, names...), !r.keepGoing
+		if err := r.check(); err != nil {
+			return err
+		}
+		target, open, err := r.choose(cmd.Context(), flags.Changed("model"))
+		if err != nil {
+			return err
+		}
+		return r.fuzz(cmd.Context(), target, open)
+	}
+	return cmd
+}
+
+// describeFuzzLimits gives the limits' flags the defaults that they have under libFuzzer.
+func describeFuzzLimits(cmd *cobra.Command) {
+	cmd.Flags().Lookup("timeout").Usage = "time that one input may take (default 10s)"
+	cmd.Flags().Lookup("memory-mb").Usage = "memory that the target may use, in MiB (default 2048)"
+}
+
+// choose builds the target, and chooses the model. open is nil if there is none.
+func (r *runFlags) choose(ctx context.Context, modelGiven bool) (target config.Target, open func(model.Spend) (*solver.Handle, error), _ error) {
+	files, err := r.targets.files()
+	if err != nil {
+		return target, nil, err
+	} else if len(files) == 0 {
+		return target, nil, usagef("there is no %s here or above: write one with `branchflip init`", config.FileName)
+	}
+	models := homeOf(files, strings.Join(r.targets.names, "")).Models
+	ask := modelGiven || len(models) > 0 && !r.noModel
+	if ask && !modelGiven {
+		r.models.given.Name = models[0].Name
+	}
+	if _, err := r.models.config(r.targets); err != nil { // before a long build
+		return target, nil, err
+	}
+	var variants []builder.Variant
+	if r.engine.Binary == "" {
+		variants = append(variants, builder.LibFuzzer)
+	}
+	if ask {
+		variants = append(variants, builder.Coverage)
+	}
+	if target, err = r.targets.built(ctx, variants...); err != nil {
+		return target, nil, err
+	}
+	if len(r.models.dictionaries) > 0 {
+		target.Dict, r.models.dictionaries = r.models.dictionaries[0], nil
+	}
+	switch err := target.CheckProgram(); {
+	case target.Build == nil && len(target.Launcher) == 0 && r.engine.Binary == "":
+		return target, nil, usagef("the target %s has only a coverage binary: pass --fuzz-binary, or give it a build section", target.Name)
+	case !ask:
+	case err == nil:
+		open = r.models.opener(r.targets, target)
+		notef("note: asking %s about the branches that the fuzzer cannot flip", r.models.given.Name)
+	case modelGiven:
+		return target, nil, err
+	default:
+		notef("note: %s gives no branch data, so it is fuzzed without the model", target.Name)
+	}
+	return target, open, nil
+}
+
+func (r *runFlags) fuzz(ctx context.Context, target config.Target, open func(model.Spend) (*solver.Handle, error)) error {
+	stats := campaign.Stats{Version: campaign.Version, Target: target.Name, State: "not started", FindingsDir: r.findings.store(target.StateDir).Dir()}
+	// A bug that is still there need not be found again.
+	replayed, err := replayTarget(ctx, r.targets, r.findings, target, r.engine.Binary, findings.ReplayOptions{Findings: true})
+	if err != nil {
+		return err
+	}
+	for _, f := range replayed.Fixed {
+		notef("Fixed: %s %s", f.ID, f.Title())
+	}
+	for _, f := range replayed.Failing {
+		notef("Still failing: %s %s", f.ID, f.Title())
+	}
+	if len(replayed.Failing) == 0 || r.keepGoing {
+		notef("Fuzzing %s; Ctrl-C stops it", target.Name)
+		if stats, err = r.run(ctx, target, open); err != nil {
+			return err
+		}
+		if ctx.Err() == nil && stats.Unreproduced == 0 { // they are findings now, and would keep a seed out after its fix
+			err = os.RemoveAll(engines.ArtifactDir(campaignDir(target)))
+		}
+	}
+	return cmp.Or(err, r.print(stats, target), r.findings.verdict())
+}
+
+func (r *runFlags) print(stats campaign.Stats, target config.Target) error {
+	met := r.findings.met
+	if r.asJSON {
+		return printJSON(map[string]any{"version": findings.Version, "statistics": stats, "findings": withPaths(met)})
+	}
+	if stats.Model != "" {
+		printCampaign(stats, r.results)
+	} else if stats.Executions != nil {
+		printf("%s\n", statusLine(stats))
+	}
+	for _, f := range met {
+		printf("\n%s", f.Describe(nearby))
+	}
+	if stats.Unreproduced > 0 {
+		notef("note: %s failed in the fuzzer but not alone; see %s", counted(stats.Unreproduced, "input"), nearby(engines.ArtifactDir(campaignDir(target))))
+	}
+	name := findings.Quote(target.Name)
+	if len(met) > 0 {
+		notef("\nNext: fix the bug and run `branchflip replay %s`, or look for others with `branchflip run %[1]s --keep-going`.", name)
+	} else if len(target.Launcher) == 0 {
+		notef("No findings. Next: `branchflip build %s && branchflip cover --target %[1]s` shows what the corpus reaches.", name)
+	} else {
+		notef("No findings. The corpus is in %s.", nearby(target.Generated))
+	}
+	return nil
+}

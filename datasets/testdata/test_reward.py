@@ -80,7 +80,10 @@ class RewardTest(unittest.TestCase):
             [(r["score"], r["acc"], r["crash"]) for r in results], [(2, 1, 0), (0, 0, 0), (0.1, 0, 1), (0, 0, 0)] * 16
         )
         self.assertEqual(len({tuple(r) for r in results}), 1)
-        self.assertEqual([path.read_bytes() for path in DATASET.glob("crashes/*/input")], [b"C."])
+        deadline = time.monotonic() + 120
+        while not (inputs := list(DATASET.glob(".branchflip/findings/[!.]*/input"))) and time.monotonic() < deadline:
+            time.sleep(0.05)
+        self.assertEqual([path.read_bytes()[:1] for path in inputs], [b"C"])
 
     def test_a_batch_beyond_the_limit_of_a_request_keeps_its_order(self):
         responses = [GOOD if n % 7 == 0 else "" for n in range(5000)]

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"branchflip/internal/findings"
 	"branchflip/internal/model"
 	"branchflip/internal/solver"
 	"branchflip/questions"
@@ -289,9 +290,7 @@ func (c *campaign) judge(p *pending, t try) (err error) {
 		ask.Input = v.Input
 	}
 	if v.Crash != nil {
-		if err := c.saveCrash("an answer", v.Input, v.Crash); err != nil {
-			return err
-		}
+		c.crashes.Push(findings.Crash{Input: v.Input, FoundBy: "an answer", Report: findings.FromAnswer(v.Crash)})
 	}
 	if !p.recorded {
 		if err := c.results.add(record{Question: p.Question}); err != nil {

@@ -10,11 +10,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"time"
 
-	"branchflip/internal/crashes"
 	"branchflip/internal/engines"
+	"branchflip/internal/findings"
 	"branchflip/internal/solver"
 	"branchflip/questions"
 	"branchflip/runner"
@@ -26,11 +25,12 @@ const (
 	DefaultCPUShare      = 0.3
 )
 
-// Options describe a campaign. The first three are required.
+// Options describe a campaign. The first four are required.
 type Options struct {
-	Target *runner.Target // the coverage binary
-	Engine engines.Engine
-	Solver *solver.Handle
+	Target   *runner.Target // the coverage binary
+	Engine   engines.Engine
+	Solver   *solver.Handle
+	Findings *findings.Collector
 
 	Questions questions.Options
 	// Duration is how long this run lasts. Zero is until the context ends.
@@ -42,8 +42,10 @@ type Options struct {
 	MaxAttempts int
 	// CPUShare bounds the time spent making questions and running answers, in cores.
 	CPUShare float64
+	// StopAtFinding ends the run when it meets a bug, new or known.
+	StopAtFinding bool
 
-	// Notify is told what the user should know.
+	// Notify is told what the user should know. It may be called from any goroutine.
 	Notify func(message string)
 	// Status is called about once a second, and ends the run by returning false.
 	Status func(Stats) bool
@@ -53,16 +55,16 @@ type campaign struct {
 	Options
 	results *Results
 	tracker *questions.Tracker
-	crashes *crashes.Store
+	crashes *findings.Queue
 	spool   *spool
 	started time.Time
 	state   string
 
 	// Following the fuzzer.
-	backlog                              []engines.Entry
-	seen                                 map[sighting]bool
-	nextPoll, lastFind                   time.Time
-	inputs, seedGain, bugs, unreproduced int
+	backlog            []engines.Entry
+	seen               map[sighting]bool
+	nextPoll, lastFind time.Time
+	inputs, seedGain   int
 	// restored reports that what earlier runs covered is in the tracker again.
 	restored bool
 
@@ -91,17 +93,9 @@ func Run(ctx context.Context, results *Results, options Options) (Stats, error) 
 		return Stats{}, err
 	}
 	defer func() { _ = c.spool.file.Close() }()
-	running, stop := context.WithCancel(ctx)
+	c.crashes = c.collect(ctx)
+	running, stop, fuzzer := c.startFuzzer(ctx)
 	defer stop()
-	if c.Duration > 0 {
-		defer time.AfterFunc(c.Duration, stop).Stop()
-	}
-	fuzzer := make(chan error)
-	go func() {
-		err := c.Engine.Run(running)
-		stop()
-		fuzzer <- err
-	}()
 	if err = c.loop(running); running.Err() != nil && errors.Is(err, context.Canceled) {
 		err = nil
 	}
@@ -112,8 +106,24 @@ func Run(ctx context.Context, results *Results, options Options) (Stats, error) 
 	if err = cmp.Or(err, <-fuzzer); err == nil {
 		err = c.windUp(context.WithoutCancel(ctx))
 	}
-	c.state = "stopped"
+	c.crashes.Close()
+	c.state, err = "stopped", cmp.Or(err, c.noteFindings())
 	return c.stats(), cmp.Or(err, c.publish(), c.snapshot(context.WithoutCancel(ctx), true))
+}
+
+// startFuzzer runs the engine for the duration. When it stops, so does running.
+func (o *Options) startFuzzer(ctx context.Context) (running context.Context, stop func(), result <-chan error) {
+	running, stop = context.WithCancel(ctx)
+	fuzzer := make(chan error)
+	go func() {
+		if o.Duration > 0 {
+			defer time.AfterFunc(o.Duration, stop).Stop()
+		}
+		err := o.Engine.Run(running)
+		stop()
+		fuzzer <- err
+	}()
+	return running, stop, fuzzer
 }
 
 func newCampaign(ctx context.Context, results *Results, options Options) (c *campaign, err error) {
@@ -132,10 +142,6 @@ func newCampaign(ctx context.Context, results *Results, options Options) (c *cam
 	if c.tracker, err = questions.NewTracker(ctx, c.Target, c.Questions); err != nil {
 		return nil, err
 	}
-	if c.crashes, err = crashes.Open(filepath.Join(results.dir, "crashes")); err != nil {
-		return nil, err
-	}
-	c.bugs = countBugs(filepath.Join(results.dir, "crashes"))
 	if err := c.eachAccepted(c.Engine.Offer); err != nil {
 		return nil, err
 	}
@@ -166,6 +172,9 @@ func (c *campaign) loop(ctx context.Context) error {
 			return err
 		}
 		if err := c.snapshot(ctx, false); err != nil {
+			return err
+		}
+		if err := c.noteFindings(); err != nil || c.stopsAt(c.crashes.Tally()) {
 			return err
 		}
 		if goOn, err := c.report(); err != nil || !goOn {
@@ -214,13 +223,16 @@ func (c *campaign) step(ctx context.Context) error {
 	return c.dispatch(ctx)
 }
 
+// lastFiles is how long it takes until a stopped fuzzer's last files count as complete.
+const lastFiles = 100 * time.Millisecond
+
 // windUp reads the fuzzer's last finds, for a few seconds at most.
 func (c *campaign) windUp(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
-	time.Sleep(100 * time.Millisecond) // for its last files to count as complete
-	c.nextPoll = time.Time{}
-	for err = c.poll(); err == nil && len(c.backlog) > 0; {
+	time.Sleep(lastFiles)
+	entries, err := c.Engine.Poll()
+	for c.takeIn(entries); err == nil && len(c.backlog) > 0; {
 		err = c.follow(ctx)
 	}
 	if ctx.Err() != nil {
@@ -229,8 +241,8 @@ func (c *campaign) windUp(ctx context.Context) (err error) {
 	return err
 }
 
-func (c *campaign) notef(format string, args ...any) {
-	if c.Notify != nil {
-		c.Notify(fmt.Sprintf(format, args...))
+func (o *Options) notef(format string, args ...any) {
+	if o.Notify != nil {
+		o.Notify(fmt.Sprintf(format, args...))
 	}
 }

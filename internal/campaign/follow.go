@@ -3,19 +3,16 @@ package campaign
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"io"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"branchflip/internal/crashes"
 	"branchflip/internal/engines"
+	"branchflip/internal/findings"
 	"branchflip/questions"
-	"branchflip/rewards"
 	"branchflip/runner"
 )
 
@@ -53,10 +50,21 @@ func (c *campaign) poll() error {
 	}
 	entries, err := c.Engine.Poll()
 	c.nextPoll = time.Now().Add(min(max(time.Since(start)*pollThrift, shortestPoll), longestPoll))
+	c.takeIn(entries)
+	return err
+}
+
+// takeIn passes crashes on at once, and adds the other entries to the backlog.
+func (c *campaign) takeIn(entries []engines.Entry) {
 	// The starting seeds come first, so that they get the credit that is theirs.
 	slices.SortStableFunc(entries, func(a, b engines.Entry) int { return int(a.Kind - b.Kind) })
-	c.backlog = entries
-	return err
+	for _, entry := range entries {
+		if entry.Kind != engines.Crash {
+			c.backlog = append(c.backlog, entry)
+		} else if crash, ok := crashOf(entry); ok && c.firstSight(crash.Input, true) {
+			c.crashes.Push(crash)
+		}
+	}
 }
 
 // follow runs the next few inputs of the backlog.
@@ -71,7 +79,7 @@ func (c *campaign) follow(ctx context.Context) error {
 	group.SetLimit(workers)
 	for i, entry := range batch {
 		data, err := entry.Read(c.Target.Config().MaxInput)
-		if err != nil || !c.firstSight(data, entry.Kind == engines.Crash) {
+		if err != nil || !c.firstSight(data, false) {
 			continue // replaced by a better one, too large, or shared between instances
 		}
 		inputs[i] = data
@@ -109,13 +117,8 @@ func (c *campaign) firstSight(data []byte, crash bool) bool {
 }
 
 func (c *campaign) absorb(entry engines.Entry, data []byte, run *runner.Result) error {
-	switch {
-	case run.Outcome == runner.Crash:
-		return c.saveCrash("the fuzzer", data, crashOf(run))
-	case entry.Kind == engines.Crash:
-		if c.unreproduced++; c.unreproduced == 1 {
-			c.notef("the fuzzer's finding %s does not crash the coverage binary; run it with the fuzz binary", entry.Path)
-		}
+	if run.Outcome == runner.Crash {
+		c.crashes.Push(findings.Crash{Input: data, FoundBy: byFuzzer, Report: findings.FromRun(run)})
 		return nil
 	}
 	c.inputs++
@@ -141,29 +144,4 @@ func (c *campaign) track(data []byte, run *runner.Result) (gain int, err error) 
 		return 0, err
 	}
 	return c.tracker.Add(seed, run), nil
-}
-
-func crashOf(run *runner.Result) *rewards.Crash {
-	crash := &rewards.Crash{Signal: run.Signal.String(), Stderr: strings.ToValidUTF8(string(run.Stderr), "?")}
-	for _, call := range run.Trace() {
-		crash.Stack = append(crash.Stack, call.Function.DisplayName())
-	}
-	return crash
-}
-
-func (c *campaign) saveCrash(finder string, input []byte, crash *rewards.Crash) error {
-	name := c.Target.Config().Name
-	isNew, err := c.crashes.Add(name, input, crash)
-	if errors.Is(err, crashes.ErrFull) {
-		return nil
-	}
-	if isNew {
-		where := ""
-		if len(crash.Stack) > 0 {
-			where = " in " + crash.Stack[0]
-		}
-		c.bugs++
-		c.notef("%s found a crash%s (%s): %s", finder, where, crash.Signal, c.crashes.Path(name, crash))
-	}
-	return err
 }

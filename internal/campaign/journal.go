@@ -18,7 +18,7 @@ import (
 const Version = 1
 
 // record is a line of the journal, from which a campaign resumes. It has one of
-// the pointers, or only spending.
+// the pointers, a finding, or only spending.
 type record struct {
 	Version int     `json:"version"`
 	Seconds float64 `json:"seconds"`
@@ -28,6 +28,8 @@ type record struct {
 	Question *questions.Question `json:"question,omitempty"`
 	Ask      *Ask                `json:"ask,omitempty"`
 	Coverage *Coverage           `json:"coverage,omitempty"`
+	// Finding is the id of a bug that the campaign has met for the first time.
+	Finding string `json:"finding,omitempty"`
 }
 
 // Ask is one reply to a question, and what came of it.

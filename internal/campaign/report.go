@@ -1,10 +1,6 @@
 package campaign
 
-import (
-	"os"
-	"strings"
-	"time"
-)
+import "time"
 
 // report does what is due of the status, the coverage curve and the statistics files.
 func (c *campaign) report() (goOn bool, err error) {
@@ -47,7 +43,8 @@ func (c *campaign) stats() Stats {
 	return Stats{
 		Version: Version, Target: c.Target.Config().Name, Model: c.Solver.Label(), Seconds: c.results.seconds(), State: c.state,
 		Counts: c.results.counts, Stats: c.Engine.Stats(), Coverage: c.coverage(), Spent: c.results.spent,
-		Inputs: c.inputs, Backlog: len(c.backlog), Bugs: c.bugs, Unreproduced: c.unreproduced,
+		Inputs: c.inputs, Backlog: len(c.backlog), Bugs: len(c.results.findings), Findings: c.results.findings,
+		FindingsDir: c.Findings.Store.Dir(), Unreproduced: c.crashes.Tally().Unreproduced,
 	}
 }
 
@@ -56,14 +53,4 @@ func (c *campaign) publish() error {
 		return err
 	}
 	return c.results.publish(c.stats())
-}
-
-func countBugs(dir string) (n int) {
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
-		if entry.IsDir() && !strings.HasPrefix(entry.Name(), ".") {
-			n++
-		}
-	}
-	return n
 }

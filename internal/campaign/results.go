@@ -41,8 +41,11 @@ type Stats struct {
 	// Inputs of the fuzzer have been run, and Backlog more wait for that.
 	Inputs  int `json:"inputs"`
 	Backlog int `json:"backlog"`
-	Bugs    int `json:"bugs"`
-	// Unreproduced counts the fuzzer's crashes that do not crash the coverage binary.
+	// Bugs counts Findings: the ids, in FindingsDir, of those that the campaign met.
+	Bugs        int      `json:"bugs"`
+	Findings    []string `json:"findings,omitempty"`
+	FindingsDir string   `json:"findings_dir"`
+	// Unreproduced counts this run's crashes and timeouts that made no finding, since their inputs pass.
 	Unreproduced int `json:"unreproduced_crashes"`
 }
 
@@ -60,6 +63,7 @@ type Results struct {
 	threads   map[string]*thread
 	accepted  []extent
 	points    []point
+	findings  []string
 	nextStats int
 }
 
@@ -141,6 +145,8 @@ func (r *Results) index(rec *record, at extent) error {
 		r.spent = rec.Spent
 	}
 	switch {
+	case rec.Finding != "":
+		r.findings = append(r.findings, rec.Finding)
 	case rec.Coverage != nil:
 		r.points = append(r.points, point{rec.Seconds, *rec.Coverage})
 	case rec.Question != nil:

@@ -12,9 +12,9 @@ const drainTime, hurriedTime = 2 * time.Minute, 5 * time.Second
 
 // Queue runs a Collector in the background. Several goroutines may use it at once.
 type Queue struct {
-	crashes chan Crash
-	done    chan struct{}
-	stop    context.CancelFunc
+	crashes       chan Crash
+	closing, done chan struct{}
+	stop          context.CancelFunc
 
 	mu    sync.Mutex
 	tally Tally
@@ -36,25 +36,37 @@ func (c *Collector) Start(ctx context.Context, warn func(error)) *Queue {
 		stopMinimising()
 		time.AfterFunc(hurriedTime, stop)
 	})
-	q := &Queue{crashes: make(chan Crash, 1024), done: make(chan struct{}), stop: stop}
+	q := &Queue{crashes: make(chan Crash, 1024), closing: make(chan struct{}), done: make(chan struct{}), stop: stop}
 	go func() {
 		defer close(q.done)
 		defer forget()
 		var once sync.Once
-		for crash := range q.crashes {
+		for crash, ok := q.next(); ok; crash, ok = q.next() {
 			s, err := c.examine(storing, crash)
 			if err == nil {
 				if q.note(s); s != nil {
 					err = c.finish(minimising, s)
 				}
-				q.change(func(t *Tally) { t.Waiting-- })
 			}
+			q.change(func(t *Tally) { t.Waiting-- })
 			if err != nil && storing.Err() == nil {
 				once.Do(func() { warn(err) })
 			}
 		}
 	}()
 	return q
+}
+
+func (q *Queue) next() (_ Crash, ok bool) {
+	select {
+	case crash := <-q.crashes:
+		return crash, true
+	case <-q.closing:
+		if len(q.crashes) == 0 {
+			return Crash{}, false
+		}
+		return <-q.crashes, true
+	}
 }
 
 func (q *Queue) note(s *sighting) {
@@ -76,7 +88,10 @@ func (q *Queue) change(do func(*Tally)) {
 // Push adds a crash. It waits while very many others do.
 func (q *Queue) Push(crash Crash) {
 	q.change(func(t *Tally) { t.Waiting++ })
-	q.crashes <- crash
+	select {
+	case q.crashes <- crash:
+	case <-q.done:
+	}
 }
 
 // Tally returns the state so far. A finding is in it before it has been minimised.
@@ -87,7 +102,7 @@ func (q *Queue) Tally() (tally Tally) {
 
 // Close waits for the crashes that have been pushed.
 func (q *Queue) Close() {
-	close(q.crashes)
+	close(q.closing)
 	defer q.stop()
 	defer time.AfterFunc(drainTime, q.stop).Stop()
 	<-q.done

@@ -22,6 +22,8 @@ type Replayed struct {
 	// Failing are the findings that the inputs showed, and Fixed those that were open and passed.
 	Failing []*Finding `json:"failing"`
 	Fixed   []*Finding `json:"fixed"`
+	// Unchecked are the ids of open findings that passed on a build which may be unable to show them.
+	Unchecked []string `json:"unchecked,omitempty"`
 }
 
 // Case is one input's result.
@@ -66,7 +68,11 @@ func (c *Collector) Replay(ctx context.Context, o ReplayOptions) (_ *Replayed, e
 		}
 	}
 	for _, f := range known {
-		if f.Status == Open && result.finding(f.ID) == nil && (o.Conclusive || f.Command == c.Programs[0].Command()) {
+		switch {
+		case f.Status != Open || result.finding(f.ID) != nil:
+		case !o.Conclusive && f.Command != c.Programs[0].Command():
+			result.Unchecked = append(result.Unchecked, f.ID)
+		default:
 			if err := c.Store.update(f, func(f *Finding) error { f.Status = Fixed; return nil }); err != nil {
 				return nil, err
 			}

@@ -217,6 +217,7 @@ def loop_command(output_corpus: str, out: str) -> list[str]:
         '-o': output_corpus,
         # The measurer runs every file in the output corpus as an input.
         '--results': os.path.join(out, 'results'),
+        '--findings': os.path.join(out, 'results', 'findings'),
         '--stats-interval': f'{utils.get_env("SNAPSHOT_PERIOD") or 900}s',
         '--model': model,
         '--jobs': '1',
