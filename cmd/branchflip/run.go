@@ -62,7 +62,7 @@ The exit status is 3 if a bug was met, and 0 if the time ran out or Ctrl-C came 
 		if len(r.models.dictionaries) > 1 {
 			return usagef("libFuzzer takes one --dict")
 		}
-		r.targets.names, r.campaign.StopAtFinding = append(r.targets.names, names...), !r.keepGoing
+		r.targets.names, r.campaign.StopAtFinding, r.engine.Once = append(r.targets.names, names...), !r.keepGoing, !r.keepGoing
 		if err := r.check(); err != nil {
 			return err
 		}

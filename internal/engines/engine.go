@@ -90,6 +90,8 @@ type Options struct {
 	Seeds  []questions.Seed
 	Jobs   int      // fuzzing processes; at least one
 	Args   []string // more options for the fuzzer
+	// Once keeps libFuzzer from starting again after a crash that is sure to be a finding.
+	Once bool
 	// LibFuzzerArgs come before Args, and also apply when a Program runs inputs. AFL++ goes without.
 	LibFuzzerArgs []string
 	LogDir        string

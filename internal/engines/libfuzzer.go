@@ -288,12 +288,21 @@ func (l *libFuzzer) runJob(ctx context.Context, job int) error {
 			}
 			return err
 		}
-		l.noteArtifact(string(artifact[1]), findings.Parse(output))
+		report := findings.Parse(output)
+		if ctx.Err() != nil && (report == nil || report.Kind == findings.Exit) {
+			// Java answers our signal by exiting, for which libFuzzer blames the input.
+			_ = os.Remove(filepath.Join(l.artifactDir(), string(artifact[1])))
+			return nil
+		}
+		l.noteArtifact(string(artifact[1]), report)
 		if string(artifact[2]) == contentName(nil) {
 			l.Notify("libFuzzer cannot go on, because it starts with the empty input and that fails")
 			return nil
 		}
 		_ = os.Remove(filepath.Join(l.corpusDir(), string(artifact[2]))) // there only if it was a seed
+		if l.Once && report != nil && !report.Exhausted() {
+			return nil
+		}
 		sleep(ctx, time.Second)
 	}
 	return nil

@@ -60,7 +60,7 @@ func (c *Collector) examine(ctx context.Context, crash Crash) (*sighting, error)
 		_, report, err := program.FirstFailure(ctx, [][]byte{crash.Input})
 		if err != nil && !isTooLarge(err) {
 			return nil, err
-		} else if report == nil || i > 0 && report.exhausted() { // only the first has the limits that count
+		} else if report == nil || i > 0 && report.Exhausted() { // only the first has the limits that count
 			continue
 		}
 		if best == nil || report.placed() || len(best.Frames) == 0 && len(report.Frames) > 0 {
@@ -72,7 +72,7 @@ func (c *Collector) examine(ctx context.Context, crash Crash) (*sighting, error)
 	}
 	if best != nil {
 		crash.Report = best
-	} else if crash.Report == nil || crash.Report.exhausted() {
+	} else if crash.Report == nil || crash.Report.Exhausted() {
 		return nil, nil
 	}
 	return c.file(ctx, crash, shows)

@@ -106,8 +106,8 @@ func (r *Report) placed() bool {
 	return at.Line > 0 || r.Kind == Timeout
 }
 
-// exhausted reports a failure that may be due to a busy machine, or to the inputs that ran before.
-func (r *Report) exhausted() bool { return r.Kind == Timeout || r.Kind == OutOfMemory }
+// Exhausted reports a failure that may be due to a busy machine, or to the inputs that ran before.
+func (r *Report) Exhausted() bool { return r.Kind == Timeout || r.Kind == OutOfMemory }
 
 // sameFile goes by base names, since each build may have its own copy of the sources.
 func sameFile(a, b string) bool { return filepath.Base(a) == filepath.Base(b) }

@@ -38,33 +38,45 @@ func (c *Collector) minimise(ctx context.Context, f *Finding, program Program) e
 	return nil
 }
 
+// piece is a part of an input to cut out.
+type piece struct{ at, size int }
+
+// next returns the piece to try after this one: further on, or else of half the size. Its size is 0 at the end.
+func (p piece) next(length int) piece {
+	if p.at += p.size; p.at >= length {
+		return piece{0, p.size / 2}
+	}
+	return p
+}
+
 // shrink cuts ever smaller pieces out of an input while it fails in the same way.
 // Most cuts pass, so it hands the program many at once.
 func shrink(ctx context.Context, program Program, input []byte, same func(*Report) bool) []byte {
-	tries := 0
-	for piece := (len(input) + 1) / 2; piece > 0; {
-		before := len(input)
-		for start := 0; start < len(input); {
-			var cuts [][]byte
-			for at := start; at < len(input) && len(cuts) < batchInputs && len(cuts)*len(input) < batchBytes; at += piece {
-				cuts = append(cuts, slices.Concat(input[:at], input[min(at+piece, len(input)):]))
-			}
-			passed, report, err := program.FirstFailure(ctx, cuts)
-			switch {
-			case err != nil || tries > minimiseTries:
-				return input
-			case report == nil:
-				passed = len(cuts)
-			case same(report):
-				input = cuts[passed]
-			default:
-				passed++
-			}
-			start, tries = start+passed*piece, tries+passed+1
+	next, again := piece{0, (len(input) + 1) / 2}, false
+	for tries := 0; len(input) > 0 && tries < minimiseTries && (next.size > 0 || again); {
+		if next.size == 0 { // one cut can make way for an earlier one
+			next, again = piece{0, 1}, false
 		}
-		if piece > 1 || len(input) == before { // one cut can make way for an earlier one
-			piece /= 2
+		var pieces []piece
+		var cuts [][]byte
+		for ; next.size > 0 && len(cuts) < batchInputs && len(cuts)*len(input) < batchBytes; next = next.next(len(input)) {
+			if next.at < len(input) {
+				pieces, cuts = append(pieces, next), append(cuts, slices.Concat(input[:next.at], input[min(next.at+next.size, len(input)):]))
+			}
 		}
+		failed, report, err := program.FirstFailure(ctx, cuts)
+		switch {
+		case err != nil:
+			return input
+		case report == nil:
+			failed = len(cuts)
+		case same(report):
+			input, next = cuts[failed], pieces[failed]
+			again = again || next.size == 1 && next.at > 0
+		default:
+			next = pieces[failed].next(len(input))
+		}
+		tries += failed + 1
 	}
 	return input
 }
