@@ -24,9 +24,6 @@ const undefinedIsFatal = "halt_on_error=1:print_stacktrace=1"
 func (o *Options) sanitized(argv []string) process {
 	p := process{argv: argv, env: []string{"LD_PRELOAD=" + strings.Join(o.Target.Preload, ":")}}
 	p.sanitizers = "handle_abort=1:handle_sigill=1:handle_sigtrap=1:allow_addr2line=1"
-	if !o.Target.NoSandbox { // LeakSanitizer stops the world with ptrace
-		p.env = append(p.env, "LSAN_OPTIONS=detect_leaks=0")
-	}
 	if path := symbolizer(); path != "" {
 		p.sanitizers += fmt.Sprintf(`:external_symbolizer_path="%s"`, path)
 	}

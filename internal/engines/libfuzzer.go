@@ -265,7 +265,10 @@ var artifactLine = regexp.MustCompile(`Test unit written to .*/((?:crash|leak|ti
 
 // fuzzing returns a process that fuzzes.
 func (o *Options) fuzzing(corpus, artifacts string, flags ...string) process {
-	flags = append(flags, "-close_fd_mask=3", "-print_final_stats=1", "-print_funcs=0")
+	flags = append(flags, "-print_final_stats=1", "-print_funcs=0")
+	if len(o.Launcher) == 0 { // a managed runtime prints its exceptions where the target prints
+		flags = append(flags, "-close_fd_mask=3")
+	}
 	if o.Dict != "" {
 		flags = append(flags, "-dict="+o.Dict)
 	}
