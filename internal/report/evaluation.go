@@ -70,8 +70,8 @@ func (v *evaluationReader) indexSample(s *evaluation.Sample, at extent) error {
 		e.noteStatus(s.Status)
 	}
 	if s.Status == rewards.Inverted {
-		solvers := slices.DeleteFunc(strings.Split(e.facets[1], " + "), func(other string) bool { return other == nobody || other == name })
-		e.facets[1] = strings.Join(slices.Sorted(slices.Values(append(solvers, name))), " + ")
+		solvers := slices.DeleteFunc(strings.Split(e.facets[1], " + "), func(other string) bool { return other == nobody || other == s.Solver })
+		e.facets[1] = strings.Join(slices.Sorted(slices.Values(append(solvers, s.Solver))), " + ")
 	}
 	return nil
 }

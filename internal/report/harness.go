@@ -3,6 +3,7 @@ package report
 import (
 	"path"
 
+	"branchflip/internal/harness"
 	"branchflip/internal/harness/gen"
 )
 
@@ -33,22 +34,27 @@ func (h *harnessReader) resources() ([]resource, error) {
 		}
 		functions = append(functions, f)
 	}
-	found, err := findingResources(h.dir)
-	return append(found,
+	return []resource{
 		single("overview", stamp, map[string]any{"settings": experiment.Settings, "functions": functions}),
-		resource{"sample", stamp, len(samples), func(i int) (any, error) { return h.files(samples[i]), nil }},
-	), err
+		{"sample", stamp, len(samples), func(i int) (any, error) { return h.evidence(samples[i]) }},
+	}, nil
 }
 
-// files returns the text of each file that a sample names, by its path.
-func (h *harnessReader) files(sample gen.Sample) map[string]string {
-	texts := map[string]string{}
+// evidence returns the text of each file that a sample names, by its path, and
+// the gate's verdict on each harness, by the harness's path.
+func (h *harnessReader) evidence(sample gen.Sample) (_ any, err error) {
+	texts, verdicts := map[string]string{}, map[string]*harness.Verdict{}
 	for _, a := range sample.Attempts {
 		for _, name := range append([]string{a.Prompt, a.Reply, a.Harness}, a.Logs...) {
 			if name != "" {
-				texts[name] = h.dir.readText(path.Clean(name))
+				texts[name] = h.dir.readText(name)
+			}
+		}
+		if a.Harness != "" {
+			if verdicts[a.Harness], err = readOptional[harness.Verdict](h.dir.sub(path.Dir(a.Harness)), harness.VerdictFile, harness.Version); err != nil {
+				return nil, err
 			}
 		}
 	}
-	return texts
+	return map[string]any{"texts": texts, "verdicts": verdicts}, nil
 }

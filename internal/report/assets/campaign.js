@@ -31,19 +31,22 @@ async function campaignPage(view) {
   const data = await view.load("overview"), findings = await view.load("findings"), place = await placeLinker(view);
   const { snapshot, totals, statuses } = data, until = Math.max(totals.seconds, snapshot?.seconds ?? 0);
   const series = (name, tone, field) => ({ name, tone, value: (point) => point[field] });
-  const coverage = snapshot?.coverage.total ? [...data.coverage, { ...snapshot.coverage, seconds: until }] : data.coverage;
+  const fromZero = (points, zero) => (points.length ? [{ ...points[0], seconds: 0, ...zero }, ...points] : []);
+  const coverage = fromZero(snapshot?.coverage.total ? [...data.coverage, { ...snapshot.coverage, seconds: until }] : data.coverage, { fuzzer: 0, model: 0 });
+  const progress = fromZero(data.progress, { questions: 0, solved: 0, accepted: 0, tokens: 0 });
+  const solver = snapshot?.model.startsWith("builtin (") ? "Built-in solver" : "Model";
   return [
     heading(snapshot ? `Campaign on ${snapshot.target}` : "Campaign",
       badge(data.running ? "running" : snapshot?.state === "stopped" ? "stopped" : "interrupted"), snapshot?.model, duration(until), data.running && snapshot.state),
     campaignTiles(data, findings),
     card("Branch outcomes, by who had them first", timeChart("Branch outcomes over time", coverage,
-      [series("Seeds", "plain", "seeds"), series("Fuzzer", "info", "fuzzer"), series("Model", "model", "model")], { stacked: true, width: 1120, height: 230, until })),
+      [series("Seeds", "plain", "seeds"), series("Fuzzer", "info", "fuzzer"), series(solver, "model", "model")], { stacked: true, width: 1120, height: 230, until })),
     h("div.columns",
-      card("Questions", timeChart("Questions over time", data.progress, [series("Asked", "plain", "questions"), series("Solved", "good", "solved")], { until })),
+      card("Questions", timeChart("Questions over time", progress, [series("Asked", "plain", "questions"), series("Solved", "good", "solved")], { until })),
       card("Replies", totals.asks > 0 && [legend(STATUSES.filter((s) => statuses[s]).map((s) => [statusTone(s), s, whole(statuses[s])])), statusBar(statuses)],
         totals.tokens > 0
-          ? timeChart("Tokens over time", data.progress, [series("Tokens", "model", "tokens")], { until, height: 150 })
-          : timeChart("Replies over time", data.progress, [series("Given to the fuzzer", "model", "accepted")], { until, height: 150 }))),
+          ? timeChart("Tokens over time", progress, [series("Tokens", "model", "tokens")], { until, height: 150 })
+          : timeChart("Replies over time", progress, [series("Given to the fuzzer", "model", "accepted")], { until, height: 150 }))),
     blockerCard(view, data, place),
     card("Findings", findingTable(view, findings))];
 }

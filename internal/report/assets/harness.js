@@ -43,21 +43,41 @@ async function functionPage(view) {
     })))];
 }
 
-function attemptFold(attempt, texts, open) {
+function newLines(files) {
+  const count = (file) => total(file.ranges.map(([from, to]) => to - from + 1));
+  return table(["File", "#New lines", "Lines"], files.map((file) =>
+    [h("code", file.file), whole(count(file)), h("span.ranges", file.ranges.map(([from, to]) => (from === to ? from : `${from}–${to}`)).join(", "))]));
+}
+
+// gateFindings shows what the gate saw of a harness.
+function gateFindings(gate) {
+  return [
+    gate.total_lines > 0 && h("p.muted", `It ran ${whole(gate.covered_lines)} of ${plural(gate.total_lines, "line")} of the library in ${plural(gate.executions, "execution")}.`),
+    (gate.unchecked ?? []).map(({ check, why }) => note("Not checked, ", h("code", check), ": ", why)),
+    gate.build_errors && [h("h4", "Compiler errors"), plainText("Compiler errors", gate.build_errors)],
+    gate.crash && [h("h4", gate.crash.bug ? "A candidate bug: " : "A fault of the harness: ", gate.crash.kind, " ", gate.crash.finding && muted(`finding ${gate.crash.finding}`)),
+      plainText("Crash", gate.crash.report)],
+    gate.new_lines && [h("h4", "Lines that no existing harness runs"), newLines(gate.new_lines)],
+    gate.blockers && fold("Branches that block it", false, () => table(["Branch", "Function", "Place", "#Regions behind it"], gate.blockers.map((b) =>
+      [[h("code", b.condition), " ", wanted(b.want)], h("code", b.function), muted(`${baseName(b.file)}:${b.line}`), whole(b.unlocks)])))];
+}
+
+function attemptFold(attempt, { texts, verdicts }, open) {
+  const gate = verdicts[attempt.harness];
   const summary = [h("span.ordinal", attempt.number), h("b", STEPS.get(attempt.step) ?? attempt.step), verdict(attempt),
     attempt.built && muted(`${percent(attempt.coverage)} coverage · ${plural(attempt.new_lines, "new line")}`)];
   return fold(summary, open, () => h("div.reply",
-    attempt.detail && h("p.prose", attempt.detail), attempt.harness && highlighted("Harness", texts[attempt.harness]),
+    h("p.prose", gate?.message || attempt.detail), attempt.harness && highlighted("Harness", texts[attempt.harness]), gate && gateFindings(gate),
     fold("Prompt", false, () => prose("Prompt", texts[attempt.prompt] ?? "")), fold("Reply", !attempt.harness, () => prose("Reply", texts[attempt.reply] ?? "")),
     (attempt.logs ?? []).map((log) => fold(h("code", baseName(log)), false, () => plainText("Log", texts[log])))));
 }
 
 async function samplePage(view) {
-  const { functions } = await view.load("overview"), texts = await view.load("sample", view.number);
+  const { functions } = await view.load("overview"), evidence = await view.load("sample", view.number);
   const n = functions.findLastIndex((_, i) => firstSample(functions, i) <= view.number), f = functions[n], i = view.number - firstSample(functions, n);
   const sample = f.samples[i], best = bestAttempt(f, i);
   return [
     h("div.spread", heading(`Sample ${sample.number}`, best && verdict(best), link(view.route("function", n), h("code", f.subject)), f.project),
       pager(i, f.samples.length, (other) => view.route("sample", view.number - i + other), `${i + 1} of ${f.samples.length}`)),
-    card("Attempts", h("div.folds", sample.attempts.map((attempt) => attemptFold(attempt, texts, attempt === best))))];
+    card("Attempts", h("div.folds", sample.attempts.map((attempt) => attemptFold(attempt, evidence, attempt === best))))];
 }

@@ -12,6 +12,8 @@ function decode(input) {
   return { bytes, cut, size: input.size, text: text !== null && !/(?![\t\n\r])\p{Cc}/u.test(text) ? text : null };
 }
 
+const hexByte = (byte) => byte.toString(16).padStart(2, "0");
+
 // hexDump marks the bytes whose offsets are in a set.
 function hexDump(label, bytes, changed = new Set(), tag = "ins") {
   const rows = [];
@@ -19,7 +21,7 @@ function hexDump(label, bytes, changed = new Set(), tag = "ins") {
     const row = [...bytes.subarray(at, at + 16)];
     const column = (show, between) => row.map((byte, i) => [changed.has(at + i) ? h(tag, show(byte)) : show(byte), between]);
     const line = h("span.line", h("span.comment", at.toString(16).padStart(4, "0"), "  "),
-      column((byte) => byte.toString(16).padStart(2, "0"), " "), "   ".repeat(16 - row.length), " ",
+      column(hexByte, " "), "   ".repeat(16 - row.length), " ",
       h("span.comment", column((byte) => (byte >= 32 && byte < 127 ? String.fromCharCode(byte) : "·"), null)));
     line.normalize();
     rows.push(line);
@@ -33,6 +35,12 @@ function showInput(label, encoded) {
   const input = decode(encoded);
   if (input.size === 0) return note("The empty input.");
   return [input.text === null ? hexDump(label, input.bytes) : codeBox(label, input.text, ".wrap"), cutNote(input)];
+}
+
+// preview puts the start of an input on one line.
+function preview(encoded) {
+  const { text, bytes } = decode({ ...encoded, b64: encoded.b64.slice(0, 160) });
+  return text?.replace(/\s+/g, " ") ?? [...bytes].map(hexByte).join(" ");
 }
 
 // A table of more cells than this would be slow to fill.

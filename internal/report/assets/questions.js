@@ -3,8 +3,6 @@
 const PER_PAGE = 50;
 // As perChunk in catalog.go.
 const PER_CHUNK = 16;
-// Replies beyond these start folded.
-const OPEN_REPLIES = 3;
 
 const wanted = (want) => h("span.want", `→ ${want}`);
 
@@ -65,10 +63,10 @@ async function questionsPage(view) {
 
 // waypointList shows the way to the branch, and which steps of it a reply passed if that is given.
 function waypointList(waypoints, passed) {
-  return h("ol.waypoints", waypoints.map((waypoint, i) => h(passed ? (passed[i] ? "li.passed" : "li.failed") : "li",
+  return h("ol.waypoints.scroll", waypoints.map((waypoint, i) => h(passed ? (passed[i] ? "li.passed" : "li.failed") : "li",
     passed && set(h("b", passed[i] ? "✓" : "✗"), { role: "img", "aria-label": passed[i] ? "passed" : "not passed" }),
     h("span", waypoint.text.replace(/^enter (.*)/, "enter `$1`").split("`").map((part, n) => (n % 2 ? h("code", part) : part)),
-      waypoint.free && set(muted(" · free"), { title: "Junk passes it too, so it earns nothing" })))));
+      waypoint.free && " · free"))));
 }
 
 function replyFold(question, reply, n, open) {
@@ -78,7 +76,7 @@ function replyFold(question, reply, n, open) {
   const summary = [h("span.ordinal", n + 1), badge(reply.status), !["ok", "not_run"].includes(reply.outcome) && badge(reply.outcome),
     passed.length > 0 && set(h("span.steps", passed.map((step) => h(step ? "i.good" : "i"))),
       { role: "img", "aria-label": `${passed.filter(Boolean).length} of ${passed.length} waypoints` }),
-    muted(remarks.filter(Boolean).join(" · "))];
+    muted(remarks.filter(Boolean).join(" · ")), reply.answer && h("code.preview", preview(reply.answer))];
   return fold(summary, open, () => h("div.reply",
     h("p", reply.feedback), reply.answer && diff(question.seed, reply.answer),
     passed.length > 0 && fold(`Waypoints: passed ${passed.filter(Boolean).length} of ${passed.length}`, reply.status === "missed", () => waypointList(question.waypoints, passed)),
@@ -86,11 +84,11 @@ function replyFold(question, reply, n, open) {
     fold("The whole reply", !reply.answer, () => plainText("The whole reply", reply.text))));
 }
 
-// replyCards has a card for each solver. Its first solution starts open, or else its first replies.
+// replyCards has a card for each solver. Its first solution starts open, or else the very first reply.
 function replyCards(question) {
   return [...new Set(question.replies.map((reply) => reply.by))].map((by, nth) => {
     const replies = question.replies.filter((reply) => reply.by === by), solution = replies.findIndex((reply) => reply.status === "inverted");
-    const open = (n) => (solution >= 0 ? n === solution : nth === 0 && n < OPEN_REPLIES);
+    const open = (n) => (solution >= 0 ? n === solution : nth === 0 && n === 0);
     return card([by || "Replies", " ", muted(plural(replies.length, "reply", "replies"))],
       h("div.folds", replies.map((reply, n) => replyFold(question, reply, n, open(n)))));
   });
@@ -111,7 +109,7 @@ async function questionPage(view) {
         fold(`The whole prompt, about ${plural(question.tokens, "token")}`, !code, () =>
           question.prompt.map((message) => [h("h4", capital(message.role)), prose("Prompt", message.content)]))),
       h("div.stack", card(["Seed ", muted(plural(question.seed.size, "byte"))], showInput("Seed", question.seed)),
-        card("Waypoints", waypointList(question.waypoints)))),
+        card("Waypoints", waypointList(question.waypoints), question.waypoints.some((w) => w.free) && note("Free: junk passes it too.")))),
     replyCards(question),
     question.witness && card("A known solution", diff(question.seed, question.witness, "Solution"))];
 }

@@ -111,6 +111,7 @@ let current = null;
 async function draw(again) {
   const hash = location.hash, next = new View(hash);
   current = next;
+  main.ariaBusy = true;
   let content, links = [];
   try {
     const page = pageFor(next);
@@ -126,6 +127,7 @@ async function draw(again) {
   bar.tabs.replaceChildren(...links);
   bar.where.textContent = visible([site.name, site.parts[next.part]?.path ?? "."].filter((name) => name !== ".").join("/"));
   main.replaceChildren(...h("div", content).childNodes);
+  main.ariaBusy = false;
   document.title = `${main.querySelector("h1").textContent} · branchflip`;
   if (restore) return restore();
   main.querySelector("h1").focus({ preventScroll: true });

@@ -8,7 +8,7 @@ async function placeLinker(view) {
   const files = (await view.load("sources"))?.files ?? [];
   return (path, line) => {
     const n = files.findIndex((file) => file.built === path || file.file === path), text = baseName(path) + (line ? `:${line}` : "");
-    return set(n < 0 ? muted(text) : link(view.route("source", n, { line: line ?? 1 }), text), { title: visible(path) });
+    return set(n < 0 ? muted(text) : link(view.route("source", n, { line: line || 1 }), text), { title: visible(path) });
   };
 }
 
@@ -84,22 +84,23 @@ async function sourcePage(view) {
   const target = Math.min(Number(view.query.get("line")) || 0, file.text.length), to = (line) => view.route("source", view.number, { line });
   // A line that is asked for has some of its surroundings, and the pages around it follow on from there.
   const first = view.query.has("from") ? Math.max(0, Number(view.query.get("from")) || 0) : target > LINES_PER_PAGE - 50 ? target - 100 : 0;
-  const last = Math.min(first + LINES_PER_PAGE, file.text.length), matches = h("div");
+  const last = Math.min(first + LINES_PER_PAGE, file.text.length), matches = h("div.matches");
   const turn = (key, text, from, possible) => (possible ? shortcut(key, link(view.route("source", view.number, { from }), text)) : muted(text));
   const jump = (key, text, branch) => (branch ? shortcut(key, link(to(branch[0]), text)) : muted(text));
   const oneSided = file.branches.filter(isOneSided), at = target || first;
   const search = (value) => {
     view.remember("q", value);
-    matches.replaceChildren(sourceMatches(file, value, to) ?? "");
+    matches.replaceChildren();
+    fill(matches, [sourceMatches(file, value, to)]);
   };
   const pages = () => h("nav.pager", turn("p", "← Earlier", Math.max(0, first - LINES_PER_PAGE), first > 0),
     h("span", `Lines ${whole(first + 1)} to ${whole(last)} of ${whole(file.text.length)}`), turn("n", "Later →", last, last < file.text.length));
-  matches.append(sourceMatches(file, view.query.get("q") ?? "", to) ?? "");
+  fill(matches, [sourceMatches(file, view.query.get("q") ?? "", to)]);
   view.shown = () => main.querySelector(".target")?.scrollIntoView({ block: "center" });
   return [
     heading(shortNames(files)[view.number], plural(oneSided.length, "one-sided branch", "one-sided branches")), coverageTiles(files[view.number]),
     card(null, file.text.length === 0 ? note("The source was missing, or larger than 64 MiB. A target's file_path_prefix says where it lies now.") : [
       h("div.controls.sticky", searchBox("Function, text or line", view.query.get("q") ?? "", search),
-        h("nav.pager", jump("[", "←", oneSided.findLast(([line]) => line < at)), h("span", "One-sided branch"), jump("]", "→", oneSided.find(([line]) => line > at))), pages()),
-      matches, codeBox("Source", sourceLines(view, file, first, target), ".source"), pages()])];
+        h("nav.pager", jump("[", "←", oneSided.findLast(([line]) => line < at)), h("span", "One-sided branch"), jump("]", "→", oneSided.find(([line]) => line > at))), pages(), matches),
+      codeBox("Source", sourceLines(view, file, first, target), ".source"), pages()])];
 }
