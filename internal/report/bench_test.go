@@ -71,7 +71,7 @@ func timeOpening(b *browser, address string) string {
 func writeLargeResults(b *testing.B, dir string) {
 	file, err := config.Load(cctest.Example(b, "duktape"))
 	check(b, err)
-	duktape := file.Targets[0]
+	duktape := file.Targets["duktape"]
 	target, err := runner.Open(b.Context(), duktape.Runner())
 	check(b, err)
 	defer target.Close()

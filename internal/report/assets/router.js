@@ -117,6 +117,7 @@ async function draw(again) {
     const page = pageFor(next);
     if (!page) throw new Error("This report has no such page.");
     links = await tabs(next);
+    if (next.kind && !links.some((tab) => tab.ariaCurrent)) throw new Error("These results have no such page.");
     content = await page(next);
   } catch (error) {
     content = [heading("This page cannot be shown"), card(null, h("p", error.message), link("/", "Back to the start"))];

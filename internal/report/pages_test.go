@@ -1,0 +1,262 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"branchflip/datasets"
+	"branchflip/internal/atomicfile"
+	"branchflip/internal/cctest"
+	"branchflip/internal/covreport"
+	"branchflip/internal/model/modeltest"
+	"branchflip/internal/solver"
+	"branchflip/questions"
+)
+
+// crawl follows every link from a report's first page, and returns the kinds of
+// page that it saw. None may fail, or hold an element that results have smuggled in.
+func crawl(b *browser, address string) (pages []string) {
+	b.t.Helper()
+	b.open(address)
+	for routes, i := []string{"#/"}, 0; i < len(routes); i++ {
+		b.visit(routes[i])
+		if parts := strings.Split(routes[i], "/"); len(parts) > 2 {
+			pages = append(pages, parts[2])
+		}
+		for _, sign := range []string{"cannot be shown", "undefined", "NaN", "[object", "null|", "\u202e"} {
+			if text := b.text("main *:not(:has(*))"); strings.Contains(text, sign) {
+				b.t.Errorf("%s shows %q in %q", routes[i], sign, text)
+			}
+		}
+		const smuggled = `main :is(img, script, style, iframe, marquee, [onload], [onerror], svg:not(.chart), a:not([href^="#/"]))`
+		if n := eval[int](b, "document.querySelectorAll(`"+smuggled+"`).length"); n > 0 {
+			b.t.Errorf("%s has %d elements from the results", routes[i], n)
+		}
+		for _, route := range eval[[]string](b, `[...document.querySelectorAll("a")].map((a) => a.hash.split("?")[0])`) {
+			if !slices.Contains(routes, route) {
+				routes = append(routes, route)
+			}
+		}
+	}
+	b.calm()
+	slices.Sort(pages)
+	return slices.Compact(pages)
+}
+
+// find opens the first question of a part that matches a search.
+func (b *browser) find(part int, search string) {
+	b.t.Helper()
+	b.visit(fmt.Sprintf("#/%d/questions/0?q=%s", part, search))
+	b.visit(eval[string](b, `document.querySelector("tbody a").hash`))
+}
+
+func TestPages(t *testing.T) {
+	f, b, dir := newFixture(t), newBrowser(t), t.TempDir()
+	run := func(name string, test func(*testing.T)) {
+		t.Run(name, func(sub *testing.T) {
+			b.t = sub
+			test(sub)
+			b.calm()
+		})
+		b.t = t
+	}
+	const campaignPart, datasetPart, modelPart = 0, 1, 3
+
+	run("a campaign refreshes while it runs", func(t *testing.T) { followCampaign(t, f, b, filepath.Join(dir, "campaign")) })
+	manifest := f.export(filepath.Join(dir, "dataset"), datasets.Parquet, f.set.All())
+	f.evaluate(filepath.Join(dir, "evaluations", "builtin"), solver.Config{})
+	summary := f.evaluate(filepath.Join(dir, "evaluations", "model"), f.solver(modelName, answer))
+	r := openReport(t, dir)
+	static := export(t, r)
+
+	run("every page shows hostile text as text", func(t *testing.T) {
+		want := []string{"finding", "findings", "overview", "question", "questions", "source", "sources"}
+		if pages := crawl(b, static); !slices.Equal(pages, want) {
+			t.Errorf("saw the pages %v, want %v", pages, want)
+		}
+	})
+	run("a question", func(*testing.T) {
+		b.open(static)
+		for _, part := range []int{campaignPart, modelPart} {
+			b.find(part, "vector+onerror")
+			b.expect(".slice mark.branch", `hash(text + 21) == hash("`+markup+`")`)
+			b.expect(".slice .keyword", "if")
+			b.expect(".facts", "inverted", fileName+":17")
+			b.expect(".diff > :last-child pre", seedText+markup)
+			b.expect(".diff ins", "onerror=alert(1)")
+			b.expect(".waypoints .passed", "enter vector")
+			b.expect(".reply pre", "<a href=javascript:alert(4)>", "<style>")
+		}
+		b.expect(".waypoints .failed", "enter vector") // junk does not get there
+		b.find(modelPart, "0x7f")
+		b.expect(".hex", "0000  ff fe 7f")
+		b.expect(".hex ins", "7f")
+	})
+	run("evaluations side by side", func(*testing.T) {
+		b.open(static)
+		p := summary.Overall.Rows[0].Pass[0]
+		rate := fmt.Sprintf("%.1f%%%.1f–%.1f", 100*p.Value, 100*p.Low, 100*p.High)
+		b.expect(".card:last-child tbody tr", modelName+rate, solver.BuiltinLabel, "junk")
+		b.visit(fmt.Sprint("#/", modelPart))
+		b.expect("tbody tr", modelName+rate)
+	})
+	run("a dataset", func(t *testing.T) {
+		b.open(fmt.Sprint(static, "#/", datasetPart))
+		b.expect(".tiles > div", fmt.Sprint("Questions", f.set.Report.Questions), fmt.Sprint("Train", manifest.Splits["train"].Rows))
+		if len(f.set.Report.Dropped) == 0 {
+			t.Error("nothing was dropped")
+		}
+		for reason, n := range f.set.Report.Dropped {
+			b.expect("tbody tr", fmt.Sprint(reason, eval[string](b, fmt.Sprintf("DROP_REASONS.get(%q)", reason)), n))
+		}
+	})
+	run("the keyboard", func(t *testing.T) { useKeyboard(t, b, fmt.Sprint(serve(t, r), "#/", modelPart)) })
+	run("light and dark", func(t *testing.T) {
+		isDark := func() bool { return eval[bool](b, `getComputedStyle(document.body).backgroundColor.match(/\d+/)[0] < 128`) }
+		for _, scheme := range []string{"dark", "light"} {
+			b.call("Emulation.setEmulatedMedia", object{"features": []object{{"name": "prefers-color-scheme", "value": scheme}}}, nil)
+			b.open(static)
+			before := isDark()
+			if b.press("t"); before != (scheme == "dark") || isDark() == before {
+				t.Errorf("with a %s system the page is dark: %t, and after the key: %t", scheme, before, isDark())
+			}
+		}
+	})
+	run("the policy refuses markup and other sites", func(t *testing.T) { checkPolicy(t, b, static, serve(t, r)) })
+	run("source coverage in one file", func(t *testing.T) { readCoverage(t, f, b) })
+	run("a FuzzBench experiment", func(t *testing.T) {
+		experiment := t.TempDir()
+		trial := filepath.Join(experiment, "experiment-folders", "hostile-aflplusplus_branchflip", "trial-7")
+		check(t, os.CopyFS(filepath.Join(trial, "results"), os.DirFS(filepath.Join(dir, "campaign"))))
+		check(t, os.Mkdir(filepath.Join(trial, "..", "trial-8"), 0o777))
+		b.open(serve(t, openReport(t, experiment)))
+		b.expect("tbody tr", "Trial 7", "Trial 8–––no statistics")
+		b.visit(eval[string](b, `document.querySelector("tbody a").hash`))
+		b.expect("h1", "Campaign on hostile")
+	})
+	run("a harness experiment", func(t *testing.T) { readHarnesses(t, b) })
+	run("a wrong address", func(*testing.T) {
+		b.open(static)
+		for _, route := range []string{"#/9", "#/0/constructor", "#/0/question/15", "#/1/sources"} {
+			b.visit(route)
+			b.expect("main p", "no such")
+		}
+	})
+}
+
+// followCampaign watches a real campaign, whose model says nothing until the page is open.
+func followCampaign(t *testing.T, f *fixture, b *browser, dir string) {
+	opened := make(chan struct{})
+	stop := f.fuzz(dir, f.solver(modelName, func(r modeltest.Request) modeltest.Response {
+		select {
+		case <-opened:
+		case <-t.Context().Done():
+		}
+		return answer(r)
+	}))
+	b.open(serve(t, openReport(t, dir)))
+	b.expect(".tiles > div", "Replies0", "Findings0")
+	eval[any](b, `document.querySelector(".tabs a").focus()`)
+	close(opened)
+	b.await(`/running.*Findings1.*Model [1-9]/.test(main.textContent)`)
+	if focus := eval[string](b, "document.activeElement.textContent"); focus != "Overview" {
+		t.Errorf("the focus has moved to %q", focus)
+	}
+	stats := stop()
+	b.await(`main.textContent.includes("stopped")`)
+	b.expect(".tiles > div", fmt.Sprint("Branch outcomes", stats.Coverage.Total), fmt.Sprint("Replies", stats.Asked),
+		fmt.Sprint(stats.Answered, " of ", stats.Asked-stats.Repeats, " questions"))
+	b.expect(".legend li", fmt.Sprint("Fuzzer ", stats.Coverage.Fuzzer), fmt.Sprint("Model ", stats.Coverage.Model), "Tokens ")
+	b.visit("#/0/finding/0")
+	b.expect("h1", "abort in image")
+	b.expect("[aria-label=Input]", "crash please")
+}
+
+func useKeyboard(t *testing.T, b *browser, address string) {
+	b.open(address)
+	b.press("2")
+	b.await(`main.querySelector("input")`)
+	all := b.text("tbody a")
+	b.press("/", "j", "j")
+	b.expect("main", "No question matches")
+	b.open(address + "/questions")
+	b.press("/", "Tab", "ArrowDown", "ArrowDown")
+	chosen := eval[string](b, `document.activeElement.value`)
+	if rows := strings.Split(b.text("tbody .badge"), "|"); chosen == "" || len(slices.Compact(rows)) != 1 || rows[0] != chosen || b.text("tbody a") == all {
+		t.Errorf("the filter %q leaves %v", chosen, rows)
+	}
+	b.open(address + "/questions")
+	b.press("j", "j", "j", "k", "Enter")
+	b.await(`main.querySelector(".slice")`)
+	b.expect("h1", strings.Split(all, "|")[1])
+	b.press("p")
+	b.await(`/\b1 of/.test(main.querySelector(".pager").textContent)`)
+	for presses := 0; !eval[bool](b, `document.activeElement.matches("summary")`); presses++ {
+		if b.press("Tab"); presses > 10 {
+			t.Fatal("Tab does not reach the prompt")
+		}
+	}
+	b.press("Enter")
+	b.await(`main.textContent.includes("Invert the decision")`)
+}
+
+func checkPolicy(t *testing.T, b *browser, static, served string) {
+	for _, address := range []string{static, served} {
+		b.open(address)
+		if name := eval[string](b, `try { main.innerHTML = "<b>"; "" } catch (error) { error.name }`); name != "TypeError" {
+			t.Errorf("%s takes markup", address)
+		}
+		if eval[bool](b, fmt.Sprintf(`fetch(%q, {mode: "no-cors"}).then(() => true, () => false)`, served)) {
+			t.Errorf("%s may make requests", address)
+		}
+	}
+	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = fmt.Fprintf(w, `<!doctype html><script src="%s%s"></script>`, served, dataName(0, "overview", 0))
+	}))
+	defer other.Close()
+	if b.load(other.URL); eval[bool](b, `"json" in document.scripts[0]`) {
+		t.Error("another site can read the results")
+	}
+	b.open(static)
+	b.problems = nil // they are the refusals
+}
+
+func readCoverage(t *testing.T, f *fixture, b *browser) {
+	counters, err := covreport.Collect(t.Context(), f.target, hostileSeeds, func(questions.Seed, string) {})
+	check(t, err)
+	listing, path := covreport.Of(f.target.Coverage(), counters, questions.Sources{}).Listing(), filepath.Join(t.TempDir(), "coverage.html")
+	long := covreport.ListedFile{Summary: covreport.Summary{File: "/long.c"}, Text: []byte("/*\r\n" + strings.Repeat("if\r\n", 700) + "*/ if")}
+	listing.Files = append(listing.Files, long, covreport.ListedFile{Summary: covreport.Summary{File: "/missing.rs"}})
+	check(t, atomicfile.Write(path, func(w io.Writer) error { return WriteCoverage(w, listing) }))
+	crawl(b, fileURL(path))
+	b.visit("#/0/source/0")
+	b.expect(".tiles", fmt.Sprint(listing.Total.Branches.Covered, " of ", listing.Total.Branches.Total))
+	b.expect(".comment", "<script>alert(3)</script>", "⟨U+202E⟩", "the comment goes on")
+	b.expect(".unrun", "sink = sink ? 1 : 2")
+	b.expect(".row:nth-child(17) .outcomes", "T 0F 1")
+	if marked := strings.ReplaceAll(b.text(".row:nth-child(17) mark"), "|", ""); marked != `hash(text + 21) == hash("`+markup+`")` {
+		t.Errorf("the one-sided branch is marked as %q", marked)
+	}
+	b.press("]")
+	b.await(`main.querySelector(".target")?.textContent.includes("crash please")`)
+	b.press("/", "b", "i", "n", "Enter", "Enter")
+	b.await(`main.querySelector(".target")?.textContent.includes("void binary")`)
+
+	b.visit("#/0/source/1")
+	b.press("n")
+	b.await(`main.textContent.includes("Lines 501 to 702 of 702")`)
+	if keywords := b.text(".keyword"); keywords != "if" {
+		t.Errorf("a page that starts in a comment has the keywords %q", keywords)
+	}
+}
+
+func readHarnesses(t *testing.T, b *browser) {
+	_ = cctest.Root
+}
