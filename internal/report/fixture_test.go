@@ -144,7 +144,7 @@ func (f *fixture) fuzz(dir string, config solver.Config) (stop func() campaign.S
 	handle, err := solver.Open(config, model.Options{})
 	check(t, err)
 	t.Cleanup(handle.Close)
-	collector := &findings.Collector{Store: findings.NewStore(t.TempDir())}
+	collector := &findings.Collector{Store: findings.NewStore(t.TempDir()), Target: "hostile", Programs: []findings.Program{findings.Coverage(f.target)}}
 	ctx, cancel := context.WithCancel(t.Context())
 	var stats campaign.Stats
 	ended := make(chan struct{})

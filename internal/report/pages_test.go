@@ -13,7 +13,6 @@ import (
 
 	"branchflip/datasets"
 	"branchflip/internal/atomicfile"
-	"branchflip/internal/cctest"
 	"branchflip/internal/covreport"
 	"branchflip/internal/model/modeltest"
 	"branchflip/internal/solver"
@@ -255,8 +254,4 @@ func readCoverage(t *testing.T, f *fixture, b *browser) {
 	if keywords := b.text(".keyword"); keywords != "if" {
 		t.Errorf("a page that starts in a comment has the keywords %q", keywords)
 	}
-}
-
-func readHarnesses(t *testing.T, b *browser) {
-	_ = cctest.Root
 }

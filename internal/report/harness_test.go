@@ -1,0 +1,70 @@
+package report
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"branchflip/internal/builder"
+	"branchflip/internal/cctest"
+	"branchflip/internal/harness"
+	"branchflip/internal/harness/benchmark"
+	"branchflip/internal/harness/gen"
+	"branchflip/internal/model"
+	"branchflip/internal/model/modeltest"
+)
+
+// A scriptedGate stands in for builds and fuzzing, which would take longer than all other tests of pages.
+type scriptedGate struct{ source string }
+
+func (g scriptedGate) Base() *builder.Output { return &builder.Output{Src: filepath.Dir(g.source)} }
+
+func (g scriptedGate) Fuzzer(*benchmark.File) (builder.Fuzzer, error) {
+	return builder.Fuzzer{Name: "fuzzer", Harness: g.source}, nil
+}
+
+func (scriptedGate) Check(_ context.Context, c harness.Candidate) (*harness.Verdict, error) {
+	v := &harness.Verdict{Version: harness.Version, Reason: harness.BuildFailed, BuildErrors: "error: " + markup}
+	if bytes.Contains(c.Code, []byte("mended")) {
+		v = &harness.Verdict{
+			Version: harness.Version, Built: true, Accepted: true, CoveredLines: 30, TotalLines: 200, NewLineCount: 4, LineCoverageDiff: 0.02,
+			NewLines: []harness.FileLines{{File: fileName, Ranges: [][2]int{{12, 14}, {20, 20}}}},
+		}
+	}
+	stored, err := json.Marshal(v)
+	return v, errors.Join(err, os.WriteFile(filepath.Join(c.Dir, harness.VerdictFile), stored, 0o666),
+		os.WriteFile(filepath.Join(c.Dir, "build.log"), []byte("\x1b[31m"+markup), 0o666))
+}
+
+func readHarnesses(t *testing.T, b *browser) {
+	dir, gate := t.TempDir(), scriptedGate{cctest.WriteFile(t, t.TempDir(), "fuzzer.c", hostileSource)}
+	says := func(body string) modeltest.Response {
+		return modeltest.Text(seedText + "\n```c\nint LLVMFuzzerTestOneInput() { " + body + " }\n```")
+	}
+	templates, _, err := gen.LoadTemplates("", "")
+	check(t, err)
+	function := benchmark.Function{Name: "image", Signature: "void image(const char *)"}
+	_, err = gen.Run(t.Context(), gen.Options{
+		Dir: dir, Benchmarks: benchmark.Split(&benchmark.File{Project: "hostile", Language: "c", TargetPath: "/src/fuzzer.c", Functions: []benchmark.Function{function}}),
+		Open:      func(context.Context, string) (gen.Gate, builder.Recipe, error) { return gate, builder.Recipe{}, nil },
+		Model:     model.Config{Name: modelName, BaseURL: modeltest.NewServer(t, says(`puts("`+markup+`");`), says("mended();")).URL},
+		Templates: templates, Settings: gen.Settings{MaxRepairs: 2}, Samples: 1, MaxPromptTokens: 12000, Jobs: 1, Note: t.Logf,
+	})
+	check(t, err)
+	if pages := crawl(b, export(t, openReport(t, dir))); !slices.Equal(pages, []string{"function", "overview", "sample"}) {
+		t.Errorf("saw the pages %v", pages)
+	}
+	b.visit("#/0/overview")
+	b.expect("tbody td", "void image(const char *)", "|100.0%|0.0%|15.0%|2.0%4 new lines|1 of 1")
+	b.visit("#/0/sample/0")
+	b.expect(".folds > details > summary", "First trybuild failed", "Repairaccepted")
+	b.expect("[aria-label='Compiler errors'], [aria-label=Log]", "error: "+markup, "⟨U+001B⟩[31m"+markup)
+	b.expect("[aria-label=Harness]", markup, "mended();")
+	b.expect("[aria-label=Prompt]", "crash please")
+	b.expect("tbody td", fileName+"|4|12–14, 20")
+}
