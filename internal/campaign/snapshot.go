@@ -18,6 +18,8 @@ const (
 	SnapshotName = "status.json"
 	// ListingName holds a covreport.Listing.
 	ListingName = "source-coverage.json.gz"
+	// FindingsName holds copies of the campaign's findings, so that the results can be read alone.
+	FindingsName = "findings"
 )
 
 const (
@@ -55,6 +57,9 @@ func (c *campaign) snapshot(ctx context.Context, ended bool) error {
 		s.outcomes, s.nextSurvey = outcomes, time.Now().Add(time.Since(start)*surveyThrift)
 	}
 	s.next = time.Now().Add(snapshotEvery)
+	if err := c.Findings.Store.CopyTo(filepath.Join(c.results.dir, FindingsName), c.results.findings); err != nil {
+		return err
+	}
 	return atomicfile.Write(filepath.Join(c.results.dir, SnapshotName), func(w io.Writer) error {
 		return json.NewEncoder(w).Encode(Snapshot{c.stats(), time.Now().UTC().Truncate(time.Second), s.blockers})
 	})
@@ -72,9 +77,3 @@ func (c *campaign) survey(ctx context.Context) error {
 
 // An Event is a record of the journal. It has at most one of the pointers.
 type Event = record
-
-// ReadJournal visits the events of a journal, or of its rest, and returns the
-// bytes that they take. It leaves out a last line that is still being written.
-func ReadJournal(r io.Reader, visit func(*Event) error) (size int64, err error) {
-	return scanJournal(r, func(rec *record, _ extent) error { return visit(rec) })
-}

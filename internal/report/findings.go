@@ -3,15 +3,14 @@ package report
 import (
 	"path/filepath"
 
+	"branchflip/internal/campaign"
 	"branchflip/internal/findings"
 )
 
-const findingsDir = "findings"
-
-// findingResources returns the list of the findings in a directory of results, and the evidence for each.
+// findingResources returns the list of the findings of a campaign, and the evidence for each.
 func findingResources(results directory) ([]resource, error) {
 	const records = "*/*.json"
-	d := results.sub(findingsDir)
+	d := results.sub(campaign.FindingsName)
 	if err := d.vet(records); err != nil {
 		return nil, err
 	}
