@@ -146,7 +146,7 @@ func (b *browser) await(condition string) {
 		return false;
 	})()`, (patience/2).Milliseconds(), condition))
 	if !met {
-		b.t.Fatalf("never true: %s\nproblems: %q\n%s", condition, b.problems, b.text("body"))
+		b.t.Fatalf("never true: %s\nproblems: %q\n%s", condition, b.problems, b.text("main"))
 	}
 }
 

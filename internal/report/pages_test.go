@@ -56,6 +56,14 @@ func (b *browser) find(part int, search string) {
 	b.visit(eval[string](b, `document.querySelector("tbody a").hash`))
 }
 
+// expectMarked checks that the hostile condition, and nothing else, is marked in some code.
+func (b *browser) expectMarked(selector string) {
+	b.t.Helper()
+	if marked := strings.ReplaceAll(b.text(selector+" mark"), "|", ""); marked != `hash(text + 21) == hash("`+markup+`")` {
+		b.t.Errorf("%s marks %q", selector, marked)
+	}
+}
+
 func TestPages(t *testing.T) {
 	f, b, dir := newFixture(t), newBrowser(t), t.TempDir()
 	run := func(name string, test func(*testing.T)) {
@@ -85,7 +93,7 @@ func TestPages(t *testing.T) {
 		b.open(static)
 		for _, part := range []int{campaignPart, modelPart} {
 			b.find(part, "vector+onerror")
-			b.expect(".slice mark.branch", `hash(text + 21) == hash("`+markup+`")`)
+			b.expectMarked(".slice")
 			b.expect(".slice .keyword", "if")
 			b.expect(".facts", "inverted", fileName+":17")
 			b.expect(".diff > :last-child pre", seedText+markup)
@@ -196,7 +204,7 @@ func useKeyboard(t *testing.T, b *browser, address string) {
 	b.await(`main.querySelector(".slice")`)
 	b.expect("h1", strings.Split(all, "|")[1])
 	b.press("p")
-	b.await(`/\b1 of/.test(main.querySelector(".pager").textContent)`)
+	b.await(`/Previous1 of/.test(main.querySelector(".pager").textContent)`)
 	for presses := 0; !eval[bool](b, `document.activeElement.matches("summary")`); presses++ {
 		if b.press("Tab"); presses > 10 {
 			t.Fatal("Tab does not reach the prompt")
@@ -240,9 +248,7 @@ func readCoverage(t *testing.T, f *fixture, b *browser) {
 	b.expect(".comment", "<script>alert(3)</script>", "⟨U+202E⟩", "the comment goes on")
 	b.expect(".unrun", "sink = sink ? 1 : 2")
 	b.expect(".row:nth-child(17) .outcomes", "T 0F 1")
-	if marked := strings.ReplaceAll(b.text(".row:nth-child(17) mark"), "|", ""); marked != `hash(text + 21) == hash("`+markup+`")` {
-		t.Errorf("the one-sided branch is marked as %q", marked)
-	}
+	b.expectMarked(".row:nth-child(17)")
 	b.press("]")
 	b.await(`main.querySelector(".target")?.textContent.includes("crash please")`)
 	b.press("/", "b", "i", "n", "Enter", "Enter")

@@ -104,7 +104,7 @@ func TestAJournalIsFollowed(t *testing.T) {
 		{"empty", "", "[] []"},
 		{"a line half written", whole[:len(journalOf(t, 1))+20], "[q0] [1]"},
 		{"grown", whole, "[q0 q1 q2] [1 1 1]"},
-		{"made anew, and longer", strings.ReplaceAll(whole, `"q`, `"other`), "[other0 other1 other2] [1 1 1]"},
+		{"made anew, and longer", strings.ReplaceAll(whole, `:"q`, `:"other`), "[other0 other1 other2] [1 1 1]"},
 		{"made anew, and shorter", journalOf(t, 1), "[q0] [1]"},
 		{"saved by an editor", "\ufeff" + strings.ReplaceAll(whole, "\n", "\r\n\r\n"), "[q0 q1 q2] [1 1 1]"},
 	} {
