@@ -4,7 +4,6 @@ package builder
 
 import (
 	"context"
-	"errors"
 	"time"
 )
 
@@ -57,6 +56,8 @@ type Output struct {
 	Fuzzers []Fuzzer `json:"fuzzers"` // by name; at least one
 	Notes   []string `json:"notes,omitempty"`
 	Cached  bool     `json:"cached"` // nothing had to be done
+	// Contained is true if the build was, which makes all its files untrusted.
+	Contained bool `json:"contained,omitempty"`
 }
 
 // Fuzzer is one built harness.
@@ -86,45 +87,83 @@ func (o *Output) Fuzzer(name string) (Fuzzer, bool) {
 	return Fuzzer{}, false
 }
 
-// Error is a build that ran and failed, or ran into a limit. Any other error of
-// Build is the fault of the recipe or of the machine, not of the code.
-type Error struct {
-	Variant Variant
-	Reason  string // such as "exit status 1"
-	First   string // the first real error, with its source excerpt
-	// Errors has all distinct errors with their notes, in at most 8 KiB, or else
-	// the end of the log. Paths in it begin with /src, /work and /out.
-	Errors string
-	Hint   string // a likely cure, if one is known
-	Log    string // its path
+// method is what differs between the ways to build.
+type method interface {
+	// gather adds the build's inputs to the job's tree, and says where in it the sources are.
+	gather(j *job) error
+	// build runs in the finished copy, and returns the fuzzers' paths.
+	build(ctx context.Context, j *job) ([]string, error)
 }
-
-func (e *Error) Error() string {
-	text := "the " + string(e.Variant) + " build failed (" + e.Reason + ")"
-	for _, part := range []string{e.First, e.Hint, "The whole log is in " + e.Log} {
-		if part != "" {
-			text += "\n" + part
-		}
-	}
-	return text
-}
-
-// ErrNeedsFullBuild means that a build's compiler calls do not show how to rebuild a harness alone.
-var ErrNeedsFullBuild = errors.New("the harness cannot be rebuilt apart from the library")
 
 // Build builds one variant of all the recipe's fuzzers.
 func Build(ctx context.Context, recipe Recipe, variant Variant, options Options) (*Output, error) {
-	_, err := recipe.checked()
-	return nil, errors.Join(err, errors.ErrUnsupported)
+	recipe, err := recipe.checked()
+	if err != nil {
+		return nil, err
+	}
+	j, err := newJob(recipe, variant, options)
+	if err != nil {
+		return nil, err
+	}
+	unlock, err := lock(ctx, j.options.Dir)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+
+	how := recipe.method()
+	if err := how.gather(j); err != nil {
+		return nil, err
+	}
+	if err := j.addOverlays(); err != nil {
+		return nil, err
+	}
+	if recipe.Helper == "" {
+		if j.compiler, err = findCompiler(ctx, j.recipe, variant); err != nil {
+			return nil, err
+		}
+	}
+	last, err := readRecord(j.dir)
+	if err != nil && !options.Clean {
+		return nil, err
+	}
+	if last != nil && !options.Clean && last.upToDate(j) {
+		return j.reuse(last)
+	}
+
+	// CMake knows what depends on what. A script or a Makefile may not, so it starts afresh.
+	incremental := recipe.System == CMake && last != nil && last.Settings == j.settings() && !options.Clean && !j.options.Contained
+	if err := j.prepare(incremental); err != nil {
+		return nil, err
+	}
+	defer j.close()
+	paths, err := how.build(ctx, j)
+	if err != nil {
+		return nil, err
+	}
+	return j.finish(paths)
 }
 
-// Last returns the last build of a variant in a directory, or nil if there is none or it failed.
-func Last(dir string, variant Variant) *Output { return nil }
+func (r Recipe) method() method {
+	switch {
+	case r.Helper != "":
+		return &docker{}
+	case r.System == OSSFuzz:
+		return &ossFuzz{}
+	case r.System == Command:
+		return command{}
+	}
+	return cmake{}
+}
 
-// Rebuild builds a fuzzer of an earlier build again with other code in place of its harness, by
-// repeating the recorded calls that compiled and linked it. It only reads the earlier build, so
-// many can run at once. The result has that one fuzzer, the earlier Src and Source, and a new
-// Work, Out and Log in options.Dir; the fuzzer's Harness is in Work. It is not cached.
-func Rebuild(ctx context.Context, base *Output, name string, code []byte, options Options) (*Output, error) {
-	return nil, ErrNeedsFullBuild
+// command builds with a line of shell.
+type command struct{}
+
+func (command) gather(j *job) error { return j.tree.add(j.recipe.Source, ".") }
+
+func (command) build(ctx context.Context, j *job) ([]string, error) {
+	if err := j.run(ctx, j.output.Source, nil, "bash", "-ec", j.recipe.Command); err != nil {
+		return nil, err
+	}
+	return findFuzzers(true, j.output.Out, j.output.Work, j.output.Src), nil
 }

@@ -41,6 +41,10 @@ type Recipe struct {
 	Sanitizers []string `yaml:"sanitizers,omitempty"`
 	// Ignore has patterns for names, or paths below Source, that are neither copied nor watched.
 	Ignore []string `yaml:"ignore,omitempty"`
+	// Overlay names files to add to the copy or to replace in it, by their paths below $SRC.
+	Overlay map[string]string `yaml:"overlay,omitempty"`
+	// Contained is Options.Contained, for a recipe with a harness or a script that a model wrote.
+	Contained bool `yaml:"contained,omitempty"`
 }
 
 // With returns the recipe with the settings that other has in place of its own.
@@ -51,6 +55,7 @@ func (r Recipe) With(other Recipe) Recipe {
 	r.System, r.Source, r.Project = cmp.Or(other.System, r.System), cmp.Or(other.Source, r.Source), cmp.Or(other.Project, r.Project)
 	r.Helper, r.Command = cmp.Or(other.Helper, r.Helper), cmp.Or(other.Command, r.Command)
 	r.Sources, r.Env = merged(r.Sources, other.Sources), merged(r.Env, other.Env)
+	r.Overlay, r.Contained = merged(r.Overlay, other.Overlay), r.Contained || other.Contained
 	for into, from := range map[*[]string][]string{&r.CMakeArgs: other.CMakeArgs, &r.Sanitizers: other.Sanitizers, &r.Ignore: other.Ignore} {
 		if from != nil {
 			*into = from
@@ -89,6 +94,8 @@ func (r Recipe) checked() (Recipe, error) {
 		return r, fmt.Errorf("there is no build system %q: choose cmake, command or oss-fuzz", r.System)
 	case r.System == OSSFuzz && r.Project == "":
 		return r, errors.New("an oss-fuzz build needs the key project, the directory with the Dockerfile and build.sh")
+	case r.System != OSSFuzz && r.Helper != "":
+		return r, errors.New("helper.py builds only OSS-Fuzz projects: add the key project, or remove the key helper")
 	case r.System == Command && strings.TrimSpace(r.Command) == "":
 		return r, errors.New("the build needs the key command, as in \"command: make fuzzers\"")
 	case r.System != OSSFuzz && r.Source == "":

@@ -34,7 +34,7 @@ func (f *File) Recipe(name string) (*builder.Recipe, string, error) {
 	}
 	recipe.Source, recipe.Project, recipe.Helper = r.path(recipe.Source), r.path(recipe.Project), r.path(recipe.Helper)
 	recipe.Sources, recipe.Env = mappedValues(recipe.Sources, r.path), mappedValues(recipe.Env, r.expand)
-	recipe.CMakeArgs = mapped(recipe.CMakeArgs, r.expand)
+	recipe.CMakeArgs, recipe.Overlay = mapped(recipe.CMakeArgs, r.expand), mappedValues(recipe.Overlay, r.path)
 	if r.err != nil {
 		return nil, "", fmt.Errorf("%s: the build section %w", f.path, r.err)
 	}

@@ -38,6 +38,7 @@ func TestLoad(t *testing.T) {
 	want := Target{
 		Name: "One", Program: filepath.Join(dir, "bin/one"), Args: []string{"--table", table, "-n", "3", "@@"}, Corpus: []string{"/home/me/seeds"},
 		SrcFiles: []string{"/src/a", filepath.Join(dir, "b")}, Env: map[string]string{"Mode": "$fast"}, Timeout: 1500 * time.Millisecond,
+		Dir: dir, StateDir: filepath.Join(dir, ".branchflip"), Seeds: []string{"/home/me/seeds"}, Generated: filepath.Join(dir, ".branchflip/corpus/One"),
 	}
 	if err != nil || !reflect.DeepEqual(got, want) || *f.Models[0].Temperature != 0 {
 		t.Errorf("got %+v, %v", got, err)

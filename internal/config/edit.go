@@ -134,5 +134,6 @@ func (w writer) path(path string) string {
 func (w writer) recipe(r builder.Recipe) *builder.Recipe {
 	r.Source, r.Project, r.Helper = w.path(r.Source), w.path(r.Project), w.path(r.Helper)
 	r.Sources, r.Env, r.CMakeArgs = mappedValues(r.Sources, w.path), mappedValues(r.Env, escaped), mapped(r.CMakeArgs, escaped)
+	r.Overlay = mappedValues(r.Overlay, w.path)
 	return &r
 }

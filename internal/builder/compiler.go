@@ -1,0 +1,166 @@
+package builder
+
+import (
+	"context"
+	"embed"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"branchflip/internal/toolchain"
+)
+
+//go:embed files
+var files embed.FS
+
+// engineFlag links a harness in every variant: the compiler's wrapper replaces it as needed.
+const engineFlag = "-fsanitize=fuzzer"
+
+var (
+	commonFlags = []string{"-O1", "-fno-omit-frame-pointer", "-DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION", "-Wno-unknown-warning-option"}
+	// Newer releases of clang made errors of these, and OSS-Fuzz takes that back.
+	ossFuzzFlags = []string{
+		"-gline-tables-only", "-Wno-error=incompatible-function-pointer-types", "-Wno-error=int-conversion", "-Wno-error=deprecated-declarations",
+		"-Wno-error=implicit-function-declaration", "-Wno-error=implicit-int", "-Wno-error=vla-cxx-extension",
+	}
+)
+
+// ossFuzzUndefined are the checks that OSS-Fuzz's projects are held to, less those that need C++'s type information.
+const ossFuzzUndefined = "array-bounds,bool,builtin,enum,integer-divide-by-zero,null,object-size,return," +
+	"returns-nonnull-attribute,shift,signed-integer-overflow,unreachable,vla-bound"
+
+// compiler is how a variant is compiled.
+type compiler struct {
+	Path  string   `json:"path"`
+	Stamp string   `json:"stamp"` // changes when it is upgraded
+	Flags []string `json:"flags"`
+	// Sanitizer and Engine are the variant in OSS-Fuzz's terms.
+	Sanitizer string `json:"sanitizer"`
+	Engine    string `json:"engine"`
+}
+
+func (r Recipe) sanitizes(name string) bool {
+	return r.Sanitizers == nil || slices.ContainsFunc(r.Sanitizers, func(listed string) bool { return strings.EqualFold(listed, name) })
+}
+
+// instrumentation returns a compiler that lacks only its program.
+func instrumentation(recipe Recipe, variant Variant) compiler {
+	c := compiler{Flags: append(slices.Clone(commonFlags), "-g"), Sanitizer: "none", Engine: "libfuzzer"}
+	undefined := []string{"-fsanitize=undefined", "-fno-sanitize=function,vptr", "-fno-sanitize-recover=undefined"}
+	if recipe.System == OSSFuzz {
+		c.Flags = slices.Concat(commonFlags, ossFuzzFlags)
+		undefined = []string{"-fsanitize=" + ossFuzzUndefined, "-fno-sanitize-recover=" + ossFuzzUndefined}
+	}
+	if variant == LibFuzzer && recipe.sanitizes("undefined") {
+		c.Flags, c.Sanitizer = append(c.Flags, undefined...), "undefined"
+	}
+	if (variant == LibFuzzer || variant == AFL) && recipe.sanitizes("address") {
+		c.Flags, c.Sanitizer = append(c.Flags, "-fsanitize=address", "-fsanitize-address-use-after-scope"), "address"
+	}
+	switch variant {
+	case LibFuzzer:
+		c.Flags = append(c.Flags, "-fsanitize=fuzzer-no-link")
+	case Coverage:
+		c.Flags, c.Sanitizer = append(c.Flags, "-fprofile-instr-generate", "-fcoverage-mapping", "-pthread"), "coverage"
+	case AFL, CmpLog:
+		c.Engine = "afl"
+	case Replayer:
+		c.Engine = "none"
+	}
+	return c
+}
+
+func findCompiler(ctx context.Context, recipe Recipe, variant Variant) (c compiler, err error) {
+	switch c = instrumentation(recipe, variant); c.Engine {
+	case "afl":
+		c.Path, err = toolchain.AFL(ctx, c.Flags...)
+	case "none":
+		c.Path, err = toolchain.Clang(ctx, recipe.Env["CC"], "-lstdc++")
+	default:
+		c.Path, err = toolchain.Clang(ctx, recipe.Env["CC"], append(slices.Clone(c.Flags), engineFlag)...)
+	}
+	if err != nil {
+		return c, fmt.Errorf("the %s variant cannot be built: %w", variant, err)
+	}
+	info, err := os.Stat(c.Path)
+	if err == nil {
+		c.Stamp = fmt.Sprint(info.Size(), info.ModTime().Unix())
+	}
+	return c, err
+}
+
+// Check says what this machine lacks to build a variant with the default sanitizers.
+func Check(ctx context.Context, variant Variant) (compiler string, err error) {
+	c, err := findCompiler(ctx, Recipe{}, variant)
+	return c.Path, err
+}
+
+// installation returns what a contained build must read to run the compiler.
+func (c compiler) installation() []string {
+	program, _ := filepath.EvalSymlinks(c.Path)
+	paths := []string{program}
+	if prefix := filepath.Dir(filepath.Dir(program)); prefix != "/" {
+		for _, name := range []string{"bin", "include", "lib", "lib64", "libexec", "x86_64-conda-linux-gnu"} {
+			paths = append(paths, filepath.Join(prefix, name))
+		}
+	}
+	return paths
+}
+
+func shellWord(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
+
+// wrapper returns the script that stands for the C or the C++ compiler.
+func (j *job) wrapper(cxx bool) []byte {
+	program, always := j.compiler.Path, []string{"-Wno-unused-command-line-argument"}
+	if cxx && j.compiler.Engine == "afl" {
+		program += "++"
+	} else if cxx {
+		always = append(always, "--driver-mode=g++")
+	}
+	// A project's own build may set flags aside. An OSS-Fuzz script does so on purpose.
+	if j.recipe.System != OSSFuzz {
+		always = slices.Concat(always, j.compiler.Flags, []string{"-idirafter", filepath.Join(j.dir, toolsDir)})
+	}
+	script, _ := files.ReadFile("files/compiler.sh")
+	for i := range always {
+		always[i] = shellWord(always[i])
+	}
+	return fmt.Appendf(nil, "#!/usr/bin/env bash\nPATH=%s\nhome=%s\nvariant=%s\nlanguage=%s\ncompiler=%s\nalways=(%s)\n%s",
+		shellWord(j.searchPath()), shellWord(j.dir), j.output.Variant, map[bool]string{false: "clang", true: "clang++"}[cxx],
+		shellWord(program), strings.Join(always, " "), script)
+}
+
+// packageManager stands for apt-get in an OSS-Fuzz script.
+const packageManager = "#!/bin/sh\necho \"branchflip: not run, since this is no container: ${0##*/} $*\" >&2\n"
+
+// writeTools writes the embedded files and the programs that come first on the build's PATH.
+func (j *job) writeTools() error {
+	tools := tree{entries: map[string]entry{}}
+	add := func(mode fs.FileMode, data []byte, paths ...string) {
+		for _, path := range paths {
+			tools.entries[path] = entry{data: data, mode: mode, modified: longAgo}
+		}
+	}
+	_ = fs.WalkDir(files, "files", func(path string, _ fs.DirEntry, _ error) error {
+		if data, err := files.ReadFile(path); err == nil {
+			add(0o644, data, strings.TrimPrefix(path, "files/"))
+		}
+		return nil
+	})
+	add(0o755, j.wrapper(false), "bin/clang")
+	add(0o755, j.wrapper(true), "bin/clang++")
+	if j.recipe.System == OSSFuzz {
+		add(0o755, []byte(packageManager), "bin/apt-get", "bin/apt")
+	} else {
+		add(0o755, j.wrapper(false), "bin/cc", "bin/gcc")
+		add(0o755, j.wrapper(true), "bin/c++", "bin/g++")
+	}
+	dir, err := realDir(filepath.Join(j.dir, toolsDir))
+	if err != nil {
+		return err
+	}
+	return tools.write(dir, false)
+}

@@ -1,0 +1,140 @@
+package builder
+
+import (
+	"cmp"
+	"io"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Error is a build that ran and failed, or ran into a limit. Any other error of
+// Build is the fault of the recipe or of the machine, not of the code.
+type Error struct {
+	Variant Variant
+	Reason  string // such as "exit status 1"
+	First   string // the first real error, with its source excerpt
+	// Errors has all distinct errors with their notes, in at most 8 KiB, or else
+	// the end of the log. Paths in it begin with /src, /work and /out.
+	Errors string
+	Hint   string // a likely cure, if one is known
+	Log    string // its path
+}
+
+func (e *Error) Error() string {
+	text := "the " + string(e.Variant) + " build failed (" + e.Reason + ")"
+	for _, part := range []string{e.First, e.Hint, "The whole log is in " + e.Log} {
+		if part != "" {
+			text += "\n" + part
+		}
+	}
+	return text
+}
+
+const maxErrors, maxErrorLines, maxLineLength = 8 << 10, 14, 500
+
+var (
+	colours = regexp.MustCompile(`\x1b\[[0-9;]*[A-Za-z]`)
+	// realError starts a message that says what is wrong; consequence one that says only that something was.
+	realError = regexp.MustCompile(`(^|: )(fatal )?error: |undefined reference to|multiple definition of|cannot find -l|^CMake Error|` +
+		`: command not found|: unbound variable|\*\*\* .*Stop\.$`)
+	consequence = regexp.MustCompile(`^\++ |linker command failed|too many errors emitted|ld returned \d`)
+	// partOfError is an excerpt, a note or the body of CMake's message.
+	partOfError = regexp.MustCompile(`^\s|: note: |^>>> |^Call Stack|^$`)
+	caret       = regexp.MustCompile(`^[\s~]*\^[\s~]*$`)
+	diagnostic  = regexp.MustCompile(`: (warning|error|note): `)
+)
+
+// hints are the cures for what logs say, likeliest first. $1 is the first group.
+var hints = []struct {
+	pattern *regexp.Regexp
+	text    string
+}{
+	{regexp.MustCompile(`cannot find -lstdc\+\+|'(cstdint|cstddef|iostream|string|vector)' file not found`), "Install the C++ library, the package g++."},
+	{regexp.MustCompile(`invalid linker name in argument '-fuse-ld=lld`), "Install the package lld."},
+	{regexp.MustCompile(`(?:autoreconf|aclocal|automake|libtoolize): (?:command )?not found`), "Install the packages autoconf, automake and libtool."},
+	{regexp.MustCompile(`ninja: (?:command )?not found`), "Install the package ninja-build."},
+	{regexp.MustCompile(`(?m)([\w.+-]+): (?:command )?not found$`), "Install the package that has $1."},
+	{regexp.MustCompile(`Unknown CMake command "add_fuzz_test"`), "Put include(cmake/branchflip/Branchflip.cmake) before it; `branchflip init` writes that module."},
+	{regexp.MustCompile(`undefined reference to .main'`), "Link a harness with $$LIB_FUZZING_ENGINE, which supplies main."},
+	{regexp.MustCompile(`multiple definition of .main'`), "A harness is linked without the program's main: leave that file out."},
+	{regexp.MustCompile(`undefined reference to .` + entryPoint), "Define " + entryPoint + `; in C++ it must be extern "C".`},
+	{regexp.MustCompile(`not a git repository`), "The build's copy of the sources has no .git."},
+}
+
+// Failure describes a failed build by its log.
+func Failure(variant Variant, reason, log string) *Error {
+	return describe(variant, reason, log, string(readLog(log)))
+}
+
+func readLog(path string) []byte {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = f.Close() }()
+	data, _ := io.ReadAll(io.LimitReader(f, maxLog))
+	return data
+}
+
+func describe(variant Variant, reason, path, log string) *Error {
+	lines := strings.Split(strings.TrimSpace(strings.ToValidUTF8(colours.ReplaceAllString(log, ""), "?")), "\n")
+	for i, line := range lines {
+		lines[i] = strings.TrimRight(strings.ToValidUTF8(line[:min(len(line), maxLineLength)], ""), "\r ")
+	}
+	e, messages := &Error{Variant: variant, Reason: reason, Log: path}, errorMessages(lines)
+	if len(messages) == 0 {
+		messages = []string{strings.Join(lines[max(0, len(lines)-maxErrorLines):], "\n")}
+	}
+	e.First, e.Errors = messages[0], strings.Join(messages, "\n")
+	for _, hint := range hints {
+		if match := hint.pattern.FindStringSubmatchIndex(e.First); match != nil {
+			e.Hint = string(hint.pattern.ExpandString(nil, hint.text, e.First, match))
+			break
+		}
+	}
+	return e
+}
+
+// errorMessages returns the distinct errors in a log, as many as fit in maxErrors.
+func errorMessages(lines []string) (messages []string) {
+	size := 0
+	for i := 0; i < len(lines); i++ {
+		if !realError.MatchString(lines[i]) || consequence.MatchString(lines[i]) {
+			continue
+		}
+		start := i
+		for i+1 < len(lines) && i+1-start < maxErrorLines && !diagnosticStarts(lines[i+1]) &&
+			(partOfError.MatchString(lines[i+1]) || i+2 < len(lines) && caret.MatchString(lines[i+2]) || caret.MatchString(lines[i+1])) {
+			i++
+		}
+		if message := strings.TrimSpace(strings.Join(lines[start:i+1], "\n")); !slices.Contains(messages, message) {
+			if size += len(message) + 1; size > maxErrors {
+				break
+			}
+			messages = append(messages, message)
+		}
+	}
+	return messages
+}
+
+func diagnosticStarts(line string) bool {
+	kind := diagnostic.FindStringSubmatch(line)
+	return kind != nil && kind[1] != "note"
+}
+
+// failure describes the job's failure: to the user by the original files, and to a model by OSS-Fuzz's paths.
+func (j *job) failure(reason string) *Error {
+	e := describe(j.output.Variant, reason, j.output.Log, strings.ReplaceAll(string(readLog(j.output.Log)), j.alias+"/", j.dir+"/"))
+	e.Errors = strings.ReplaceAll(e.Errors, j.dir+"/", "/")
+	e.First = regexp.MustCompile(regexp.QuoteMeta(j.output.Src+"/")+`[^:\n]+`).ReplaceAllStringFunc(e.First, func(path string) string {
+		relative, _ := below(j.output.Src, path)
+		return cmp.Or(j.tree.entries[relative].from, path)
+	})
+	if e.Hint == "" && !j.limits().NoSandbox && strings.Contains(e.First, "Permission denied") {
+		e.Hint = "This build may write only to $SRC, $WORK, $OUT and $TMPDIR; --no-sandbox lifts that."
+	}
+	e.Hint = strings.TrimSpace(e.Hint + "\n" + j.hint)
+	return e
+}

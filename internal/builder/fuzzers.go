@@ -1,0 +1,265 @@
+package builder
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"debug/dwarf"
+	"debug/elf"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+const entryPoint = "LLVMFuzzerTestOneInput"
+
+// seedDirectories are what follows a fuzzer's name in those of its seed directories.
+var seedDirectories = []string{"_seed_corpus", "_inputs"}
+
+// Scan returns the fuzzers in an $OUT of OSS-Fuzz's layout, without Harness. It follows no link out of it.
+func Scan(out string) ([]Fuzzer, error) {
+	out, err := filepath.Abs(out)
+	if err == nil {
+		out, err = filepath.EvalSymlinks(out)
+	}
+	if err != nil {
+		return nil, err
+	}
+	var fuzzers []Fuzzer
+	j, libraries := job{dir: out}, sharedLibraries(out)
+	for _, path := range findFuzzers(false, out) {
+		fuzzers = append(fuzzers, j.withCompanions(Fuzzer{Name: filepath.Base(path), Path: path, Objects: loadedLibraries(path, libraries)}))
+	}
+	return fuzzers, nil
+}
+
+// isInside reports whether a path leads to a file or a directory inside a directory.
+func isInside(dir, path string) bool {
+	path, err := filepath.EvalSymlinks(path)
+	if _, inside := below(dir, path); err != nil || !inside {
+		return false
+	}
+	info, err := os.Stat(path)
+	return err == nil && (info.IsDir() || info.Mode().IsRegular())
+}
+
+// readInside returns up to 16 MiB of a file that a build left in a directory.
+func readInside(dir, path string) []byte {
+	if !isInside(dir, path) {
+		return nil
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = f.Close() }()
+	data, _ := io.ReadAll(io.LimitReader(f, 16<<20))
+	return data
+}
+
+// eachFile visits what is not a directory, and follows no link.
+func eachFile(dirs []string, deep bool, visit func(path string, d fs.DirEntry)) {
+	for _, dir := range dirs {
+		_ = filepath.WalkDir(dir, func(path string, d fs.DirEntry, err error) error {
+			if err == nil && !d.IsDir() {
+				visit(path, d)
+			} else if path != dir && (!deep || d.Name() == "CMakeFiles") {
+				return fs.SkipDir
+			}
+			return nil
+		})
+	}
+}
+
+// findFuzzers returns the fuzzers in directories. A deep search passes over those that came with the sources.
+func findFuzzers(deep bool, dirs ...string) (paths []string) {
+	eachFile(dirs, deep, func(path string, d fs.DirEntry) {
+		if info, err := d.Info(); err == nil && info.Mode().IsRegular() && info.Mode()&0o100 != 0 && (!deep || !info.ModTime().Equal(longAgo)) && isFuzzer(path) {
+			paths = append(paths, path)
+		}
+	})
+	return paths
+}
+
+// inspect gives a function the ELF file at a path, if it is one. Package elf may panic on a damaged file.
+func inspect(path string, use func(*elf.File)) {
+	defer func() { _ = recover() }()
+	if f, err := elf.Open(path); err == nil {
+		defer func() { _ = f.Close() }()
+		use(f)
+	}
+}
+
+func isFuzzer(path string) (is bool) {
+	inspect(path, func(f *elf.File) {
+		if f.Type != elf.ET_EXEC && f.Section(".interp") == nil {
+			return
+		}
+		_, is = entryAddress(f)
+		if text := f.Section(".rodata"); !is && f.Section(".symtab") == nil && text != nil { // stripped
+			data, _ := text.Data()
+			is = bytes.Contains(data, []byte("libFuzzer")) || bytes.Contains(data, []byte(entryPoint))
+		}
+	})
+	return is && !strings.HasPrefix(filepath.Base(path), "afl-") && !strings.HasPrefix(filepath.Base(path), "jazzer_")
+}
+
+func entryAddress(f *elf.File) (uint64, bool) {
+	symbols, _ := f.Symbols()
+	for _, symbol := range symbols {
+		if symbol.Name == entryPoint && symbol.Section != elf.SHN_UNDEF {
+			return symbol.Value, true
+		}
+	}
+	return 0, false
+}
+
+// compiledHarness returns the source file whose compilation gave a fuzzer its entry point, or "".
+func compiledHarness(fuzzer string) (path string) {
+	inspect(fuzzer, func(f *elf.File) {
+		address, _ := entryAddress(f)
+		data, err := f.DWARF()
+		if err != nil {
+			return
+		}
+		if unit, err := data.Reader().SeekPC(address); err == nil {
+			dir, _ := unit.Val(dwarf.AttrCompDir).(string)
+			name, _ := unit.Val(dwarf.AttrName).(string)
+			path = resolved(dir, name)
+		}
+	})
+	return path
+}
+
+// resolved returns a path, which may be relative to a directory, without symbolic links if it exists.
+func resolved(dir, path string) string {
+	if !filepath.IsAbs(path) {
+		path = dir + "/" + path
+	}
+	if real, err := filepath.EvalSymlinks(path); err == nil {
+		return real
+	}
+	return filepath.Clean(path)
+}
+
+// harnessOf returns a fuzzer's harness among the build's inputs, also if the build compiled a copy of it.
+func (j *job) harnessOf(fuzzer string) string {
+	compiled := compiledHarness(fuzzer)
+	if j.recipe.Helper != "" {
+		compiled = filepath.Join(j.dir, compiled) // from /src
+	}
+	if relative, _ := below(j.output.Src, compiled); j.tree.entries[relative].mode != 0 && isInside(j.output.Src, compiled) {
+		return compiled
+	}
+	if data := readInside(j.dir, compiled); data != nil {
+		sum := sha256.Sum256(data)
+		for _, path := range j.tree.paths() {
+			if original := filepath.Join(j.output.Src, path); j.tree.entries[path].sum == sum && isInside(j.output.Src, original) {
+				return original
+			}
+		}
+	}
+	return ""
+}
+
+// sharedLibraries returns a build's shared libraries by name; the first of a name counts.
+func sharedLibraries(dirs ...string) map[string]string {
+	libraries := map[string]string{}
+	for _, dir := range dirs {
+		eachFile([]string{dir}, true, func(path string, d fs.DirEntry) {
+			if libraries[d.Name()] == "" && strings.Contains(d.Name(), ".so") && isInside(dir, path) {
+				libraries[d.Name()] = path
+			}
+		})
+	}
+	return libraries
+}
+
+func loadedLibraries(program string, libraries map[string]string) []string {
+	loaded := []string{program}
+	for i := 0; i < len(loaded); i++ {
+		inspect(loaded[i], func(f *elf.File) {
+			names, _ := f.ImportedLibraries()
+			for _, name := range names {
+				if path := libraries[filepath.Base(name)]; path != "" && !slices.Contains(loaded, path) {
+					loaded = append(loaded, path)
+				}
+			}
+		})
+	}
+	return append([]string(nil), loaded[1:]...)
+}
+
+// companions returns the files or directories of a name that lie beside a fuzzer, and for a project's
+// own build also the originals anywhere in its sources, where seeds can be added without a build.
+func (j *job) companions(fuzzer Fuzzer, name string) (paths []string) {
+	if j.recipe.System != OSSFuzz {
+		for path, e := range j.tree.entries {
+			if filepath.Base(path) == name {
+				paths = append(paths, cmp.Or(e.from, filepath.Join(j.output.Src, path)))
+			}
+		}
+		slices.Sort(paths)
+	}
+	beside := filepath.Join(filepath.Dir(fuzzer.Path), name)
+	relative, _ := below(j.output.Src, beside)
+	if _, copied := j.tree.entries[relative]; !copied && isInside(j.dir, beside) {
+		paths = append(paths, beside)
+	}
+	return paths
+}
+
+// withCompanions returns a fuzzer with its seeds, its dictionary and its options.
+func (j *job) withCompanions(f Fuzzer) Fuzzer {
+	f.Seeds, f.Dict, f.Args, f.Env = j.companions(f, f.Name+"_seed_corpus.zip"), "", nil, nil
+	for _, suffix := range seedDirectories {
+		f.Seeds = append(f.Seeds, j.companions(f, f.Name+suffix)...)
+	}
+	dict := f.Name + ".dict"
+	if paths := j.companions(f, f.Name+".options"); len(paths) > 0 {
+		path := resolved("", paths[0])
+		options := parseOptions(readInside(filepath.Dir(path), path))
+		f.Args, f.Env, dict = options.args, options.env, cmp.Or(options.dict, dict)
+	}
+	if paths := j.companions(f, dict); len(paths) > 0 {
+		f.Dict = paths[0]
+	}
+	return f
+}
+
+// fuzzerOptions is an OSS-Fuzz NAME.options file.
+type fuzzerOptions struct {
+	args []string
+	env  map[string]string
+	dict string
+}
+
+var optionLine = regexp.MustCompile(`^(\w+)\s*[=:]\s*([^\x00]*)$`)
+
+func parseOptions(data []byte) (options fuzzerOptions) {
+	section := ""
+	for line := range strings.Lines(strings.TrimPrefix(string(data), "\ufeff")) {
+		line = strings.TrimSpace(line)
+		if strings.HasPrefix(line, "[") {
+			section = strings.ToLower(strings.Trim(line, "[] "))
+		}
+		match := optionLine.FindStringSubmatch(line)
+		if match == nil {
+			continue
+		}
+		switch key, value := strings.ToLower(match[1]), match[2]; {
+		case section == "libfuzzer" && key == "dict":
+			options.dict = value
+		case section == "libfuzzer":
+			options.args = append(options.args, "-"+key+"="+value)
+		case section == "asan" || section == "ubsan":
+			name := strings.ToUpper(section) + "_OPTIONS"
+			options.env = merged(options.env, map[string]string{name: strings.TrimPrefix(options.env[name]+":"+key+"="+value, ":")})
+		}
+	}
+	return options
+}
