@@ -104,16 +104,32 @@ func WriteFile(t testing.TB, dir, name, text string) string {
 // of its config.
 func Example(t testing.TB, name string) string {
 	t.Helper()
-	lock, err := os.Open(filepath.Join(Root(), "examples", name))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer func() { _ = lock.Close() }()
-	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX); err != nil { // other packages' tests run at the same time
-		t.Fatal(err)
-	}
+	defer lock(t, filepath.Join(Root(), "examples", name))()
 	cmd := exec.Command(filepath.Join(Root(), "scripts", "build-example.sh"), name)
 	cmd.Env = append(os.Environ(), "CC=", "OUT=")
 	Run(t, cmd)
 	return filepath.Join(Root(), "configs", name+".yaml")
+}
+
+// OSSFuzzProject returns the project directory of cjson or tinyxml2 in examples/oss-fuzz,
+// and Debian's sources for it, which it fetches once for all tests. Both are only to be read.
+func OSSFuzzProject(t testing.TB, name string) (project, source string) {
+	t.Helper()
+	project, source = filepath.Join(Root(), "examples", "oss-fuzz", name), filepath.Join(Root(), "build", "sources", name)
+	defer lock(t, project)()
+	Run(t, exec.Command(filepath.Join(Root(), "scripts", "debian-source.sh"), name, source))
+	return project, source
+}
+
+// lock waits its turn for a directory, since other packages' tests run at the same time.
+func lock(t testing.TB, dir string) (unlock func()) {
+	t.Helper()
+	f, err := os.Open(dir)
+	if err == nil {
+		err = unix.Flock(int(f.Fd()), unix.LOCK_EX)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return func() { _ = f.Close() }
 }

@@ -1,0 +1,6 @@
+FROM gcr.io/oss-fuzz-base/base-builder
+RUN apt-get update && apt-get install -y zip
+RUN git clone --depth 1 https://github.com/DaveGamble/cJSON.git cjson
+WORKDIR cjson
+COPY build.sh parse_fuzzer.* $SRC/
+COPY seeds $SRC/seeds

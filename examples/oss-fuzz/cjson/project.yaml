@@ -1,0 +1,3 @@
+language: c
+main_repo: https://github.com/DaveGamble/cJSON.git
+sanitizers: [address, undefined]

@@ -1,0 +1,1 @@
+<p><!-- a comment -->salt &amp; pepper</p>
