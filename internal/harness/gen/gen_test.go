@@ -21,7 +21,7 @@ import (
 )
 
 // A stubGate gives the verdict that a harness spells out, so that the course of a sample can
-// be tested apart from builds. The real gate is in real_test.go.
+// be tested apart from builds. The command's tests have the real gate.
 type stubGate struct {
 	checks atomic.Int32
 	before func() error

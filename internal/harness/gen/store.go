@@ -22,7 +22,11 @@ import (
 	"branchflip/internal/model"
 )
 
-const benchmarkFile = "benchmark.yaml"
+const (
+	benchmarkFile = "benchmark.yaml"
+	// ignoreFile keeps a work directory that lies among the sources out of their builds.
+	ignoreFile = ".branchflip-ignore"
+)
 
 // claim makes a directory an experiment's, or checks that it is the same experiment's.
 func claim(dir string, settings Settings) error {
@@ -41,7 +45,7 @@ func claim(dir string, settings Settings) error {
 	case replies(dir, outputPrefix+"*") != nil: // without any, a mistyped model can be corrected
 		return fmt.Errorf("%s holds an experiment with %s: repeat its settings to resume it, or name a new --work-dir", dir, strings.Join(stored.changes(settings), "; "))
 	}
-	return writeJSON(name, settings)
+	return errors.Join(atomicfile.WriteBytes(filepath.Join(dir, ignoreFile), nil), writeJSON(name, settings))
 }
 
 // changes words how other settings differ.
