@@ -12,6 +12,6 @@ test-install: deps-demo dist ## Install from the archive and from a clone, and u
 build/actionlint:
 	micromamba create -y -q -p "$(CURDIR)/$@" -c conda-forge actionlint
 
-lint-packaging: build/actionlint ## Lint the Dockerfile and the workflow (needs micromamba and npm)
+lint-packaging: build/actionlint ## Lint the Dockerfiles and the workflow (needs micromamba and npm)
 	build/actionlint/bin/actionlint
-	npx --yes dockerfile-utils@0.16.3 lint Dockerfile
+	for file in Dockerfile oss-crs/*.Dockerfile; do npx --yes dockerfile-utils@0.16.3 lint "$$file" || exit; done
