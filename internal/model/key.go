@@ -50,6 +50,18 @@ func newKeySource(cfg Config) (*keySource, error) {
 	return s, err
 }
 
+// Key reads the key, for a program that talks to the model by itself. It is empty if there is none.
+func (c Config) Key(ctx context.Context) (string, error) {
+	if err := c.checkKey(); err != nil {
+		return "", err
+	}
+	source, err := newKeySource(c.withDefaults())
+	if err != nil {
+		return "", err
+	}
+	return source.get(ctx, "")
+}
+
 // get returns the key. refused, if not empty, is a key that a server has just
 // turned down; requests that were refused together cause one new reading.
 func (s *keySource) get(ctx context.Context, refused string) (string, error) {

@@ -1,0 +1,207 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"branchflip/internal/atomicfile"
+	"branchflip/internal/builder"
+	"branchflip/internal/harness"
+)
+
+// DefaultRounds is how often an agent is started, at most.
+const DefaultRounds = 3
+
+// Options describe a run.
+type Options struct {
+	// Dir gets the record, the logs and ResultDir. It must be empty or not exist.
+	Dir   string
+	Gate  harness.Options // its Notify is also told of the run's own steps
+	Notes string          // more instructions, of at most MaxNotesBytes
+	// Rounds is the most times to start the agent. It goes again while a harness is rejected.
+	Rounds int
+	// Timeout bounds the agent's work in all rounds together. What it has left is then judged. 0 is no limit.
+	Timeout time.Duration
+}
+
+type run struct {
+	Options
+	agent        Agent
+	judge        *judge
+	instructions string
+	secrets      secrets
+	worked       time.Duration
+}
+
+// Run has an agent add harnesses to a copy of a project. It is no error if none is accepted.
+// A run that is broken off returns an error, and also a record if it got as far as to have one.
+func Run(ctx context.Context, agent *Chosen, project harness.Project, options Options) (*Record, error) {
+	r := &run{Options: options, agent: agent, secrets: findSecrets([]string{agent.key})}
+	if r.Gate.Notify == nil {
+		r.Gate.Notify = func(string) {}
+	}
+	// Far from the project, so that the agent finds neither its repository nor its settings for agents.
+	scratch, err := os.MkdirTemp("", "branchflip-agent-")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = os.RemoveAll(scratch) }()
+	if err := r.prepare(ctx, project, scratch); err != nil {
+		return nil, err
+	}
+	record := &Record{Version: Version, Project: project.Name, Agent: agent.name, Model: agent.model, Started: time.Now().UTC().Truncate(time.Second)}
+	// Even an interrupted run keeps what was accepted, if that needs no second check.
+	if err = r.rounds(ctx, record); err == nil || r.judge.best.clean() {
+		err = errors.Join(err, r.keepResult(ctx, record))
+	}
+	record.Finished = err == nil
+	return record, errors.Join(err, record.Store(r.Dir))
+}
+
+func (r *run) prepare(ctx context.Context, project harness.Project, scratch string) (err error) {
+	if entries, err := os.ReadDir(r.Dir); len(entries) > 0 {
+		return fmt.Errorf("%s is not empty: name a new directory for this run", r.Dir)
+	} else if err != nil && !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	if r.Dir, err = filepath.Abs(r.Dir); err != nil {
+		return err
+	}
+	gate, err := harness.Open(ctx, project, r.Gate)
+	if err != nil {
+		return err
+	}
+	if r.instructions, err = instructions(ctx, gate, project, r.Notes); err != nil {
+		return err
+	}
+	w := &workspace{dir: filepath.Join(scratch, "project"), originals: parts(project.Recipe), secrets: r.secrets}
+	w.skip = func(part, name string) bool {
+		whole := filepath.Join(w.originals[part], name)
+		return whole == r.Dir || whole == scratch || whole == project.StateDir || part == SourceDir && ignored(project.Recipe, name)
+	}
+	r.judge = &judge{gate: gate, workspace: w, dir: r.Dir, staging: filepath.Join(scratch, "staged"), notify: r.Gate.Notify}
+	return w.fill()
+}
+
+// parts returns the directories that make up a working copy.
+func parts(recipe builder.Recipe) map[string]string {
+	dirs := map[string]string{}
+	if recipe.Kind() == builder.OSSFuzz {
+		dirs[ProjectDir] = recipe.Project
+	}
+	if recipe.Source != "" {
+		dirs[SourceDir] = recipe.Source
+	}
+	return dirs
+}
+
+func ignored(recipe builder.Recipe, name string) bool {
+	return slices.ContainsFunc(recipe.Ignore, func(pattern string) bool {
+		whole, _ := path.Match(path.Clean(pattern), name) // the builder has checked the patterns
+		base, _ := path.Match(path.Clean(pattern), path.Base(name))
+		return whole || base
+	})
+}
+
+func (r *run) rounds(ctx context.Context, record *Record) error {
+	request := firstRequest
+	for n := 1; n <= cmp.Or(r.Rounds, DefaultRounds); n++ {
+		if err := record.Store(r.Dir); err != nil {
+			return err
+		}
+		r.Gate.Notify(fmt.Sprintf("Round %d: the agent %s is at work", n, record.Agent))
+		round := Round{Dir: fmt.Sprintf("round-%d", n)}
+		if err := r.work(ctx, &round, request); err != nil {
+			return err
+		}
+		var err error
+		if round.Judgement, err = r.judge.current(ctx); err != nil {
+			return err
+		}
+		record.Rounds = append(record.Rounds, round)
+		if err := apply(filepath.Join(r.Dir, round.Dir, "files"), round.Changes); err != nil {
+			return err
+		}
+		if round.clean() || round.Ending != Done || r.Timeout > 0 && r.worked >= r.Timeout {
+			break
+		}
+		request = nextRequest(round.Judgement)
+	}
+	return nil
+}
+
+// work runs the agent once. Its failure is the round's ending, not an error.
+func (r *run) work(ctx context.Context, round *Round, request string) error {
+	dir := filepath.Join(r.Dir, round.Dir)
+	if err := atomicfile.WriteBytes(filepath.Join(dir, "prompt.md"), []byte(r.secrets.hide(r.instructions+"\n"+request))); err != nil {
+		return err
+	}
+	transcript, err := os.Create(filepath.Join(dir, TranscriptFile))
+	if err != nil {
+		return err
+	}
+	var writeErr error
+	task := Task{
+		Dir: r.judge.workspace.dir, LogDir: dir, Instructions: r.instructions, Request: request, Tools: r.judge.tools(), secrets: r.secrets,
+		Record: func(entry Entry) {
+			entry.Tool, entry.Text = r.secrets.hide(entry.Tool), r.secrets.hide(entry.Text)
+			writeErr = cmp.Or(writeErr, json.NewEncoder(transcript).Encode(entry))
+		},
+	}
+	limited, started := ctx, time.Now()
+	if r.Timeout > 0 {
+		var cancel context.CancelFunc
+		limited, cancel = context.WithTimeout(ctx, r.Timeout-r.worked)
+		defer cancel()
+	}
+	round.Usage, err = r.agent.Work(limited, task)
+	r.worked += time.Since(started)
+	round.Seconds = time.Since(started).Round(time.Millisecond).Seconds()
+	switch {
+	case limited.Err() != nil:
+		round.Ending, round.Error = TimedOut, fmt.Sprintf("it was stopped after %v", r.Timeout)
+	case errors.Is(err, errLimit):
+		round.Ending, round.Error = AtLimit, r.secrets.hide(err.Error())
+	case err != nil:
+		round.Ending, round.Error = Failed, r.secrets.hide(err.Error())
+	default:
+		round.Ending = Done
+	}
+	return errors.Join(ctx.Err(), writeErr, transcript.Close())
+}
+
+// keepResult writes ResultDir, whole or not at all, if a harness was accepted.
+func (r *run) keepResult(ctx context.Context, record *Record) error {
+	result, err := r.judge.result(ctx)
+	if result == nil || err != nil {
+		return err
+	}
+	partial := filepath.Join(r.Dir, "."+ResultDir)
+	if err := r.judge.workspace.export(partial, result.Changes); err != nil {
+		return errors.Join(err, os.RemoveAll(partial))
+	}
+	if err := os.Rename(partial, filepath.Join(r.Dir, ResultDir)); err != nil {
+		return err
+	}
+	record.Result = result
+	return nil
+}
+
+// Shortfall explains a record that has no result, and is nil for one that has.
+func (r *Record) Shortfall() error {
+	if r.Result != nil {
+		return nil
+	}
+	if n := len(r.Rounds); n > 0 && r.Rounds[n-1].Ending == Failed {
+		return fmt.Errorf("no harness was accepted, and the agent failed: %s", r.Rounds[n-1].Error)
+	}
+	return errors.New("no harness was accepted")
+}
