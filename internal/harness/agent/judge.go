@@ -49,11 +49,11 @@ func (j *judge) tools() []Tool {
 	}
 }
 
-// pending returns the changes, or a refusal.
+// pending returns the changes, or what keeps them from the gate.
 func (j *judge) pending() ([]Change, error) {
 	changes, err := j.workspace.changes()
 	if err == nil && len(changes) == 0 {
-		err = refusal{errors.New("no file of the project has changed")}
+		err = errors.New("no file of the project has changed")
 	}
 	return changes, err
 }

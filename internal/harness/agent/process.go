@@ -9,16 +9,15 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
-	"syscall"
-	"time"
 
 	"branchflip/internal/model"
+	"branchflip/internal/sandbox"
 )
 
 const (
-	stopGrace    = 2 * time.Second // between SIGTERM and SIGKILL
 	maxLogBytes  = 64 << 20
 	maxLineBytes = 8 << 20
 )
@@ -46,7 +45,7 @@ type process struct {
 	onLine func(line string) // of standard output; may be nil
 }
 
-// run serves the task's tools to the program, and leaves none of its process group behind.
+// run serves the task's tools to the program, and leaves none of its processes behind.
 func (p process) run(ctx context.Context, task Task) error {
 	server, err := serveTools(ctx, task.Tools)
 	if err != nil {
@@ -67,18 +66,12 @@ func (p process) run(ctx context.Context, task Task) error {
 		return errors.Join(err, stdout.close())
 	}
 
-	cmd := exec.CommandContext(ctx, p.argv[0], p.argv[1:]...)
+	cmd := exec.Command(p.argv[0], p.argv[1:]...)
 	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = task.Dir, strings.NewReader(p.stdin), stdout, stderr
-	cmd.Env = append(append(cmd.Environ(), p.env...), server.env()...)
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
-	cmd.WaitDelay = stopGrace
-	err = cmd.Run()
-	if cmd.Process != nil {
-		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // usually nothing is left
-	}
+	cmd.Env = slices.Concat(cmd.Environ(), p.env, server.env())
+	err = sandbox.Run(ctx, cmd, sandbox.Limits{NoSandbox: true})
 	logErr := errors.Join(stdout.close(), stderr.close())
-	if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
+	if err != nil {
 		return fmt.Errorf("%w%s", err, lastWords)
 	}
 	return logErr

@@ -35,9 +35,6 @@ type fileState struct {
 	sum  [sha256.Size]byte
 }
 
-// A refusal is the agent's mistake in the working copy, worded for the agent.
-type refusal struct{ error }
-
 // fill makes the working copy, without git's own files.
 func (w *workspace) fill() error {
 	for part, original := range w.originals {
@@ -101,7 +98,7 @@ func stateOf(root *os.Root, name string) (state fileState, err error) {
 	return state, err
 }
 
-// changes returns what the agent has done, by path. All its errors are refusals.
+// changes returns what the agent has done, by path. An error is for the agent to put right.
 func (w *workspace) changes() (changes []Change, err error) {
 	missing, room := maps.Clone(w.before), int64(maxChangedBytes)
 	err = w.walk(func(root *os.Root, name string, state fileState) error {
@@ -133,7 +130,7 @@ func (w *workspace) changes() (changes []Change, err error) {
 		return nil
 	})
 	if err != nil {
-		return nil, refusal{errors.New(w.secrets.hide(err.Error()))}
+		return nil, errors.New(w.secrets.hide(err.Error()))
 	}
 	for name := range missing {
 		changes = append(changes, Change{Path: name, Kind: Deleted})

@@ -1,0 +1,3 @@
+language: c
+main_repo: https://example.org/pairs.git
+sanitizers: [address]
