@@ -1,5 +1,57 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"os"
+	"strings"
 
-func newHarnessCRSCommand() *cobra.Command { return &cobra.Command{Use: "crs", Hidden: true} }
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"branchflip/internal/harness/agent"
+	"branchflip/internal/harness/crs"
+)
+
+func newHarnessCRSCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "crs",
+		Short: "Run the harness agent as an oss-crs CRS, and submit what passes the gate",
+		Long: `This is the command of the container that oss-crs/crs.yaml describes. It gets sources
+and builds through libCRS, and the model's address and key from oss-crs.
+
+Each flag can also be set by a variable: CRS_AGENT for --agent, CRS_RUN_TIMEOUT for
+--run-timeout, and so on.`,
+		Example: `  oss-crs run --compose-file oss-crs/compose.yaml --fuzz-proj-path oss-fuzz/projects/cjson`,
+		Args:    cobra.NoArgs,
+	}
+	a := addAgentFlags(cmd)
+	addGateFlags(cmd, &a.options.Gate)
+	workDir := cmd.Flags().String("work-dir", "", "`directory` for sources and builds (default: a temporary one)")
+	cmd.Flags().Lookup("agent").Usage = "`name` of the agent: claude_code, builtin or command (default: command with --command, else claude_code)"
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if err := flagsFromEnv(cmd.Flags(), "CRS_"); err != nil {
+			return err
+		}
+		if a.choice.Name == "" && a.choice.Command == "" {
+			a.choice.Name = agent.Claude
+		}
+		if err := a.settle(&targetFlags{}); err != nil {
+			return err
+		}
+		record, dir, err := crs.Run(cmd.Context(), a.choice, a.options, *workDir)
+		return a.conclude(record, dir, err)
+	}
+	return cmd
+}
+
+// flagsFromEnv sets each flag that was not given from its variable, if that is not empty.
+func flagsFromEnv(flags *pflag.FlagSet, prefix string) (err error) {
+	flags.VisitAll(func(flag *pflag.Flag) {
+		name := prefix + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		if value := os.Getenv(name); value != "" && !flag.Changed {
+			if problem := flags.Set(flag.Name, value); problem != nil {
+				err = usagef("%s: %w", name, problem)
+			}
+		}
+	})
+	return err
+}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"text/template"
 
@@ -37,6 +38,10 @@ func instructions(ctx context.Context, gate *harness.Gate, project harness.Proje
 	}
 	base := gate.Base()
 	below, _ := filepath.Rel(base.Src, base.Source) // both are absolute, or both empty
+	existing := slices.Clone(base.Fuzzers[:min(len(base.Fuzzers), maxExistingShown)])
+	for i := range existing {
+		existing[i].Harness = strings.TrimPrefix(existing[i].Harness, base.Src+"/")
+	}
 	var b strings.Builder
 	err = instructionsTemplate.Execute(&b, map[string]any{
 		"Name":       project.Name,
@@ -44,7 +49,7 @@ func instructions(ctx context.Context, gate *harness.Gate, project harness.Proje
 		"HasSource":  project.Recipe.Source != "",
 		"SourcePath": filepath.Join("$SRC", below),
 		"Command":    strings.ReplaceAll(strings.TrimSpace(project.Recipe.Command), "\n", "\n    "),
-		"Existing":   base.Fuzzers[:min(len(base.Fuzzers), maxExistingShown)],
+		"Existing":   existing,
 		"Missed":     missed[:min(len(missed), maxMissedShown)],
 		"Notes":      strings.TrimSpace(notes),
 	})

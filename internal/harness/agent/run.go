@@ -7,9 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"branchflip/internal/atomicfile"
@@ -30,6 +30,8 @@ type Options struct {
 	Rounds int
 	// Timeout bounds the agent's work in all rounds together. What it has left is then judged. 0 is no limit.
 	Timeout time.Duration
+	// Verbatim gives the gate and the result all of the original's files, such as .git, not only those that a build gets.
+	Verbatim bool
 }
 
 type run struct {
@@ -75,6 +77,9 @@ func (r *run) prepare(ctx context.Context, project harness.Project, scratch stri
 	if r.Dir, err = filepath.Abs(r.Dir); err != nil {
 		return err
 	}
+	if below, err := filepath.Rel(project.Recipe.Source, r.Dir); err == nil && filepath.IsLocal(below) && !strings.HasPrefix(r.Dir, project.StateDir) {
+		project.Recipe.Ignore = append(slices.Clone(project.Recipe.Ignore), "/"+below) // or the logs would count as sources
+	}
 	gate, err := harness.Open(ctx, project, r.Gate)
 	if err != nil {
 		return err
@@ -82,10 +87,9 @@ func (r *run) prepare(ctx context.Context, project harness.Project, scratch stri
 	if r.instructions, err = instructions(ctx, gate, project, r.Notes); err != nil {
 		return err
 	}
-	w := &workspace{dir: filepath.Join(scratch, "project"), originals: parts(project.Recipe), secrets: r.secrets}
-	w.skip = func(part, name string) bool {
-		whole := filepath.Join(w.originals[part], name)
-		return whole == r.Dir || whole == scratch || whole == project.StateDir || part == SourceDir && ignored(project.Recipe, name)
+	w := &workspace{
+		dir: filepath.Join(scratch, "project"), originals: parts(project.Recipe),
+		ignore: project.Recipe.Ignore, verbatim: r.Verbatim, secrets: r.secrets,
 	}
 	r.judge = &judge{gate: gate, workspace: w, dir: r.Dir, staging: filepath.Join(scratch, "staged"), notify: r.Gate.Notify}
 	return w.fill()
@@ -101,14 +105,6 @@ func parts(recipe builder.Recipe) map[string]string {
 		dirs[SourceDir] = recipe.Source
 	}
 	return dirs
-}
-
-func ignored(recipe builder.Recipe, name string) bool {
-	return slices.ContainsFunc(recipe.Ignore, func(pattern string) bool {
-		whole, _ := path.Match(path.Clean(pattern), name) // the builder has checked the patterns
-		base, _ := path.Match(path.Clean(pattern), path.Base(name))
-		return whole || base
-	})
 }
 
 func (r *run) rounds(ctx context.Context, record *Record) error {

@@ -13,7 +13,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
+
+	"branchflip/internal/builder"
 )
 
 // maxChangedBytes bounds the files that an agent adds or edits, together.
@@ -25,7 +26,8 @@ const maxChangedBytes = 64 << 20
 type workspace struct {
 	dir       string
 	originals map[string]string // by ProjectDir and SourceDir
-	skip      func(part, name string) bool
+	ignore    []string          // as in a recipe
+	verbatim  bool              // as in Options
 	before    map[string]fileState
 	secrets   secrets
 }
@@ -35,11 +37,10 @@ type fileState struct {
 	sum  [sha256.Size]byte
 }
 
-// fill makes the working copy, without git's own files.
+// fill makes the working copy.
 func (w *workspace) fill() error {
 	for part, original := range w.originals {
-		skip := func(name string) bool { return path.Base(name) == ".git" || w.skip(part, name) }
-		if err := copyTree(filepath.Join(w.dir, part), original, skip); err != nil {
+		if err := builder.CopyTree(filepath.Join(w.dir, part), original, w.ignored(part)); err != nil {
 			return err
 		}
 	}
@@ -48,6 +49,13 @@ func (w *workspace) fill() error {
 		w.before[name] = state
 		return nil
 	})
+}
+
+func (w *workspace) ignored(part string) []string {
+	if part == SourceDir {
+		return w.ignore
+	}
+	return nil
 }
 
 // walk visits all but the directories of the working copy.
@@ -61,8 +69,8 @@ func (w *workspace) walk(visit func(root *os.Root, name string, state fileState)
 		if err != nil || name == "." {
 			return err
 		}
-		part, below, _ := strings.Cut(name, "/")
-		wanted := w.originals[part] != "" && entry.Name() != ".git" && (below == "" || !w.skip(part, below))
+		part, _, _ := strings.Cut(name, "/")
+		wanted := w.originals[part] != "" && entry.Name() != ".git" && (!entry.IsDir() || !isCMakeBuild(root, name))
 		if entry.IsDir() && !wanted {
 			return fs.SkipDir
 		} else if entry.IsDir() || !wanted {
@@ -74,6 +82,12 @@ func (w *workspace) walk(visit func(root *os.Root, name string, state fileState)
 		}
 		return visit(root, name, state)
 	})
+}
+
+func isCMakeBuild(root *os.Root, dir string) bool {
+	_, noCache := root.Stat(path.Join(dir, "CMakeCache.txt"))
+	_, noLists := root.Stat(path.Join(dir, "CMakeLists.txt"))
+	return noCache == nil && noLists != nil
 }
 
 func stateOf(root *os.Root, name string) (state fileState, err error) {
@@ -160,12 +174,17 @@ func touches(changes []Change, part string) bool {
 }
 
 // export writes the changed project into a new directory: ProjectDir, and SourceDir if that has changed.
-func (w *workspace) export(dir string, changes []Change) error {
+func (w *workspace) export(dir string, changes []Change) (err error) {
 	for part, original := range w.originals {
-		if part == ProjectDir || touches(changes, part) {
-			if err := copyTree(filepath.Join(dir, part), original, func(name string) bool { return w.skip(part, name) }); err != nil {
-				return err
-			}
+		switch to := filepath.Join(dir, part); {
+		case part == SourceDir && !touches(changes, part):
+		case w.verbatim:
+			err = os.CopyFS(to, os.DirFS(original))
+		default:
+			err = builder.CopyTree(to, original, w.ignored(part))
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return apply(dir, changes)
@@ -195,49 +214,4 @@ func apply(dir string, changes []Change) error {
 		}
 	}
 	return nil
-}
-
-// copyTree copies directories, links and plain files, and makes them writable.
-// It keeps the files' times, by which make and Autotools decide what to run.
-func copyTree(to, from string, skip func(name string) bool) error {
-	return fs.WalkDir(os.DirFS(from), ".", func(name string, entry fs.DirEntry, err error) error {
-		source, target := filepath.Join(from, name), filepath.Join(to, name)
-		switch {
-		case err != nil:
-			return fmt.Errorf("copying %s: %w", from, err)
-		case name != "." && skip(name):
-			if entry.IsDir() {
-				return fs.SkipDir
-			}
-		case entry.IsDir():
-			return os.MkdirAll(target, 0o777)
-		case entry.Type() == fs.ModeSymlink:
-			link, err := os.Readlink(source)
-			if err != nil {
-				return err
-			}
-			return os.Symlink(link, target)
-		case entry.Type().IsRegular():
-			return copyFile(target, source)
-		}
-		return nil
-	})
-}
-
-func copyFile(to, from string) error {
-	in, err := os.Open(from)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = in.Close() }()
-	info, err := in.Stat()
-	if err != nil {
-		return err
-	}
-	out, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm()|0o200)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(out, in)
-	return errors.Join(err, out.Close(), os.Chtimes(to, time.Time{}, info.ModTime()))
 }

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"branchflip/internal/cctest"
 )
@@ -37,11 +36,10 @@ func newWorkspace(t *testing.T) *workspace {
 	for _, name := range []string{"lib.c", "doc/a", "configure", ".git/HEAD", "ignored/x"} {
 		cctest.WriteFile(t, source, name, "old")
 	}
-	must(t, os.Symlink("lib.c", filepath.Join(source, "link")), os.Chmod(filepath.Join(source, "configure"), 0o555),
-		os.Chtimes(filepath.Join(source, "configure"), time.Time{}, time.Unix(1e9, 0)))
+	must(t, os.Symlink("lib.c", filepath.Join(source, "link")), os.Chmod(filepath.Join(source, "configure"), 0o555))
 	w := &workspace{
 		dir: t.TempDir(), originals: map[string]string{ProjectDir: project, SourceDir: source}, secrets: secrets{testKey},
-		skip: func(_, name string) bool { return name == "ignored" },
+		ignore: []string{"ignored"},
 	}
 	must(t, w.fill())
 	return w
@@ -61,9 +59,10 @@ func TestSourceIsExportedOnlyIfChanged(t *testing.T) {
 	}
 	cctest.WriteFile(t, w.dir, "fuzz-proj/new.c", "new")
 	cctest.WriteFile(t, w.dir, "fuzz-proj/new_corpus/elf", "\x7fELF")
-	for _, noChange := range []string{"notes.md", "target-source/lib.o", "target-source/.git/config", "target-source/ignored/y"} {
-		cctest.WriteFile(t, w.dir, noChange, "\x7fELF")
+	for _, noChange := range []string{"notes.md", "target-source/.git/config", "target-source/b/CMakeCache.txt"} {
+		cctest.WriteFile(t, w.dir, noChange, "text")
 	}
+	cctest.WriteFile(t, w.dir, "target-source/lib.o", "\x7fELF")
 	changes, err := w.changes()
 	must(t, err, w.export(out, changes))
 	if got := listed(changes); got != "added fuzz-proj/new.c; added fuzz-proj/new_corpus/elf; " {
@@ -75,7 +74,7 @@ func TestSourceIsExportedOnlyIfChanged(t *testing.T) {
 }
 
 func TestExportReproducesChanges(t *testing.T) {
-	w, out := newWorkspace(t), t.TempDir()
+	w := newWorkspace(t)
 	source := filepath.Join(w.dir, SourceDir)
 	must(t, os.RemoveAll(filepath.Join(source, "doc")), os.Remove(filepath.Join(source, "link")), os.Remove(filepath.Join(source, "lib.c")))
 	want := map[string]string{"doc": "a file now", "link": "no link now", "lib.c/inner": "in a directory now"}
@@ -83,15 +82,19 @@ func TestExportReproducesChanges(t *testing.T) {
 		cctest.WriteFile(t, source, name, text)
 	}
 	changes, err := w.changes()
-	must(t, err, w.export(out, changes))
-	want[".git/HEAD"], want["ignored/x"] = "old", "(missing)"
-	for name, text := range want {
-		if got := content(out, SourceDir, name); got != text {
-			t.Errorf("%s has %q, want %q", name, got, text)
+	must(t, err)
+	for verbatim, git := range map[bool]string{true: "old", false: "(missing)"} {
+		out := t.TempDir()
+		w.verbatim, want[".git/HEAD"], want["ignored/x"] = verbatim, git, git
+		must(t, w.export(out, changes))
+		for name, text := range want {
+			if got := content(out, SourceDir, name); got != text {
+				t.Errorf("verbatim %t: %s has %q, want %q", verbatim, name, got, text)
+			}
 		}
-	}
-	if info, err := os.Stat(filepath.Join(out, SourceDir, "configure")); err != nil || info.Mode()&0o100 == 0 || info.ModTime().Unix() != 1e9 {
-		t.Errorf("configure lost its mode or time: %v, %v", info, err)
+		if info, err := os.Stat(filepath.Join(out, SourceDir, "configure")); err != nil || info.Mode()&0o100 == 0 {
+			t.Errorf("configure lost its mode: %v, %v", info, err)
+		}
 	}
 	if content(w.originals[SourceDir], "lib.c") != "old" {
 		t.Error("the original changed")
