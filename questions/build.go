@@ -213,7 +213,8 @@ func (b *builder) selectFunctions() error {
 	const cure = "set file_path_prefix to the directory where the build's sources lie now"
 	switch {
 	case branches == 0:
-		return errors.New("the target's coverage mapping has no branches: build C or C++ with clang 14 or later")
+		return errors.New("the target's coverage mapping has no branches, so cover works with it but nothing can be asked: " +
+			"build C or C++ with clang 14 or later (stable Rust records no branches)")
 	case len(b.selected) == 0:
 		first := b.target.Coverage().Functions[0]
 		return fmt.Errorf("src_files (%s) matches none of the target's sources, such as %s: correct it, or %s",

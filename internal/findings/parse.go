@@ -117,7 +117,7 @@ func (r *Report) placeAt(file, line, column string) {
 	if number(line) == 0 {
 		return
 	}
-	at := Frame{Function: "?", File: cut(file, maxText), Line: number(line), Column: number(column)}
+	at := Frame{Function: unknownFunction, File: cut(file, maxText), Line: number(line), Column: number(column)}
 	if len(r.Frames) == 0 {
 		r.Frames = []Frame{at}
 	} else if top := &r.Frames[0]; top.File == "" {

@@ -69,6 +69,9 @@ type Frame struct {
 	Column   int    `json:"column,omitempty"`
 }
 
+// unknownFunction is that of a place that a message names, with no stack.
+const unknownFunction = "?"
+
 // Place returns "file:line:column", or as much of that as is known.
 func (f Frame) Place() string {
 	place := f.File
@@ -89,6 +92,8 @@ func (r *Report) Title() string {
 		return r.Kind
 	case at.Line == 0:
 		return r.Kind + " in " + at.Function
+	case at.Function == unknownFunction:
+		return fmt.Sprintf("%s at %s:%d", r.Kind, filepath.Base(at.File), at.Line)
 	}
 	return fmt.Sprintf("%s in %s (%s:%d)", r.Kind, at.Function, filepath.Base(at.File), at.Line)
 }
