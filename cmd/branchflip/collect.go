@@ -85,17 +85,17 @@ func (f *findingFlags) verdict() error {
 
 // relocator maps the paths in a build's copy of the sources to the user's.
 func relocator(target config.Target) func(string) string {
-	var copies []string
+	var copies [][2]string // and their originals
 	for variant := range target.Binaries {
-		if output := builder.Last(target.BuildDir, variant); output != nil && target.Build.Source != "" {
-			copies = append(copies, output.Source+"/")
+		if output := builder.Last(target.BuildDir, variant); output != nil {
+			copies = append(copies, [2]string{output.Source, target.Build.Source}, [2]string{output.Src, target.Build.Project})
 		}
 	}
 	return func(path string) string {
-		for _, copied := range copies {
-			if below, inside := strings.CutPrefix(path, copied); inside {
-				if _, err := os.Stat(filepath.Join(target.Build.Source, below)); err == nil { // or the build made it
-					return filepath.Join(target.Build.Source, below)
+		for _, dirs := range copies {
+			if below, inside := strings.CutPrefix(path, dirs[0]+"/"); inside && dirs[1] != "" {
+				if _, err := os.Stat(filepath.Join(dirs[1], below)); err == nil { // or the build made it
+					return filepath.Join(dirs[1], below)
 				}
 			}
 		}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"flag"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -15,6 +16,8 @@ func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){"branchflip": main})
 }
 
+var scriptDir = flag.String("scripts", "script", "the directory in testdata whose scripts are run")
+
 // TestScripts runs each file in testdata/script. Besides testscript's own, they
 // have $ROOT, the repository; $PYTHON, with the test packages; and these commands:
 //
@@ -24,7 +27,7 @@ func TestMain(m *testing.M) {
 func TestScripts(t *testing.T) {
 	clang, python := cctest.Newest().Tool(t, "clang"), cctest.Tool(t, "python3")
 	testscript.Run(t, testscript.Params{
-		Dir: filepath.Join("testdata", "script"),
+		Dir: filepath.Join("testdata", *scriptDir),
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("ROOT", cctest.Root())
 			env.Setenv("PYTHON", python)
