@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/spf13/cobra"
@@ -40,7 +39,7 @@ func (f *findingFlags) store(stateDir string) *findings.Store {
 // collector returns a target's collector, which runs inputs on the fuzzer's binary and on the coverage
 // binary, whichever there are. note, if set, is told of each bug.
 func (f *findingFlags) collector(flags *targetFlags, target config.Target, fuzzer engines.Options, coverage *runner.Target, note func(string)) (*findings.Collector, error) {
-	c := &findings.Collector{Store: f.store(target.StateDir), Target: target.Name, Relocate: relocator(target)}
+	c := &findings.Collector{Store: f.store(target.StateDir), Target: target.Name, Relocate: originalOf(target)}
 	if _, err := c.Store.List(target.Name); err != nil && f.dir == "" {
 		return nil, err
 	} else if f.dir != "" { // otherwise it is made when it is needed
@@ -81,26 +80,6 @@ func (f *findingFlags) verdict() error {
 		return errFinding
 	}
 	return nil
-}
-
-// relocator maps the paths in a build's copy of the sources to the user's.
-func relocator(target config.Target) func(string) string {
-	var copies [][2]string // and their originals
-	for variant := range target.Binaries {
-		if output := builder.Last(target.BuildDir, variant); output != nil {
-			copies = append(copies, [2]string{output.Source, target.Build.Source}, [2]string{output.Src, target.Build.Project})
-		}
-	}
-	return func(path string) string {
-		for _, dirs := range copies {
-			if below, inside := strings.CutPrefix(path, dirs[0]+"/"); inside && dirs[1] != "" {
-				if _, err := os.Stat(filepath.Join(dirs[1], below)); err == nil { // or the build made it
-					return filepath.Join(dirs[1], below)
-				}
-			}
-		}
-		return path
-	}
 }
 
 // fuzzer fills in a fuzzer's options from the target. Without a name or a binary in them,
