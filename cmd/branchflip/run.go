@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -143,11 +144,15 @@ func (r *runFlags) fuzz(ctx context.Context, target config.Target, open func(mod
 		if stats, err = r.run(ctx, target, open); err != nil {
 			return err
 		}
-		if ctx.Err() == nil && stats.Unreproduced == 0 { // they are findings now, and would keep a seed out after its fix
-			err = os.RemoveAll(engines.ArtifactDir(campaignDir(target)))
-		}
+		// Left in place, they would keep a seed out after its fix.
+		err = cmp.Or(os.RemoveAll(lastArtifacts(target)), os.Rename(engines.ArtifactDir(campaignDir(target)), lastArtifacts(target)))
 	}
 	return cmp.Or(err, r.print(stats, target), r.findings.verdict())
+}
+
+// lastArtifacts is the directory of the inputs that stopped libFuzzer in the last run.
+func lastArtifacts(target config.Target) string {
+	return filepath.Join(campaignDir(target), "last-artifacts")
 }
 
 func (r *runFlags) print(stats campaign.Stats, target config.Target) error {
@@ -164,7 +169,7 @@ func (r *runFlags) print(stats campaign.Stats, target config.Target) error {
 		printf("\n%s", f.Describe(nearby))
 	}
 	if stats.Unreproduced > 0 {
-		notef("note: %s failed in the fuzzer but not alone; see %s", counted(stats.Unreproduced, "input"), nearby(engines.ArtifactDir(campaignDir(target))))
+		notef("note: %s failed in the fuzzer but not alone; see %s", counted(stats.Unreproduced, "input"), nearby(lastArtifacts(target)))
 	}
 	name := findings.Quote(target.Name)
 	if len(met) > 0 {
