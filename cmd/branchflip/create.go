@@ -1,5 +1,64 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"cmp"
+	"fmt"
 
-func newCreateCommand() *cobra.Command { return &cobra.Command{Use: "create", Hidden: true} }
+	"github.com/spf13/cobra"
+
+	"branchflip/internal/config"
+	"branchflip/internal/scaffold"
+)
+
+func newCreateCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "create NAME",
+		Short: "Write a C or C++ harness, and say what to add to the build",
+		Example: `  branchflip create parse_fuzzer
+  branchflip create parse_fuzzer -o fuzz/parse.cc`,
+		Args: cobra.ExactArgs(1),
+	}
+	var harness scaffold.Harness
+	flags := cmd.Flags()
+	path := addConfigFlag(cmd)
+	flags.StringVarP(&harness.Path, "output", "o", "", "the harness's `file` (default: NAME.c or NAME.cpp)")
+	flags.StringVar(&harness.Language, "language", "", "`name` of its language, c or cpp (default: the project's)")
+	asJSON := flags.Bool("json", false, "print what was written as JSON")
+
+	cmd.RunE = func(_ *cobra.Command, names []string) error {
+		harness.Name = names[0]
+		if err := harness.Check(); err != nil {
+			return usageError{err}
+		}
+		file, err := loadProject(*path)
+		if err != nil {
+			return err
+		}
+		recipe, _, err := file.Recipe(harness.Name)
+		if err != nil {
+			return err
+		} else if recipe == nil {
+			return fmt.Errorf("%s has no build for %s, so a harness would not be built: add a build section", file.Path(), harness.Name)
+		}
+		result, err := scaffold.Create(harness, *recipe)
+		if err != nil {
+			return err
+		}
+		return printScaffold(result, "in "+result.Kind, "", *asJSON)
+	}
+	return cmd
+}
+
+func addConfigFlag(cmd *cobra.Command) *string {
+	path := cmd.Flags().String("config", "", "config `file` (default: the nearest "+config.FileName+")")
+	_ = cmd.MarkFlagFilename("config", "yaml", "yml")
+	return path
+}
+
+// loadProject loads a config, by default the nearest.
+func loadProject(path string) (*config.File, error) {
+	if path = cmp.Or(path, config.Find()); path == "" {
+		return nil, usagef("there is no %s here or above: write one with `branchflip init`", config.FileName)
+	}
+	return config.Load(path)
+}

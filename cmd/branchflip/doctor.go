@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"branchflip/internal/config"
 	"branchflip/internal/doctor"
 )
 
@@ -21,8 +22,16 @@ func newDoctorCommand() *cobra.Command {
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		checks := doctor.Machine(cmd.Context(), flags.noSandbox)
-		targets, targetErr := flags.all()
-		if errors.As(targetErr, new(usageError)) {
+		targets, targetErr := flags.resolved()
+		files, _ := flags.files() // resolved reports it
+		for _, file := range files {
+			if file.Build != nil && flags.given.Program == "" {
+				checks = append(checks, doctor.Recipe(*file.Build))
+			}
+		}
+		if errors.Is(targetErr, config.ErrNotBuilt) {
+			checks = append(checks, doctor.Check{Name: "target", Level: doctor.Warning, Detail: targetErr.Error()})
+		} else if errors.As(targetErr, new(usageError)) {
 			checks = append(checks, doctor.Check{Name: "target", Level: doctor.OK, Detail: "none named; pass --program or --config to check one"})
 		} else if targetErr != nil {
 			checks = append(checks, doctor.Check{Name: "config", Level: doctor.Problem, Detail: targetErr.Error()})

@@ -47,6 +47,28 @@ func (f *File) Recipe(name string) (*builder.Recipe, string, error) {
 	return &recipe, dir, nil
 }
 
+// Builds returns the recipes of some targets, or of all, by the directories to build them in.
+func (f *File) Builds(names []string) (map[string]builder.Recipe, error) {
+	if len(names) == 0 {
+		if names = f.TargetNames(); len(names) == 0 || f.Build != nil && !namesOneTest.MatchString(f.Build.Command) {
+			names = append(names, "")
+		}
+	}
+	builds := map[string]builder.Recipe{}
+	for _, name := range names {
+		recipe, dir, err := f.Recipe(name)
+		if err != nil {
+			return nil, err
+		} else if recipe != nil {
+			builds[dir] = *recipe
+		}
+	}
+	if len(builds) == 0 {
+		return nil, fmt.Errorf("%s has nothing to build: add a build section, which targets without the keys program and launcher use", f.path)
+	}
+	return builds, nil
+}
+
 func (f *File) sharedBuildDir() string { return filepath.Join(f.StateDir(), "build", "default") }
 
 // unlisted returns the fuzzers that the file's recipe last built, and that no target stands for.

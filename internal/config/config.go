@@ -25,10 +25,12 @@ const maxSize = 1 << 20
 
 // File is a config. Its paths are as they were written until Target resolves them.
 type File struct {
-	Version int               `yaml:"version"`
-	Build   *builder.Recipe   `yaml:"build"`
-	Targets map[string]Target `yaml:"targets"`
-	Models  []model.Config    `yaml:"models"`
+	Version int             `yaml:"version"`
+	Build   *builder.Recipe `yaml:"build"`
+	// Defaults has the settings of the targets that lack their own.
+	Defaults Target            `yaml:"defaults"`
+	Targets  map[string]Target `yaml:"targets"`
+	Models   []model.Config    `yaml:"models"`
 
 	path string
 }
@@ -73,6 +75,9 @@ func parse(data []byte, path string) (*File, error) {
 	err := Decode(data, path, f)
 	if f.Version > Version {
 		return nil, fmt.Errorf("%s has format version %d, and this branchflip reads up to %d: upgrade it", path, f.Version, Version)
+	}
+	if d := f.Defaults; err == nil && (d.Program != "" || d.Launcher != nil || d.Build != nil || d.Fuzzer != "") {
+		err = fmt.Errorf("%s: program, launcher, build and fuzzer cannot be defaults: move them to a target", path)
 	}
 	return f, err
 }

@@ -29,7 +29,7 @@ func AddTarget(path, name string, t Target) error {
 		*list = mapped(*list, escaped)
 	}
 	if t.Env = mappedValues(t.Env, escaped); t.Build != nil {
-		t.Build = w.recipe(*t.Build)
+		t.Build = Written(w.dir, *t.Build)
 	}
 	return edit(path, "targets", map[string]Target{name: t}, func(before, after *File) error {
 		if _, taken := before.Targets[name]; taken {
@@ -47,13 +47,36 @@ func AddTarget(path, name string, t Target) error {
 
 // AddBuild adds a build section to a config that has none, as AddTarget adds a target.
 func AddBuild(path string, recipe builder.Recipe) error {
-	return edit(path, "build", writer{filepath.Dir(path)}.recipe(recipe), func(before, after *File) error {
+	return edit(path, "build", Written(filepath.Dir(path), recipe), func(before, after *File) error {
 		if before.Build != nil {
 			return fmt.Errorf("%s already has a build section: edit that", path)
 		}
 		after.Build = nil
 		return nil
 	})
+}
+
+// SaveProject is AddBuild for an OSS-Fuzz project that the config may already build.
+// undo puts the file back as it was.
+func SaveProject(path string, recipe builder.Recipe) (undo func(), err error) {
+	before, readErr := os.ReadFile(path)
+	f, err := parse(before, path)
+	if err != nil {
+		return nil, err
+	}
+	if f.Build != nil {
+		if project, _ := f.ResolvePath(f.Build.Project); project != recipe.Project {
+			return nil, fmt.Errorf("%s already builds another project: build this one in a directory of its own, or edit the build section", path)
+		}
+		return func() {}, nil
+	}
+	return func() {
+		if readErr != nil {
+			_ = os.Remove(path)
+		} else {
+			_ = atomicfile.WriteBytes(path, before)
+		}
+	}, AddBuild(path, recipe)
 }
 
 var errLayout = errors.New("unusual layout")
@@ -131,7 +154,9 @@ func (w writer) path(path string) string {
 	return escaped(path)
 }
 
-func (w writer) recipe(r builder.Recipe) *builder.Recipe {
+// Written returns a recipe as a config in a directory spells it.
+func Written(dir string, r builder.Recipe) *builder.Recipe {
+	w := writer{dir}
 	r.Source, r.Project, r.Helper = w.path(r.Source), w.path(r.Project), w.path(r.Helper)
 	r.Sources, r.Env, r.CMakeArgs = mappedValues(r.Sources, w.path), mappedValues(r.Env, escaped), mapped(r.CMakeArgs, escaped)
 	r.Overlay = mappedValues(r.Overlay, w.path)

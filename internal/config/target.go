@@ -1,11 +1,13 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"net/url"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +16,9 @@ import (
 	"branchflip/questions"
 	"branchflip/runner"
 )
+
+// ErrNotBuilt is the error for a config whose targets will all come from a build that has not succeeded.
+var ErrNotBuilt = errors.New("has no targets yet: run `branchflip build`")
 
 // Target is a program with its corpus and its sources.
 type Target struct {
@@ -109,7 +114,7 @@ func (f *File) Resolve(name string) (Target, error) {
 	if err != nil {
 		return Target{}, err
 	}
-	t, r := f.Targets[name], resolver{dir: f.dir()}
+	t, r := f.Targets[name].or(f.Defaults), resolver{dir: f.dir()}
 	t.Name, t.Dir, t.StateDir = name, r.dir, f.StateDir()
 	t.Program, t.FilePathPrefix, t.Dict = r.path(t.Program), r.path(t.FilePathPrefix), r.path(t.Dict)
 	for _, list := range []*[]string{&t.Objects, &t.Preload, &t.ReadPaths, &t.SrcFiles, &t.Corpus} {
@@ -135,10 +140,20 @@ func (f *File) Resolve(name string) (Target, error) {
 	return t, nil
 }
 
+// or returns the target with another's settings for those that it lacks.
+func (t Target) or(defaults Target) Target {
+	for field, value := range reflect.ValueOf(&t).Elem().Fields() {
+		if value.IsZero() {
+			value.Set(reflect.ValueOf(defaults).FieldByIndex(field.Index))
+		}
+	}
+	return t
+}
+
 func (f *File) choose(name string) (string, error) {
 	switch names := f.TargetNames(); {
 	case len(names) == 0 && f.Build != nil:
-		return "", fmt.Errorf("%s has no targets yet: run `branchflip build`", f.path)
+		return "", fmt.Errorf("%s %w", f.path, ErrNotBuilt)
 	case len(names) == 0:
 		return "", fmt.Errorf("%s has no targets: add one under the key targets", f.path)
 	case name == "" && len(names) > 1:

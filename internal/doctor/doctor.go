@@ -4,9 +4,12 @@ package doctor
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
+	"branchflip/internal/builder"
 	"branchflip/internal/config"
 	"branchflip/internal/sandbox"
 	"branchflip/internal/toolchain"
@@ -54,18 +57,47 @@ func Machine(ctx context.Context, noSandbox bool) []Check {
 	means, sandboxErr := sandbox.Check()
 	restore, fixed := sandbox.FixAddresses()
 	restore()
-	clang, clangErr := toolchain.FindClang(ctx)
+	clang, clangErr := builder.Check(ctx, builder.LibFuzzer)
+	if clangErr == nil {
+		_, clangErr = builder.Check(ctx, builder.Coverage)
+	}
+	afl, aflErr := builder.Check(ctx, builder.AFL)
 	return []Check{
 		check("containment", means, sandboxErr, sandboxLevel),
 		check("addresses", "fixed from run to run", unless(fixed,
 			"stay random, because personality(2) is forbidden, as in Docker; targets that hash pointers lose questions as unstable"), Warning),
 		check("clang", clang+" (needed only to build targets)", clangErr, Warning),
+		check("AFL++", afl+" (optional)", aflErr, Warning),
 	}
+}
+
+// Recipe checks for the program that a build starts besides the compiler.
+func Recipe(recipe builder.Recipe) Check {
+	program, pkg := "bash", "bash"
+	if recipe.Helper != "" {
+		program, pkg = "docker", "docker.io"
+	} else if recipe.Kind() == builder.CMake {
+		program, pkg = "cmake", "cmake"
+	} else if strings.HasPrefix(recipe.Command, "make ") {
+		program, pkg = "make", "make"
+	}
+	path, err := toolchain.Find(program, pkg)
+	return check("build", path, err, Problem)
 }
 
 // Target starts a target, runs some of its seeds and makes a question.
 func Target(ctx context.Context, target config.Target, settings runner.Config) []Check {
 	name := target.Name + ": "
+	if target.Program == "" && len(target.Launcher) > 0 {
+		program := target.Launcher[0]
+		if strings.Contains(program, "/") && !filepath.IsAbs(program) {
+			program = filepath.Join(target.Dir, program)
+		}
+		path, err := toolchain.Find(program, "that has it, or correct the key launcher")
+		return []Check{check(name+"launcher", path+" (gives no branch data)", err, Problem)}
+	} else if err := target.CheckProgram(); err != nil {
+		return []Check{{name + "program", Warning, err.Error()}}
+	}
 	start := time.Now()
 	opened, err := runner.Open(ctx, settings)
 	if err != nil {

@@ -1,0 +1,4 @@
+version: 1
+
+build:
+  command: make fuzzers

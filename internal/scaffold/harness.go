@@ -1,0 +1,184 @@
+package scaffold
+
+import (
+	"cmp"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"branchflip/internal/atomicfile"
+	"branchflip/internal/builder"
+	"branchflip/internal/config"
+)
+
+// Harness describes a new harness.
+type Harness struct {
+	Name string
+	// Path is its file, by default NAME.c or NAME.cpp in the working directory.
+	Path string
+	// Language is c or cpp, by default that of Path, or else that of most of the project's files.
+	Language string
+}
+
+var (
+	harnessName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_-]{0,99}$`)
+	languages   = map[string]string{".c": "c", ".cc": "cpp", ".cpp": "cpp", ".cxx": "cpp"}
+)
+
+// harnessText takes the name and the linkage.
+const harnessText = `// A fuzz test. Run it with: branchflip run %[1]s
+// Sample inputs in %[1]s_seed_corpus/, beside this file, give the fuzzer a start.
+#include <stddef.h>
+#include <stdint.h>
+
+// This is called over and over with new data, which does not end in a zero byte.
+// Free what you allocate, and keep nothing from one call to the next.
+%[2]sint LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+  // Call the code to test here, as in parse(data, size). An assert makes a wrong result a finding too.
+  (void)data;
+  (void)size;
+  return 0;
+}
+`
+
+// Check says what is wrong with the description, and fills in what its names imply.
+func (h *Harness) Check() error {
+	if languages[strings.ToLower(filepath.Ext(h.Name))] != "" && h.Path == "" {
+		h.Path, h.Name = h.Name, strings.TrimSuffix(filepath.Base(h.Name), filepath.Ext(h.Name))
+	}
+	implied := languages[strings.ToLower(filepath.Ext(h.Path))]
+	switch h.Language = cmp.Or(strings.Replace(strings.ToLower(h.Language), "c++", "cpp", 1), implied); {
+	case !harnessName.MatchString(h.Name):
+		return fmt.Errorf("%q cannot name a fuzzer: use up to 100 letters, digits, _ and -", h.Name)
+	case h.Language != "" && h.Language != "c" && h.Language != "cpp":
+		return fmt.Errorf("there is no harness for the language %q: choose c or cpp", h.Language)
+	case h.Path != "" && implied != h.Language || h.Path != "" && implied == "":
+		return fmt.Errorf("%s must end in .c for C, or in .cpp, .cc or .cxx for C++", h.Path)
+	}
+	return nil
+}
+
+// Create writes a checked harness for the project that a recipe builds. It overwrites nothing.
+func Create(h Harness, recipe builder.Recipe) (Result, error) {
+	home := recipe.Source
+	if recipe.Kind() == builder.OSSFuzz {
+		home = recipe.Project
+	}
+	h.Language = cmp.Or(h.Language, mainLanguage(cmp.Or(recipe.Source, home)))
+	if h.Path == "" {
+		h.Path = h.Name + "." + h.Language
+		if dir, _ := os.Getwd(); relativeTo(home, dir) == "" {
+			h.Path = filepath.Join(home, h.Path)
+		}
+	}
+	file := relativeTo(home, h.Path)
+	if file == "" {
+		return Result{}, fmt.Errorf("%s is outside %s, so the build would not see it: choose a path in there", h.Path, home)
+	}
+	if _, err := os.Lstat(h.Path); err == nil {
+		return Result{}, fmt.Errorf("%s exists already, and is left as it is: choose another name, such as %s_fuzzer", h.Path, h.Name)
+	}
+	result, linkage := Result{Files: []string{h.Path}, Kind: "C"}, ""
+	if h.Language == "cpp" {
+		result.Kind, linkage = "C++", `extern "C" `
+	}
+	result.Notes = []string{h.buildLines(recipe, file)}
+	result.Next = fmt.Sprintf("call your code in %s, and fuzz it with `branchflip run %s`", file, h.Name)
+	if recipe.Kind() == builder.CMake && !mentionsModule(home) {
+		module, err := writeModule(filepath.Join(home, moduleDir))
+		if result.Files = append(result.Files, module...); err != nil {
+			return result, err
+		}
+	}
+	return result, atomicfile.WriteBytes(h.Path, fmt.Appendf(nil, harnessText, h.Name, linkage))
+}
+
+// relativeTo returns a path relative to a directory, or "" if it is outside.
+func relativeTo(dir, path string) string {
+	path, _ = filepath.Abs(path)
+	if relative, err := filepath.Rel(dir, path); err == nil && filepath.IsLocal(relative) {
+		return relative
+	}
+	return ""
+}
+
+func mainLanguage(dir string) string {
+	counts, seen := map[string]int{}, 0
+	_ = filepath.WalkDir(dir, func(path string, d fs.DirEntry, err error) error {
+		switch seen++; {
+		case seen > 20_000:
+			return fs.SkipAll
+		case err == nil && d.IsDir() && path != dir && (d.Name()[0] == '.' || d.Name() == "CMakeFiles" || strings.HasSuffix(path, moduleDir)):
+			return fs.SkipDir
+		}
+		counts[languages[filepath.Ext(path)]]++
+		return nil
+	})
+	if counts["cpp"] >= counts["c"] && counts["cpp"] > 0 {
+		return "cpp"
+	}
+	return "c"
+}
+
+var (
+	includesModule = regexp.MustCompile(`(?im)^\s*(include\s*\(.*branchflip|find_package\s*\(\s*cifuzz)`)
+	addsLibrary    = regexp.MustCompile(`(?im)^\s*add_library\s*\(\s*([\w.+${}-]+)`)
+	enablesCXX     = regexp.MustCompile(`\bCXX\b`)
+	enablesC       = regexp.MustCompile(`\sC[\s)]`)
+)
+
+func cmakeLists(dir string) string {
+	text, _ := os.ReadFile(filepath.Join(dir, "CMakeLists.txt"))
+	return string(text)
+}
+
+func mentionsModule(dir string) bool { return includesModule.MatchString(cmakeLists(dir)) }
+
+// buildLines says what to add to the build for a file below its sources. The lines to add are indented.
+func (h Harness) buildLines(recipe builder.Recipe, file string) string {
+	if strings.ContainsAny(file, " \t#;()'") {
+		file = strconv.Quote(file)
+	}
+	compiler, flags := "CC", "CFLAGS"
+	if h.Language == "cpp" {
+		compiler, flags = "CXX", "CXXFLAGS"
+	}
+	switch {
+	case recipe.Kind() == builder.CMake:
+		return "Add to the end of CMakeLists.txt:\n" + h.cmakeLines(recipe.Source, file)
+	case recipe.Kind() == builder.OSSFuzz:
+		if filepath.Base(recipe.Project) == ".clusterfuzzlite" {
+			file = ".clusterfuzzlite/" + file
+		}
+		return fmt.Sprintf("Add to the Dockerfile:\n    COPY %[1]s $SRC/\nand to the end of build.sh, with your library for LIBRARY:\n"+
+			"    $%[2]s $%[3]s -I. -c $SRC/%[4]s -o $WORK/%[5]s.o\n    $CXX $CXXFLAGS $WORK/%[5]s.o LIBRARY $LIB_FUZZING_ENGINE -o $OUT/%[5]s",
+			file, compiler, flags, filepath.Base(file), h.Name)
+	case strings.TrimSpace(recipe.Command) == makeCommand:
+		return fmt.Sprintf("Add to the end of the Makefile, with the objects or the library to test for $(OBJECTS):\n"+
+			"    fuzzers: %[1]s\n    %[1]s: %[2]s $(OBJECTS)\n    \t$(%[3]s) $(CPPFLAGS) $(%[4]s) -I. $^ $(LIB_FUZZING_ENGINE) $(LDLIBS) -o $@", h.Name, file, compiler, flags)
+	}
+	return fmt.Sprintf("Add to the build's command in %s, with the sources or the library to test for LIBRARY:\n"+
+		"    $%s $%s -I. %s LIBRARY $LIB_FUZZING_ENGINE -o $OUT/%s", config.FileName, compiler, flags, file, h.Name)
+}
+
+func (h Harness) cmakeLines(dir, file string) string {
+	text, lines := cmakeLists(dir), []string(nil)
+	if c, cxx := enablesC.MatchString(text), enablesCXX.MatchString(text); h.Language == "cpp" && c && !cxx {
+		lines = append(lines, "enable_language(CXX)")
+	} else if h.Language == "c" && cxx && !c {
+		lines = append(lines, "enable_language(C)")
+	}
+	if !mentionsModule(dir) {
+		lines = append(lines, "include("+moduleDir+"/Branchflip.cmake)")
+	}
+	library := "YOUR_LIBRARY"
+	if match := addsLibrary.FindStringSubmatch(text); match != nil {
+		library = match[1]
+	}
+	lines = append(lines, fmt.Sprintf("add_fuzz_test(%s %s)", h.Name, file), fmt.Sprintf("target_link_libraries(%s PRIVATE %s)", h.Name, library))
+	return "    " + strings.Join(lines, "\n    ")
+}

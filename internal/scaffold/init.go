@@ -1,0 +1,170 @@
+// Package scaffold writes a project's first files: its config, the CMake module and harnesses.
+package scaffold
+
+import (
+	"bytes"
+	"cmp"
+	_ "embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"text/template"
+
+	"github.com/goccy/go-yaml"
+
+	"branchflip/internal/atomicfile"
+	"branchflip/internal/builder"
+	"branchflip/internal/config"
+)
+
+// moduleDir is where a CMake project keeps our module.
+const moduleDir = "cmake/branchflip"
+
+// Result is what was written, and what the user does next.
+type Result struct {
+	Files []string `json:"files"`
+	Kind  string   `json:"kind"` // of project, or of harness
+	Notes []string `json:"notes,omitempty"`
+	Next  string   `json:"next"`
+}
+
+// plan is what a new config will say.
+type plan struct {
+	Result
+	Build    *builder.Recipe
+	Defaults *config.Target
+	Targets  map[string]config.Target
+	// Example is commented out, for a project that we cannot build.
+	Example string
+}
+
+const (
+	createNext = "write a harness with `branchflip create NAME`"
+	buildNext  = "build the fuzzers with `branchflip build`"
+	// linkHere ends a build command that only makes the library so far.
+	linkHere = "# Link each harness here; `branchflip create NAME` prints the line.\n"
+)
+
+//go:embed branchflip.yaml.tmpl
+var configText string
+
+var configTemplate = template.Must(template.New("").Funcs(template.FuncMap{"section": section}).Parse(configText))
+
+// Init writes a commented config in a directory that has none. The given recipe is
+// as a config spells it; what it leaves open is detected.
+func Init(dir string, given builder.Recipe) (Result, error) {
+	path := filepath.Join(dir, config.FileName)
+	if _, err := os.Lstat(path); err == nil {
+		return Result{}, fmt.Errorf("%s exists already, and is left as it is: edit it, or remove it to start anew", path)
+	}
+	p, err := choose(dir, given)
+	if err != nil {
+		return Result{}, err
+	}
+	var text bytes.Buffer
+	if err := configTemplate.Execute(&text, p); err != nil {
+		return Result{}, err
+	}
+	if source := sourceDir(dir, given); p.Kind == "CMake" && !mentionsModule(source) {
+		if p.Files, err = writeModule(filepath.Join(source, moduleDir)); err != nil {
+			return Result{}, err
+		}
+	}
+	p.Files = append([]string{path}, p.Files...)
+	return p.Result, atomicfile.WriteBytes(path, text.Bytes())
+}
+
+func sourceDir(dir string, given builder.Recipe) string {
+	source := strings.ReplaceAll(given.Source, "$$", "$")
+	if filepath.IsAbs(source) {
+		return source
+	}
+	return filepath.Join(dir, source)
+}
+
+func choose(dir string, given builder.Recipe) (p plan, err error) {
+	switch {
+	case given.Project != "" || given.Command == "" && has(dir, "Dockerfile") && has(dir, "build.sh") && has(dir, "project.yaml"):
+		p = plan{Result: Result{Kind: "OSS-Fuzz", Next: buildNext}, Build: &builder.Recipe{Project: "."}}
+		if given.Source == "" {
+			p.Next = "name the project's sources with the key source in " + config.FileName + ", and " + buildNext
+		}
+	case given.Command != "":
+		p = commandPlan("custom", given.Command)
+	case has(dir, cifuzzFile):
+		p, err = fromCifuzz(dir)
+	default:
+		p = detect(sourceDir(dir, given), given.Source)
+	}
+	if p.Build != nil {
+		*p.Build = p.Build.With(given)
+		p.Build.System = p.Build.Kind()
+	}
+	return p, err
+}
+
+func has(dir string, names ...string) bool {
+	return slices.ContainsFunc(names, func(name string) bool {
+		_, err := os.Stat(filepath.Join(dir, name))
+		return err == nil
+	})
+}
+
+func commandPlan(kind, command string) plan {
+	return plan{Result: Result{Kind: kind, Next: createNext}, Build: &builder.Recipe{Command: command}}
+}
+
+// detect looks at the sources in a directory, which the config calls source.
+func detect(dir, source string) plan {
+	const configure = "./configure --disable-shared\nmake\n" + linkHere
+	const editNext = "build it as usual, fill in the example target in " + config.FileName + ", and "
+	switch {
+	case has(dir, ".clusterfuzzlite/Dockerfile"):
+		return plan{Result: Result{Kind: "ClusterFuzzLite", Next: buildNext},
+			Build: &builder.Recipe{Project: filepath.Join(source, ".clusterfuzzlite"), Source: cmp.Or(source, ".")}}
+	case has(dir, "CMakeLists.txt"):
+		return plan{Result: Result{Kind: "CMake", Next: createNext}, Build: &builder.Recipe{}}
+	case has(dir, "meson.build"):
+		return commandPlan("Meson", "meson setup \"$WORK\" --default-library=static -Db_lundef=false\nninja -C \"$WORK\"\n"+linkHere)
+	case has(dir, "configure.ac") && !has(dir, "configure"):
+		return commandPlan("Autotools", "autoreconf -fi\n"+configure)
+	case has(dir, "configure.ac"):
+		return commandPlan("Autotools", configure)
+	case has(dir, "configure"):
+		return commandPlan("configure", "./configure\nmake\n"+linkHere)
+	case has(dir, "pom.xml", "build.gradle", "build.gradle.kts"):
+		return plan{Result: Result{Kind: "JVM", Next: editNext + "fuzz it with `branchflip run`"},
+			Example: `launcher: [java, -cp, "lib/*:target/classes", com.code_intelligence.jazzer.Jazzer, --target_class=ParseFuzzer]`}
+	case has(dir, "Cargo.toml"):
+		return plan{Result: Result{Kind: "Rust", Next: editNext + "see its coverage with `branchflip cover`"},
+			Example: "program: target/x86_64-unknown-linux-gnu/coverage/x86_64-unknown-linux-gnu/release/parse  # from cargo fuzz coverage"}
+	case has(dir, "GNUmakefile", "makefile", "Makefile"):
+		return commandPlan("Makefile", makeCommand)
+	}
+	return commandPlan("plain", linkHere)
+}
+
+const makeCommand = "make fuzzers"
+
+// section returns a top-level key with its value.
+func section(key string, value any) (string, error) {
+	text, err := yaml.MarshalWithOptions(map[string]any{key: value}, yaml.IndentSequence(true), yaml.UseLiteralStyleIfMultiline(true))
+	return string(text), err
+}
+
+func writeModule(dir string) (written []string, err error) {
+	module := builder.CMakeModule()
+	entries, _ := fs.ReadDir(module, ".")
+	for _, entry := range entries {
+		if !has(dir, entry.Name()) {
+			data, _ := fs.ReadFile(module, entry.Name())
+			written = append(written, filepath.Join(dir, entry.Name()))
+			err = errors.Join(err, atomicfile.WriteBytes(filepath.Join(dir, entry.Name()), data))
+		}
+	}
+	return written, err
+}
