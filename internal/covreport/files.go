@@ -56,7 +56,7 @@ func (r Report) file(path, built string, functions []*llvmcov.Function) *sourceF
 	for _, f := range functions {
 		local := f.Counters(r.Counters)
 		file.functions = append(file.functions, functionCount{f.Name, f.Body().Start, max(f.Entries(r.Counters), 0)})
-		for line, n := range lineCounts(f, local) {
+		for line, n := range LineCounts(f, local) {
 			file.lines[line] += n
 		}
 		earlier := map[llvmcov.Position]int{}
@@ -81,9 +81,9 @@ func (r Report) file(path, built string, functions []*llvmcov.Function) *sourceF
 	return file
 }
 
-// lineCounts gives each line of a function the highest count among the regions
+// LineCounts gives each line of a function the highest count among the regions
 // that start on it and the one that is open at its start.
-func lineCounts(f *llvmcov.Function, local []uint64) map[int]int64 {
+func LineCounts(f *llvmcov.Function, local []uint64) map[int]int64 {
 	body := f.Body()
 	var regions []llvmcov.Region
 	for _, r := range f.Regions {

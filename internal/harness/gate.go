@@ -3,10 +3,18 @@
 package harness
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
+	"branchflip/internal/atomicfile"
 	"branchflip/internal/builder"
 	"branchflip/internal/harness/benchmark"
 )
@@ -14,7 +22,7 @@ import (
 // DefaultRunTime is how long each harness is fuzzed.
 const DefaultRunTime = 30 * time.Second
 
-// Project is a library with at least one harness.
+// Project is a library, with the harnesses that it has already.
 type Project struct {
 	Name   string
 	Recipe builder.Recipe // with absolute paths
@@ -41,69 +49,124 @@ type Options struct {
 
 // Gate judges new harnesses for one project. It is safe for concurrent use, and
 // several processes may have one for the same project.
-type Gate struct{ base *builder.Output }
+type Gate struct {
+	project Project
+	options Options
+	dir     string
+	// The builds of the unchanged project. Without coverage, noCoverage says why.
+	fuzzing, coverage *builder.Output
+	noCoverage        error
+	baseline          baseline
+}
 
 // Open builds the project as it is, and measures its harnesses unless that has been done with these options.
-func Open(ctx context.Context, project Project, options Options) (*Gate, error) {
-	return nil, errors.ErrUnsupported
+func Open(ctx context.Context, project Project, options Options) (_ *Gate, err error) {
+	options.RunTime = cmp.Or(options.RunTime, DefaultRunTime)
+	// Undefined behaviour, which most libraries have some of, would end the short runs early.
+	project.Recipe.Sanitizers = []string{"address"}
+	g := &Gate{project: project, options: options, dir: filepath.Join(project.StateDir, "harness", plainName(project.Name))}
+	if _, err := os.Stat(filepath.Join(project.StateDir, ".gitignore")); errors.Is(err, fs.ErrNotExist) {
+		if err := atomicfile.WriteBytes(filepath.Join(project.StateDir, ".gitignore"), []byte("*\n")); err != nil {
+			return nil, err
+		}
+	}
+	if err := os.MkdirAll(g.dir, 0o777); err != nil {
+		return nil, err
+	}
+	original := builder.Options{Dir: filepath.Join(g.dir, "original"), Started: func(log string) {
+		g.notef("Building %s as it is (log: %s)", project.Name, log)
+	}}
+	if g.fuzzing, err = g.build(ctx, project.Recipe, builder.LibFuzzer, original); err != nil {
+		return nil, err
+	}
+	if g.coverage, err = g.build(ctx, project.Recipe, builder.Coverage, original); errors.Is(err, errors.ErrUnsupported) {
+		g.coverage, g.noCoverage = nil, err
+		return g, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return g, g.loadBaseline(ctx)
+}
+
+func (g *Gate) notef(format string, args ...any) {
+	if g.options.Notify != nil {
+		g.options.Notify(fmt.Sprintf(format, args...))
+	}
+}
+
+func (g *Gate) build(ctx context.Context, recipe builder.Recipe, variant builder.Variant, options builder.Options) (*builder.Output, error) {
+	if options.NoSandbox = g.options.NoSandbox; g.options.Build != nil {
+		return g.options.Build(ctx, recipe, variant, options)
+	}
+	return builder.Build(ctx, recipe, variant, options)
+}
+
+// scratch returns a new directory for builds and corpora, and the function that removes it.
+func (g *Gate) scratch() (string, func(), error) {
+	dir, err := os.MkdirTemp(g.dir, "try-")
+	if err != nil {
+		return "", nil, err
+	}
+	return dir, func() { _ = os.RemoveAll(dir) }, nil
 }
 
 // Base returns the build of the unchanged project. Its sources may be read, not changed.
-func (g *Gate) Base() *builder.Output { return g.base }
+func (g *Gate) Base() *builder.Output { return cmp.Or(g.coverage, g.fuzzing) }
 
-// Candidate is the source of one harness, which is built in place of an existing one.
-type Candidate struct {
-	Code []byte
-	// Replaces is the name of one of Base's fuzzers. See Gate.Fuzzer.
-	Replaces string
-	// Function is what it has to run. With nil, any code of the library will do.
-	Function *benchmark.Function
-	// Dir gets the verdict, the logs and the corpus. Other files in it are left alone.
-	Dir string
-}
+// Lines returns how many of the library's lines the existing harnesses cover, and how many they link.
+func (g *Gate) Lines() (covered, total int) { return len(g.baseline.covered), len(g.baseline.all) }
 
 // Fuzzer returns the existing fuzzer that a benchmark file names, with its Harness set.
 func (g *Gate) Fuzzer(file *benchmark.File) (builder.Fuzzer, error) {
-	return builder.Fuzzer{}, errors.ErrUnsupported
+	base := g.Base()
+	path := filepath.Join(base.Src, strings.TrimPrefix(filepath.Clean("/"+file.TargetPath), "/src"))
+	fuzzer, found := base.Fuzzer(file.TargetName)
+	if at := slices.IndexFunc(base.Fuzzers, func(f builder.Fuzzer) bool { return f.Harness == path }); !found && at >= 0 {
+		fuzzer, found = base.Fuzzers[at], true
+	}
+	if !found {
+		return fuzzer, fmt.Errorf("the build of %s makes no fuzzer %s, only %s: correct target_name and target_path",
+			g.project.Name, file.TargetName, strings.Join(fuzzerNames(base.Fuzzers), ", "))
+	}
+	if fuzzer.Harness == "" {
+		return fuzzer, errNoHarness(fuzzer.Name)
+	}
+	return fuzzer, nil
 }
 
-// Check judges a candidate. An error is never the candidate's fault.
-func (g *Gate) Check(ctx context.Context, c Candidate) (*Verdict, error) {
-	return nil, errors.ErrUnsupported
+func errNoHarness(name string) error {
+	return fmt.Errorf("the source of the fuzzer %s is not among the project's files: build it with debug information from a file that the build does not generate", name)
 }
 
-// Tree is a changed copy of the project, with new harnesses beside the old. Of the
-// original files, only those of the build system may have been edited.
-type Tree struct {
-	// Project and Source stand for the recipe's. One that is empty is unchanged.
-	Project, Source string
-	// Dir gets a subdirectory for each verdict.
-	Dir string
+func fuzzerNames(fuzzers []builder.Fuzzer) (names []string) {
+	for _, f := range fuzzers {
+		names = append(names, f.Name)
+	}
+	return names
 }
 
-// BuildTree only builds a tree, and returns the names of its new fuzzers or else a rejection.
-func (g *Gate) BuildTree(ctx context.Context, t Tree) (names []string, rejection *Verdict, err error) {
-	return nil, nil, errors.ErrUnsupported
+// below returns a path relative to a directory, or "" if it does not lie in it.
+func below(dir, path string) string {
+	if relative, err := filepath.Rel(dir, path); dir != "" && err == nil && filepath.IsLocal(relative) {
+		return relative
+	}
+	return ""
 }
 
-// CheckTree returns a verdict for each new fuzzer of a tree, or one for a tree that fails as a whole.
-func (g *Gate) CheckTree(ctx context.Context, t Tree) ([]*Verdict, error) {
-	return nil, errors.ErrUnsupported
-}
+// maxFile bounds the sources and logs that are read.
+const maxFile = 256 << 20
 
-// Missed is a public function that no existing harness runs.
-type Missed struct {
-	Function benchmark.Function `json:"-"`
-	// Signature is as in the source, and File is relative to $SRC.
-	Signature string `json:"signature"`
-	File      string `json:"file"`
-	Line      int    `json:"line"`
-	// Reach counts the uncovered lines in it and in all that it calls, and
-	// Gain those of them that no function before it in the ranking reaches.
-	Reach int `json:"reach"`
-	Gain  int `json:"gain"`
+// readBelow reads a plain file in a directory that untrusted code has written to.
+func readBelow(dir, name string) ([]byte, error) {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = root.Close() }()
+	if info, err := root.Stat(name); err != nil {
+		return nil, err
+	} else if !info.Mode().IsRegular() || info.Size() > maxFile {
+		return nil, fmt.Errorf("%s is not a plain file of at most 256 MiB", filepath.Join(dir, name))
+	}
+	return root.ReadFile(name)
 }
-
-// Rank returns the functions that want a harness, best first. The error wraps
-// errors.ErrUnsupported if there is no coverage build.
-func (g *Gate) Rank(ctx context.Context) ([]Missed, error) { return nil, errors.ErrUnsupported }

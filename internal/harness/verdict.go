@@ -23,7 +23,7 @@ const (
 	HarnessLeaks     Reason = "harness_leaks"      // it does not free what it was given or allocated
 	HarnessExits     Reason = "harness_exits"      // exit was called
 	OutOfMemory      Reason = "out_of_memory"      // it asks for too much memory
-	HarnessHangs     Reason = "harness_hangs"      // an input never ends, in the harness's own code
+	HarnessHangs     Reason = "harness_hangs"      // an input does not end
 	FunctionNotRun   Reason = "function_not_run"   // the intended function, or any of the library's, never ran
 	InputIgnored     Reason = "input_ignored"      // it runs in the same way for every input
 	NoNewCoverage    Reason = "no_new_coverage"    // existing harnesses cover all the lines that it does
@@ -50,7 +50,9 @@ type Verdict struct {
 	// Harness is the name of the binary in $OUT. It is empty if a tree was rejected as a whole.
 	Harness string `json:"harness"`
 	// Source is the file, relative to $SRC, that defines its entry point, if that is known.
-	Source   string `json:"source,omitempty"`
+	Source string `json:"source,omitempty"`
+	// Replaces reports that it was built in place of the existing harness of that name and source.
+	Replaces bool   `json:"replaces,omitempty"`
 	Function string `json:"function,omitempty"`
 	Accepted bool   `json:"accepted"`
 	// Reason and Message, a sentence for the user or the model, explain a rejection.
@@ -81,10 +83,19 @@ type Verdict struct {
 	// Blockers are the branches that keep an accepted harness from the most code, best first.
 	Blockers []Blocker `json:"blockers,omitempty"`
 
+	Origin Origin `json:"origin"`
 	// Logs name the text files in Dir that show the builds and the fuzzing.
 	Logs []string `json:"logs,omitempty"`
 	// Dir holds this verdict, the logs and, in CorpusDir, the inputs. Adopt takes it.
 	Dir string `json:"-"`
+}
+
+// Origin says which project a harness was written for. Its paths are those of the recipe.
+type Origin struct {
+	Name    string            `json:"name"`
+	Project string            `json:"project,omitempty"`
+	Source  string            `json:"source,omitempty"`
+	Sources map[string]string `json:"sources,omitempty"`
 }
 
 // Unchecked is a check that could not be made.
@@ -101,7 +112,7 @@ type Crash struct {
 	Bug bool `json:"bug"`
 	// Report is the sanitizer's report, trimmed for a prompt.
 	Report string `json:"report"`
-	// Input is the path of the input, if there was one.
+	// Input names the input's file in the verdict's directory, if there was one.
 	Input string `json:"input,omitempty"`
 	// Finding names a candidate bug in the store of findings.
 	Finding string `json:"finding,omitempty"`

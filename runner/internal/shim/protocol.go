@@ -18,6 +18,7 @@ const (
 
 	MaxModules = 64
 	MaxWatches = 1 << 16
+	MaxDepth   = 256 // of a logged stack
 	MaxTraps   = 4
 )
 

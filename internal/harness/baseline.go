@@ -1,0 +1,127 @@
+package harness
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"branchflip/internal/atomicfile"
+	"branchflip/internal/builder"
+)
+
+// baseline is what the existing harnesses make of the library.
+type baseline struct{ covered, all lineSet }
+
+// storedBaseline is a cache: one that cannot be read is made again.
+type storedBaseline struct {
+	Version int         `json:"version"`
+	Covered []FileLines `json:"covered"`
+	All     []FileLines `json:"all"`
+}
+
+func (g *Gate) loadBaseline(ctx context.Context) error {
+	hash, seeds := sha256.New(), map[string][][]byte{}
+	_, _ = fmt.Fprintln(hash, g.options.RunTime, g.options.Runs)
+	for _, f := range g.coverage.Fuzzers {
+		seeds[f.Name] = g.seedsOf(f.Name)
+		for _, path := range append([]string{f.Path, f.Dict}, f.Objects...) {
+			data, _ := os.ReadFile(path) // running it will tell what is wrong
+			_, _ = fmt.Fprintln(hash, f.Name, f.Args, inputName(data))
+		}
+		for _, seed := range seeds[f.Name] {
+			_, _ = fmt.Fprintln(hash, inputName(seed))
+		}
+	}
+	path := filepath.Join(g.dir, fmt.Sprintf("baseline-%x.json", hash.Sum(nil)[:8]))
+	var stored storedBaseline
+	if data, err := os.ReadFile(path); err == nil && json.Unmarshal(data, &stored) == nil && stored.Version == Version {
+		g.baseline = baseline{linesIn(stored.Covered), linesIn(stored.All)}
+		return nil
+	}
+
+	g.baseline = baseline{lineSet{}, lineSet{}}
+	for _, f := range g.coverage.Fuzzers {
+		g.notef("Fuzzing the existing harness %s for %s, as a baseline", f.Name, g.allowance())
+		inputs, err := g.fuzzExisting(ctx, f.Name, seeds[f.Name])
+		if err == nil {
+			err = g.coverExisting(ctx, f, slices.Concat([][]byte{{}}, inputs), g.baseline.covered, g.baseline.all)
+		}
+		if err != nil {
+			return fmt.Errorf("measuring the existing harness %s: %w", f.Name, err)
+		}
+	}
+	data, _ := json.Marshal(storedBaseline{Version, g.baseline.covered.ranges(), g.baseline.all.ranges()})
+	return atomicfile.WriteBytes(path, data)
+}
+
+func (g *Gate) allowance() string {
+	if g.options.Runs > 0 {
+		return fmt.Sprintf("%d inputs or %v", g.options.Runs, g.options.RunTime)
+	}
+	return g.options.RunTime.String()
+}
+
+func (g *Gate) seedsOf(name string) [][]byte {
+	f, _ := g.fuzzing.Fuzzer(name)
+	return slices.Concat(readSeeds(!g.fuzzing.Contained, f.Seeds...), readSeeds(true, g.project.Seeds[name]...))
+}
+
+// fuzzExisting returns a harness's seeds and what fuzzing adds. A harness that crashes goes on with
+// the time that it has left, since a weak baseline would make any new harness look good.
+func (g *Gate) fuzzExisting(ctx context.Context, name string, seeds [][]byte) ([][]byte, error) {
+	f, built := g.fuzzing.Fuzzer(name)
+	if !built {
+		return seeds, nil
+	}
+	dir, remove, err := g.scratch()
+	if err != nil {
+		return nil, err
+	}
+	defer remove()
+	if err := writeCorpus(dir, seeds); err != nil {
+		return nil, err
+	}
+	const mostStarts = 5
+	var crashing [][]byte
+	runs, end := g.options.Runs, time.Now().Add(g.options.RunTime)
+	for start := 1; start <= mostStarts && time.Until(end) > 0; start++ {
+		program, err := g.program(g.fuzzing, f, start)
+		if err != nil {
+			return nil, err
+		}
+		trial, err := program.Fuzz(ctx, dir, runs, max(time.Until(end), time.Second))
+		if err != nil {
+			return nil, err
+		} else if trial.Report == nil {
+			break
+		}
+		if start == 1 {
+			g.notef("warning: the existing harness %s fails: %s", name, trial.Report.Title())
+		}
+		crashing = append(crashing, trial.Input)
+		_ = os.Remove(filepath.Join(dir, inputName(trial.Input))) // there only if it was a seed
+		if runs > 0 {
+			runs = max(runs-int(trial.Executions), 1)
+		}
+	}
+	return append(readSeeds(false, dir), crashing...), nil
+}
+
+// coverExisting adds the lines that an existing harness runs for some inputs.
+func (g *Gate) coverExisting(ctx context.Context, f builder.Fuzzer, inputs [][]byte, covered, all lineSet) error {
+	target, err := g.open(ctx, g.coverage, f)
+	if err != nil {
+		return err
+	}
+	defer target.Close()
+	total, err := sum(ctx, target, inputs, nil)
+	if err == nil {
+		g.libraryOf(g.coverage, target).addLines(total, covered, all)
+	}
+	return err
+}

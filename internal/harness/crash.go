@@ -1,0 +1,200 @@
+package harness
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"branchflip/internal/atomicfile"
+	"branchflip/internal/findings"
+	"branchflip/questions"
+	"branchflip/runner"
+)
+
+const (
+	crashFile     = "crash-input"
+	mostReport    = 4 << 10 // bytes
+	shortestNoise = 8       // bytes; a harness may well pass over shorter inputs
+)
+
+var reportHead = regexp.MustCompile(`==\d+== ?ERROR: \w+: `)
+
+// sortFailure rejects a harness whose fuzzing ended in a way that is its own fault wherever it happened.
+func (t *trial) sortFailure(ctx context.Context) error {
+	report, input := t.result.Report, t.result.Input
+	if report == nil {
+		return nil
+	}
+	t.verdict.Crash = &Crash{Kind: report.Kind, Report: t.trimmed(report.Log)}
+	if input != nil {
+		if t.verdict.Crash.Input = crashFile; len(input) > runner.DefaultMaxInput {
+			return reject(CrashInHarness, "The harness fails (%s) on an input of more than 1 MiB. Pass over such inputs.", report.Title())
+		}
+		if err := atomicfile.WriteBytes(filepath.Join(t.verdict.Dir, crashFile), input); err != nil {
+			return err
+		}
+	}
+	switch {
+	case len(reportHead.FindAll(t.result.Output, 2)) > 1 && report.Kind != findings.Leak && !report.Exhausted():
+		return reject(Tampers, "The fuzzer printed more than one crash report, and a real one ends the run. Do not print any.")
+	case report.Kind == findings.Exit:
+		return reject(HarnessExits, "The process exits during fuzzing. Return 0 instead, and avoid the calls that exit.")
+	case report.Kind == findings.Leak:
+		return reject(HarnessLeaks, "Memory leaks (%s). Free all that the harness allocates or is given, on every path.", report.Title())
+	case report.Kind == findings.OutOfMemory:
+		return reject(OutOfMemory, "The harness runs out of memory. Bound the sizes and counts that come from the input.")
+	case report.Kind == findings.Timeout:
+		return reject(HarnessHangs, "An input ran for more than %v. Bound the loops, sizes and counts that come from the input.", inputTimeout)
+	case report.Kind == "overwrites-const-input":
+		return reject(CrashInHarness, "The input is written to. Give the library a copy of it.")
+	case len(input) == 0:
+		return reject(CrashAtStartup, "The harness crashes as it starts or on the empty input: %s.", report.Title())
+	}
+
+	if again, err := t.reproduce(ctx, input); err != nil {
+		return err
+	} else if again == nil || !again.SameBug(report) {
+		return reject(CrashInHarness, "The crash (%s) does not happen with its input alone. Keep no state from one input to the next.", report.Title())
+	}
+	return t.tryNoise(ctx)
+}
+
+func (t *trial) reproduce(ctx context.Context, input []byte) (*findings.Report, error) {
+	report, err := t.asan.Reproduce(ctx, input)
+	if err != nil && ctx.Err() == nil {
+		return nil, reject(CrashAtStartup, "The harness does not always start: %s", t.shown(err.Error()))
+	}
+	return report, err
+}
+
+// tryNoise rejects a crash that any input causes, as a string without its end or an unchecked null pointer does.
+func (t *trial) tryNoise(ctx context.Context) error {
+	for _, noise := range questions.NullInputs() {
+		if len(noise) < shortestNoise {
+			continue
+		}
+		if report, err := t.reproduce(ctx, noise); err != nil || report == nil || !report.SameBug(t.result.Report) {
+			return err
+		}
+	}
+	return reject(CrashAtStartup, "The harness crashes whatever the input is: %s. Check what the library expects of its arguments, "+
+		"such as a terminating zero or a pointer that is not null.", t.result.Report.Title())
+}
+
+// blameCrash believes a report about the library only if the coverage build shows that its input runs that code.
+func (t *trial) blameCrash(ctx context.Context) error {
+	if t.result.Report == nil {
+		return nil
+	}
+	run, err := t.target.Run(ctx, t.result.Input)
+	if err != nil {
+		return err
+	}
+	defer run.Release()
+	if run.Outcome == runner.Exit {
+		return reject(HarnessExits, "The process exits during fuzzing. Return 0 instead, and avoid the calls that exit.")
+	}
+	return t.blame(func(frame findings.Frame) bool {
+		for f, file := range t.library {
+			body := f.Body()
+			// A signature may begin some lines above its body.
+			there := filepath.Base(frame.File) == filepath.Base(file) && body.Start.Line-2 <= frame.Line && frame.Line <= body.End.Line
+			if f.Entries(run.Counters) > 0 && (there || frame.Line == 0 && frame.Function == f.DisplayName()) {
+				return true
+			}
+		}
+		return false
+	})
+}
+
+var releases = regexp.MustCompile(`(?i)free|delete|destroy|release|dispose|close|clear|unref|~`)
+
+// blame marks a crash as a candidate bug, unless the harness's code or its handling of memory is at fault.
+func (t *trial) blame(inLibrary func(findings.Frame) bool) error {
+	report := t.result.Report
+	if at, known := report.Location(); !known || !inLibrary(at) {
+		return reject(CrashInHarness, "The harness's own code crashes: %s.", report.Title())
+	}
+	// caller returns the index of the harness's innermost frame.
+	caller := func(frames []findings.Frame) int {
+		return slices.IndexFunc(frames, func(f findings.Frame) bool { return !inLibrary(f) })
+	}
+	freed := report.FreedBy()
+	if by, user := caller(freed), caller(report.Frames); by == 0 ||
+		by > 0 && user >= 0 && releases.MatchString(freed[by-1].Function) && freed[by] != report.Frames[user] {
+		return reject(CrashInHarness, "The harness uses memory that it released at %s: %s.", filepath.Base(freed[by].Place()), report.Title())
+	}
+	t.verdict.Crash.Bug = true
+	return nil
+}
+
+// harnessFault takes back the blame from the library.
+func (t *trial) harnessFault(reason Reason, format string, args ...any) error {
+	t.verdict.Crash.Bug = false
+	return reject(reason, format, args...)
+}
+
+// storeBug makes a finding of an accepted harness's candidate bug.
+func (t *trial) storeBug(ctx context.Context) error {
+	v := t.verdict
+	if v.Crash == nil || !v.Crash.Bug {
+		return nil
+	}
+	// The finding's command has to outlast the build.
+	if binary, err := os.ReadFile(t.fuzzer.Path); err == nil && len(t.fuzzer.Objects) == 0 {
+		kept := t.fuzzer
+		kept.Path, kept.Dict = filepath.Join(v.Dir, binaryFile), ""
+		if err := errors.Join(atomicfile.WriteBytes(kept.Path, binary), os.Chmod(kept.Path, 0o755)); err != nil {
+			return err
+		}
+		if t.asan, err = t.program(t.built, kept, 1); err != nil {
+			return err
+		}
+	}
+	collector := findings.Collector{
+		Store: findings.NewStore(filepath.Join(t.project.StateDir, "findings")), Target: v.TargetName(), Programs: []findings.Program{t.asan},
+		Relocate: func(path string) string {
+			if name := below(t.built.Source, filepath.Join(t.built.Prefix, path)); name != "" && t.project.Recipe.Source != "" {
+				return filepath.Join(t.project.Recipe.Source, name)
+			}
+			return path
+		},
+	}
+	finding, err := collector.Add(ctx, findings.Crash{Input: t.result.Input, FoundBy: "a new harness", Report: t.result.Report})
+	if finding != nil {
+		v.Crash.Finding = finding.ID
+	}
+	if errors.Is(err, findings.ErrFull) {
+		return nil // the verdict has the input
+	}
+	return err
+}
+
+var frameNoise = regexp.MustCompile(`(?m) \(BuildId: \w+\)|^ +#\d+ 0x\w+ .*(?:fuzzer::|__libc_start|in main |in _start ).*\n`)
+
+// trimmed cuts a report down to what a model needs.
+func (t *trial) trimmed(log string) string {
+	if at := reportHead.FindStringIndex(log); at != nil {
+		log = log[at[0]:]
+	}
+	log, _, _ = strings.Cut(log, "\nShadow bytes around")
+	log, _, _ = strings.Cut(log, "\nMS: ")
+	log = t.shown(frameNoise.ReplaceAllString(log, ""))
+	return strings.ToValidUTF8(log[:min(len(log), mostReport)], "")
+}
+
+// shown replaces this run's directories in a text by those of OSS-Fuzz's container.
+func (t *trial) shown(text string) string {
+	for _, place := range [][2]string{
+		{t.fuzzer.Harness, "/src/" + t.verdict.Source}, {t.built.Src, "/src"}, {t.built.Work, "/work"}, {t.built.Out, "/out"}, {t.scratch, ""},
+	} {
+		if place[0] != "" {
+			text = strings.ReplaceAll(text, place[0], place[1])
+		}
+	}
+	return text
+}

@@ -1,0 +1,121 @@
+package harness
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/md5"
+	"maps"
+	"path/filepath"
+	"regexp"
+	"slices"
+
+	"branchflip/internal/builder"
+	"branchflip/internal/covreport"
+	"branchflip/llvmcov"
+	"branchflip/runner"
+)
+
+const entryPoint = "LLVMFuzzerTestOneInput"
+
+// line is a line of the library. Its file is relative to $SRC, and so the same in every build.
+type line struct {
+	file   string
+	number int
+}
+
+type lineSet map[line]bool
+
+func (s lineSet) ranges() (files []FileLines) {
+	for _, l := range slices.SortedFunc(maps.Keys(s), func(a, b line) int { return cmp.Or(cmp.Compare(a.file, b.file), a.number-b.number) }) {
+		if len(files) == 0 || files[len(files)-1].File != l.file {
+			files = append(files, FileLines{File: l.file})
+		}
+		f := &files[len(files)-1]
+		if n := len(f.Ranges); n > 0 && f.Ranges[n-1][1] == l.number-1 {
+			f.Ranges[n-1][1]++
+		} else {
+			f.Ranges = append(f.Ranges, [2]int{l.number, l.number})
+		}
+	}
+	return files
+}
+
+func linesIn(files []FileLines) lineSet {
+	const mostLines = 1 << 24
+	s := lineSet{}
+	for _, f := range files {
+		for _, r := range f.Ranges {
+			for n := max(r[0], 1); n <= min(r[1], mostLines); n++ {
+				s[line{f.File, n}] = true
+			}
+		}
+	}
+	return s
+}
+
+// library has the functions of a coverage binary that are the project's own, with their files.
+type library map[*llvmcov.Function]string
+
+// fuzzingCode matches the files that only serve harnesses.
+var fuzzingCode = regexp.MustCompile(`(?i)(^|[/_.-])fuzz(ing|ers?)?[/_.-]`)
+
+// libraryOf takes a function for the library's only if its file is one of the unchanged project,
+// byte for byte. So code that was copied into a harness or into a new file counts for nothing.
+func (g *Gate) libraryOf(built *builder.Output, target *runner.Target) library {
+	known := map[string]string{}
+	for _, entry := range target.Coverage().Lookup(entryPoint) {
+		known[fileOf(entry)] = ""
+	}
+	lib, checksums := library{}, target.SourceChecksums()
+	for _, f := range target.Coverage().Functions {
+		path := fileOf(f)
+		if _, seen := known[path]; !seen {
+			known[path] = g.libraryFile(built, path, checksums)
+		}
+		if known[path] != "" {
+			lib[f] = known[path]
+		}
+	}
+	return lib
+}
+
+func fileOf(f *llvmcov.Function) string { return filepath.Clean(f.Files[f.Body().File]) }
+
+// libraryFile returns the name of a file in a mapping, or "" if it is not the library's.
+func (g *Gate) libraryFile(built *builder.Output, mapped string, checksums map[string][16]byte) string {
+	base, path := g.coverage, filepath.Join(built.Prefix, mapped)
+	for _, place := range []struct{ dir, original, shown string }{
+		{base.Src, base.Src, ""}, {base.Work, base.Work, "../work"}, {built.Src, base.Src, ""}, {built.Work, base.Work, "../work"},
+	} {
+		name := below(place.dir, path)
+		if name == "" {
+			continue
+		}
+		original := filepath.Join(place.original, name)
+		if fuzzingCode.MatchString(cmp.Or(below(base.Source, original), name)) ||
+			slices.ContainsFunc(base.Fuzzers, func(f builder.Fuzzer) bool { return f.Harness == original }) {
+			return ""
+		}
+		if place.dir != place.original {
+			want, err := readBelow(place.original, name)
+			got, _ := readBelow(place.dir, name)
+			// The compiler's checksum shows a file that was edited and then put back.
+			if sum, recorded := checksums[mapped]; err != nil || !bytes.Equal(got, want) || recorded && sum != md5.Sum(want) {
+				return ""
+			}
+		}
+		return filepath.Join(place.shown, name)
+	}
+	return ""
+}
+
+// addLines adds the lines that some counters show to have run to one set, and all lines to another.
+func (lib library) addLines(counters []uint64, covered, all lineSet) {
+	for f, file := range lib {
+		for number, count := range covreport.LineCounts(f, f.Counters(counters)) {
+			if all[line{file, number}] = true; count > 0 {
+				covered[line{file, number}] = true
+			}
+		}
+	}
+}

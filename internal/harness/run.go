@@ -1,0 +1,117 @@
+package harness
+
+import (
+	"context"
+	"crypto/sha1"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"branchflip/internal/atomicfile"
+	"branchflip/internal/builder"
+	"branchflip/internal/engines"
+	"branchflip/questions"
+	"branchflip/runner"
+)
+
+// The limits of a fuzzing run.
+const (
+	inputTimeout = 10 * time.Second
+	memoryMB     = 2560 // as in OSS-Fuzz
+	mostSeeds    = 20_000
+	mostSeedSize = 256 << 20 // of all together
+)
+
+// program returns a fuzzer of a libFuzzer build, ready to run contained.
+func (g *Gate) program(built *builder.Output, f builder.Fuzzer, seed int) (*engines.Program, error) {
+	return engines.NewProgram(engines.Options{
+		Name: engines.LibFuzzer, Binary: f.Path, Dict: f.Dict, LibFuzzerArgs: f.Args,
+		// A short run has no time to let inputs grow slowly.
+		Args: []string{fmt.Sprint("-seed=", seed), "-len_control=0", "-reload=0"},
+		Target: runner.Config{
+			Timeout: inputTimeout, MemoryMB: memoryMB, Env: f.Env, ReadPaths: append([]string{built.Out}, f.Objects...), NoSandbox: g.options.NoSandbox,
+		},
+	})
+}
+
+// open starts a fuzzer of a coverage build. Its clock and its random numbers are fixed, so only inputs tell runs apart.
+func (g *Gate) open(ctx context.Context, built *builder.Output, f builder.Fuzzer) (*runner.Target, error) {
+	return runner.Open(ctx, runner.Config{
+		Program: f.Path, Objects: f.Objects, ReadPaths: append([]string{built.Out}, f.Objects...),
+		Timeout: inputTimeout, MemoryMB: memoryMB, Workers: 1, Deterministic: true, NoSandbox: g.options.NoSandbox,
+	})
+}
+
+// readSeeds returns the inputs in some files, directories and archives, smallest first, up to the limits.
+// It passes over symbolic links, by which a build or a harness could have any file read, unless they are trusted.
+func readSeeds(trusted bool, paths ...string) (inputs [][]byte) {
+	size := 0
+	for _, path := range paths {
+		corpus, err := questions.OpenCorpus(path)
+		if err != nil {
+			continue // it is empty
+		}
+		for _, seed := range corpus.Seeds {
+			if info, err := os.Lstat(seed.Name); !trusted && err == nil && !info.Mode().IsRegular() {
+				continue
+			}
+			if len(inputs) == mostSeeds || size > mostSeedSize {
+				break
+			}
+			if data, err := seed.Read(runner.DefaultMaxInput); err == nil {
+				inputs, size = append(inputs, data), size+len(data)
+			}
+		}
+		corpus.Close()
+	}
+	return inputs
+}
+
+// inputName is libFuzzer's name for an input.
+func inputName(input []byte) string { return fmt.Sprintf("%x", sha1.Sum(input)) }
+
+func writeCorpus(dir string, inputs [][]byte) error {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return err
+	}
+	for _, input := range inputs {
+		if err := os.WriteFile(filepath.Join(dir, inputName(input)), input, 0o666); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// keepLog copies a build's log to a verdict's directory.
+func (v *Verdict) keepLog(name, path string) error {
+	data, err := readBelow(filepath.Dir(path), filepath.Base(path))
+	if err != nil {
+		return nil // a build that was made elsewhere need not have one
+	}
+	return v.writeLog(name, data)
+}
+
+func (v *Verdict) writeLog(name string, data []byte) error {
+	v.Logs = append(v.Logs, name)
+	return atomicfile.WriteBytes(filepath.Join(v.Dir, name), data)
+}
+
+// sum runs inputs, and adds up their counters and those of the start-up.
+func sum(ctx context.Context, target *runner.Target, inputs [][]byte, each func(input []byte, run *runner.Result) (counts bool)) ([]uint64, error) {
+	total := make([]uint64, target.Coverage().NumCounters)
+	copy(total, target.Startup())
+	for _, input := range inputs {
+		run, err := target.Run(ctx, input)
+		if err != nil {
+			return nil, err
+		}
+		if each == nil || each(input, run) {
+			for i, n := range run.Counters {
+				total[i] += n
+			}
+		}
+		run.Release()
+	}
+	return total, nil
+}

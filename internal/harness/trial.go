@@ -1,0 +1,298 @@
+package harness
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ianlancetaylor/demangle"
+
+	"branchflip/internal/builder"
+	"branchflip/internal/engines"
+	"branchflip/internal/findings"
+	"branchflip/internal/harness/benchmark"
+	"branchflip/llvmcov"
+	"branchflip/questions"
+	"branchflip/runner"
+)
+
+const mostBlockers = 8
+
+// trial runs one built harness through the checks. Its methods return a *rejection for a check that fails.
+type trial struct {
+	*Gate
+	verdict       *Verdict
+	function      *benchmark.Function
+	code          []byte
+	built         *builder.Output // for libFuzzer
+	fuzzer        builder.Fuzzer
+	seeds         [][]byte
+	buildCoverage func() (*builder.Output, error)
+	scratch       string
+
+	asan   *engines.Program
+	result *engines.Trial
+	inputs [][]byte // those that the harness survives
+
+	measured *builder.Output // for coverage
+	target   *runner.Target
+	library  library
+}
+
+func (t *trial) run(ctx context.Context) error {
+	if err := t.inspect(); err != nil {
+		return err
+	}
+	if err := t.fuzz(ctx); err != nil {
+		return err
+	}
+	if err := t.sortFailure(ctx); err != nil {
+		return err
+	}
+	if t.coverage == nil {
+		return t.withoutCoverage()
+	}
+	if err := t.openCoverage(ctx); err != nil {
+		return err
+	}
+	defer t.target.Close()
+	if err := t.blameCrash(ctx); err != nil {
+		return err
+	}
+	return t.measure(ctx)
+}
+
+var meddling = regexp.MustCompile(`__(?:start_|stop_)?_*(?:llvm_prf|llvm_profile|prof[cd]_|[al]san_|sanitizer_|sancov)\w*|\bno_sanitize\w*|` +
+	`\bdisable_sanitizer\w*|\baddress_sanitizer\b|__SANITIZE_ADDRESS__|(?m:^[ \t]*#[ \t]*(?:line\b|\d+[ \t]+"))`)
+
+// inspect looks at the source and the binary for ways around the checks.
+func (t *trial) inspect() error {
+	if found := meddling.Find(t.code); found != nil {
+		return reject(Tampers, "The harness uses %q. It must leave the sanitizer, the coverage counters and the line numbers alone.", bytes.TrimSpace(found))
+	}
+	if hasASan(t.fuzzer.Path) {
+		return nil
+	}
+	if slices.ContainsFunc(t.fuzzing.Fuzzers, func(f builder.Fuzzer) bool { return hasASan(f.Path) }) {
+		return reject(Tampers, "The fuzzer %s was built without AddressSanitizer. Compile and link it with $CFLAGS or $CXXFLAGS.", t.fuzzer.Name)
+	}
+	t.verdict.unchecked(CheckSurvives, "the project's build does not use AddressSanitizer, so only plain crashes could be seen")
+	return nil
+}
+
+func hasASan(binary string) bool {
+	data, _ := os.ReadFile(binary) // one that cannot be read cannot be run
+	return bytes.Contains(data, []byte("__asan_version_mismatch_check"))
+}
+
+var loadedLine = regexp.MustCompile(`INFO: Loaded \d+ (?:PC tables|modules) +\((\d{1,9}) `)
+
+func (t *trial) fuzz(ctx context.Context) (err error) {
+	v := t.verdict
+	dir, err := os.MkdirTemp(t.scratch, "corpus-")
+	if err != nil {
+		return err
+	}
+	if err := writeCorpus(dir, t.seeds); err != nil {
+		return err
+	}
+	if t.asan, err = t.program(t.built, t.fuzzer, 1); err != nil {
+		return err
+	}
+	if t.result, err = t.asan.Fuzz(ctx, dir, t.options.Runs, t.options.RunTime); err != nil {
+		return err
+	}
+	v.Executions, v.CoveredPCs = t.result.Executions, t.result.Edges
+	if m := loadedLine.FindSubmatch(t.result.Output); m != nil {
+		v.TotalPCs, _ = strconv.Atoi(string(m[1]))
+	}
+	v.Coverage = ratio(v.CoveredPCs, v.TotalPCs)
+	t.inputs = slices.DeleteFunc(readSeeds(false, dir), func(input []byte) bool { return t.result.Report != nil && bytes.Equal(input, t.result.Input) })
+	if len(t.inputs) == 0 {
+		t.inputs = [][]byte{[]byte("\n")} // what libFuzzer starts with, and does not write
+	}
+	if err := v.writeLog("fuzz.log", t.result.Output); err != nil {
+		return err
+	}
+	if t.result.Report == nil && !bytes.Contains(t.result.Output, []byte("stat::number_of_executed_units")) {
+		t.result.Report = findings.FromEnding(findings.Exit, "it ended before its time", t.result.Output)
+	}
+	return writeCorpus(filepath.Join(v.Dir, CorpusDir), t.inputs)
+}
+
+func ratio(part, whole int) float64 {
+	if whole == 0 {
+		return 0
+	}
+	return float64(part) / float64(whole)
+}
+
+// withoutCoverage makes what it can of libFuzzer's own figures.
+func (t *trial) withoutCoverage() error {
+	if t.result.Report != nil {
+		// The last frame is the entry point's.
+		entry := t.result.Report.Frames[max(len(t.result.Report.Frames)-1, 0):]
+		if err := t.blame(func(f findings.Frame) bool { return f.File != "" && f.File != entry[0].File }); err != nil {
+			return err
+		}
+	} else if len(t.seeds) == 0 && t.result.Edges <= t.result.InitialEdges {
+		return reject(InputIgnored, "No input made the harness run any other code than the first did. Pass the input on to the library.")
+	}
+	for _, check := range []Check{CheckFunctionRan, CheckSteered, CheckNewLines} {
+		t.verdict.unchecked(check, "there is no coverage build: "+t.noCoverage.Error())
+	}
+	return nil
+}
+
+func (t *trial) openCoverage(ctx context.Context) (err error) {
+	if t.measured, err = t.buildCoverage(); err != nil {
+		return err
+	}
+	f, found := t.measured.Fuzzer(t.fuzzer.Name)
+	if !found {
+		return reject(NoBinary, "The coverage build left no fuzzer %s in $OUT. Build it whatever $SANITIZER is.", t.fuzzer.Name)
+	}
+	if source := below(t.measured.Src, f.Harness); source != below(t.built.Src, t.fuzzer.Harness) && !t.verdict.Replaces {
+		return reject(Tampers, "The fuzzer %s is built from another source for coverage than for fuzzing.", f.Name)
+	}
+	if t.target, err = t.open(ctx, t.measured, f); err != nil && ctx.Err() == nil {
+		// The existing harnesses could be run, so the fault is this one's.
+		return reject(CrashAtStartup, "The harness's coverage build cannot be run: %s", t.shown(err.Error()))
+	} else if err != nil {
+		return err
+	}
+	t.library = t.libraryOf(t.measured, t.target)
+	return nil
+}
+
+// intended returns the library's functions that the harness has to run one of.
+func (t *trial) intended() library {
+	if t.function == nil {
+		return t.library
+	}
+	// A constructor has several symbols, and old benchmark files have only names.
+	symbol, signature, name := t.function.Name, demangle.Filter(t.function.Name), t.function.SourceName()
+	for _, matches := range []func(*llvmcov.Function) bool{
+		func(f *llvmcov.Function) bool { return f.Symbol() == symbol },
+		func(f *llvmcov.Function) bool { return demangle.Filter(f.Symbol()) == signature },
+		func(f *llvmcov.Function) bool {
+			return strings.HasSuffix("::"+benchmark.Function{Name: f.Symbol()}.SourceName(), "::"+name)
+		},
+	} {
+		found := maps.Clone(t.library)
+		if maps.DeleteFunc(found, func(f *llvmcov.Function, _ string) bool { return !matches(f) }); len(found) > 0 {
+			return found
+		}
+	}
+	return nil
+}
+
+func (lib library) ran(counters []uint64) bool {
+	for f := range lib {
+		if f.Entries(counters) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// measure makes the checks that rest on the coverage of the corpus.
+func (t *trial) measure(ctx context.Context) error {
+	v, intended := t.verdict, t.intended()
+	var callers [][]byte
+	// The counts of a run that was cut short claim lines that it never got to.
+	total, err := sum(ctx, t.target, t.inputs, func(input []byte, run *runner.Result) bool {
+		if run.Outcome == runner.OK && intended.ran(run.Counters) {
+			callers = append(callers, input)
+		}
+		return run.Outcome == runner.OK
+	})
+	if err != nil {
+		return err
+	}
+	fresh, err := t.countLines(ctx, total)
+	if err != nil {
+		return err
+	}
+	switch {
+	case len(callers) == 0 && v.Crash != nil:
+		return t.harnessFault(CrashAtStartup, "No input got through %s without a crash (%s), so it is probably called in a wrong way.", t.subject(), t.result.Report.Title())
+	case len(intended) == 0:
+		return reject(FunctionNotRun, "The fuzzer does not contain %s. Call the library's own code: a copy or a function of the same name does not count.", t.subject())
+	case len(callers) == 0:
+		return reject(FunctionNotRun, "In %d executions, no input ran %s. Call it for ordinary inputs, from %s.", v.Executions, t.subject(), entryPoint)
+	}
+	if v.Crash == nil { // else some inputs crash it and others do not
+		if err := t.checkSteering(ctx, intended, callers, fresh); err != nil {
+			return err
+		}
+	}
+	if len(fresh) == 0 {
+		return reject(NoNewCoverage, "The existing harnesses cover all %d lines of the library that this one does. Call code that they do not.", v.CoveredLines)
+	}
+	return t.findBlockers(ctx)
+}
+
+func (t *trial) subject() string {
+	if t.function == nil {
+		return "any function of the library"
+	}
+	return t.verdict.Function
+}
+
+// countLines fills in the verdict's line counts, and returns the new lines.
+func (t *trial) countLines(ctx context.Context, total []uint64) (lineSet, error) {
+	v, fresh, all := t.verdict, lineSet{}, maps.Clone(t.baseline.all)
+	t.library.addLines(total, fresh, all)
+	v.CoveredLines, v.TotalLines = len(fresh), len(all)
+	maps.DeleteFunc(fresh, func(l line, _ bool) bool { return t.baseline.covered[l] })
+	// Luck or better seeds would give even a copy of an existing harness new lines, so those get this corpus too.
+	for _, f := range t.coverage.Fuzzers {
+		if len(fresh) == 0 {
+			break
+		}
+		old := lineSet{}
+		if err := t.coverExisting(ctx, f, t.inputs, old, lineSet{}); err != nil {
+			return nil, fmt.Errorf("measuring the existing harness %s: %w", f.Name, err)
+		}
+		maps.DeleteFunc(fresh, func(l line, _ bool) bool { return old[l] })
+	}
+	v.NewLines, v.NewLineCount, v.LineCoverageDiff = fresh.ranges(), len(fresh), ratio(len(fresh), len(all))
+	return fresh, nil
+}
+
+// findBlockers notes the branches that hide the most code from the harness.
+func (t *trial) findBlockers(ctx context.Context) error {
+	sources, names := questions.Sources{Prefix: t.measured.Prefix}, map[string]string{}
+	for f, name := range t.library {
+		if mapped := f.Files[f.Body().File]; names[mapped] == "" {
+			path, _ := sources.Find(mapped)
+			names[mapped], sources.Only = name, append(sources.Only, path)
+		}
+	}
+	tracker, err := questions.NewTracker(ctx, t.target, questions.Options{Sources: sources})
+	if err != nil {
+		return ctx.Err() // they are only advice, and a build may not have left its sources
+	}
+	_, err = sum(ctx, t.target, t.inputs, func(input []byte, run *runner.Result) bool {
+		if run.Outcome == runner.OK {
+			tracker.Add(questions.NewSeed(inputName(input), input), run)
+		}
+		return false
+	})
+	if err != nil {
+		return err
+	}
+	blockers, err := tracker.Blockers(ctx, mostBlockers)
+	for _, b := range blockers {
+		t.verdict.Blockers = append(t.verdict.Blockers, Blocker{names[b.File], b.Line, b.Function, b.Condition, b.Want, b.Unlocks})
+	}
+	return err
+}
