@@ -123,6 +123,9 @@ func (b *candidateBuild) whole(ctx context.Context, base *builder.Output, label 
 	return built, nil
 }
 
+// noFuzzer is the builder.Error.Reason of a build that ran to its end.
+const noFuzzer = "it made no fuzzer"
+
 // noteBuild keeps a build's log, and turns its failure into a rejection.
 func (v *Verdict) noteBuild(label string, built *builder.Output, err error) error {
 	name := "build-" + label + ".log"
@@ -135,7 +138,7 @@ func (v *Verdict) noteBuild(label string, built *builder.Output, err error) erro
 	if err := v.keepLog(name, failure.Log); err != nil {
 		return err
 	}
-	if v.BuildErrors = failure.Errors; failure.Reason == builder.NoFuzzer {
+	if v.BuildErrors = failure.Errors; failure.Reason == noFuzzer {
 		return reject(NoBinary, "The build left no fuzzer in $OUT. A fuzzer is a program that defines %s.", entryPoint)
 	}
 	return reject(BuildFailed, "The %s build failed (%s).", failure.Variant, failure.Reason)
