@@ -74,7 +74,7 @@ func (t *trial) reproduce(ctx context.Context, input []byte) (*findings.Report, 
 // tryNoise rejects a crash that any input causes, as a string without its end or an unchecked null pointer does.
 func (t *trial) tryNoise(ctx context.Context) error {
 	for _, noise := range questions.NullInputs() {
-		if len(noise) < shortestNoise {
+		if len(noise) < shortestNoise || slices.Contains(noise, 0) {
 			continue
 		}
 		if report, err := t.reproduce(ctx, noise); err != nil || report == nil || !report.SameBug(t.result.Report) {
