@@ -75,10 +75,7 @@ func (p *projectFlags) project() (project harness.Project, err error) {
 	if p.source != "" {
 		project.Recipe.Source = absolute(p.source)
 	}
-	project.Name = filepath.Base(cmp.Or(project.Recipe.Project, project.Recipe.Source))
-	if project.Name == ".clusterfuzzlite" {
-		project.Name = filepath.Base(filepath.Dir(project.Recipe.Project))
-	}
+	project.Name = harness.ProjectName(project.Recipe)
 	return project, nil
 }
 

@@ -1,5 +1,68 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"path"
 
-func newHarnessBenchCommand() *cobra.Command { return &cobra.Command{Use: "bench", Hidden: true} }
+	"github.com/spf13/cobra"
+
+	"branchflip/internal/harness"
+)
+
+func newHarnessBenchCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "bench",
+		Short: "Rank the public functions that the existing harnesses miss, and write a benchmark file",
+		Long: `Fuzzes the existing harnesses, ranks the public functions that they never run by the
+uncovered lines that those reach, and writes the best as OSS-Fuzz-Gen benchmark YAML.`,
+		Example: `  branchflip harness bench -o benchmark.yaml
+  branchflip harness bench --project oss-fuzz/projects/tinyxml2 --source tinyxml2 -o tinyxml2.yaml`,
+		Args: cobra.NoArgs,
+	}
+	project, flags := addProjectFlags(cmd), cmd.Flags()
+	output := flags.StringP("output", "o", "", "benchmark `file` to write (default: standard output)")
+	limit := flags.Int("limit", 10, "how many functions to list")
+	fuzzer := flags.String("fuzzer", "", "`name` of the existing fuzzer that new harnesses are built in place of (default: the one that links most)")
+	asJSON := flags.Bool("json", false, "print the ranking as JSON; the YAML then needs -o")
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *limit < 1 || *limit > harness.MostRanked {
+			return usagef("--limit must be from 1 to %d", harness.MostRanked)
+		}
+		gate, _, err := project.open(cmd.Context())
+		if err != nil {
+			return err
+		}
+		ranking, err := gate.Rank(cmd.Context())
+		if err != nil {
+			return err
+		}
+		file, ranking, err := gate.Benchmark(ranking, *fuzzer, *limit)
+		if err != nil {
+			return err
+		}
+		toFile := *output != "" && *output != "-"
+		if toFile || !*asJSON {
+			if err := writeOutput(*output, file.Write); err != nil {
+				return err
+			}
+		}
+		covered, total := gate.Lines()
+		if *asJSON {
+			return printJSON(map[string]any{"project": file.Project, "fuzzer": file.TargetName, "covered_lines": covered, "total_lines": total, "functions": ranking})
+		}
+		say := notef
+		if toFile {
+			say = func(format string, args ...any) { printf(format+"\n", args...) }
+		}
+		say("The existing harnesses cover %d of the %d lines that they link. Uncovered lines behind each missed function:", covered, total)
+		say("%6s %6s  %s", "reach", "gain", "function")
+		for _, m := range ranking {
+			say("%6d %6d  %s  (%s:%d)", m.Reach, m.Gain, m.Signature, path.Base(m.File), m.Line)
+		}
+		if toFile {
+			notef("Next: branchflip harness gen -y %q --model MODEL", *output)
+		}
+		return nil
+	}
+	return cmd
+}

@@ -263,7 +263,7 @@ func (b *treeBuild) judge(ctx context.Context, f builder.Fuzzer, coverage *build
 		err = cmp.Or(t.storeBug(ctx), v.keepFiles(b.files))
 	}
 	if err == nil && b.projectChanged {
-		err = builder.CopyTree(filepath.Join(dir, projectDir), b.recipe.Project, nil)
+		err = builder.CopyTree(filepath.Join(dir, projectDir, filepath.Base(b.recipe.Project)), b.recipe.Project, nil)
 	}
 	return v, v.conclude(err)
 }

@@ -1,0 +1,187 @@
+package harness
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"branchflip/internal/builder"
+	"branchflip/internal/config"
+)
+
+// adoptedDir is the directory, beside the config, of the adopted harnesses.
+const adoptedDir = "harnesses"
+
+// Winners returns the accepted harnesses in or below a directory. Of several for one function it
+// takes one that found a bug, or else the one with the most new lines; of an agent's, the last.
+func Winners(dir string) (winners []*Verdict, err error) {
+	if _, err := os.Stat(dir); err != nil {
+		return nil, fmt.Errorf("%s: %w; name the directory that `harness gen` or `harness agent` wrote", dir, errors.Unwrap(err))
+	}
+	var last *Verdict
+	err = filepath.WalkDir(dir+string(filepath.Separator), func(path string, d fs.DirEntry, err error) error {
+		if err != nil || !d.IsDir() {
+			return err
+		}
+		v, err := LoadVerdict(filepath.Clean(path))
+		if errors.Is(err, fs.ErrNotExist) {
+			if slices.Contains(notOurs, d.Name()) && path != dir+string(filepath.Separator) {
+				return fs.SkipDir
+			}
+			return nil
+		} else if err != nil {
+			return err
+		}
+		last = v
+		at := slices.IndexFunc(winners, func(w *Verdict) bool { return w.TargetName() == v.TargetName() && w.Origin.Name == v.Origin.Name })
+		if v.Accepted && at < 0 {
+			winners = append(winners, v)
+		} else if v.Accepted && v.beats(winners[at]) {
+			winners[at] = v
+		}
+		return fs.SkipDir // the rest of it is a model's work
+	})
+	switch {
+	case err != nil || len(winners) > 0:
+		return winners, err
+	case last == nil:
+		return nil, fmt.Errorf("%s has no %s in or below it: name the directory that `harness gen` or `harness agent` wrote", dir, VerdictFile)
+	}
+	return nil, fmt.Errorf("the gate accepted no harness in %s. The last was rejected as %s: %s", dir, last.Reason, last.Message)
+}
+
+// notOurs are the directories that an agent wrote to, so a verdict in them is not the gate's.
+var notOurs = []string{"harness-proj", "fuzz-proj", "target-source", ".branchflip", ".git"}
+
+func (v *Verdict) beats(earlier *Verdict) bool {
+	if !v.Replaces {
+		return true
+	} else if (v.Crash == nil) != (earlier.Crash == nil) {
+		return v.Crash != nil
+	}
+	return v.NewLineCount > earlier.NewLineCount
+}
+
+// Adopted is a harness that has become a target.
+type Adopted struct {
+	Target   string `json:"target"`
+	Dir      string `json:"dir"`  // holds its files and its corpus
+	From     string `json:"from"` // its verdict's directory
+	NewLines int    `json:"new_lines"`
+	Inputs   int    `json:"inputs"`
+	// Known reports that it had been adopted before.
+	Known bool `json:"known"`
+}
+
+// Adopt copies an accepted harness and its corpus to harnesses/NAME beside a config, which it creates if there
+// is none, and adds a target that builds it, contained. The name may be empty. No file is overwritten.
+func Adopt(v *Verdict, configPath, name string) (*Adopted, error) {
+	if name = cmp.Or(name, v.TargetName()); name != plainName(name) {
+		return nil, fmt.Errorf("%q cannot name a target's directory: use letters, digits, _ and -", name)
+	}
+	file := &config.File{}
+	if _, err := os.Stat(configPath); err == nil {
+		if file, err = config.Load(configPath); err != nil {
+			return nil, err
+		}
+	}
+	home := filepath.Join(filepath.Dir(configPath), adoptedDir, name)
+	inputs, _ := os.ReadDir(filepath.Join(v.Dir, CorpusDir))
+	adopted := &Adopted{Target: name, Dir: home, From: v.Dir, NewLines: v.NewLineCount, Inputs: len(inputs)}
+	_, listed := file.Targets[name]
+	_, statErr := os.Lstat(home)
+	copied := statErr == nil && sameFile(filepath.Join(home, VerdictFile), filepath.Join(v.Dir, VerdictFile))
+	if adopted.Known = listed && copied; adopted.Known {
+		return adopted, nil
+	} else if slices.Contains(file.TargetNames(), name) {
+		return nil, fmt.Errorf("%s already has a target %s: choose another name with --name", configPath, name)
+	} else if statErr == nil && !copied {
+		return nil, fmt.Errorf("%s holds another harness: move it away, or choose another name with --name", home)
+	}
+	recipe, err := v.recipe(file, configPath, home)
+	if err == nil && !copied {
+		err = v.copyTo(home)
+	}
+	if err != nil {
+		return nil, err
+	}
+	target := config.Target{Build: recipe, Corpus: []string{filepath.Join(home, CorpusDir)}}
+	if name != v.Harness {
+		target.Fuzzer = v.Harness
+	}
+	return adopted, config.AddTarget(configPath, name, target)
+}
+
+func sameFile(a, b string) bool {
+	first, err := os.ReadFile(a)
+	second, _ := os.ReadFile(b)
+	return err == nil && string(first) == string(second)
+}
+
+// recipe returns what an adopted harness's target adds to a config's build section.
+func (v *Verdict) recipe(file *config.File, configPath, home string) (*builder.Recipe, error) {
+	recipe, origin := &builder.Recipe{Contained: true}, v.Origin
+	var shared *builder.Recipe
+	if file.Build != nil {
+		var err error
+		if shared, _, err = file.Recipe(v.Harness); err != nil {
+			return nil, err
+		}
+	}
+	// The experiment may have run in another checkout of the same project.
+	same := shared != nil && (origin.Project == "") == (shared.Project == "") && (shared.Project == "" || ProjectName(*shared) == origin.Name)
+	switch {
+	case same:
+	case origin.Project == "":
+		return nil, fmt.Errorf("%s was written for the project in %s, and %s does not build that: name that project's config with --config", v.Dir, origin.Source, configPath)
+	default:
+		recipe.Project, recipe.Source, recipe.Sources = origin.Project, origin.Source, origin.Sources
+	}
+	if _, err := os.Stat(filepath.Join(v.Dir, projectDir)); err == nil {
+		recipe.Project = filepath.Join(home, projectDir, filepath.Base(origin.Project))
+	}
+	err := eachFile(filepath.Join(v.Dir, filesDir), func(name string) error {
+		if recipe.Overlay == nil {
+			recipe.Overlay = map[string]string{}
+		}
+		recipe.Overlay[name] = filepath.Join(home, filesDir, name)
+		return nil
+	})
+	if errors.Is(err, fs.ErrNotExist) && recipe.Project != "" && !v.Replaces {
+		return recipe, nil // all is in the project directory
+	}
+	return recipe, err
+}
+
+// copyTo makes the directory of an adopted harness, whole or not at all.
+func (v *Verdict) copyTo(home string) error {
+	if err := os.MkdirAll(filepath.Dir(home), 0o777); err != nil {
+		return err
+	}
+	parent, err := os.MkdirTemp(filepath.Dir(home), ".adopting-")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(parent) }()
+	staged := filepath.Join(parent, "harness")
+	for _, name := range []string{CorpusDir, filesDir, projectDir} {
+		if _, err := os.Stat(filepath.Join(v.Dir, name)); err != nil && name != CorpusDir {
+			continue
+		}
+		if err := builder.CopyTree(filepath.Join(staged, name), filepath.Join(v.Dir, name), nil); err != nil {
+			return err
+		}
+	}
+	verdict, err := os.ReadFile(filepath.Join(v.Dir, VerdictFile))
+	if err == nil {
+		err = os.WriteFile(filepath.Join(staged, VerdictFile), verdict, 0o666)
+	}
+	if err != nil {
+		return err
+	}
+	return os.Rename(staged, home)
+}
