@@ -54,7 +54,7 @@ uncovered lines that those reach, and writes the best as OSS-Fuzz-Gen benchmark 
 		if toFile {
 			say = func(format string, args ...any) { printf(format+"\n", args...) }
 		}
-		say("The existing harnesses cover %d of the %d lines that they link. Uncovered lines behind each missed function:", covered, total)
+		say("The existing harnesses cover %d of the %d lines that they link. Lines in never-run functions behind each missed one:", covered, total)
 		say("%6s %6s  %s", "reach", "gain", "function")
 		for _, m := range ranking {
 			say("%6d %6d  %s  (%s:%d)", m.Reach, m.Gain, m.Signature, path.Base(m.File), m.Line)

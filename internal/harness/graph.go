@@ -101,11 +101,10 @@ func (g *Gate) newNode(f *llvmcov.Function, file string, texts sourceTexts) *nod
 		n.scope, n.name = n.name[:at], n.name[at+2:]
 	}
 	for number := range covreport.LineCounts(f, nil) {
-		if g.baseline.covered[line{file, number}] {
-			n.ran = true
-		} else {
-			n.uncovered++
-		}
+		n.uncovered, n.ran = n.uncovered+1, n.ran || g.baseline.covered[line{file, number}]
+	}
+	if n.ran {
+		n.uncovered = 0 // what it has left is a matter for seeds
 	}
 	text := texts.load(filepath.Join(g.coverage.Prefix, f.Files[body.File]))
 	n.before, n.body = text.code[:text.offset(body.Start)], slices.Clone(text.span(body))

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -27,7 +28,7 @@ type Missed struct {
 	Signature string `json:"signature"`
 	File      string `json:"file"`
 	Line      int    `json:"line"`
-	// Reach counts the uncovered lines in it and in all that it calls, and
+	// Reach counts the lines of the functions that it leads to and that never ran, itself included, and
 	// Gain those of them that no function before it in the ranking reaches.
 	Reach int `json:"reach"`
 	Gain  int `json:"gain"`
@@ -40,7 +41,18 @@ type contender struct {
 	*node
 	reached     []*node // those with uncovered lines
 	reach, gain int
+	takesFile   bool
 }
+
+// worth is halved for a function that takes a file, since its sibling that takes memory fuzzes faster.
+func (c *contender) worth() int {
+	if c.takesFile {
+		return c.gain
+	}
+	return 2 * c.gain
+}
+
+var fileParam = regexp.MustCompile(`\bFILE\b|(?i:\b(file_?(name|path)|path_?name|fd)\b)`)
 
 // Rank returns the functions that want a harness, best first. Each is the one that reaches the most
 // uncovered lines beyond those before it, so that ten wrappers of one function do not fill the top.
@@ -61,14 +73,14 @@ func (g *Gate) Rank(ctx context.Context) (ranking []Missed, err error) {
 	for _, n := range nodes {
 		if c := (&contender{node: n}); n.wantsHarness() {
 			c.reached = slices.DeleteFunc(n.closure(), func(m *node) bool { return m.uncovered == 0 })
-			c.reach = uncoveredIn(c.reached, nil)
+			c.reach, c.takesFile = uncoveredIn(c.reached, nil), fileParam.MatchString(n.describe().Signature)
 			c.gain, open = c.reach, append(open, c)
 		}
 	}
 	taken := map[*node]bool{}
 	for len(open) > 0 && len(ranking) < MostRanked && ctx.Err() == nil {
 		// A gain can only fall, so the best one is right if counting it again does not change it.
-		best := slices.MaxFunc(open, func(a, b *contender) int { return cmp.Or(a.gain-b.gain, a.reach-b.reach) })
+		best := slices.MaxFunc(open, func(a, b *contender) int { return cmp.Or(a.worth()-b.worth(), a.reach-b.reach) })
 		if gain := uncoveredIn(best.reached, taken); gain < best.gain {
 			best.gain = gain
 			continue
