@@ -138,22 +138,23 @@ func (t *task) judge(ctx context.Context, dir string, o *outcome, history []outc
 		if o.verdict, err = t.verdict(ctx, dir, o); err != nil {
 			return err
 		}
-		o.Logs, _ = fs.Glob(os.DirFS(t.Dir), path.Join(dir, "*.log"))
+		for _, name := range o.verdict.Logs {
+			o.Logs = append(o.Logs, path.Join(dir, name))
+		}
 	}
 	v := o.verdict
 	o.Built, o.Accepted, o.Reason = v.Built, v.Accepted, string(v.Reason)
 	o.Crashed, o.FoundBug = v.Crash != nil, v.Crash != nil && v.Crash.Bug
 	o.Coverage, o.PCCoverage = float64(v.CoveredLines)/float64(max(v.TotalLines, 1)), v.Coverage
 	if o.LineCoverageDiff, o.NewLines = v.LineCoverageDiff, v.NewLineCount; !v.Accepted {
-		o.Detail = strings.TrimSpace(v.Message)
+		o.Detail = strings.TrimSpace(v.Message + " " + errorLine.FindString(v.BuildErrors))
 	}
 	return nil
 }
 
 // verdict returns an attempt's stored verdict, or else asks the gate.
 func (t *task) verdict(ctx context.Context, dir string, o *outcome) (*harness.Verdict, error) {
-	stored := &harness.Verdict{}
-	if err := readJSON(t.path(dir, harness.VerdictFile), stored); !errors.Is(err, fs.ErrNotExist) {
+	if stored, err := harness.LoadVerdict(t.path(dir)); !errors.Is(err, fs.ErrNotExist) {
 		return stored, err
 	}
 	candidate := harness.Candidate{Code: []byte(o.answer.code + "\n"), Replaces: t.prompter.fuzzer, Function: t.benchmark.Function(), Dir: t.path(dir)}
@@ -161,8 +162,8 @@ func (t *task) verdict(ctx context.Context, dir string, o *outcome) (*harness.Ve
 		return nil, err
 	}
 	if o.answer.script != "" {
-		script := []byte(o.answer.script + "\n")
-		if err := atomicfile.WriteBytes(t.path(dir, answerName+".sh"), script); err != nil {
+		candidate.Script = []byte(o.answer.script + "\n")
+		if err := atomicfile.WriteBytes(t.path(dir, answerName+".sh"), candidate.Script); err != nil {
 			return nil, err
 		}
 	}
