@@ -120,6 +120,9 @@ func (j *job) wrapper(cxx bool) []byte {
 	} else if cxx {
 		always = append(always, "--driver-mode=g++")
 	}
+	if j.alias != j.dir {
+		always = append(always, "-ffile-prefix-map="+j.alias+"="+j.dir)
+	}
 	// A project's own build may set flags aside. An OSS-Fuzz script does so on purpose.
 	if j.recipe.System != OSSFuzz {
 		always = slices.Concat(always, j.compiler.Flags, []string{"-idirafter", filepath.Join(j.dir, toolsDir)})

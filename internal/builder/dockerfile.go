@@ -17,6 +17,7 @@ type dockerfile struct {
 	copies   []copyStep
 	clones   []clone
 	packages []string // installed with apt
+	steps    []fileStep
 	skipped  []string // the other steps, which are not carried out
 }
 
@@ -24,6 +25,12 @@ type copyStep struct {
 	patterns []string
 	to       string
 	intoDir  bool
+}
+
+// fileStep is a command that only arranges files below $SRC, $WORK and $OUT.
+type fileStep struct {
+	dir  string
+	argv []string
 }
 
 type clone struct{ url, to string }
@@ -126,10 +133,24 @@ func (d *dockerfile) addRun(rest string) {
 				places = append(places, repositoryName(places[0]))
 				d.clones = append(d.clones, clone{places[0], joined(dir, places[1])})
 			}
+		case arrangesFiles(dir, words):
+			d.steps = append(d.steps, fileStep{dir, words})
 		default:
 			d.skipped = append(d.skipped, "RUN "+strings.Join(strings.Fields(command), " "))
 		}
 	}
+}
+
+func arrangesFiles(dir string, words []string) bool {
+	return slices.Contains([]string{"cp", "mv", "mkdir", "ln", "chmod", "touch", "zip"}, words[0]) && isBuildPath(dir) &&
+		!slices.ContainsFunc(words[1:], func(w string) bool {
+			return strings.ContainsAny(w, "$`|<>(){}~\\") || !isBuildPath(joined(dir, w)) || strings.HasPrefix(w, "-") && strings.Contains(w, "/")
+		})
+}
+
+// isBuildPath reports whether a clean path in the container is one that we have a place for.
+func isBuildPath(path string) bool {
+	return slices.Contains([]string{"src", "work", "out"}, strings.Split(path, "/")[1])
 }
 
 // operands returns the arguments that are neither options nor the values of some options.

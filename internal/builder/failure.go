@@ -43,6 +43,7 @@ var (
 	// partOfError is an excerpt, a note or the body of CMake's message.
 	partOfError = regexp.MustCompile(`^\s|: note: |^>>> |^Call Stack|^$`)
 	caret       = regexp.MustCompile(`^[\s~]*\^[\s~]*$`)
+	inCode      = regexp.MustCompile(`:\d+:\d+: error: `) // a missing header is a fatal error
 	diagnostic  = regexp.MustCompile(`: (warning|error|note): `)
 )
 
@@ -135,6 +136,13 @@ func (j *job) failure(reason string) *Error {
 	if e.Hint == "" && !j.limits().NoSandbox && strings.Contains(e.First, "Permission denied") {
 		e.Hint = "This build may write only to $SRC, $WORK, $OUT and $TMPDIR; --no-sandbox lifts that."
 	}
-	e.Hint = strings.TrimSpace(e.Hint + "\n" + j.hint)
+	lines := []string{e.Hint}
+	if !inCode.MatchString(e.First) {
+		lines = append(lines, j.hint)
+		for _, note := range j.output.Notes {
+			lines = append(lines, "note: "+note)
+		}
+	}
+	e.Hint = strings.Join(slices.DeleteFunc(lines, func(line string) bool { return line == "" }), "\n")
 	return e
 }

@@ -39,7 +39,7 @@ type job struct {
 	compiler compiler
 	// extraInputs is what decides the build, yet is neither in the recipe nor in the tree.
 	extraInputs string
-	hint        string // for a failure that has no better one
+	hint        string // for a failure that may come from the machine
 	output      Output
 
 	alias string   // dir as the build knows it
@@ -91,7 +91,7 @@ func (j *job) writable() []string {
 	return []string{j.output.Work, j.output.Out, filepath.Join(j.dir, tmpDir), filepath.Join(j.dir, callsDir)}
 }
 
-// prepare makes the directories, the copy, the tools and the log.
+// prepare makes the directories, the copy, the tools and the log. If it succeeds, close must follow.
 func (j *job) prepare(incremental bool) (err error) {
 	if !incremental {
 		if err := removeAll(j.dir); err != nil {
@@ -109,15 +109,15 @@ func (j *job) prepare(incremental bool) (err error) {
 	if j.options.Started != nil {
 		j.options.Started(j.output.Log)
 	}
-	if err := errors.Join(j.tree.write(j.output.Src, incremental), j.writeTools()); err != nil {
-		return err
-	}
 	log, err := os.Create(j.output.Log)
 	if err != nil {
 		return err
 	}
 	j.log = &cappedLog{file: log}
-	return j.makeAlias()
+	if err = errors.Join(j.tree.write(j.output.Src, incremental), j.makeAlias(), j.writeTools()); err != nil {
+		j.close()
+	}
+	return err
 }
 
 var plainPath = regexp.MustCompile(`^[\pL\pN_./+-]+$`)

@@ -44,12 +44,6 @@ func (p *ossFuzz) gather(j *job) error {
 			return err
 		}
 	}
-	if _, found := j.tree.entries["build.sh"]; !found && j.options.Overlay["build.sh"] == nil {
-		// The Dockerfile may take the script from the repository, with a step that is not carried out.
-		if err := j.tree.add(filepath.Join(p.ownDir(j), "build.sh"), "build.sh"); err != nil {
-			return fmt.Errorf("the Dockerfile in %s copies no build.sh to $SRC: name the script with the build's key overlay, as in \"overlay: {build.sh: PATH}\"", j.recipe.Project)
-		}
-	}
 	p.noteGaps(j, main)
 	return nil
 }
@@ -177,12 +171,8 @@ func (p *ossFuzz) noteGaps(j *job, main clone) {
 	for _, step := range p.skipped {
 		j.notef("not carried out without Docker: %.200s", step)
 	}
-	lines := slices.Clone(j.output.Notes)
 	if len(p.packages) > 0 {
-		lines = append(lines, "the Dockerfile installs these packages, which this machine may need too: "+strings.Join(p.packages, " "))
-	}
-	for _, line := range lines {
-		j.hint += "note: " + line + "\n"
+		j.hint = "The Dockerfile installs these packages, which this machine may need too: " + strings.Join(p.packages, " ")
 	}
 }
 
@@ -193,7 +183,7 @@ func (p *ossFuzz) build(ctx context.Context, j *job) ([]string, error) {
 		return containerPath.ReplaceAllString(text, "${1}"+strings.ReplaceAll(j.alias, "$", "$$")+"/${2}")
 	}
 	workdir := filepath.Join(j.dir, p.workdir)
-	if !slices.Contains([]string{"src", "work", "out"}, strings.Split(p.workdir, "/")[1]) {
+	if !isBuildPath(p.workdir) {
 		return nil, fmt.Errorf("the WORKDIR of %s, %s, is outside $SRC: build it in Docker, with --helper", p.name, p.workdir)
 	}
 	if err := os.MkdirAll(workdir, 0o777); err != nil {
@@ -209,8 +199,42 @@ func (p *ossFuzz) build(ctx context.Context, j *job) ([]string, error) {
 			env = append(env, name+"="+value)
 		}
 	}
-	if err := j.run(ctx, workdir, env, "bash", "-eux", j.aliased(filepath.Join(j.output.Src, "build.sh"))); err != nil {
+	if err := p.arrangeFiles(ctx, j); err != nil {
+		return nil, err
+	}
+	script := filepath.Join(j.output.Src, "build.sh")
+	if !exists(script) {
+		return nil, fmt.Errorf("the Dockerfile in %s puts no build.sh into $SRC: add the line \"COPY build.sh $SRC/\"", j.recipe.Project)
+	}
+	if err := j.run(ctx, workdir, env, "bash", "-eux", j.aliased(script)); err != nil {
 		return nil, err
 	}
 	return findFuzzers(false, j.output.Out), nil
+}
+
+// arrangeFiles carries out the Dockerfile's file steps. One may fail for want of a download that the build can do without.
+func (p *ossFuzz) arrangeFiles(ctx context.Context, j *job) error {
+	for _, step := range p.steps {
+		dir := filepath.Join(j.dir, step.dir)
+		var argv []string
+		for _, word := range step.argv {
+			base, prefix := dir, ""
+			if filepath.IsAbs(word) {
+				base, prefix, word = j.dir, j.dir+"/", word[1:]
+			}
+			matches, _ := fs.Glob(os.DirFS(base), strings.TrimPrefix(word, "./"))
+			if len(matches) == 0 {
+				matches = []string{word}
+			}
+			for _, match := range matches {
+				argv = append(argv, prefix+match)
+			}
+		}
+		if err := j.run(ctx, dir, nil, argv...); ctx.Err() != nil {
+			return ctx.Err()
+		} else if err != nil {
+			j.notef("this step of the Dockerfile failed: RUN %.200s", strings.Join(step.argv, " "))
+		}
+	}
+	return nil
 }

@@ -43,9 +43,9 @@ func Rebuild(ctx context.Context, base *Output, name string, code []byte, option
 	} else if j.dir == home {
 		return nil, fmt.Errorf("%s holds the earlier build: rebuild in another directory", options.Dir)
 	}
-	original := last.unaliased(home, compiledHarness(fuzzer.Path))
+	original := compiledHarness(fuzzer.Path)
 	fuzzer.Path, fuzzer.Harness = filepath.Join(j.output.Out, name), filepath.Join(j.output.Work, filepath.Base(original))
-	steps := replacing(last.calls(home), resolved("/", original), fuzzer)
+	steps := replacing(last.calls(home), original, fuzzer)
 	if steps == nil {
 		return nil, ErrNeedsFullBuild
 	}
@@ -80,19 +80,12 @@ func Rebuild(ctx context.Context, base *Output, name string, code []byte, option
 	return &j.output, nil
 }
 
-func (r *record) unaliased(home, text string) string {
-	if r.Alias == "" {
-		return text
-	}
-	return strings.ReplaceAll(text, r.Alias, home)
-}
-
 // calls returns a build's calls of the compiler, newest first.
 func (r *record) calls(home string) (calls []call) {
 	dir := filepath.Join(home, callsDir)
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range slices.Backward(entries) {
-		words := strings.Split(r.unaliased(home, string(readInside(dir, filepath.Join(dir, entry.Name())))), "\x00")
+		words := strings.Split(strings.ReplaceAll(string(readInside(dir, filepath.Join(dir, entry.Name()))), cmp.Or(r.Alias, home), home), "\x00")
 		if len(words) > 3 && (words[0] == "clang" || words[0] == "clang++") {
 			calls = append(calls, call{words[0], words[1], words[2 : len(words)-1]})
 		}

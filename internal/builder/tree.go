@@ -117,7 +117,8 @@ func (t *tree) add(from, to string) error {
 }
 
 func (t *tree) leavesOut(path, relative string, d fs.DirEntry) bool {
-	return path == t.skip || d.IsDir() && exists(filepath.Join(path, "CMakeCache.txt")) && !exists(filepath.Join(path, "CMakeLists.txt")) ||
+	holds := func(name string) bool { return d.IsDir() && exists(filepath.Join(path, name)) }
+	return path == t.skip || holds(".branchflip-ignore") || holds("CMakeCache.txt") && !holds("CMakeLists.txt") ||
 		slices.ContainsFunc(slices.Concat(neverCopied, t.ignore), func(pattern string) bool {
 			byName, _ := filepath.Match(filepath.Clean(pattern), d.Name())
 			byPath, _ := filepath.Match(filepath.Clean(strings.TrimPrefix(pattern, "/")), relative)
