@@ -23,6 +23,7 @@ var scriptDir = flag.String("scripts", "script", "the directory in testdata whos
 //
 //	cc SOURCE BINARY FLAG...  builds with coverage
 //	example NAME              builds a real target and sets $CONFIG
+//	project NAME              sets $PROJECT and $SOURCE to an OSS-Fuzz project of ours and Debian's sources
 //	status N COMMAND...       runs a command that must exit with N
 func TestScripts(t *testing.T) {
 	clang, python := cctest.Newest().Tool(t, "clang"), cctest.Tool(t, "python3")
@@ -43,6 +44,11 @@ func TestScripts(t *testing.T) {
 			},
 			"example": func(ts *testscript.TestScript, _ bool, args []string) {
 				ts.Setenv("CONFIG", cctest.Example(ts.Value("t").(testing.TB), args[0]))
+			},
+			"project": func(ts *testscript.TestScript, _ bool, args []string) {
+				project, source := cctest.OSSFuzzProject(ts.Value("t").(testing.TB), args[0])
+				ts.Setenv("PROJECT", project)
+				ts.Setenv("SOURCE", source)
 			},
 			"status": func(ts *testscript.TestScript, _ bool, args []string) {
 				got := 0

@@ -74,13 +74,17 @@ func instrumentation(recipe Recipe, variant Variant) compiler {
 }
 
 func findCompiler(ctx context.Context, recipe Recipe, variant Variant) (c compiler, err error) {
+	names := toolchain.Names(recipe.System == OSSFuzz) // OSS-Fuzz's own clang is recent, and projects rely on that
+	if cc := recipe.Env["CC"]; cc != "" {
+		names = []string{cc}
+	}
 	switch c = instrumentation(recipe, variant); c.Engine {
 	case "afl":
 		c.Path, err = toolchain.AFL(ctx, c.Flags...)
 	case "none":
-		c.Path, err = toolchain.Clang(ctx, recipe.Env["CC"], "-lstdc++")
+		c.Path, err = toolchain.Clang(ctx, names, "-lstdc++")
 	default:
-		c.Path, err = toolchain.Clang(ctx, recipe.Env["CC"], append(slices.Clone(c.Flags), engineFlag)...)
+		c.Path, err = toolchain.Clang(ctx, names, append(slices.Clone(c.Flags), engineFlag)...)
 	}
 	if err != nil {
 		return c, fmt.Errorf("the %s variant cannot be built: %w", variant, err)

@@ -35,6 +35,7 @@ func (e *Error) Error() string {
 const maxErrors, maxErrorLines, maxLineLength = 8 << 10, 14, 500
 
 var (
+	traced  = regexp.MustCompile(`^\++ `) // a command, as bash -x or a job shows it
 	colours = regexp.MustCompile(`\x1b\[[0-9;]*[A-Za-z]`)
 	// realError starts a message that says what is wrong; consequence one that says only that something was.
 	realError = regexp.MustCompile(`(^|: )(fatal )?error: |undefined reference to|multiple definition of|cannot find -l|^CMake Error|` +
@@ -61,6 +62,7 @@ var hints = []struct {
 	{regexp.MustCompile(`undefined reference to .main'`), "Link a harness with $$LIB_FUZZING_ENGINE, which supplies main."},
 	{regexp.MustCompile(`multiple definition of .main'`), "A harness is linked without the program's main: leave that file out."},
 	{regexp.MustCompile(`undefined reference to .` + entryPoint), "Define " + entryPoint + `; in C++ it must be extern "C".`},
+	{regexp.MustCompile(`No rule to make target .fuzzers'`), "Add that rule; `branchflip create NAME` prints one."},
 	{regexp.MustCompile(`not a git repository`), "The build's copy of the sources has no .git."},
 }
 
@@ -83,6 +85,13 @@ func describe(variant Variant, reason, path, log string) *Error {
 	lines := strings.Split(strings.TrimSpace(strings.ToValidUTF8(colours.ReplaceAllString(log, ""), "?")), "\n")
 	for i, line := range lines {
 		lines[i] = strings.TrimRight(strings.ToValidUTF8(line[:min(len(line), maxLineLength)], ""), "\r ")
+	}
+	// A script stops at the first command that fails, so earlier ones' errors did no harm.
+	for i := len(lines) - 2; i > 0; i-- {
+		if traced.MatchString(lines[i]) && !traced.MatchString(lines[i+1]) {
+			lines = lines[i:]
+			break
+		}
 	}
 	e, messages := &Error{Variant: variant, Reason: reason, Log: path}, errorMessages(lines)
 	if len(messages) == 0 {

@@ -34,22 +34,32 @@ func Find(program, pkg string) (string, error) {
 
 // FindClang returns the first clang on the PATH that can link a libFuzzer harness with coverage.
 func FindClang(ctx context.Context) (string, error) {
-	return Clang(ctx, "", slices.Concat(CoverageFlags, []string{"-fsanitize=fuzzer"})...)
+	return Clang(ctx, Names(false), slices.Concat(CoverageFlags, []string{"-fsanitize=fuzzer"})...)
 }
 
-// Clang returns the first clang on the PATH that has the runtimes for some flags. The one
-// named is the only one tried; without a name, $CC is tried first if it names a clang.
-func Clang(ctx context.Context, name string, flags ...string) (string, error) {
-	var problem error = &Missing{"clang 14 or later is not installed", "the packages clang and libclang-rt-dev"}
-	names := []string{"clang"}
+// Names returns the names to look for clang by: $CC if it is one, and then the
+// system's default before the numbered releases, or after them for the newest.
+func Names(newest bool) (names []string) {
 	if cc := os.Getenv("CC"); strings.Contains(filepath.Base(cc), "clang") {
-		names = []string{cc, "clang"}
+		names = append(names, cc)
+	}
+	if !newest {
+		names = append(names, "clang")
 	}
 	for version := 23; version >= 14; version-- {
 		names = append(names, fmt.Sprintf("clang-%d", version))
 	}
-	if name != "" {
-		names, problem = []string{name}, &Missing{name + " is not installed", "the package " + filepath.Base(name)}
+	if newest {
+		names = append(names, "clang")
+	}
+	return names
+}
+
+// Clang returns the first of some clangs that is installed with the runtimes for some flags.
+func Clang(ctx context.Context, names []string, flags ...string) (string, error) {
+	var problem error = &Missing{"clang 14 or later is not installed", "the packages clang and libclang-rt-dev"}
+	if len(names) == 1 {
+		problem = &Missing{names[0] + " is not installed", "the package " + filepath.Base(names[0])}
 	}
 	found := false
 	for _, name := range names {

@@ -11,14 +11,7 @@ include_guard(GLOBAL)
 enable_testing()
 
 set(BRANCHFLIP_ENGINE "$ENV{LIB_FUZZING_ENGINE}" CACHE STRING "What links a fuzzing engine; empty for regression tests")
-set(BRANCHFLIP_SANITIZERS "" CACHE STRING "Sanitizers for regression tests, such as address,undefined")
 set_property(GLOBAL PROPERTY BRANCHFLIP_MODULE_DIR "${CMAKE_CURRENT_LIST_DIR}")
-
-if(BRANCHFLIP_SANITIZERS)
-  string(REPLACE ";" "," _branchflip_list "${BRANCHFLIP_SANITIZERS}")
-  add_compile_options("-fsanitize=${_branchflip_list}" -fno-sanitize-recover=all -fno-omit-frame-pointer -g)
-  add_link_options("-fsanitize=${_branchflip_list}")
-endif()
 
 function(add_fuzz_test name)
   if(NOT ARGN)

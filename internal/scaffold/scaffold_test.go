@@ -1,0 +1,92 @@
+package scaffold
+
+import (
+	"cmp"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"branchflip/internal/builder"
+	"branchflip/internal/cctest"
+	"branchflip/internal/config"
+)
+
+func TestInitDetects(t *testing.T) {
+	for files, want := range map[string]struct {
+		kind    string
+		system  builder.System
+		command string
+	}{
+		"CMakeLists.txt Makefile":          {"CMake", builder.CMake, ""},
+		"makefile":                         {"Makefile", builder.Command, "make fuzzers"},
+		"configure.ac Makefile":            {"Autotools", builder.Command, "autoreconf -fi\n./configure --disable-shared\nmake\n#"},
+		"meson.build":                      {"Meson", builder.Command, "meson setup \"$WORK\""},
+		"a.c":                              {"plain", builder.Command, "# Link"},
+		"Dockerfile build.sh project.yaml": {"OSS-Fuzz", builder.OSSFuzz, ""},
+		"CMakeLists.txt .clusterfuzzlite/Dockerfile": {"ClusterFuzzLite", builder.OSSFuzz, ""},
+		"pom.xml":    {"JVM", "", ""},
+		"Cargo.toml": {"Rust", "", ""},
+	} {
+		dir := t.TempDir()
+		for name := range strings.FieldsSeq(files) {
+			cctest.WriteFile(t, dir, name, "")
+		}
+		result, err := Init(dir, builder.Recipe{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		file, err := config.Load(result.Files[0])
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := cmp.Or(file.Build, &builder.Recipe{}); result.Kind != want.kind || got.System != want.system || !strings.HasPrefix(got.Command, want.command) {
+			t.Errorf("%s: got %s with %+v", files, result.Kind, got)
+		}
+
+		// Each setting that is commented out works once it is not.
+		text, _ := os.ReadFile(result.Files[0])
+		uncommented := regexp.MustCompile(`(?m)^( *)# ( *(- |[a-z_]+:))`).ReplaceAllString(string(text), "$1$2")
+		if file, err = config.Load(cctest.WriteFile(t, dir, "all.yaml", uncommented)); err != nil || len(file.Targets) != 1 || len(file.Models) != 1 {
+			t.Errorf("%s: %v in\n%s", files, err, uncommented)
+		}
+	}
+}
+
+func TestHarnessCheck(t *testing.T) {
+	for given, want := range map[Harness]Harness{
+		{Name: "fuzz/a.CC"}:                       {"a", "fuzz/a.CC", "cpp"},
+		{Name: "a", Language: "C++"}:              {"a", "", "cpp"},
+		{Name: "a b"}:                             {},
+		{Name: "../a"}:                            {},
+		{Name: "a", Language: "java"}:             {},
+		{Name: "a", Path: "a.txt"}:                {},
+		{Name: "a", Path: "a.c", Language: "cpp"}: {},
+	} {
+		got := given
+		if err := got.Check(); (err != nil) != (want == Harness{}) || err == nil && got != want {
+			t.Errorf("%+v: got %+v, %v", given, got, err)
+		}
+	}
+}
+
+// The lines that Create prints build its harness, in the systems that no script covers.
+func TestCreatedHarnessBuilds(t *testing.T) {
+	cctest.Tool(t, "clang")
+	for _, system := range []builder.System{builder.Command, builder.OSSFuzz} {
+		dir := t.TempDir()
+		recipe := builder.Recipe{System: system, Source: dir, Project: dir}
+		result, err := Create(Harness{Name: "new"}, recipe)
+		if err != nil {
+			t.Fatal(err)
+		}
+		lines := regexp.MustCompile(`(?m)^    .*`).FindAllString(strings.ReplaceAll(result.Notes[0], "LIBRARY", ""), -1)
+		if recipe.Command = lines[0]; system == builder.OSSFuzz {
+			cctest.WriteFile(t, dir, "Dockerfile", "COPY build.sh $SRC/\n"+lines[0])
+			cctest.WriteFile(t, dir, "build.sh", strings.Join(lines[1:], "\n"))
+		}
+		if output, err := builder.Build(t.Context(), recipe, builder.Coverage, builder.Options{Dir: t.TempDir()}); err != nil || output.Fuzzers[0].Name != "new" {
+			t.Errorf("%s: got %+v, %v", system, output, err)
+		}
+	}
+}
