@@ -35,8 +35,9 @@ func (e *Error) Error() string {
 const maxErrors, maxErrorLines, maxLineLength = 8 << 10, 14, 500
 
 var (
-	traced  = regexp.MustCompile(`^\++ `) // a command, as bash -x or a job shows it
-	colours = regexp.MustCompile(`\x1b\[[0-9;]*[A-Za-z]`)
+	traced     = regexp.MustCompile(`^\++ `) // a command, as bash -x or a job shows it
+	onlyPrints = regexp.MustCompile(`^\++ (echo|printf|cat|tail) `)
+	colours    = regexp.MustCompile(`\x1b\[[0-9;]*[A-Za-z]`)
 	// realError starts a message that says what is wrong; consequence one that says only that something was.
 	realError = regexp.MustCompile(`(^|: )(fatal )?error: |undefined reference to|multiple definition of|cannot find -l|^CMake Error|` +
 		`: command not found|: unbound variable|\*\*\* .*Stop\.$`)
@@ -88,7 +89,7 @@ func describe(variant Variant, reason, path, log string) *Error {
 	}
 	// A script stops at the first command that fails, so earlier ones' errors did no harm.
 	for i := len(lines) - 2; i > 0; i-- {
-		if traced.MatchString(lines[i]) && !traced.MatchString(lines[i+1]) {
+		if traced.MatchString(lines[i]) && !traced.MatchString(lines[i+1]) && !onlyPrints.MatchString(lines[i]) {
 			lines = lines[i:]
 			break
 		}

@@ -32,6 +32,7 @@ func TestFirstError(t *testing.T) {
 		{"make: *** No rule to make target 'fuzzers'.  Stop.", "make: *** No rule to make target 'fuzzers'.  Stop.", "Add that rule; `branchflip create NAME` prints one."},
 		// The error of a probe that the script went on from is not the cause.
 		{"+ clang probe.c\nprobe.c:1:1: error: no\n+ cp a b\ncp: cannot stat 'a'", "+ cp a b\ncp: cannot stat 'a'", ""},
+		{"+ make\na.c:1:1: error: no\n+ echo failed\nfailed\n+ exit 1", "a.c:1:1: error: no", ""},
 		{"it\nended", "it\nended", ""},
 	} {
 		if got := describe(Coverage, "", "", c.log); got.First != c.first || got.Hint != c.hint {

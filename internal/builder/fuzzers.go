@@ -20,8 +20,9 @@ const entryPoint = "LLVMFuzzerTestOneInput"
 // seedDirectories are what follows a fuzzer's name in those of its seed directories.
 var seedDirectories = []string{"_seed_corpus", "_inputs"}
 
-// Scan returns the fuzzers in an $OUT of OSS-Fuzz's layout, without Harness. It follows no link out of it.
-func Scan(out string) ([]Fuzzer, error) {
+// Scan returns the fuzzers in an $OUT of OSS-Fuzz's layout. It follows no link out of it.
+// They have a Harness only if prefix is a directory that has the container's /src in it.
+func Scan(out, prefix string) ([]Fuzzer, error) {
 	out, err := filepath.Abs(out)
 	if err == nil {
 		out, err = filepath.EvalSymlinks(out)
@@ -32,7 +33,11 @@ func Scan(out string) ([]Fuzzer, error) {
 	var fuzzers []Fuzzer
 	j, libraries := job{dir: out}, sharedLibraries(out)
 	for _, path := range findFuzzers(false, out) {
-		fuzzers = append(fuzzers, j.withCompanions(Fuzzer{Name: filepath.Base(path), Path: path, Objects: loadedLibraries(path, libraries)}))
+		fuzzer := Fuzzer{Name: filepath.Base(path), Path: path, Objects: loadedLibraries(path, libraries)}
+		if compiled := compiledHarness(path); prefix != "" && isInside(filepath.Join(resolved(".", prefix), "src"), filepath.Join(prefix, compiled)) {
+			fuzzer.Harness = filepath.Join(prefix, compiled)
+		}
+		fuzzers = append(fuzzers, j.withCompanions(fuzzer))
 	}
 	return fuzzers, nil
 }

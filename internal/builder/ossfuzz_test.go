@@ -22,7 +22,7 @@ func TestExampleProject(t *testing.T) {
 		t.Errorf("got %+v", output)
 	}
 	want.Harness = ""
-	if got, err := Scan(output.Out); err != nil || !reflect.DeepEqual(got, []Fuzzer{want}) {
+	if got, err := Scan(output.Out, ""); err != nil || !reflect.DeepEqual(got, []Fuzzer{want}) {
 		t.Errorf("Scan gave %+v, %v", got, err)
 	}
 }

@@ -204,7 +204,7 @@ func TestWithoutCoverage(t *testing.T) {
 		if err != nil {
 			return nil, err
 		}
-		return &builder.Output{Variant: variant, Out: built.Out, Fuzzers: must(builder.Scan(built.Out))}, nil
+		return &builder.Output{Variant: variant, Out: built.Out, Fuzzers: must(builder.Scan(built.Out, ""))}, nil
 	}
 	g := must(Open(t.Context(), wordsProject(t), options))
 	verdicts := must(g.CheckTree(t.Context(), changedTree(t, map[string]string{"project/a_fuzzer.c": scoreHarness, "project/b_fuzzer.c": harnessWith("", "")})))

@@ -112,6 +112,6 @@ func download(ctx context.Context, id string, output *builder.Output) (err error
 	if repository := filepath.Clean(os.Getenv("OSS_CRS_REPO_PATH")); strings.HasPrefix(repository, "/src/") {
 		output.Source = filepath.Join(output.Prefix, repository)
 	}
-	output.Fuzzers, err = builder.Scan(output.Out)
+	output.Fuzzers, err = builder.Scan(output.Out, output.Prefix)
 	return err
 }
