@@ -33,6 +33,7 @@ func TestVariants(t *testing.T) {
 		"signatures": {"functions:\n  - char *geo::Name(int id) const\n" + rest, C, "fuzz", "geo-geo-name", "char *geo::Name(int id) const"},
 		"jvm keys":   {"functions:\n- {exceptions: [], is_jvm_static: false, name: f, signature: int f()}\n" + rest, C, "fuzz", "geo-f", "int f()"},
 		"only name":  {"functions:\n- name: _Z1fi\nlanguage: C++\nuse_context: true\ncommit: {/src/geo: abc}\n" + rest, CXX, "fuzz", "geo-_z1fi", "f(int)"},
+		"lost name":  {"functions: ['void geo::(int)']\n" + rest, C, "fuzz", "geo-void-geo-int-", "void geo::(int)"},
 		"test":       {"is_test_benchmark: true\ntest_files:\n- test_file_path: //src/geo/a-b.c\n" + rest, C, "fuzz", "geo-__src_geo_a_b_c", "/src/geo/a-b.c"},
 	} {
 		f, err := parse([]byte(test.text), name)

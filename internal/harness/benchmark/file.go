@@ -170,8 +170,10 @@ func (f *File) complete() error {
 	}
 	for i := range f.Functions {
 		function := &f.Functions[i]
-		if function.Name == "" {
-			function.Name = nameIn(function.Signature)
+		function.Name = cmp.Or(function.Name, nameIn(function.Signature))
+		// Early sets lost some names, as in "void ns::(int)". The file's other functions are of use.
+		if function.Name == "" && strings.Contains(function.Signature, "::") {
+			function.Name = function.Signature
 		}
 		if function.Name == "" {
 			return fmt.Errorf("function %d has no name, and none is in its signature %q: add `name`", i+1, function.Signature)

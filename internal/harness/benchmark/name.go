@@ -9,6 +9,7 @@ import (
 
 // SourceName returns the function's name as its source spells it, with namespaces
 // and classes but without template arguments: "tinyxml2::XMLDocument::Print".
+// It is empty if the file has lost the name.
 func (f Function) SourceName() string {
 	if name, err := demangle.ToString(f.Name, demangle.NoParams, demangle.NoTemplateParams, demangleLimit); err == nil {
 		return abiTag.ReplaceAllString(name, "")

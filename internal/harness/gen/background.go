@@ -2,6 +2,7 @@ package gen
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"path/filepath"
@@ -61,7 +62,11 @@ func newBackground(ctx context.Context, p *project, fuzzer builder.Fuzzer, b ben
 		g.test, g.parts, g.found = lookup.Clip(withoutBanner(test), testLines), []part{example}, true
 		return g, nil
 	}
-	g.describe(tree.Function(ctx, b.Function().SourceName(), b.Function().Signature), example)
+	name := b.Function().SourceName()
+	if name == "" {
+		return nil, errors.New("the benchmark does not say which function this is: correct its name")
+	}
+	g.describe(tree.Function(ctx, name, b.Function().Signature), example)
 	return g, ctx.Err()
 }
 
@@ -125,15 +130,16 @@ func (g *background) values(n int) values {
 }
 
 var (
-	errorLine  = regexp.MustCompile(`(?m)(?:error:|undefined (?:reference|symbol)).*`)
-	quotedName = regexp.MustCompile("(?:['`]|symbol: )(?:const |struct |enum )*([A-Za-z_][\\w:]*)")
+	errorLine     = regexp.MustCompile(`(?m)(?:error:|undefined (?:reference|symbol)).*`)
+	undefinedName = regexp.MustCompile("undefined (?:reference to .|symbol: )([\\w:]+)")
+	quotedName    = regexp.MustCompile("(?:['`]|symbol: )(?:const |struct |enum )*([A-Za-z_][\\w:]*)")
 )
 
 // declarationsFor returns what the headers declare under the names that compiler errors quote.
-func (g *background) declarationsFor(ctx context.Context, errors string) string {
+func (g *background) declarationsFor(ctx context.Context, log string) string {
 	const maxNames, maxBytes = 8, 6 << 10
 	var names, found []string
-	for _, line := range errorLine.FindAllString(errors, -1) {
+	for _, line := range errorLine.FindAllString(log, -1) {
 		for _, m := range quotedName.FindAllStringSubmatch(line, -1) {
 			if !slices.Contains(names, m[1]) && len(names) < maxNames {
 				names = append(names, m[1])
@@ -153,6 +159,22 @@ func (g *background) declarationsFor(ctx context.Context, errors string) string 
 		}
 	}
 	return strings.Join(found, "\n\n")
+}
+
+// undefined sorts the symbols that the linker missed. It reports whether the project
+// declares any of them, and returns the others.
+func (g *background) undefined(ctx context.Context, log string) (declared bool, invented []string) {
+	const most = 16
+	for _, m := range undefinedName.FindAllStringSubmatch(log, most) {
+		switch name := m[1]; {
+		case name == "LLVMFuzzerTestOneInput" || slices.Contains(invented, name):
+		case g.tree.Declarations(ctx, name) != nil:
+			declared = true
+		default:
+			invented = append(invented, name)
+		}
+	}
+	return declared, invented
 }
 
 // linesAround returns a line of a file below $SRC, marked, among its neighbours.

@@ -56,6 +56,8 @@ func (g *stubGate) Check(_ context.Context, c harness.Candidate) (*harness.Verdi
 		v.Accepted, v.Blockers = true, []harness.Blocker{{File: "src/path.c", Line: 19, Function: "path_append", Condition: "flags", Want: true}}
 	case "broken":
 		v = &harness.Verdict{Version: harness.Version, Reason: harness.BuildFailed, BuildErrors: "a.c:" + m[2] + ":1: error: too few arguments to 'path_parse'"}
+	case "path_free", "path_destroy":
+		v = &harness.Verdict{Version: harness.Version, Reason: harness.BuildFailed, BuildErrors: "a.c:1: undefined reference to `" + m[1] + "'"}
 	case "crash":
 		v.Reason, v.Message, v.Crash = harness.CrashInHarness, "It crashed.", &harness.Crash{Report: "ERROR: heap-buffer-overflow"}
 	}
@@ -143,6 +145,17 @@ func TestFollowUpPrompts(t *testing.T) {
 			t.Errorf("attempt %d kept %q and %q", a.Number, prompt, reply)
 		}
 	}
+}
+
+func TestBuildScriptIsOfferedOnlyForWhatExists(t *testing.T) {
+	o := stubOptions(t, nil)
+	project := templateDir(t, map[string]string{"build.sh": "#!/bin/sh\n# A licence.\n\nmake fuzzers\n"})
+	o.Open = func(context.Context, string) (Gate, builder.Recipe, error) {
+		return &stubGate{}, builder.Recipe{Project: project}, nil
+	}
+	_, prompts := mustPlay(t, o, says("path_destroy", 0), says("path_free", 0), says("bug", 1))
+	expect(t, prompts[1], "do not declare path_destroy", "!build_script")
+	expect(t, prompts[2], "<build_script>\nmake fuzzers\n</build_script>", "!do not declare")
 }
 
 func TestMetricsAreStoredAndMoreSamplesAdded(t *testing.T) {

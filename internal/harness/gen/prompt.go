@@ -115,10 +115,15 @@ func (p *prompter) followUp(ctx context.Context, history []outcome) request {
 		"CODE_TO_BE_FIXED": last.answer.code, "LANGUAGE": p.language, "REASON": last.Reason,
 		"ERROR_SUMMARY": last.Detail, "ERROR_MESSAGES": last.verdict.BuildErrors, "CONTEXT": "", "INSTRUCTION": "",
 	}
-	if hints := hintsFor(history); len(hints) > 0 {
+	unlinked, invented := p.undefined(ctx, last.verdict.BuildErrors)
+	hints := hintsFor(history)
+	if invented != nil {
+		hints = slices.Insert(hints, 0, "The project's headers do not declare "+strings.Join(invented, " or ")+". Use the functions that are shown above.")
+	}
+	if len(hints) > 0 {
 		v["INSTRUCTION"] = p.fill("fixer_instruction.txt", values{"INSTRUCTION": "- " + strings.Join(hints, "\n- ")})
 	}
-	if p.script != "" && (last.answer.script != "" || notLinked.MatchString(last.verdict.BuildErrors)) {
+	if p.script != "" && (last.answer.script != "" || unlinked) {
 		offer := p.fill("build_script.txt", values{"BUILD_SCRIPT": cmp.Or(last.answer.script, withoutHeading(p.script))})
 		v["INSTRUCTION"] = paragraphs(v["INSTRUCTION"], offer)
 	}
@@ -135,10 +140,7 @@ func (p *prompter) followUp(ctx context.Context, history []outcome) request {
 	return request{Repair, p.fill("fixer_problem.txt", v)}
 }
 
-var (
-	notLinked     = regexp.MustCompile(`undefined (?:reference|symbol)`)
-	scriptHeading = regexp.MustCompile(`\A(?:#.*\n|\n)*`)
-)
+var scriptHeading = regexp.MustCompile(`\A(?:#.*\n|\n)*`)
 
 func withoutHeading(script string) string {
 	return strings.TrimSpace(scriptHeading.ReplaceAllString(script, ""))
@@ -151,7 +153,7 @@ var hints = []struct {
 }{
 	{regexp.MustCompile(`undefined.*LLVMFuzzerTestOneInput`), `The entry point has C++ linkage. Declare it extern "C", under #ifdef __cplusplus in a C file.`},
 	{regexp.MustCompile(`undefined (?:reference|symbol).*\w\(`), `A C library's header may need to be included inside extern "C" { }.`},
-	{notLinked, "Only the libraries of the existing harness are linked, and their static functions cannot be called."},
+	{undefinedName, "Only the libraries of the existing harness are linked, and their static functions cannot be called."},
 	{regexp.MustCompile(`multiple definition|duplicate symbol|redefinition of`), "Do not define main or any of the library's functions and types, and include no source file."},
 	{regexp.MustCompile(`file not found`), "Include the project's headers by the paths shown above. A C file cannot include C++ headers, FuzzedDataProvider.h among them."},
 	{regexp.MustCompile(`(?:private|protected) (?:member|constructor|destructor)`), "Objects with hidden constructors come from, and belong to, other objects. Use public members only."},
