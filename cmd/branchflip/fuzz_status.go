@@ -67,8 +67,8 @@ func elapsed(s campaign.Stats) time.Duration { return time.Duration(s.Seconds) *
 
 func statusLine(s campaign.Stats) string {
 	if s.Model == "" {
-		return fmt.Sprintf("%s, %v: %d executions, %d edges, %s in the corpus, %s",
-			s.Target, elapsed(s), *s.Executions, s.Edges, counted(s.Inputs, "input"), counted(s.Bugs, "bug"))
+		return fmt.Sprintf("%s, %v: %s, %s, %s in the corpus, %s",
+			s.Target, elapsed(s), counted(int(*s.Executions), "execution"), counted(s.Edges, "edge"), counted(s.Inputs, "input"), counted(s.Bugs, "bug"))
 	}
 	return fmt.Sprintf("%v: %d outcomes, %d asks, %d solved, %d bugs; %s", elapsed(s), s.Coverage.Total, s.Asked, s.Answered, s.Bugs, s.State)
 }

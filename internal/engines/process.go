@@ -65,7 +65,15 @@ func (l *launcher) run(ctx context.Context, p process) error {
 	} else if err != nil {
 		return err
 	}
-	return &exitError{state, log.Name(), lastWords(tail(log.Name(), 4096))}
+	return &exitError{state, log.Name(), lastWords(tail(log.Name(), 16<<10)) + l.containmentHint()}
+}
+
+// containmentHint names the usual reason why a harness starts elsewhere but not here.
+func (o *Options) containmentHint() string {
+	if o.Name != LibFuzzer || len(o.Launcher) > 0 {
+		return ""
+	}
+	return "\nIt runs in an empty directory. If it needs files, name them by full paths and list them under the target's key read_paths."
 }
 
 // execute runs a process, contained if it can be, and leaves none of its group behind.
@@ -135,9 +143,12 @@ func tail(path string, size int64) []byte {
 
 var terminalCodes = regexp.MustCompile(`\x1b(\[[0-9;?]*[a-zA-Z]|[()].)|[\x0e\x0f]`)
 
+// stackLine matches what would crowd out the words before a sanitizer's report.
+var stackLine = regexp.MustCompile(`^\s+#\d+ 0x|^AddressSanitizer|^=+$`)
+
 func lastWords(output []byte) string {
-	lines := strings.Split(terminalCodes.ReplaceAllString(string(output[max(0, len(output)-4096):]), ""), "\n")
-	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" })
+	lines := strings.Split(terminalCodes.ReplaceAllString(string(output[max(0, len(output)-16<<10):]), ""), "\n")
+	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" || stackLine.MatchString(line) })
 	return "  " + strings.Join(lines[max(0, len(lines)-8):], "\n  ")
 }
 

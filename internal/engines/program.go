@@ -167,7 +167,7 @@ func (p *Program) runInputs(ctx context.Context, inputs [][]byte, symbols bool) 
 	case p.Name == AFL:
 		return 0, report, nil
 	case out.started < 0:
-		return 0, nil, fmt.Errorf("%s failed before it ran any input:\n%s", p.Binary, lastWords(out.text))
+		return 0, nil, fmt.Errorf("%s failed before it ran any input:\n%s%s", p.Binary, lastWords(out.text), p.containmentHint())
 	case out.finished && len(inputs) > 1: // as it exited, so any input may be to blame
 		half := len(inputs) / 2
 		if at, report, err := p.runInputs(ctx, inputs[:half], symbols); report != nil || err != nil {

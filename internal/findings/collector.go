@@ -124,7 +124,7 @@ func (c *Collector) followEdits(ctx context.Context, report *Report, program Pro
 // reopen notes how a finding's input fails now.
 func (c *Collector) reopen(f *Finding, now *Report, program Program) error {
 	report := c.relocated(now)
-	if f.Status == Open && f.Command == program.Command() && (f.Kind == Timeout || slices.Equal(f.Frames, report.Frames)) {
+	if f.Status == Open && f.Command == program.Command() && (f.Kind == Timeout || slices.Equal(f.Frames, report.Frames) && f.Origin == report.Origin) {
 		return nil
 	}
 	return c.Store.update(f, func(f *Finding) error {
@@ -136,11 +136,15 @@ func (c *Collector) reopen(f *Finding, now *Report, program Program) error {
 func (c *Collector) relocated(r *Report) Report {
 	moved := *r
 	moved.Frames = append([]Frame{}, r.Frames...)
-	for i, frame := range moved.Frames {
-		if c.Relocate != nil && frame.File != "" {
-			moved.Frames[i].File = c.Relocate(frame.File)
+	relocate := func(f *Frame) {
+		if c.Relocate != nil && f.File != "" {
+			f.File = c.Relocate(f.File)
 		}
 	}
+	for i := range moved.Frames {
+		relocate(&moved.Frames[i])
+	}
+	relocate(&moved.Origin)
 	return moved
 }
 

@@ -32,6 +32,13 @@ func (f *Finding) Describe(shorten func(path string) string) string {
 	if len(f.Frames) > shownFrames {
 		field("", "...")
 	}
+	if origin := f.Origin; origin.Line > 0 {
+		name := "allocated"
+		if origin.File = shorten(origin.File); strings.Contains(f.Kind, "free") {
+			name = "freed"
+		}
+		field(name, "%s %s", origin.Function, origin.Place())
+	}
 	size := fmt.Sprintf("%d bytes", f.Size)
 	if f.Size == 1 {
 		size = "1 byte"

@@ -7,10 +7,11 @@ import (
 	"strings"
 )
 
-// Functions that stop the program or allocate for others. The bug is their caller's.
+// Functions that stop the program or manage memory for others. The bug is their caller's.
 var (
 	stopper   = regexp.MustCompile(`(?i)(?:^|[_:.])(?:die|fatal|panic|fail(?:ed|ure)?|abort|assert|unreachable)(?:_?(?:error|fail|failed|handler|f))?$`)
 	allocator = regexp.MustCompile(`(?i)(?:alloc(?:ate)?|strn?dup)$`)
+	releaser  = regexp.MustCompile(`(?i)free$`)
 )
 
 // Location returns the frame that is to blame: the innermost one that is not a
@@ -68,7 +69,8 @@ func (r *Report) family() string {
 }
 
 // SameBug reports whether two runs of one target, perhaps of different builds,
-// failed for one reason: in the same way at the same line, whoever the callers were.
+// failed for one reason: in the same way at the same line, whoever the callers were,
+// or in one function on a block of the same origin.
 func (r *Report) SameBug(other *Report) bool {
 	if r.family() != other.family() {
 		return false
@@ -83,7 +85,7 @@ func (r *Report) SameBug(other *Report) bool {
 		theirs := other.cycle()
 		return slices.ContainsFunc(r.cycle(), func(name string) bool { return slices.Contains(theirs, name) })
 	case a[0].Line > 0 && b[0].Line > 0:
-		return a[0].Line == b[0].Line && sameFile(a[0].File, b[0].File)
+		return sameLine(a[0], b[0]) || r.Kind == other.Kind && a[0].name() == b[0].name() && r.Origin.Line > 0 && sameLine(r.Origin, other.Origin)
 	}
 	// Without lines, the callers must tell bugs apart. Without symbols, the first few may all be a sanitizer's.
 	depth := 3
@@ -108,6 +110,8 @@ func (r *Report) placed() bool {
 
 // Exhausted reports a failure that may be due to a busy machine, or to the inputs that ran before.
 func (r *Report) Exhausted() bool { return r.Kind == Timeout || r.Kind == OutOfMemory }
+
+func sameLine(a, b Frame) bool { return a.Line == b.Line && sameFile(a.File, b.File) }
 
 // sameFile goes by base names, since each build may have its own copy of the sources.
 func sameFile(a, b string) bool { return filepath.Base(a) == filepath.Base(b) }

@@ -3,6 +3,7 @@ package findings
 import (
 	"cmp"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -39,6 +40,7 @@ var (
 	undefinedLine = regexp.MustCompile(`(?m)^(.*?)(?::(\d+))?(?::(\d+))?: runtime error: (.*)`)
 	summaryLine   = regexp.MustCompile(`(?m)^SUMMARY: \w+Sanitizer: ([a-zA-Z][\w-]*)`)
 	accessLine    = regexp.MustCompile(`(?m)^(?:READ|WRITE) of size \d+|The signal is caused by a \w+ memory access|^(?:Direct|Indirect) leak of .* object\(s\)`)
+	originLine    = regexp.MustCompile(`(?m)^(?:freed|allocated) by thread .* here:$`)
 	addresses     = regexp.MustCompile(` (?:on|at) (?:unknown )?(?:address|pc|0x).*| \(pc 0x.*`)
 )
 
@@ -59,6 +61,12 @@ func parseNative(text string) (_ *Report, start int) {
 	r := &Report{Tool: text[at[2]:at[3]], Kind: errorKind(words, rest), Message: addresses.ReplaceAllString(words, ""), Frames: firstStack(rest)}
 	if access := accessLine.FindString(rest); access != "" {
 		r.Message = access
+	}
+	if origin := originLine.FindStringIndex(rest); origin != nil {
+		frames := firstStack(rest[origin[0]:])
+		if i := slices.IndexFunc(frames, func(f Frame) bool { return !releaser.MatchString(f.Function) && !allocator.MatchString(f.Function) }); i >= 0 {
+			r.Origin = frames[i]
+		}
 	}
 	if r.Kind == Abort || r.Kind == DeadlySignal {
 		// With abort_on_error, a signal follows the report of undefined behaviour.

@@ -40,6 +40,9 @@ func summary(r *Report) string {
 		return "no report\n"
 	}
 	text := fmt.Sprintf("%s: %s\nmessage: %s\n", r.Tool, r.Title(), r.Message)
+	if r.Origin.Line > 0 {
+		text += "origin: " + r.Origin.Function + " " + r.Origin.Place() + "\n"
+	}
 	for _, f := range r.Frames[:min(len(r.Frames), 4)] {
 		text += strings.TrimSpace("frame: "+f.Function+" "+f.Place()) + "\n"
 	}
@@ -69,6 +72,7 @@ func TestOnlyLogsOfOneBugAreTheSameBug(t *testing.T) {
 		"clang14-O1-overflow": "clang19-heap-buffer-overflow", "gcc12-overflow": "clang19-heap-buffer-overflow-2",
 		"clang19-colours": "clang19-heap-use-after-free", "clang19-recovered-then-fatal": "clang19-heap-use-after-free",
 		"clang19-undefined-no-stack": "clang19-integer-overflow", "jazzer-timeout": "clang19-timeout",
+		"short-buffer-text": "short-buffer-terminator",
 	}
 	reports := map[string]*Report{}
 	for path, log := range logs(t) {

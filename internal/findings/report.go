@@ -55,6 +55,8 @@ type Report struct {
 	// Frames are the target's and its harness's, innermost first, without those of
 	// sanitizers, the fuzzer and the language's runtime. A leak has those of its allocation.
 	Frames []Frame `json:"stack"`
+	// Origin is where the heap block of a bad access was freed, or else allocated.
+	Origin Frame `json:"origin,omitzero"`
 	// Log is the report as it was printed, after a little of what came before it.
 	Log string `json:"-"`
 }
