@@ -59,13 +59,15 @@ func (l *launcher) run(ctx context.Context, p process) error {
 		return err
 	}
 	defer func() { _ = log.Close() }()
+	start, _ := log.Seek(0, io.SeekEnd) // at worst, earlier runs are quoted too
 	state, err := l.execute(ctx, p, scratch, log)
 	if ctx.Err() != nil {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	return &exitError{state, log.Name(), lastWords(tail(log.Name(), 16<<10)) + l.containmentHint()}
+	end, _ := log.Seek(0, io.SeekEnd)
+	return &exitError{state, log.Name(), lastWords(tail(log.Name(), min(end-start, 16<<10))) + l.containmentHint()}
 }
 
 // containmentHint names the usual reason why a harness starts elsewhere but not here.
