@@ -11,7 +11,7 @@ import (
 
 func newFuzzbenchCommand() *cobra.Command {
 	return group("fuzzbench", "Run in FuzzBench, and use its builds and results",
-		newFuzzbenchInstallCommand(), newFuzzbenchImportCommand(), newFuzzbenchReportCommand())
+		newFuzzbenchInstallCommand(), newFuzzbenchAddCommand(), newFuzzbenchImportCommand(), newFuzzbenchReportCommand())
 }
 
 func newFuzzbenchInstallCommand() *cobra.Command {

@@ -75,7 +75,7 @@ func (p *projectFlags) project() (project harness.Project, err error) {
 	if p.source != "" {
 		project.Recipe.Source = absolute(p.source)
 	}
-	project.Name = harness.ProjectName(project.Recipe)
+	project.Name = project.Recipe.Name()
 	return project, nil
 }
 

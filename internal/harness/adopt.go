@@ -133,7 +133,7 @@ func (v *Verdict) recipe(file *config.File, configPath, home string) (*builder.R
 		}
 	}
 	// The experiment may have run in another checkout of the same project.
-	same := shared != nil && (origin.Project == "") == (shared.Project == "") && (shared.Project == "" || ProjectName(*shared) == origin.Name)
+	same := shared != nil && (origin.Project == "") == (shared.Project == "") && (shared.Project == "" || shared.Name() == origin.Name)
 	switch {
 	case same:
 	case origin.Project == "":

@@ -170,8 +170,3 @@ func readBelow(dir, name string) ([]byte, error) {
 	}
 	return root.ReadFile(name)
 }
-
-// ProjectName returns the name of the project that a recipe builds: that of its directory.
-func ProjectName(r builder.Recipe) string {
-	return filepath.Base(strings.TrimSuffix(filepath.Clean(cmp.Or(r.Project, r.Source)), "/.clusterfuzzlite"))
-}
