@@ -61,6 +61,11 @@ type Gate struct {
 
 // Open builds the project as it is, and measures its harnesses unless that has been done with these options.
 func Open(ctx context.Context, project Project, options Options) (_ *Gate, err error) {
+	for _, dir := range []string{project.Recipe.Project, project.Recipe.Source} {
+		if info, err := os.Stat(dir); dir != "" && (err != nil || !info.IsDir()) {
+			return nil, fmt.Errorf("%s is not a directory: correct the path of the project or of its sources", dir)
+		}
+	}
 	options.RunTime = cmp.Or(options.RunTime, DefaultRunTime)
 	// Undefined behaviour, which most libraries have some of, would end the short runs early.
 	project.Recipe.Sanitizers = []string{"address"}
