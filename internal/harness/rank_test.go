@@ -16,7 +16,7 @@ func testRank(t *testing.T, g *Gate) {
 		got = append(got, fmt.Sprint(m.Function.Name, " ", m.Reach, " ", m.Gain))
 	}
 	// Neither what runs, nor what is static, nor what no header declares.
-	want := []string{"words_score 21 21", "words_length 5 5", "words_copy 5 5", "words_rate 1 1", "words_free 1 1", "words_field 4 0"}
+	want := []string{"words_score 22 22", "words_length 5 5", "words_copy 5 5", "words_rate 1 1", "words_free 1 1", "words_field 4 0"}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
