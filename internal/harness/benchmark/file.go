@@ -98,7 +98,7 @@ func Load(name string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer in.Close()
+	defer func() { _ = in.Close() }()
 	data, err := io.ReadAll(io.LimitReader(in, maxFileSize+1))
 	if err != nil {
 		return nil, err

@@ -131,7 +131,7 @@ func (g *background) values(n int) values {
 
 var (
 	errorLine     = regexp.MustCompile(`(?m)(?:error:|undefined (?:reference|symbol)).*`)
-	undefinedName = regexp.MustCompile("undefined (?:reference to .|symbol: )([\\w:]+)")
+	undefinedName = regexp.MustCompile(`undefined (?:reference to .|symbol: )([\w:]+)`)
 	quotedName    = regexp.MustCompile("(?:['`]|symbol: )(?:const |struct |enum )*([A-Za-z_][\\w:]*)")
 )
 

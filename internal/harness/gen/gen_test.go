@@ -215,6 +215,17 @@ func TestResumeRepeatsNoRequestAndNoCheck(t *testing.T) {
 	}
 }
 
+func TestOnlyANewWorkDirectoryIsKeptOutOfBuilds(t *testing.T) {
+	for dir, want := range map[string]bool{filepath.Join(t.TempDir(), "new"): true, templateDir(t, map[string]string{"a.c": ""}): false} {
+		if err := claim(dir, Settings{Version: formatVersion}); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := os.Stat(filepath.Join(dir, ignoreFile)); (err == nil) != want {
+			t.Errorf("%s: %v", dir, err)
+		}
+	}
+}
+
 func TestServerFaults(t *testing.T) {
 	o := stubOptions(t, &stubGate{})
 	if result, _, err := play(t.Context(), t, o, modeltest.Error(401, "bad key")); !errors.Is(err, model.ErrConfig) || result.Finished {

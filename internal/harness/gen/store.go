@@ -45,7 +45,12 @@ func claim(dir string, settings Settings) error {
 	case replies(dir, outputPrefix+"*") != nil: // without any, a mistyped model can be corrected
 		return fmt.Errorf("%s holds an experiment with %s: repeat its settings to resume it, or name a new --work-dir", dir, strings.Join(stored.changes(settings), "; "))
 	}
-	return errors.Join(atomicfile.WriteBytes(filepath.Join(dir, ignoreFile), nil), writeJSON(name, settings))
+	if others, _ := os.ReadDir(dir); len(others) == 0 { // else it may hold sources
+		if err := atomicfile.WriteBytes(filepath.Join(dir, ignoreFile), nil); err != nil {
+			return err
+		}
+	}
+	return writeJSON(name, settings)
 }
 
 // changes words how other settings differ.
