@@ -163,7 +163,7 @@ func printAgentRecord(record *agent.Record, dir string) {
 			printf("  not checked: %s, because %s\n", gap.Check, gap.Why)
 		}
 		if verdict.Crash != nil && verdict.Crash.Bug {
-			printf("  candidate bug: %s, with the input %s\n", verdict.Crash.Kind, nearby(verdict.Crash.Input))
+			printf("  candidate bug: %s, with the input %s\n", verdict.Crash.Kind, filepath.Join(dir, verdict.Evidence, verdict.Crash.Input))
 		}
 	}
 	if result := record.Result; result != nil {

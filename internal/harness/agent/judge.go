@@ -127,7 +127,7 @@ func (j *judge) stage(changes []Change) (harness.Tree, error) {
 	if err := os.RemoveAll(j.staging); err != nil {
 		return tree, err
 	}
-	return tree, j.workspace.export(j.staging, changes)
+	return tree, j.workspace.export(j.staging, changes, false)
 }
 
 // clean reports that there are harnesses, and that all are accepted.

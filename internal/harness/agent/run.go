@@ -30,7 +30,7 @@ type Options struct {
 	Rounds int
 	// Timeout bounds the agent's work in all rounds together. What it has left is then judged. 0 is no limit.
 	Timeout time.Duration
-	// Verbatim gives the gate and the result all of the original's files, such as .git, not only those that a build gets.
+	// Verbatim gives the result all of the original's files, such as .git, not only those that a build gets.
 	Verbatim bool
 }
 
@@ -87,10 +87,7 @@ func (r *run) prepare(ctx context.Context, project harness.Project, scratch stri
 	if r.instructions, err = instructions(ctx, gate, project, r.Notes); err != nil {
 		return err
 	}
-	w := &workspace{
-		dir: filepath.Join(scratch, "project"), originals: parts(project.Recipe),
-		ignore: project.Recipe.Ignore, verbatim: r.Verbatim, secrets: r.secrets,
-	}
+	w := &workspace{dir: filepath.Join(scratch, "project"), originals: parts(project.Recipe), ignore: project.Recipe.Ignore, secrets: r.secrets}
 	r.judge = &judge{gate: gate, workspace: w, dir: r.Dir, staging: filepath.Join(scratch, "staged"), notify: r.Gate.Notify}
 	return w.fill()
 }
@@ -181,7 +178,7 @@ func (r *run) keepResult(ctx context.Context, record *Record) error {
 		return err
 	}
 	partial := filepath.Join(r.Dir, "."+ResultDir)
-	if err := r.judge.workspace.export(partial, result.Changes); err != nil {
+	if err := r.judge.workspace.export(partial, result.Changes, r.Verbatim); err != nil {
 		return errors.Join(err, os.RemoveAll(partial))
 	}
 	if err := os.Rename(partial, filepath.Join(r.Dir, ResultDir)); err != nil {

@@ -27,7 +27,6 @@ type workspace struct {
 	dir       string
 	originals map[string]string // by ProjectDir and SourceDir
 	ignore    []string          // as in a recipe
-	verbatim  bool              // as in Options
 	before    map[string]fileState
 	secrets   secrets
 }
@@ -174,11 +173,11 @@ func touches(changes []Change, part string) bool {
 }
 
 // export writes the changed project into a new directory: ProjectDir, and SourceDir if that has changed.
-func (w *workspace) export(dir string, changes []Change) (err error) {
+func (w *workspace) export(dir string, changes []Change, verbatim bool) (err error) {
 	for part, original := range w.originals {
 		switch to := filepath.Join(dir, part); {
 		case part == SourceDir && !touches(changes, part):
-		case w.verbatim:
+		case verbatim:
 			err = os.CopyFS(to, os.DirFS(original))
 		default:
 			err = builder.CopyTree(to, original, w.ignored(part))

@@ -64,7 +64,7 @@ func TestSourceIsExportedOnlyIfChanged(t *testing.T) {
 	}
 	cctest.WriteFile(t, w.dir, "target-source/lib.o", "\x7fELF")
 	changes, err := w.changes()
-	must(t, err, w.export(out, changes))
+	must(t, err, w.export(out, changes, false))
 	if got := listed(changes); got != "added fuzz-proj/new.c; added fuzz-proj/new_corpus/elf; " {
 		t.Errorf("changes: %s", got)
 	}
@@ -85,8 +85,8 @@ func TestExportReproducesChanges(t *testing.T) {
 	must(t, err)
 	for verbatim, git := range map[bool]string{true: "old", false: "(missing)"} {
 		out := t.TempDir()
-		w.verbatim, want[".git/HEAD"], want["ignored/x"] = verbatim, git, git
-		must(t, w.export(out, changes))
+		want[".git/HEAD"], want["ignored/x"] = git, git
+		must(t, w.export(out, changes, verbatim))
 		for name, text := range want {
 			if got := content(out, SourceDir, name); got != text {
 				t.Errorf("verbatim %t: %s has %q, want %q", verbatim, name, got, text)

@@ -55,7 +55,7 @@ func Run(ctx context.Context, choice agent.Choice, options agent.Options, workDi
 		}
 	}
 	options.Gate.Build = (&sidecar{original: project.Recipe, logs: filepath.Join(filepath.Dir(options.Dir), "builds")}).build
-	// The framework builds from a diff against its own copy, and takes only a git repository as a source tree.
+	// The framework takes only a git repository as a source tree.
 	options.Verbatim, options.Notes = true, frameworkNotes+options.Notes
 	record, err := agent.Run(ctx, chosen, project, options)
 	if record != nil && record.Result != nil {
