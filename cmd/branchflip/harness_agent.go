@@ -107,7 +107,7 @@ of yours. The project with the accepted harnesses is written to OUTPUT/harness-p
 		a.options.Dir = cmp.Or(a.options.Dir, nearby(filepath.Join(project.StateDir, "agent", time.Now().Format("20060102-150405"))))
 		record, err := agent.Run(cmd.Context(), chosen, project, a.options)
 		if record != nil && record.Result != nil {
-			defer notef("Next: branchflip harness adopt %s", a.options.Dir)
+			defer notef("Next: branchflip harness adopt %s", filepath.Join(a.options.Dir, filepath.Dir(record.Result.Verdicts[0].Evidence)))
 		}
 		return a.conclude(record, a.options.Dir, err)
 	}

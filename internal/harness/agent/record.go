@@ -2,9 +2,7 @@ package agent
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -161,22 +159,4 @@ func (r *Record) Store(dir string) error {
 		return err
 	}
 	return atomicfile.WriteBytes(filepath.Join(dir, RecordFile), append(data, '\n'))
-}
-
-// Transcript reads a round's transcript from a run's directory, less a last line that was never finished.
-func (r Round) Transcript(dir string) (entries []Entry, err error) {
-	file, err := os.OpenInRoot(dir, filepath.Join(r.Dir, TranscriptFile))
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-	for decoder := json.NewDecoder(file); ; {
-		var entry Entry
-		if err := decoder.Decode(&entry); errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-			return entries, nil
-		} else if err != nil {
-			return nil, fmt.Errorf("%s is damaged: %w", file.Name(), err)
-		}
-		entries = append(entries, entry)
-	}
 }

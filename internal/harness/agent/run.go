@@ -8,8 +8,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 	"time"
 
 	"branchflip/internal/atomicfile"
@@ -77,14 +75,15 @@ func (r *run) prepare(ctx context.Context, project harness.Project, scratch stri
 	if r.Dir, err = filepath.Abs(r.Dir); err != nil {
 		return err
 	}
-	if below, err := filepath.Rel(project.Recipe.Source, r.Dir); err == nil && filepath.IsLocal(below) && !strings.HasPrefix(r.Dir, project.StateDir) {
-		project.Recipe.Ignore = append(slices.Clone(project.Recipe.Ignore), "/"+below) // or the logs would count as sources
-	}
 	gate, err := harness.Open(ctx, project, r.Gate)
 	if err != nil {
 		return err
 	}
 	if r.instructions, err = instructions(ctx, gate, project, r.Notes); err != nil {
+		return err
+	}
+	// The directory may lie among the sources, and the builder must not take the logs for some.
+	if err := atomicfile.WriteBytes(filepath.Join(r.Dir, ".branchflip-ignore"), nil); err != nil {
 		return err
 	}
 	w := &workspace{dir: filepath.Join(scratch, "project"), originals: parts(project.Recipe), ignore: project.Recipe.Ignore, secrets: r.secrets}

@@ -64,8 +64,8 @@ func TestBuiltinAgentOnCJSON(t *testing.T) {
 	if content(out, ResultDir, ProjectDir, "print_fuzzer.c") != printFuzzer || content(out, ResultDir, SourceDir, "cJSON.h") != "(missing)" {
 		t.Error("the result is not the accepted state")
 	}
-	if entries, err := stored.Rounds[0].Transcript(out); err != nil || len(entries) != 14 || !entries[5].Failed {
-		t.Errorf("transcript: %+v, %v", entries, err)
+	if lines := strings.Split(content(out, stored.Rounds[0].Dir, TranscriptFile), "\n"); len(lines) != 15 || !strings.HasSuffix(lines[5], `"failed":true}`) {
+		t.Errorf("transcript: %q", lines)
 	}
 }
 
