@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"io"
 	"os"
@@ -78,16 +79,20 @@ func newHarnessAgentCommand() *cobra.Command {
 		Short: "Hand the project to a coding agent, and keep the harnesses that pass the gate",
 		Long: `Give a coding agent a copy of the project and ask it for one to three harnesses. The
 agent is Claude Code, a built-in loop over any model that can call tools, or a command
-of yours. The project with the accepted harnesses is written to OUTPUT/harness-proj.`,
+of yours. The project with the accepted harnesses is written to OUTPUT/harness-proj.
+
+With the argument build or check, this is how a running agent has its work tried.`,
 		Example: `  branchflip harness agent --project oss-fuzz/projects/cjson --source cJSON -o run
   branchflip harness agent --model qwen3-coder --base-url http://127.0.0.1:8000/v1
   branchflip harness agent --command 'my-agent --headless' --agent-timeout 20m`,
-		Args: cobra.NoArgs,
+		Args: cobra.MaximumNArgs(1),
 	}
 	projects, a := addProjectFlags(cmd), addAgentFlags(cmd)
 	cmd.Flags().StringVarP(&a.options.Dir, "output", "o", "", "new `directory` for the result and the logs (default: one in .branchflip/agent)")
-	cmd.AddCommand(newAgentToolCommand(agent.BuildTool), newAgentToolCommand(agent.CheckTool))
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			return useAgentTool(cmd.Context(), args[0])
+		}
 		configs := &targetFlags{}
 		if projects.config != "" {
 			configs.configs = []string{projects.config}
@@ -114,15 +119,15 @@ of yours. The project with the accepted harnesses is written to OUTPUT/harness-p
 	return cmd
 }
 
-// newAgentToolCommand returns a command by which a running agent uses one of its tools.
-func newAgentToolCommand(name string) *cobra.Command {
-	return &cobra.Command{Use: name, Hidden: true, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
-		text, ok, err := agent.CallTool(cmd.Context(), name)
-		if _, writeErr := io.WriteString(os.Stdout, text); err != nil || ok {
-			return cmp.Or(err, writeErr)
-		}
-		return errors.New("the " + name + " did not pass")
-	}}
+func useAgentTool(ctx context.Context, name string) error {
+	if name != agent.BuildTool && name != agent.CheckTool {
+		return usagef("unexpected argument %q: name a project with --project or --config", name)
+	}
+	text, ok, err := agent.CallTool(ctx, name)
+	if _, writeErr := io.WriteString(os.Stdout, text); err != nil || ok {
+		return cmp.Or(err, writeErr)
+	}
+	return errors.New("the " + name + " did not pass")
 }
 
 // conclude prints a run's record, if there is one, and returns the command's error.
