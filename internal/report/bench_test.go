@@ -71,7 +71,8 @@ func timeOpening(b *browser, address string) string {
 func writeLargeResults(b *testing.B, dir string) {
 	file, err := config.Load(cctest.Example(b, "duktape"))
 	check(b, err)
-	duktape := file.Targets["duktape"]
+	duktape, err := file.Target("duktape")
+	check(b, err)
 	target, err := runner.Open(b.Context(), duktape.Runner())
 	check(b, err)
 	defer target.Close()

@@ -29,6 +29,10 @@ func findingResources(results directory) ([]resource, error) {
 	return []resource{single("findings", stamp, all), {"finding", stamp, len(all), func(i int) (any, error) {
 		f := all[i]
 		own := d.sub(f.ID)
-		return map[string]any{"finding": f, "input": own.readInput(filepath.Base(f.InputPath())), "log": own.readText(filepath.Base(f.LogPath()))}, nil
+		evidence := map[string]any{"finding": f, "input": own.readInput(filepath.Base(f.InputPath()))}
+		if log := filepath.Base(f.LogPath()); own.has(log) { // a bare signal leaves none
+			evidence["log"] = own.readText(log)
+		}
+		return evidence, nil
 	}}}, nil
 }

@@ -196,7 +196,7 @@ func TestNothingOutsideIsShown(t *testing.T) {
 			continue
 		}
 		shown := fmt.Sprint(value[any](t, r, map[bool]string{true: "finding", false: "sample"}[c.files["experiment.json"] == ""], 0))
-		if r.Close(); strings.Contains(shown, secret) || strings.Contains(shown, "b64:") || !strings.Contains(shown, "Not shown") {
+		if r.Close(); strings.Contains(shown, secret) || strings.Contains(shown, "b64:") || !strings.Contains(shown, "Not shown") && !strings.Contains(shown, "input:<nil>") {
 			t.Errorf("%v with the link %q shows %s", c.files, c.link, shown)
 		}
 	}

@@ -9,10 +9,13 @@ function blockerTable(view, blockers, most, numbers, place) {
 }
 
 function blockerCard(view, { snapshot, numbers }, place) {
-  const blockers = snapshot?.blockers ?? [], rest = blockers.slice(SHOWN_BLOCKERS);
+  // The labels of one switch can block the same code, so each function comes once at first.
+  const blockers = snapshot?.blockers ?? [];
+  const first = blockers.filter((b) => b === blockers.find((other) => other.function === b.function)).slice(0, SHOWN_BLOCKERS);
+  const rest = blockers.filter((b) => !first.includes(b));
   const rows = (some) => blockerTable(view, some, blockers[0].unlocks, numbers, place);
   return card("Branches that block the most code",
-    blockers.length ? rows(blockers.slice(0, SHOWN_BLOCKERS)) : note("None is known."),
+    blockers.length ? rows(first) : note("None is known."),
     rest.length > 0 && fold(`${rest.length} more`, false, () => rows(rest)));
 }
 
@@ -40,7 +43,7 @@ async function campaignPage(view) {
       badge(data.running ? "running" : snapshot?.state === "stopped" ? "stopped" : "interrupted"), snapshot?.model, duration(until), data.running && snapshot.state),
     campaignTiles(data, findings),
     card("Branch outcomes, by who had them first", timeChart("Branch outcomes over time", coverage,
-      [series("Seeds", "plain", "seeds"), series("Fuzzer", "info", "fuzzer"), series(solver, "model", "model")], { stacked: true, width: 1120, height: 230, until })),
+      [series("Seeds", "plain", "seeds"), series("Fuzzer", "info", "fuzzer"), series(solver, "model", "model")], { stacked: true, widest: 1120, height: 230, until })),
     h("div.columns",
       card("Questions", timeChart("Questions over time", progress, [series("Asked", "plain", "questions"), series("Solved", "good", "solved")], { until })),
       card("Replies", totals.asks > 0 && [legend(STATUSES.filter((s) => statuses[s]).map((s) => [statusTone(s), s, whole(statuses[s])])), statusBar(statuses)],
@@ -59,7 +62,7 @@ function findingTable(view, findings) {
 
 async function findingsPage(view) {
   const findings = await view.load("findings");
-  return [heading("Findings", plural(findings.length, "bug")), card(null, findingTable(view, findings ?? []))];
+  return [heading("Findings", plural(findings.length, "bug")), card(null, findingTable(view, findings))];
 }
 
 async function findingPage(view) {
@@ -72,7 +75,7 @@ async function findingPage(view) {
       card(["Input ", muted(plural(finding.size, "byte"), finding.first_size > finding.size && `, minimised from ${whole(finding.first_size)}`)],
         input ? showInput("Input", input) : note("Its file cannot be shown."),
         finding.command && [h("h4", "To see it again, with the input for @@"), plainText("Command", finding.command)])),
-    card("Report", plainText("Report", log))];
+    log && card("Report", plainText("Report", log))];
 }
 
 function trialRows(summary, most) {

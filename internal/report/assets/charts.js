@@ -19,7 +19,8 @@ function timeTicks(end) {
 }
 
 // axes draws a frame, and returns it with the functions that place values in it.
-function axes({ label, width, height, xs, end, ys, xText }) {
+function axes({ label, widest, height, xs, end, ys, xText }) {
+  const width = Math.max(320, Math.min(widest, window.innerWidth - 80));
   const left = 52, right = width - 20, top = 10, bottom = height - 24;
   const x = (v) => left + ((right - left) * (v - xs[0])) / (end - xs[0]);
   const y = (v) => bottom - ((bottom - top) * (v - ys[0])) / (ys.at(-1) - ys[0]);
@@ -27,7 +28,7 @@ function axes({ label, width, height, xs, end, ys, xText }) {
     ys.map((v) => [svg("line", { x1: left, x2: right, y1: y(v), y2: y(v) }),
       svg("text", { x: left - 8, y: y(v) + 4, "text-anchor": "end" }, ys.at(-1) < 1e6 ? whole(v) : compact(v))]),
     xs.map((v) => svg("text", { x: x(v), y: height - 6, "text-anchor": "middle" }, xText(v))));
-  return { frame, x, y };
+  return { frame, width, x, y };
 }
 
 function legend(entries) {
@@ -36,14 +37,14 @@ function legend(entries) {
 
 // timeChart draws series of {name, tone, value(point)} over points that have seconds.
 // Stacked, the first series is the ground for the others, and the axis may start within it.
-function timeChart(label, points, series, { stacked = false, width = 540, height = 200, until = 0 } = {}) {
+function timeChart(label, points, series, { stacked = false, widest = 540, height = 200, until = 0 } = {}) {
   if (!points.length) return note("Nothing yet.");
   const end = Math.max(points.at(-1).seconds, until, 1);
   const level = (p, i) => (stacked ? total(series.slice(0, i + 1).map((s) => s.value(p))) : series[i].value(p));
   const high = greatest(points.flatMap((p) => series.map((_, i) => level(p, i))));
   const ground = stacked ? level(points[0], 0) : 0;
   const ys = ticks(Math.max(0, ground - Math.max(1, (high - ground) / 8)), high);
-  const { frame, x, y } = axes({ label, width, height, xs: timeTicks(end), end, ys, xText: duration });
+  const { frame, width, x, y } = axes({ label, widest, height, xs: timeTicks(end), end, ys, xText: duration });
   const placed = [...points, { ...points.at(-1), seconds: end }];
   for (const i of [...series.keys()].reverse()) {
     const line = placed.map((p) => `${x(p.seconds).toFixed(1)},${y(Math.max(ys[0], level(p, i))).toFixed(1)}`).join(" ");
@@ -72,7 +73,7 @@ function histogram(label, series, unit) {
   const xs = ticks(0, 1 + greatest(series.flatMap((s) => s.counts.map(([value]) => value)))), end = xs.at(-1), size = xs[1] / 10;
   const bins = Array.from({ length: Math.round(end / size) }, () => series.map(() => 0));
   series.forEach((s, i) => s.counts.forEach(([value, count]) => { bins[Math.floor(Math.max(0, value) / size)][i] += count; }));
-  const { frame, x, y } = axes({ label, width: 1120, height: 220, xs, end, ys: ticks(0, greatest(bins.map(total))), xText: whole });
+  const { frame, x, y } = axes({ label, widest: 1120, height: 220, xs, end, ys: ticks(0, greatest(bins.map(total))), xText: whole });
   bins.forEach((bin, n) => bin.forEach((count, i) => {
     const below = total(bin.slice(0, i));
     frame.append(svg("rect", { class: series[i].tone, x: x(n * size) + 1, width: x(size) - x(0) - 2, y: y(below + count), height: y(0) - y(count) },

@@ -1,19 +1,20 @@
 // An evaluation, and the start page, which compares several.
 
 // passTable compares solvers by the least and the greatest k that all of them have.
-function passTable(rows, withAlone) {
+// Counts of solved questions compare only within one evaluation.
+function passTable(rows, withCounts) {
   const shared = rows[0].pass_at_k.map((p) => p.k).filter((k) => rows.every((row) => row.pass_at_k.some((p) => p.k === k)));
   const ks = [...new Set([shared[0], shared.at(-1)])], at = (row, k) => row.pass_at_k.find((p) => p.k === k);
   const most = Math.min(1, Math.ceil(10 * greatest(rows.map((row) => at(row, ks.at(-1)).high))) / 10) || 1;
   return [
-    table(["Solver", ...ks.flatMap((k) => [`#pass@${k}`, `0 to ${percent(most, 0)}`]), "#Reward", "#Solved", ...(withAlone ? ["#Alone"] : [])], rows.map((row) => [
+    table(["Solver", ...ks.flatMap((k) => [`#pass@${k}`, `0 to ${percent(most, 0)}`]), "#Reward", ...(withCounts ? ["#Solved", "#Alone"] : [])], rows.map((row) => [
       row.solver === "model" ? h("b", row.route ? link(row.route, row.label) : row.label) : row.label,
       ...ks.flatMap((k) => {
         const p = at(row, k);
         return [[h("b", percent(p.value)), h("small.muted", `${(100 * p.low).toFixed(1)}–${(100 * p.high).toFixed(1)}`)], interval(p, most, row.solver === "model" ? "model" : "plain")];
       }),
-      row.mean_reward.toFixed(3), whole(row.solved), ...(withAlone ? [whole(row.solved_alone)] : [])])),
-    note("Bars are 95% intervals.", withAlone && " Alone: questions that no other row solved.")];
+      row.mean_reward.toFixed(3), ...(withCounts ? [whole(row.solved), whole(row.solved_alone)] : [])])),
+    note("Bars are 95% intervals.", withCounts && " Alone: questions that no other row solved.")];
 }
 
 // statusTable takes pairs of a solver and its counts by status.
@@ -56,7 +57,7 @@ function comparisons(results) {
   return [...groups.values()].filter((group) => group.length > 1).map((group) => {
     const { settings } = group[0].data, rowsOf = (r) => r.data.summary.overall.solvers;
     const namesakes = (r) => group.filter((other) => other.data.settings.model === r.data.settings.model).length > 1;
-    const models = group.map((r) => ({ ...rowsOf(r)[0], route: `/${r.part}`, label: rowsOf(r)[0].label + (namesakes(r) ? ` (${r.path})` : "") }));
+    const models = group.map((r) => ({ ...rowsOf(r)[0], route: `/${r.part}`, label: rowsOf(r)[0].label + (namesakes(r) ? ` in ${r.path}` : "") }));
     const baselines = new Map(group.flatMap((r) => rowsOf(r).slice(1)).sort((a, b) => a.samples - b.samples).map((row) => [row.solver, row]));
     return card([`Models side by side on ${Object.keys(settings.targets ?? {}).join(", ")} `, muted(`the same ${plural(settings.questions, "question")}`)],
       passTable([...models, ...baselines.values()], false));

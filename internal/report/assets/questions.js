@@ -98,7 +98,11 @@ async function questionPage(view) {
   const chunk = await view.load("question", Math.floor(view.number / PER_CHUNK)), question = chunk?.questions[view.number % PER_CHUNK];
   if (!question) throw new Error("There is no such question.");
   const code = slice(question), place = await placeLinker(view);
-  view.shown = () => code?.scrollTo(0, code.querySelector(".marker").offsetTop - code.clientHeight * 0.6);
+  const waypoints = waypointList(question.waypoints);
+  view.shown = () => {
+    code?.scrollTo(0, code.querySelector(".marker").offsetTop - code.clientHeight * 0.6);
+    waypoints.scrollTo(0, waypoints.scrollHeight);
+  };
   return [
     h("div.spread", heading([h("code", question.condition), " ", wanted(question.want)],
       ...question.facets.slice(0, 1).map((facet) => badge(facet)), h("code", question.function), place(question.file, question.line), question.target,
@@ -109,7 +113,7 @@ async function questionPage(view) {
         fold(`The whole prompt, about ${plural(question.tokens, "token")}`, !code, () =>
           question.prompt.map((message) => [h("h4", capital(message.role)), prose("Prompt", message.content)]))),
       h("div.stack", card(["Seed ", muted(plural(question.seed.size, "byte"))], showInput("Seed", question.seed)),
-        card("Waypoints", waypointList(question.waypoints), question.waypoints.some((w) => w.free) && note("Free: junk passes it too.")))),
+        card("Waypoints", waypoints, question.waypoints.some((w) => w.free) && note("Free: junk passes it too.")))),
     replyCards(question),
     question.witness && card("A known solution", diff(question.seed, question.witness, "Solution"))];
 }

@@ -101,6 +101,6 @@ async function sourcePage(view) {
     heading(shortNames(files)[view.number], plural(oneSided.length, "one-sided branch", "one-sided branches")), coverageTiles(files[view.number]),
     card(null, file.text.length === 0 ? note("The source was missing, or larger than 64 MiB. A target's file_path_prefix says where it lies now.") : [
       h("div.controls.sticky", searchBox("Function, text or line", view.query.get("q") ?? "", search),
-        h("nav.pager", jump("[", "←", oneSided.findLast(([line]) => line < at)), h("span", "One-sided branch"), jump("]", "→", oneSided.find(([line]) => line > at))), pages(), matches),
+        h("nav.pager", jump("[", "← [", oneSided.findLast(([line]) => line < at)), h("span", "One-sided branch"), jump("]", "] →", oneSided.find(([line]) => line > at))), pages(), matches),
       codeBox("Source", sourceLines(view, file, first, target), ".source"), pages()])];
 }
