@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"slices"
+	"strconv"
 
 	"branchflip/internal/model"
 	"branchflip/questions"
@@ -16,9 +17,10 @@ const perChunk = 16
 // An entry is what is kept in memory of a question: its line in the list, and
 // where the rest is.
 type entry struct {
-	id, target, file, function, condition string
-	line, tokens                          int
-	want                                  bool
+	id string
+	// These are numbers of the catalog's words.
+	target, file, function, condition, want int
+	line, tokens                            int
 	// facets are two words to filter by, whose meaning depends on the kind of results.
 	facets  [2]string
 	at      extent
@@ -29,6 +31,18 @@ type entry struct {
 type catalog struct {
 	entries []*entry
 	numbers map[string]int // by id
+	// Names repeat, so with a number for each, a list of 100,000 questions takes a few megabytes.
+	words       []string
+	wordNumbers map[string]int
+}
+
+func (c *catalog) word(text string) int {
+	n, known := c.wordNumbers[text]
+	if !known {
+		n, c.words = len(c.words), append(c.words, text)
+		c.wordNumbers[text] = n
+	}
+	return n
 }
 
 // add adds a question, or updates one that was made again.
@@ -36,12 +50,14 @@ func (c *catalog) add(q *questions.Question, at extent) *entry {
 	e := c.find(q.ID)
 	if e == nil {
 		if c.numbers == nil {
-			c.numbers = map[string]int{}
+			c.numbers, c.wordNumbers = map[string]int{}, map[string]int{}
 		}
 		e = new(entry)
 		c.numbers[q.ID], c.entries = len(c.entries), append(c.entries, e)
 	}
-	*e = entry{q.ID, q.Target, q.File, q.Function, q.Condition, q.Line, q.PromptTokens, q.Want, e.facets, at, e.replies}
+	e.id, e.line, e.tokens, e.at = q.ID, q.Line, q.PromptTokens, at
+	e.target, e.file, e.function = c.word(q.Target), c.word(q.File), c.word(q.Function)
+	e.condition, e.want = c.word(q.Condition), c.word(strconv.FormatBool(q.Want))
 	return e
 }
 
@@ -73,43 +89,23 @@ func (c *catalog) resources(stamp string, facets [2]string, read func([]*entry) 
 	}
 }
 
-// list has an array for each column, and numbers for words that repeat, so that
-// 100,000 questions take a few megabytes.
+// list has an array for each column.
 func (c *catalog) list(facets [2]string) any {
-	words, numbers := []string{}, map[string]int{}
-	column := func(value func(*entry) int) []int {
-		values := make([]int, len(c.entries))
-		for i, e := range c.entries {
-			values[i] = value(e)
+	names := []string{"target", "file", "function", "condition", "want", "first", "second", "line", "tokens", "replies"}
+	ids, columns := make([]string, len(c.entries)), make([][]int, len(names))
+	for i := range columns {
+		columns[i] = make([]int, len(c.entries))
+	}
+	for n, e := range c.entries {
+		ids[n] = e.id
+		for i, value := range []int{e.target, e.file, e.function, e.condition, e.want, c.word(e.facets[0]), c.word(e.facets[1]), e.line, e.tokens, len(e.replies)} {
+			columns[i][n] = value
 		}
-		return values
 	}
-	wordColumn := func(word func(*entry) string) []int {
-		return column(func(e *entry) int {
-			if _, known := numbers[word(e)]; !known {
-				numbers[word(e)], words = len(words), append(words, word(e))
-			}
-			return numbers[word(e)]
-		})
+	list := map[string]any{"facets": facets, "id": ids, "words": append([]string{}, c.words...)}
+	for i, name := range names {
+		list[name] = columns[i]
 	}
-	ids := make([]string, len(c.entries))
-	for i, e := range c.entries {
-		ids[i] = e.id
-	}
-	list := map[string]any{
-		"facets": facets, "id": ids,
-		"target":    wordColumn(func(e *entry) string { return e.target }),
-		"file":      wordColumn(func(e *entry) string { return e.file }),
-		"function":  wordColumn(func(e *entry) string { return e.function }),
-		"condition": wordColumn(func(e *entry) string { return e.condition }),
-		"want":      wordColumn(func(e *entry) string { return fmt.Sprint(e.want) }),
-		"first":     wordColumn(func(e *entry) string { return e.facets[0] }),
-		"second":    wordColumn(func(e *entry) string { return e.facets[1] }),
-		"line":      column(func(e *entry) int { return e.line }),
-		"tokens":    column(func(e *entry) int { return e.tokens }),
-		"replies":   column(func(e *entry) int { return len(e.replies) }),
-	}
-	list["words"] = words
 	return list
 }
 

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -23,7 +24,18 @@ type datasetReader struct {
 	stamp    string
 	manifest *datasets.Manifest
 	catalog
+	block block
 }
+
+// A block holds the Parquet rows that were read last, since the next are likely to follow them.
+type block struct {
+	split string
+	first int64
+	rows  []datasets.Row
+}
+
+// blockRows weighs the cost of a seek against that of one question's page.
+const blockRows = 256
 
 // rowHead is the part of a row that the list shows. Reading no more spares unpacking the prompts.
 type rowHead struct {
@@ -124,7 +136,7 @@ func scanParquet[T any](f *os.File, size, from int64, visit func(row *T, number 
 		return err
 	}
 	for {
-		rows := make([]T, perChunk)
+		rows := make([]T, blockRows)
 		n, err := reader.Read(rows)
 		for i := range n {
 			if !visit(&rows[i], from+int64(i)) {
@@ -155,31 +167,14 @@ func questionOf(row *datasets.Row) *questions.Question {
 }
 
 func (s *datasetReader) details(entries []*entry) (details []*detail, _ error) {
-	add := func(row *datasets.Row) error {
-		d, err := detailOf(questionOf(row), entries[len(details)])
-		details = append(details, d)
-		return err
-	}
-	for len(details) < len(entries) {
-		first, before := entries[len(details)], len(details)
-		err := s.withSplit(first.facets[0], func(f *os.File, size int64) (err error) {
-			if s.manifest.Options.Format != datasets.Parquet {
-				row, err := readAt[datasets.Row](f, first.at)
-				if err != nil {
-					return err
-				}
-				return add(row)
+	for _, e := range entries {
+		err := s.withSplit(e.facets[0], func(f *os.File, size int64) error {
+			row, err := s.row(f, size, e)
+			if err != nil {
+				return err
 			}
-			scanErr := scanParquet(f, size, first.at.offset, func(row *datasets.Row, n int64) bool {
-				if err = add(row); err != nil || len(details) == len(entries) {
-					return false
-				}
-				next := entries[len(details)]
-				return next.facets[0] == first.facets[0] && next.at.offset == n+1
-			})
-			if err = errors.Join(err, scanErr); err == nil && len(details) == before {
-				err = io.ErrUnexpectedEOF
-			}
+			d, err := detailOf(questionOf(row), e)
+			details = append(details, d)
 			return err
 		})
 		if err != nil {
@@ -187,6 +182,24 @@ func (s *datasetReader) details(entries []*entry) (details []*detail, _ error) {
 		}
 	}
 	return details, nil
+}
+
+func (s *datasetReader) row(f *os.File, size int64, e *entry) (*datasets.Row, error) {
+	if s.manifest.Options.Format != datasets.Parquet {
+		return readAt[datasets.Row](f, e.at)
+	}
+	b, n := &s.block, e.at.offset
+	if b.split != e.facets[0] || n < b.first || n >= b.first+int64(len(b.rows)) {
+		*b = block{split: e.facets[0], first: n}
+		err := scanParquet(f, size, n, func(row *datasets.Row, _ int64) bool {
+			b.rows = append(b.rows, *row)
+			return len(b.rows) < blockRows
+		})
+		if err != nil || len(b.rows) == 0 {
+			return nil, cmp.Or(err, io.ErrUnexpectedEOF)
+		}
+	}
+	return &b.rows[n-b.first], nil
 }
 
 // promptLengths returns how many prompts have each length, by split.

@@ -9,10 +9,13 @@ const wanted = (want) => h("span.want", `→ ${want}`);
 // matching returns the numbers of the questions that have every word of a search, and every chosen value.
 function matching(list, query) {
   const chosen = ["target", "first", "second"].filter((column) => query.has(column)).map((column) => [list[column], list.words.indexOf(query.get(column))]);
-  let numbers = [...list.id.keys()].filter((n) => chosen.every(([column, word]) => column[n] === word));
+  let numbers = list.id.map((_, n) => n).filter((n) => chosen.every(([column, word]) => column[n] === word));
+  const has = (text) => {
+    const pattern = new RegExp(text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "i");
+    return list.words.map((word) => pattern.test(word));
+  };
   for (const term of (query.get("q") ?? "").toLowerCase().split(/\s+/).filter(Boolean)) {
-    list.lower ??= list.words.map((word) => word.toLowerCase());
-    const has = (text) => list.lower.map((word) => word.includes(text)), hits = has(term);
+    const hits = has(term);
     const [, file, line] = /^(.*):(\d+)$/.exec(term) ?? [], inFile = line && has(file);
     numbers = numbers.filter((n) => hits[list.condition[n]] || hits[list.function[n]] || hits[list.file[n]] ||
       (term.length >= 6 && list.id[n].startsWith(term)) || (line && inFile[list.file[n]] && list.line[n] === Number(line)));
