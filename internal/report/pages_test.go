@@ -126,7 +126,9 @@ func TestPages(t *testing.T) {
 	})
 	run("the keyboard", func(t *testing.T) { useKeyboard(t, b, fmt.Sprint(serve(t, r), "#/", modelPart)) })
 	run("light and dark", func(t *testing.T) {
-		isDark := func() bool { return eval[bool](b, `getComputedStyle(document.body).backgroundColor.match(/\d+/)[0] < 128`) }
+		isDark := func() bool {
+			return eval[bool](b, `getComputedStyle(document.body).backgroundColor.match(/\d+/)[0] < 128`)
+		}
 		for _, scheme := range []string{"dark", "light"} {
 			b.call("Emulation.setEmulatedMedia", object{"features": []object{{"name": "prefers-color-scheme", "value": scheme}}}, nil)
 			b.open(static)
