@@ -38,6 +38,9 @@ func (d directory) has(name string) bool {
 
 // glob only gives names, and follows links to do so, as other packages' readers would.
 func (d directory) glob(pattern string) []string {
+	if !filepath.IsLocal(d.name) { // it comes from a record
+		return nil
+	}
 	names, _ := fs.Glob(os.DirFS(d.path(".")), pattern) // the patterns are valid
 	return names
 }

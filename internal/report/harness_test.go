@@ -13,6 +13,7 @@ import (
 	"branchflip/internal/builder"
 	"branchflip/internal/cctest"
 	"branchflip/internal/harness"
+	"branchflip/internal/harness/agent"
 	"branchflip/internal/harness/benchmark"
 	"branchflip/internal/harness/gen"
 	"branchflip/internal/model"
@@ -67,4 +68,23 @@ func readHarnesses(t *testing.T, b *browser) {
 	b.expect("[aria-label=Harness]", markup, "mended();")
 	b.expect("[aria-label=Prompt]", "crash please")
 	b.expect("tbody td", fileName+"|4|12–14, 20")
+}
+
+func readAgentRun(t *testing.T, b *browser) {
+	dir, source := t.TempDir(), agent.ProjectDir+"/"+fileName
+	judgement := agent.Judgement{
+		Changes:  []agent.Change{{Path: source, Kind: agent.Added}},
+		Verdicts: []agent.Verdict{{Evidence: "checks/01", Verdict: harness.Verdict{Harness: "new", Accepted: true, Built: true, NewLineCount: 9, Logs: []string{"fuzz.log"}}}},
+	}
+	rounds := []agent.Round{{Dir: "round-1", Ending: agent.TimedOut}, {Dir: "round-2", Ending: agent.Done, Judgement: judgement}}
+	check(t, (&agent.Record{Version: agent.Version, Project: "hostile", Rounds: rounds, Result: &agent.Result{Judgement: judgement}}).Store(dir))
+	cctest.WriteFile(t, dir, "round-2/files/"+source, hostileSource)
+	cctest.WriteFile(t, dir, "round-2/"+agent.TranscriptFile, `{"kind":"called","tool":"read","text":"`+markup+`"}`+"\n")
+	cctest.WriteFile(t, dir, "checks/01/fuzz.log", seedText)
+	crawl(b, export(t, openReport(t, dir)))
+	b.visit("#/0/overview")
+	b.expect(".tiles > div", "Accepted harnesses1", "Most new lines9")
+	b.visit("#/0/round/1")
+	b.expect("[aria-label=File]", "crash please")
+	b.expect("[aria-label=called], [aria-label=Log]", markup, seedText)
 }

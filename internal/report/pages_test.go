@@ -151,6 +151,7 @@ func TestPages(t *testing.T) {
 		b.expect("h1", "Campaign on hostile")
 	})
 	run("a harness experiment", func(t *testing.T) { readHarnesses(t, b) })
+	run("an agent's run", func(t *testing.T) { readAgentRun(t, b) })
 	run("a wrong address", func(*testing.T) {
 		b.open(static)
 		for _, route := range []string{"#/9", "#/0/constructor", "#/0/question/15", "#/1/sources"} {

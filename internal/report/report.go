@@ -19,6 +19,7 @@ import (
 	"branchflip/datasets"
 	"branchflip/internal/campaign"
 	"branchflip/internal/evaluation"
+	"branchflip/internal/harness/agent"
 	"branchflip/internal/harness/gen"
 )
 
@@ -152,6 +153,8 @@ func (r *Report) recognise(d directory) bool {
 		add("dataset", &datasetReader{dir: d})
 	case d.has(gen.SettingsFile):
 		add("harness experiment", &harnessReader{dir: d})
+	case d.has(agent.RecordFile):
+		add("agent run", &agentReader{d})
 	case d.has(experimentFolders) || d.name == "." && len(d.glob(trialResults)) > 0:
 		add("FuzzBench experiment", &fuzzbenchReader{d})
 		for _, results := range append(d.glob(experimentFolders+"/"+trialResults), d.glob(trialResults)...) {

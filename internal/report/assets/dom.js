@@ -45,6 +45,7 @@ const plural = (n, one, many = `${one}s`) => `${whole(n)} ${n === 1 ? one : many
 const baseName = (path) => path.slice(path.lastIndexOf("/") + 1);
 const total = (numbers) => numbers.reduce((a, b) => a + b, 0);
 const greatest = (numbers) => numbers.reduce((a, b) => Math.max(a, b), 0);
+const tokensOf = (usage) => usage.prompt_tokens + usage.completion_tokens;
 const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 function duration(seconds) {

@@ -41,7 +41,7 @@ async function evaluationPage(view) {
     summary && [
       tiles(rate(own.pass_at_k[0]), own.pass_at_k.length > 1 && rate(own.pass_at_k.at(-1)), ["Solved", whole(own.solved), `of ${plural(overall.questions, "question")}`],
         ["Mean reward", own.mean_reward.toFixed(3), "of 2 at most"],
-        ["Tokens", compact(spent.prompt_tokens + spent.completion_tokens), `${compact(spent.completion_tokens)} in replies${spent.cost ? `; cost ${spent.cost.toPrecision(3)}` : ""}`]),
+        ["Tokens", compact(tokensOf(spent)), `${compact(spent.completion_tokens)} in replies${spent.cost ? `; cost ${spent.cost.toPrecision(3)}` : ""}`]),
       (summary.targets.length > 1 ? [overall, ...summary.targets] : summary.targets).map((t) =>
         card([t.target ?? "All targets", " ", muted(plural(t.questions, "question"))], passTable(t.solvers, true), fold("Every k", false, () => everyK(t.solvers))))],
     card("What the replies did", statusTable(unfinished ? Object.entries(statuses) : overall.solvers.map((row) => [row.label, row.statuses])))];
@@ -74,6 +74,8 @@ function headline({ kind, data }) {
       return `${data.manifest.targets.map((t) => t.name).join(", ")}: ${plural(total(Object.values(data.manifest.splits).map((s) => s.rows)), "question")}`;
     case "harness experiment":
       return `${data.settings.model}: an accepted harness for ${whole(data.functions.filter((f) => f.accepted).length)} of ${plural(data.functions.length, "function")}`;
+    case "agent run":
+      return `${data.project}: ${plural(acceptedOf(data.result).length, "accepted harness", "accepted harnesses")}`;
     default:
       return plural(total(data.benchmarks.map((b) => b.trials.length)), "trial");
   }

@@ -17,7 +17,7 @@ async function harnessesPage(view) {
     tiles(["Functions with a harness", whole(functions.filter((f) => f.accepted).length), `of ${whole(functions.length)}`],
       ["Accepted samples", whole(total(functions.map((f) => f.accepted))), `of ${whole(samples.length)}`],
       ["Candidate bugs", whole(total(functions.map((f) => f.found_bugs)))],
-      ["Tokens", compact(total(usage.map((u) => u.prompt_tokens + u.completion_tokens))), `in ${plural(usage.length, "reply", "replies")}`]),
+      ["Tokens", compact(total(usage.map(tokensOf))), `in ${plural(usage.length, "reply", "replies")}`]),
     card(null, table(["Function", "#Build success", "#Crash rate", "#Max coverage", "#Max line coverage diff", "#Accepted"], functions.map((f, n) => [
       h("span.subject", link(view.route("function", n), h("code", f.subject)), h("small.muted", f.project, f.error && ` · ${f.error.split("\n")[0]}`)),
       rate(f.build_success_rate, "info"), rate(f.crash_rate, "bad"), rate(f.max_coverage, "good"),

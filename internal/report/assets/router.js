@@ -86,18 +86,18 @@ function pageFor(view) {
   if (view.part === null) return homePage;
   const overviews = {
     campaign: campaignPage, evaluation: evaluationPage, dataset: datasetPage,
-    "FuzzBench experiment": fuzzbenchPage, "harness experiment": harnessesPage,
+    "FuzzBench experiment": fuzzbenchPage, "harness experiment": harnessesPage, "agent run": agentPage,
   };
   return view.kind && new Map(Object.entries({
     overview: overviews[view.kind], questions: questionsPage, question: questionPage, sources: sourcesPage, source: sourcePage,
-    findings: findingsPage, finding: findingPage, function: functionPage, sample: samplePage,
+    findings: findingsPage, finding: findingPage, function: functionPage, sample: samplePage, round: roundPage,
   })).get(view.page);
 }
 
 async function tabs(view) {
   if (!view.kind) return [];
   const stamps = await view.stampsOf();
-  const section = { question: "questions", source: "sources", finding: "findings", function: "overview", sample: "overview" }[view.page] ?? view.page;
+  const section = { question: "questions", source: "sources", finding: "findings", function: "overview", sample: "overview", round: "overview" }[view.page] ?? view.page;
   const names = { overview: "Overview", questions: "Questions", sources: "Source", findings: "Findings" };
   return Object.keys(names).filter((page) => page in stamps).map((page, i) =>
     set(shortcut(String(i + 1), link(view.route(page), names[page])), page === section ? { "aria-current": "page" } : {}));
