@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"branchflip/internal/builder"
@@ -37,6 +38,7 @@ func (scriptedGate) Check(_ context.Context, c harness.Candidate) (*harness.Verd
 			NewLines: []harness.FileLines{{File: fileName, Ranges: [][2]int{{12, 14}, {20, 20}}}},
 		}
 	}
+	v.Logs = []string{"build.log"}
 	stored, err := json.Marshal(v)
 	return v, errors.Join(err, os.WriteFile(filepath.Join(c.Dir, harness.VerdictFile), stored, 0o666),
 		os.WriteFile(filepath.Join(c.Dir, "build.log"), []byte("\x1b[31m"+markup), 0o666))
@@ -68,6 +70,8 @@ func readHarnesses(t *testing.T, b *browser) {
 	b.expect("[aria-label=Harness]", markup, "mended();")
 	b.expect("[aria-label=Prompt]", "crash please")
 	b.expect("tbody td", fileName+"|4|12–14, 20")
+	b.visit(strings.Replace(eval[string](b, "location.hash"), "sample/0", "sample/7", 1)) // as when others have come before it
+	b.expect("h1", "Sample 1")
 }
 
 func readAgentRun(t *testing.T, b *browser) {

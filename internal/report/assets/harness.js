@@ -13,7 +13,7 @@ async function harnessesPage(view) {
   const usage = samples.flatMap((s) => s.attempts).map((a) => a.usage), rate = (value, tone) => [percent(value), meter(value, tone)];
   return [
     heading(`Harnesses by ${settings.model}`, functions.some((f) => !f.finished && !f.error) && badge("unfinished"),
-      `${duration(settings.run_seconds)} of fuzzing each`, `up to ${plural(settings.max_repairs, "repair")}`),
+      `each fuzzed for ${duration(settings.run_seconds)}${settings.runs ? ` or ${plural(settings.runs, "input")}` : ""}`, `up to ${plural(settings.max_repairs, "repair")}`),
     tiles(["Functions with a harness", whole(functions.filter((f) => f.accepted).length), `of ${whole(functions.length)}`],
       ["Accepted samples", whole(total(functions.map((f) => f.accepted))), `of ${whole(samples.length)}`],
       ["Candidate bugs", whole(total(functions.map((f) => f.found_bugs)))],
@@ -27,9 +27,17 @@ async function harnessesPage(view) {
 // firstSample returns the number of the data file of a function's first sample.
 const firstSample = (functions, n) => total(functions.slice(0, n).map((f) => f.best.length));
 
+// pin keeps a page on the item with its id, since numbers shift while an experiment runs.
+function pin(view, ids) {
+  if (view.query.has("id")) view.number = ids.indexOf(view.query.get("id"));
+  if (!(view.number in ids)) throw new Error(`There is no such ${view.page}.`);
+  view.shown = () => view.remember("id", ids[view.number]);
+}
+
 async function functionPage(view) {
-  const { functions } = await view.load("overview"), f = functions[view.number];
-  if (!f) throw new Error("There is no such function.");
+  const { functions } = await view.load("overview");
+  pin(view, functions.map((f) => f.id));
+  const f = functions[view.number];
   return [
     h("div.spread", heading(h("code", f.subject), f.project, !f.finished && badge("unfinished")),
       pager(view.number, functions.length, (n) => view.route("function", n), `${view.number + 1} of ${functions.length}`)),
@@ -73,7 +81,9 @@ function attemptFold(attempt, { texts, verdicts }, open) {
 }
 
 async function samplePage(view) {
-  const { functions } = await view.load("overview"), evidence = await view.load("sample", view.number);
+  const { functions } = await view.load("overview");
+  pin(view, functions.flatMap((f) => (f.samples ?? []).map((sample) => `${f.id}.${sample.number}`)));
+  const evidence = await view.load("sample", view.number);
   const n = functions.findLastIndex((_, i) => firstSample(functions, i) <= view.number), f = functions[n], i = view.number - firstSample(functions, n);
   const sample = f.samples[i], best = bestAttempt(f, i);
   return [
