@@ -59,17 +59,27 @@ func run() int {
 }
 
 func newRootCommand() *cobra.Command {
-	root := group("branchflip", "Questions and true rewards for LLM-guided fuzzing",
-		newDemoCommand(), newDoctorCommand(), newCoverCommand(), newQuestionsCommand(),
+	cobra.EnableCommandSorting = false
+	root := group("branchflip", "Questions and true rewards for LLM-guided fuzzing")
+	section := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+		}
+		root.AddCommand(commands...)
+	}
+	section("Start", newDemoCommand(), newDoctorCommand())
+	section("Fuzz your project", newInitCommand(), newCreateCommand(), newBuildCommand(),
+		newRunCommand(), newReplayCommand(), newFindingsCommand(), newCoverCommand())
+	section("Train a model", newQuestionsCommand(),
 		group("reward", "Score answers by running them",
 			newRewardTestCommand(), newRewardScoreCommand(), newRewardExplainCommand(), newRewardServeCommand()),
 		group("dataset", "Make datasets for reinforcement learning", newDatasetExportCommand()),
-		newEvalCommand(), newFuzzCommand(), newFuzzbenchCommand(),
-		newInitCommand(), newCreateCommand(), newBuildCommand(), newRunCommand(), newReplayCommand(), newFindingsCommand(),
+		newEvalCommand())
+	section("Fuzz with a model", newFuzzCommand(), newFuzzbenchCommand(),
 		group("harness", "Have a model write harnesses, and prove them by coverage",
-			newHarnessBenchCommand(), newHarnessGenCommand(), newHarnessAgentCommand(), newHarnessCRSCommand(), newHarnessAdoptCommand()),
-		newReportCommand(),
-	)
+			newHarnessBenchCommand(), newHarnessGenCommand(), newHarnessAgentCommand(), newHarnessCRSCommand(), newHarnessAdoptCommand()))
+	section("See the results", newReportCommand())
 	root.Long = `branchflip runs a coverage binary over a corpus, turns the branches that no seed
 flips into questions for a language model, and scores answers by running them.`
 	root.Example = `  branchflip demo

@@ -32,6 +32,13 @@ func TestReadme(t *testing.T) {
 	follow(t, "README.md", dir, `make() { [ "$1" != test ] || set -- -n test; command make -o build -o deps-demo "$@"; }`)
 }
 
+func TestTutorial(t *testing.T) {
+	t.Parallel()
+	cctest.Tool(t, "cmake")
+	cctest.Tool(t, "afl-fuzz")
+	follow(t, "docs/tutorial.md", t.TempDir(), "")
+}
+
 // follow does in dir what a page says. A block of sh is run line by line, and each must succeed unless its
 // comment says "exits with N". A block of text must be in the output of the block before, but for numbers
 // and what "..." stands for. Any other block is a file, named at the end of the paragraph before it.
