@@ -230,7 +230,12 @@ func printBuilt(targets []config.Target, outputs []*builder.Output) {
 			printf("  %-11s %s\n", "dictionary", nearby(target.Dict))
 		}
 	}
-	if len(targets) > 0 {
-		notef("\nNext: fuzz with `branchflip run %s`, or see what the seeds reach with `branchflip cover --target %[1]s`.", findings.Quote(targets[0].Name))
+	if len(targets) == 0 {
+		return
 	}
+	first, more := targets[0], ""
+	if first.Program != "" && len(first.Corpus) > 0 {
+		more = ", or see what the seeds reach with `branchflip cover --target " + findings.Quote(first.Name) + "`"
+	}
+	notef("\nNext: fuzz with `branchflip run %s`%s.", findings.Quote(first.Name), more)
 }

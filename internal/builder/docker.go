@@ -35,15 +35,7 @@ func (p *docker) gather(j *job) error {
 	if err := p.read(j); err != nil {
 		return err
 	}
-	for _, step := range p.copies { // so that a change to the project's files is noticed
-		if err := p.copy(j, step); err != nil {
-			return err
-		}
-	}
-	copied := maps.Clone(j.tree.entries)
-	err := p.addSources(j, p.mainClone())
-	maps.Copy(j.tree.entries, copied) // which Docker copies over the clone
-	return err
+	return p.addInputs(j, p.mainClone())
 }
 
 func (p *docker) build(ctx context.Context, j *job) ([]string, error) {

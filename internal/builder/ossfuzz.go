@@ -36,13 +36,8 @@ func (p *ossFuzz) gather(j *job) error {
 	if j.recipe.Source == "" && main.url != "" && j.recipe.Sources[strings.TrimPrefix(main.to, containerSrc+"/")] == "" {
 		return fmt.Errorf("the project %s needs its sources: run `git clone %s`, and name that directory with --source or the build's key source", p.name, main.url)
 	}
-	if err := p.addSources(j, main); err != nil {
+	if err := p.addInputs(j, main); err != nil {
 		return err
-	}
-	for _, step := range p.copies {
-		if err := p.copy(j, step); err != nil {
-			return err
-		}
 	}
 	p.noteGaps(j, main)
 	return nil
@@ -115,10 +110,11 @@ func (p *ossFuzz) mainClone() clone {
 	return clone{to: filepath.Join(containerSrc, p.name)}
 }
 
-func (p *ossFuzz) addSources(j *job, main clone) error {
+// addInputs adds what stands for the downloads, and then what the Dockerfile copies.
+func (p *ossFuzz) addInputs(j *job, main clone) error {
 	place, inside := below(containerSrc, main.to)
 	if !inside {
-		return fmt.Errorf("the Dockerfile of %s clones its sources to %s, outside $SRC: build it in Docker, with --helper", p.name, main.to)
+		return fmt.Errorf("the Dockerfile of %s clones its sources to %s, outside $SRC: clone them below it", p.name, main.to)
 	}
 	j.output.Source = filepath.Join(j.output.Src, place)
 	if j.recipe.Source != "" {
@@ -128,6 +124,11 @@ func (p *ossFuzz) addSources(j *job, main clone) error {
 	}
 	for _, to := range slices.Sorted(maps.Keys(j.recipe.Sources)) {
 		if err := j.tree.add(j.recipe.Sources[to], to); err != nil {
+			return err
+		}
+	}
+	for _, step := range p.copies {
+		if err := p.copy(j, step); err != nil {
 			return err
 		}
 	}

@@ -82,8 +82,12 @@ func Run(ctx context.Context, cmd *exec.Cmd, limits Limits) error {
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	ended := make(chan error, 1)
-	go func() { ended <- cmd.Wait() }()
+	var result error
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		result = cmd.Wait()
+	}()
 	var deadline <-chan time.Time
 	if limits.Timeout > 0 {
 		deadline = time.After(limits.Timeout)
@@ -91,8 +95,8 @@ func Run(ctx context.Context, cmd *exec.Cmd, limits Limits) error {
 	var broken error
 	for ticks := time.Tick(watchInterval); broken == nil; {
 		select {
-		case err := <-ended:
-			return err
+		case <-ended:
+			return result
 		case <-ctx.Done():
 			broken = ctx.Err()
 		case <-deadline:

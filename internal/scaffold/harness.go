@@ -29,16 +29,18 @@ var (
 	languages   = map[string]string{".c": "c", ".cc": "cpp", ".cpp": "cpp", ".cxx": "cpp"}
 )
 
-// harnessText takes the name and the linkage.
-const harnessText = `// A fuzz test. Run it with: branchflip run %[1]s
-// Sample inputs in %[1]s_seed_corpus/, beside this file, give the fuzzer a start.
+// harnessText takes the name and the linkage. It passes as C89 with all warnings on.
+const harnessText = `/* A fuzz test. Run it with: branchflip run %[1]s
+ * Sample inputs in %[1]s_seed_corpus/, beside this file, give the fuzzer a start. */
 #include <stddef.h>
 #include <stdint.h>
 
-// This is called over and over with new data, which does not end in a zero byte.
-// Free what you allocate, and keep nothing from one call to the next.
-%[2]sint LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-  // Call the code to test here, as in parse(data, size). An assert makes a wrong result a finding too.
+%[2]sint LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+/* This is called over and over with new data, which does not end in a zero byte.
+ * Free what you allocate, and keep nothing from one call to the next. */
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+  /* Call the code to test here, as in parse(data, size). An assert makes a wrong result a finding too. */
   (void)data;
   (void)size;
   return 0;
@@ -126,7 +128,7 @@ func mainLanguage(dir string) string {
 
 var (
 	includesModule = regexp.MustCompile(`(?im)^\s*(include\s*\(.*branchflip|find_package\s*\(\s*cifuzz)`)
-	addsLibrary    = regexp.MustCompile(`(?im)^\s*add_library\s*\(\s*([\w.+${}-]+)`)
+	addsLibrary    = regexp.MustCompile(`(?im)^\s*add_library\s*\(\s*"?([\w.+${}-]+)`)
 	enablesCXX     = regexp.MustCompile(`\bCXX\b`)
 	enablesC       = regexp.MustCompile(`\sC[\s)]`)
 )

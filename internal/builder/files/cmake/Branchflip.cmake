@@ -26,6 +26,7 @@ function(add_fuzz_test name)
 
   get_property(module GLOBAL PROPERTY BRANCHFLIP_MODULE_DIR)
   target_sources("${name}" PRIVATE "${module}/replayer.c")
+  set_source_files_properties("${module}/replayer.c" PROPERTIES COMPILE_OPTIONS -w)
   if(NOT CMAKE_C_COMPILER_LOADED)
     set_source_files_properties("${module}/replayer.c" PROPERTIES LANGUAGE CXX)
   endif()
