@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"time"
 
@@ -86,6 +87,9 @@ func configuredProject(path string) (harness.Project, error) {
 		return harness.Project{}, err
 	}
 	recipe, _, err := file.Recipe("")
+	if names := file.TargetNames(); err != nil && len(names) > 0 { // its command builds one fuzzer at a time
+		recipe, _, err = file.Recipe(names[max(0, slices.IndexFunc(names, func(name string) bool { return file.Targets[name].Build == nil }))])
+	}
 	if err != nil {
 		return harness.Project{}, err
 	} else if recipe == nil {
@@ -93,12 +97,17 @@ func configuredProject(path string) (harness.Project, error) {
 	}
 	project := harness.Project{Recipe: *recipe, Seeds: map[string][]string{}, StateDir: file.StateDir()}
 	for _, name := range file.TargetNames() {
-		if file.Targets[name].Build != nil {
+		own := file.Targets[name].Build
+		if own != nil && !own.Contained {
 			continue
 		}
 		target, err := file.Resolve(name)
 		if err != nil {
 			return project, err
+		}
+		if own != nil && target.Build != nil {
+			project.Adopted = append(project.Adopted, target)
+			continue
 		}
 		for _, seeds := range target.Corpus {
 			if _, err := os.Stat(seeds); err == nil && target.Build != nil {

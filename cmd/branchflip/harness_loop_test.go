@@ -65,6 +65,10 @@ func TestFromBenchToAFL(t *testing.T) {
 		t.Fatal(err)
 	}
 
+	if after := run(append([]string{"harness", "bench"}, limits...)...); !strings.Contains(after, "cJSON_Minify") || strings.Contains(after, `"cJSON_Print"`) {
+		t.Errorf("the adopted harness does not count:\n%s", after)
+	}
+
 	const unreachable = `"function":"print_`
 	run("build", "parse_fuzzer", "--variant", "coverage")
 	if before := run("questions", "--target", "parse_fuzzer", "--all"); before == "" || strings.Contains(before, unreachable) {

@@ -27,11 +27,11 @@ func Winners(dir string) (winners []*Verdict, err error) {
 		if err != nil || !d.IsDir() {
 			return err
 		}
+		if slices.Contains(notOurs, d.Name()) {
+			return fs.SkipDir
+		}
 		v, err := LoadVerdict(filepath.Clean(path))
 		if errors.Is(err, fs.ErrNotExist) {
-			if slices.Contains(notOurs, d.Name()) && path != dir+string(filepath.Separator) {
-				return fs.SkipDir
-			}
 			return nil
 		} else if err != nil {
 			return err
@@ -55,7 +55,7 @@ func Winners(dir string) (winners []*Verdict, err error) {
 }
 
 // notOurs are the directories that an agent wrote to, so a verdict in them is not the gate's.
-var notOurs = []string{"harness-proj", "fuzz-proj", "target-source", ".branchflip", ".git"}
+var notOurs = []string{"harness-proj", "fuzz-proj", "target-source"}
 
 func (v *Verdict) beats(earlier *Verdict) bool {
 	if !v.Replaces {
@@ -178,7 +178,8 @@ func (v *Verdict) copyTo(home string) error {
 	}
 	verdict, err := os.ReadFile(filepath.Join(v.Dir, VerdictFile))
 	if err == nil {
-		err = os.WriteFile(filepath.Join(staged, VerdictFile), verdict, 0o666)
+		// The config may lie in the sources, whose other builds must not get these files.
+		err = errors.Join(os.WriteFile(filepath.Join(staged, VerdictFile), verdict, 0o666), os.WriteFile(filepath.Join(staged, ".branchflip-ignore"), nil, 0o666))
 	}
 	if err != nil {
 		return err

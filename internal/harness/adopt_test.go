@@ -44,7 +44,7 @@ func TestWinnersAndRefusals(t *testing.T) {
 	rejected := store("a/1", 90, reject(InputIgnored, "Constant."))
 	worse, best := store("a/2", 5, nil), store("a/3", 9, nil)
 	store("a/4", 7, nil)
-	store("harness-proj/forged", 99, nil)
+	store("round-1/files/fuzz-proj", 99, nil)
 	if winners := must(Winners(dir)); len(winners) != 1 || winners[0].Dir != best.Dir {
 		t.Errorf("%+v", winners)
 	}

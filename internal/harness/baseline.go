@@ -17,6 +17,12 @@ import (
 // baseline is what the existing harnesses make of the library.
 type baseline struct{ covered, all lineSet }
 
+// existing is the coverage build of a harness that the project has.
+type existing struct {
+	builder.Fuzzer
+	built *builder.Output
+}
+
 // storedBaseline is a cache: one that cannot be read is made again.
 type storedBaseline struct {
 	Version int         `json:"version"`
@@ -28,7 +34,7 @@ func (g *Gate) loadBaseline(ctx context.Context) error {
 	hash, seeds := sha256.New(), map[string][][]byte{}
 	_, _ = fmt.Fprintln(hash, g.options.RunTime, g.options.Runs)
 	for _, f := range g.coverage.Fuzzers {
-		seeds[f.Name] = g.seedsOf(f.Name)
+		seeds[f.Name], g.existing = g.seedsOf(f.Name), append(g.existing, existing{f, g.coverage})
 		for _, path := range append([]string{f.Path, f.Dict}, f.Objects...) {
 			data, _ := os.ReadFile(path) // running it will tell what is wrong
 			_, _ = fmt.Fprintln(hash, f.Name, f.Args, inputName(data))
@@ -45,7 +51,7 @@ func (g *Gate) loadBaseline(ctx context.Context) error {
 	}
 
 	g.baseline = baseline{lineSet{}, lineSet{}}
-	for _, f := range g.coverage.Fuzzers {
+	for _, f := range g.existing {
 		g.notef("Fuzzing the existing harness %s for %s, as a baseline", f.Name, g.allowance())
 		inputs, err := g.fuzzExisting(ctx, f.Name, seeds[f.Name])
 		if err == nil {
@@ -57,6 +63,25 @@ func (g *Gate) loadBaseline(ctx context.Context) error {
 	}
 	data, _ := json.Marshal(storedBaseline{Version, g.baseline.covered.ranges(), g.baseline.all.ranges()})
 	return atomicfile.WriteBytes(path, data)
+}
+
+// addAdopted adds to the baseline. These harnesses have had their time, so their corpora are only replayed.
+func (g *Gate) addAdopted(ctx context.Context) error {
+	for _, target := range g.project.Adopted {
+		built, err := g.build(ctx, *target.Build, builder.Coverage, builder.Options{Dir: target.BuildDir})
+		if err != nil {
+			return fmt.Errorf("building the adopted harness %s, to see what it covers: %w", target.Name, err)
+		}
+		f, found := built.Fuzzer(target.Fuzzer)
+		if !found {
+			return target.CheckBuilt(builder.Coverage)
+		}
+		g.existing = append(g.existing, existing{f, built})
+		if err := g.coverExisting(ctx, existing{f, built}, readSeeds(false, target.Corpus...), g.baseline.covered, g.baseline.all); err != nil {
+			return fmt.Errorf("measuring the adopted harness %s: %w", target.Name, err)
+		}
+	}
+	return nil
 }
 
 func (g *Gate) allowance() string {
@@ -113,15 +138,15 @@ func (g *Gate) fuzzExisting(ctx context.Context, name string, seeds [][]byte) ([
 }
 
 // coverExisting adds the lines that an existing harness runs for some inputs.
-func (g *Gate) coverExisting(ctx context.Context, f builder.Fuzzer, inputs [][]byte, covered, all lineSet) error {
-	target, err := g.open(ctx, g.coverage, f)
+func (g *Gate) coverExisting(ctx context.Context, f existing, inputs [][]byte, covered, all lineSet) error {
+	target, err := g.open(ctx, f.built, f.Fuzzer)
 	if err != nil {
 		return err
 	}
 	defer target.Close()
 	total, err := sum(ctx, target, inputs, nil)
 	if err == nil {
-		g.libraryOf(g.coverage, target).addLines(total, covered, all)
+		g.libraryOf(f.built, target).addLines(total, covered, all)
 	}
 	return err
 }

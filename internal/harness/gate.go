@@ -16,6 +16,7 @@ import (
 
 	"branchflip/internal/atomicfile"
 	"branchflip/internal/builder"
+	"branchflip/internal/config"
 	"branchflip/internal/harness/benchmark"
 )
 
@@ -28,6 +29,8 @@ type Project struct {
 	Recipe builder.Recipe // with absolute paths
 	// Seeds has more inputs for the existing harnesses, by their binaries' names.
 	Seeds map[string][]string
+	// Adopted are the targets that were made of new harnesses. What their corpora cover is not new either.
+	Adopted []config.Target
 	// StateDir is the project's .branchflip. The gate keeps its builds and baselines
 	// in the subdirectory harness, and candidate bugs in findings.
 	StateDir string
@@ -57,6 +60,7 @@ type Gate struct {
 	fuzzing, coverage *builder.Output
 	noCoverage        error
 	baseline          baseline
+	existing          []existing
 }
 
 // Open builds the project as it is, and measures its harnesses unless that has been done with these options.
@@ -78,6 +82,7 @@ func Open(ctx context.Context, project Project, options Options) (_ *Gate, err e
 	if err := os.MkdirAll(g.dir, 0o777); err != nil {
 		return nil, err
 	}
+	g.sweep()
 	original := builder.Options{Dir: filepath.Join(g.dir, "original"), Started: func(log string) {
 		g.notef("Building %s as it is (log: %s)", project.Name, log)
 	}}
@@ -90,7 +95,10 @@ func Open(ctx context.Context, project Project, options Options) (_ *Gate, err e
 	} else if err != nil {
 		return nil, err
 	}
-	return g, g.loadBaseline(ctx)
+	if err := g.loadBaseline(ctx); err != nil {
+		return nil, err
+	}
+	return g, g.addAdopted(ctx)
 }
 
 func (g *Gate) notef(format string, args ...any) {
@@ -113,6 +121,16 @@ func (g *Gate) scratch() (string, func(), error) {
 		return "", nil, err
 	}
 	return dir, func() { _ = os.RemoveAll(dir) }, nil
+}
+
+// sweep removes the scratch directories that killed commands left. A recent one may be in use.
+func (g *Gate) sweep() {
+	entries, _ := os.ReadDir(g.dir)
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && strings.HasPrefix(entry.Name(), "try-") && time.Since(info.ModTime()) > 48*time.Hour {
+			_ = os.RemoveAll(filepath.Join(g.dir, entry.Name()))
+		}
+	}
 }
 
 // Base returns the build of the unchanged project. Its sources may be read, not changed.

@@ -99,8 +99,11 @@ func testCandidates(t *testing.T, g *Gate) {
 		{name: "a copy of the same name", function: "words_score", want: FunctionNotRun,
 			before: "#define words_score own\nstatic int own(const char *s, size_t n) { return n && *s; }", body: "sink = words_score(data, size) + words_count(data, size);"},
 		{name: "a constant behind branches", function: "words_score", want: InputIgnored,
-			body: `words_count(data, size); for (size_t i = 0; i < size % 5; i++) if (data[i] & 1) words_score("a 1", 3);`},
-		{name: "chance", function: "words_score", body: `words_count(data, size); words_score("a 1 b 2", getpid() % 7);`, want: InputIgnored},
+			body: `words_count(data, size); for (size_t i = 0; i < size % 5; i++) if (data[i] & 1) words_score("a 1 b 2", getpid() % 7);`},
+		{name: "a hang", body: "while (size > 3) sleep(1);", want: HarnessHangs},
+		{name: "a leftover of the last build", before: "#if !__has_include(\"../out/count_fuzzer\")
+#error gone
+#endif", body: "words_score(data, size);", want: CleanBuildFailed, words: "gone"},
 		{name: "a freed copy", function: "words_length", want: CrashInHarness, words: "released at",
 			body: "char *s = words_copy(data, size);\nif (*s < 0) words_free(s);\nsink = words_length(s);\nwords_free(s);"},
 		{name: "no terminator", function: "words_length", body: "if (size > 3) sink = words_length(data);", want: CrashAtStartup, words: "whatever the input"},

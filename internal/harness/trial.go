@@ -254,7 +254,7 @@ func (t *trial) countLines(ctx context.Context, total []uint64) (lineSet, error)
 	v.CoveredLines, v.TotalLines = len(fresh), len(all)
 	maps.DeleteFunc(fresh, func(l line, _ bool) bool { return t.baseline.covered[l] })
 	// Luck or better seeds would give even a copy of an existing harness new lines, so those get this corpus too.
-	for _, f := range t.coverage.Fuzzers {
+	for _, f := range t.existing {
 		if len(fresh) == 0 {
 			break
 		}
