@@ -18,15 +18,16 @@ import (
 
 // projectFlags name the project of a harness command, and say how its harnesses are tried.
 type projectFlags struct {
-	config, dir, source string
-	options             harness.Options
+	config, dir string
+	sources     []string
+	options     harness.Options
 }
 
 func addProjectFlags(cmd *cobra.Command) *projectFlags {
 	p, flags := &projectFlags{}, cmd.Flags()
 	flags.StringVar(&p.config, "config", "", "config `file` with a build section (default: the nearest "+config.FileName+")")
 	flags.StringVar(&p.dir, "project", "", "OSS-Fuzz project `directory`, in place of a config")
-	flags.StringVar(&p.source, "source", "", "source `directory`, for the repository that the project clones")
+	flags.StringArrayVar(&p.sources, "source", nil, "source `directory`; PATH=DIR stands for another download to $SRC/PATH (repeatable)")
 	cmd.MarkFlagsMutuallyExclusive("project", "config")
 	_ = cmd.MarkFlagFilename("config", "yaml", "yml")
 	addGateFlags(cmd, &p.options)
@@ -73,9 +74,11 @@ func (p *projectFlags) project() (project harness.Project, err error) {
 			return project, err
 		}
 	}
-	if p.source != "" {
-		project.Recipe.Source = absolute(p.source)
+	given, err := (&recipeFlags{sources: p.sources}).recipe()
+	if err != nil {
+		return project, err
 	}
+	project.Recipe = project.Recipe.With(given)
 	project.Name = project.Recipe.Name()
 	return project, nil
 }
