@@ -20,10 +20,6 @@ func originalOf(target config.Target) func(path string) string {
 	return func(path string) string {
 		for _, output := range outputs {
 			copied := filepath.Join(output.Prefix, path)
-			// A build may have known its directory by another name.
-			if _, below, found := strings.Cut(path, "/"+string(output.Variant)+"/"+filepath.Base(output.Src)+"/"); found {
-				copied = filepath.Join(output.Src, below)
-			}
 			for _, dirs := range [][2]string{{output.Source, target.Build.Source}, {output.Src, target.Build.Project}, {output.Src, output.Src}} {
 				below, inside := strings.CutPrefix(copied, dirs[0]+"/")
 				if _, err := os.Stat(filepath.Join(dirs[1], below)); err == nil && inside && dirs[1] != "" {

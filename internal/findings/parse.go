@@ -136,7 +136,7 @@ func (r *Report) placeAt(file, line, column string) {
 }
 
 var (
-	assertionLine = regexp.MustCompile("(?m)^.*?: (.+?):(\\d+): .*: (Assertion .*' failed)\\.$")
+	assertionLine = regexp.MustCompile(`(?m)^.*?: (.+?):(\d+): .*: (Assertion .*' failed)\.$`)
 	panicLines    = regexp.MustCompile(`(?m)^thread .* panicked at (.+):(\d+):(\d+):\n(.*)`)
 	uncaughtLines = regexp.MustCompile(`terminat\w+ (?:called after throwing an instance|(?:due to|with) uncaught exception) of (?:type )?(.*(?:\n +what\(\):.*)?)`)
 )
