@@ -66,6 +66,7 @@ func newCoverCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		coverage.Locate = inUsersTree(target, coverage.Locate)
 		if *asJSON {
 			files, total := coverage.Summaries()
 			return printJSON(map[string]any{"files": files, "total": total})

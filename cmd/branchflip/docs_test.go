@@ -54,7 +54,7 @@ func TestLinksLeadSomewhere(t *testing.T) {
 
 // The help's examples are checked too, since the command reference holds them.
 func TestDocumentedCommandsAndFlagsExist(t *testing.T) {
-	lines := regexp.MustCompile("(?m)(?:^ {2,}|^\\$ |^|`|bin/|\\| )branchflip ([a-z][^`|#\n]*)")
+	lines := regexp.MustCompile("(?m)(?:^ {2,}|^\\$ |^|`|bin/|[|&] )branchflip ([a-z][^`|&#\n]*)")
 	code := regexp.MustCompile("(?ms)^```sh\n.*?^```|^ {2,}branchflip [^\n]*|`[^`\n]+`")
 	quoted := regexp.MustCompile(`'[^']*'|"[^"]*"| -- .*`)
 	root, checked := newRootCommand(), 0

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
 	"strings"
@@ -28,5 +29,20 @@ func originalOf(target config.Target) func(path string) string {
 			}
 		}
 		return path
+	}
+}
+
+// inUsersTree makes locate name the user's file in place of a build's copy, unless it has been edited since.
+func inUsersTree(target config.Target, locate func(built string) (string, bool)) func(string) (string, bool) {
+	original := originalOf(target)
+	return func(built string) (string, bool) {
+		path, selected := locate(built)
+		if own := original(built); selected && own != built {
+			copied, _ := os.ReadFile(path)
+			if text, err := os.ReadFile(own); err == nil && bytes.Equal(text, copied) {
+				path = own
+			}
+		}
+		return path, selected
 	}
 }
