@@ -106,7 +106,10 @@ func writeLargeResults(b *testing.B, dir string) {
 // writeJournal gives each question one reply, a second after the last.
 func writeJournal(w io.Writer, all iter.Seq2[*questions.Question, error]) error {
 	encoder, n := json.NewEncoder(w), 0
-	for q := range all {
+	for q, err := range all {
+		if err != nil {
+			return err
+		}
 		n++
 		ask := &campaign.Ask{ID: q.ID, Status: worstFirst[n%len(worstFirst)], Reply: model.Reply{Text: rewards.Format(append([]byte("1+"), q.Seed...))}}
 		for _, event := range []campaign.Event{{Question: q}, {Ask: ask}, {Coverage: &campaign.Coverage{Total: n, Fuzzer: n}}} {

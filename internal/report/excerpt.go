@@ -52,7 +52,7 @@ func (d directory) readText(name string) string {
 		return "Not shown: " + err.Error()
 	}
 	defer func() { _ = f.Close() }()
-	var text io.Reader = io.LimitReader(f, maxText)
+	text := io.LimitReader(f, maxText)
 	if info.Size() > maxText {
 		text = io.MultiReader(io.LimitReader(f, maxText/2), strings.NewReader(gap), io.NewSectionReader(f, info.Size()-maxText/2, maxText/2))
 	}
