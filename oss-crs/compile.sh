@@ -5,7 +5,7 @@ export SANITIZER=${1:?name the build: address or coverage} FUZZING_ENGINE=libfuz
 
 # oss-crs passes a compose file's additional_env on to builds, and an agent writes their scripts.
 for name in $(compgen -e); do
-  case _${name^^} in *_KEY | *_TOKEN | *_SECRET | *_PASSWORD) unset "$name" ;; esac
+  case ${name^^} in *KEY* | *TOKEN* | *SECRET* | *PASSWORD* | *CREDENTIAL*) unset "$name" ;; esac
 done
 
 if ! compile; then

@@ -68,6 +68,9 @@ Crashes become findings, and make the exit status 3.`,
 		if err := f.check(); err != nil {
 			return err
 		}
+		if _, err := models.config(f.targets); err != nil { // before a build
+			return err
+		}
 		target, err := f.targets.one()
 		if err != nil {
 			return err

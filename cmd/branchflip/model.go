@@ -9,6 +9,7 @@ import (
 
 	"branchflip/internal/builtin"
 	"branchflip/internal/model"
+	"branchflip/internal/sandbox"
 	"branchflip/internal/solver"
 )
 
@@ -109,6 +110,7 @@ func findModel(targets *targetFlags, name string) (_ model.Config, others []stri
 	return model.Config{}, others, err
 }
 
+// override must be called before anything is built, since it keeps the key from builds.
 func (m *modelFlags) override(c model.Config) model.Config {
 	given := m.given
 	c.Name, c.Provider = given.Name, cmp.Or(given.Provider, c.Provider)
@@ -120,6 +122,7 @@ func (m *modelFlags) override(c model.Config) model.Config {
 	if given.APIKeyEnv != "" || given.APIKeyFile != "" {
 		c.APIKeyEnv, c.APIKeyFile, c.APIKeyCommand = given.APIKeyEnv, given.APIKeyFile, nil
 	}
+	c.APIKeyEnv = sandbox.GuardKey(c.APIKeyEnv)
 	if m.flags.Changed("temperature") {
 		c.Temperature = &m.temperature
 	}

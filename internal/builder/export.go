@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"branchflip/internal/sandbox"
 )
 
 var packageName = regexp.MustCompile(`^[a-z0-9][a-z0-9+.:=~-]*$`)
@@ -63,7 +65,7 @@ func Export(recipe Recipe, fuzzer, dir string) (packages []string, err error) {
 var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 
 func exportLine(name, value string) string {
-	if !variableName.MatchString(name) || secret.MatchString(name) {
+	if !variableName.MatchString(name) || sandbox.NamedLikeKey(name) {
 		return ""
 	}
 	return "export " + name + "=" + value + "\n"

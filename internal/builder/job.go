@@ -191,7 +191,6 @@ func (j *job) limits() sandbox.Limits {
 }
 
 var (
-	secret      = regexp.MustCompile(`(?i)^[^=]*(KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL)`)
 	proxy       = regexp.MustCompile(`(?i)^(https?|no)_proxy=`)
 	makeSetting = regexp.MustCompile(`^(MAKE\w*|MFLAGS|AFL_\w+)=`)
 )
@@ -206,7 +205,7 @@ func (j *job) searchPath() string {
 // environment returns the build's variables. Of two values for a name, the later one counts.
 func (j *job) environment() []string {
 	tmp, tools := j.aliased(filepath.Join(j.dir, tmpDir)), j.aliased(filepath.Join(j.dir, toolsDir))
-	env := slices.DeleteFunc(os.Environ(), func(entry string) bool { return secret.MatchString(entry) || makeSetting.MatchString(entry) })
+	env := slices.DeleteFunc(sandbox.KeylessEnviron(), makeSetting.MatchString)
 	if j.recipe.Helper != "" {
 		return env
 	}

@@ -10,6 +10,7 @@ import (
 // A shorter value is a placeholder such as "EMPTY", which source code may contain.
 const minSecretLen = 12
 
+// secretName is narrower than sandbox.NamedLikeKey, since a file that holds such a value is refused.
 var secretName = regexp.MustCompile(`(?i)(^|_)(KEY|TOKEN|SECRET|PASSWORD)$`)
 
 // secrets are the keys that an agent could come by, and repeat.
@@ -39,12 +40,4 @@ func (s secrets) hide(text string) string {
 
 func (s secrets) in(text string) bool {
 	return slices.ContainsFunc(s, func(secret string) bool { return strings.Contains(text, secret) })
-}
-
-// KeylessEnviron returns our environment without the variables that are named like keys.
-func KeylessEnviron() []string {
-	return slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		name, _, _ := strings.Cut(variable, "=")
-		return secretName.MatchString(name)
-	})
 }

@@ -15,6 +15,7 @@ import (
 	"branchflip/internal/builder"
 	"branchflip/internal/harness"
 	"branchflip/internal/harness/agent"
+	"branchflip/internal/sandbox"
 )
 
 // projectMount is where oss-crs puts the project in each container of a CRS.
@@ -127,7 +128,7 @@ const program = "libCRS"
 // libCRS runs the framework's tool, which has no need of keys.
 func libCRS(ctx context.Context, args ...string) error {
 	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Env, cmd.WaitDelay = agent.KeylessEnviron(), time.Second
+	cmd.Env, cmd.WaitDelay = sandbox.KeylessEnviron(), time.Second
 	output, err := cmd.CombinedOutput()
 	if err == nil || ctx.Err() != nil {
 		return ctx.Err()
