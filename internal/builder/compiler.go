@@ -64,7 +64,7 @@ func instrumentation(recipe Recipe, variant Variant) compiler {
 	case LibFuzzer:
 		c.Flags = append(c.Flags, "-fsanitize=fuzzer-no-link")
 	case Coverage:
-		c.Flags, c.Sanitizer = append(c.Flags, "-fprofile-instr-generate", "-fcoverage-mapping", "-pthread"), "coverage"
+		c.Flags, c.Sanitizer = append(c.Flags, "-fprofile-instr-generate", "-fcoverage-mapping", "-fno-optimize-sibling-calls", "-pthread"), "coverage"
 	case AFL, CmpLog:
 		c.Engine = "afl"
 	case Replayer:
