@@ -44,7 +44,6 @@ An address that is not loopback needs a bearer token, from $%s or --token-file.`
 	tokenFile := flags.String("token-file", "", "`file` with the bearer token (default: $"+tokenVariable+")")
 	found := addFindingFlags(cmd)
 	flags.Lookup("findings").Usage += "; empty saves none"
-	flags.StringVar(&found.dir, "crashes", "", "another name for --findings `directory`")
 	flags.IntVar(&options.CacheSize, "cache-size", rewards.DefaultCacheSize, "results to remember; 0 is none")
 	flags.IntVar(&options.MaxPending, "max-pending", rewards.DefaultMaxPending, "items in progress above which requests get status 429")
 	withStdin := flags.Bool("exit-with-stdin", false, "stop when standard input ends, so as not to outlive a parent")
@@ -57,7 +56,7 @@ An address that is not loopback needs a bearer token, from $%s or --token-file.`
 		if options.Token, err = readToken(*tokenFile); err != nil {
 			return err
 		}
-		if found.dir == "" && (flags.Changed("findings") || flags.Changed("crashes")) {
+		if found.dir == "" && flags.Changed("findings") {
 			found = nil
 		}
 		ctx, stop := context.WithCancel(cmd.Context())

@@ -58,7 +58,7 @@ def score_directly(dataset: Path, questions: Path, lines: bytes) -> list[dict[st
 @contextmanager
 def serve(dataset: Path, *flags: str) -> Iterator[tuple[int, str]]:
     """Yield the process id and the URL of a service, which must exit cleanly afterwards."""
-    command = [*scorer_command(dataset, "serve"), "--listen", "127.0.0.1:0", "--exit-with-stdin", "--crashes=", *flags]
+    command = [*scorer_command(dataset, "serve"), "--listen", "127.0.0.1:0", "--exit-with-stdin", "--findings=", *flags]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
         assert process.stdout
         url = process.stdout.readline().strip()
