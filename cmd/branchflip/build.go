@@ -28,7 +28,7 @@ func addRecipeFlags(cmd *cobra.Command) *recipeFlags {
 	r, flags := &recipeFlags{}, cmd.Flags()
 	flags.StringVar(&r.project, "project", "", "OSS-Fuzz project `directory`, with a Dockerfile and a build.sh")
 	flags.StringArrayVar(&r.sources, "source", nil, "source `directory`; PATH=DIR stands for another download to $SRC/PATH (repeatable)")
-	flags.StringVar(&r.helper, "helper", "", "OSS-Fuzz's infra/helper.py, to build in Docker: a `file`")
+	flags.StringVar(&r.helper, "helper", "", "`path` of OSS-Fuzz's infra/helper.py, to build in Docker")
 	return r
 }
 

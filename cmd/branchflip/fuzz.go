@@ -48,7 +48,7 @@ Crashes become findings, and make the exit status 3.`,
 	f, models, flags := &fuzzFlags{targets: addTargetFlags(cmd), findings: addFindingFlags(cmd)}, addModelFlags(cmd), cmd.Flags()
 	flags.Lookup("jobs").Usage = "fuzzer processes, and inputs to measure at once (default: one fuzzer)"
 	flags.StringVarP(&f.engine.Out, "output", "o", "", "the fuzzer's output `directory` (default: .branchflip/campaigns/TARGET)")
-	flags.StringVar(&f.engine.Binary, "fuzz-binary", "", "the target as built with afl-clang-fast or -fsanitize=fuzzer: a `file`")
+	flags.StringVar(&f.engine.Binary, "fuzz-binary", "", "the target's `binary` as built with afl-clang-fast or -fsanitize=fuzzer")
 	flags.BoolVar(&f.attach, "attach", false, "join a fuzzer that someone else runs in the output directory")
 	flags.StringVar(&f.engine.Name, "engine", "", "`name` of the fuzzer, afl or libfuzzer (default: that of the binary, else afl)")
 	flags.StringArrayVar(&f.engine.Args, "fuzz-arg", nil, "`argument` for the fuzzer; give paths in full (repeatable)")
