@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"branchflip/internal/builder"
 	"branchflip/internal/campaign"
 	"branchflip/internal/config"
 	"branchflip/internal/engines"
@@ -139,6 +140,10 @@ func (f *fuzzFlags) prepare(target config.Target) (engine engines.Options, seeds
 		err = f.targets.makeStateDir(target)
 	}
 	f.results = cmp.Or(f.results, filepath.Join(engine.Out, "results"))
+	if f.engine.Out != "" && !f.attach {
+		err = builder.LeaveOut(engine.Out)
+	}
+	err = cmp.Or(err, builder.LeaveOut(f.results))
 	engine.Jobs, engine.LogDir = f.targets.jobs, filepath.Join(f.results, "fuzzer")
 	return engine, seeds, err
 }

@@ -100,6 +100,11 @@ func TestCache(t *testing.T) {
 	recipe, options := makeProject(t), Options{Dir: t.TempDir()}
 	recipe.Ignore = []string{"*.log"}
 	write := func(name, text string) func() { return func() { cctest.WriteFile(t, recipe.Source, name, text) } }
+	leaveOut := func(name string) {
+		if err := LeaveOut(filepath.Join(recipe.Source, name)); err != nil {
+			t.Fatal(err)
+		}
+	}
 	for _, step := range []struct {
 		name   string
 		change func()
@@ -110,6 +115,9 @@ func TestCache(t *testing.T) {
 		{"a file saved as it was", write("parse.c", library), true},
 		{"an ignored file", write("notes.log", ""), true},
 		{"a seed", write("fuzz_inputs/a", "a"), true},
+		{"results", func() { leaveOut("results"); write("results/a", "")() }, true},
+		{"a directory of sources", write("lib/a.c", ""), false},
+		{"results among them", func() { leaveOut("lib") }, true},
 		{"a header", write("parse.h", header+"\n"), false},
 		{"a variable", func() { recipe.Env = map[string]string{"A": "b"} }, false},
 		{"an overlay", func() { options.Overlay = map[string][]byte{"new/file": nil} }, false},

@@ -27,6 +27,21 @@ var neverCopied = []string{
 	".git", ".hg", ".svn", ".branchflip", ".branchflip-*", "branchflip.yaml", ".cifuzz-*", "CMakeCache.txt", "CMakeFiles",
 }
 
+// IgnoreFile keeps the directory that holds it out of every copy.
+const IgnoreFile = ".branchflip-ignore"
+
+// LeaveOut creates a directory for results that builds neither copy nor watch.
+// One that has files already is left as it is, since they may be sources.
+func LeaveOut(dir string) error {
+	if entries, _ := os.ReadDir(dir); len(entries) > 0 {
+		return nil
+	}
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, IgnoreFile), nil, 0o666)
+}
+
 // longAgo is the time given to the objects and programs that lie among the sources. make then
 // builds them anew, with instrumentation, and those that it cannot build are still there.
 var longAgo = time.Date(1990, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -118,7 +133,7 @@ func (t *tree) add(from, to string) error {
 
 func (t *tree) leavesOut(path, relative string, d fs.DirEntry) bool {
 	holds := func(name string) bool { return d.IsDir() && exists(filepath.Join(path, name)) }
-	return path == t.skip || holds(".branchflip-ignore") || holds("CMakeCache.txt") && !holds("CMakeLists.txt") ||
+	return path == t.skip || holds(IgnoreFile) || holds("CMakeCache.txt") && !holds("CMakeLists.txt") ||
 		slices.ContainsFunc(slices.Concat(neverCopied, t.ignore), func(pattern string) bool {
 			byName, _ := filepath.Match(filepath.Clean(pattern), d.Name())
 			byPath, _ := filepath.Match(filepath.Clean(strings.TrimPrefix(pattern, "/")), relative)
