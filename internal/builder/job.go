@@ -267,7 +267,7 @@ func (j *job) finish(paths []string) (*Output, error) {
 		j.output.Fuzzers = append(j.output.Fuzzers, j.withCompanions(fuzzer))
 	}
 	slices.SortFunc(j.output.Fuzzers, func(a, b Fuzzer) int { return strings.Compare(a.Name, b.Name) })
-	done := record{Settings: j.settings(), Inputs: j.tree.hash(j.output.Fuzzers), System: j.recipe.System, Compiler: j.compiler, Output: &j.output}
+	done := record{Settings: j.settings(), Inputs: j.inputs(j.output.Fuzzers), System: j.recipe.System, Compiler: j.compiler, Output: &j.output}
 	if j.alias != j.dir {
 		done.Alias = j.alias
 	}

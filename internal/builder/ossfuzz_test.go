@@ -97,6 +97,20 @@ cp $DATA/words.dict $OUT`,
 	}
 }
 
+func TestANewSeedIsPacked(t *testing.T) {
+	recipe, options := makeProject(t), Options{Dir: t.TempDir()}
+	recipe.Command, recipe.Project = "", writeTree(t, t.TempDir(), map[string]string{
+		"Dockerfile": "WORKDIR lib\nCOPY build.sh $SRC/",
+		"build.sh":   "$CC $CFLAGS fuzz.c parse.c $LIB_FUZZING_ENGINE -o $OUT/fuzz\ncp -r fuzz_seed_corpus $OUT",
+	})
+	for _, name := range []string{"fuzz_seed_corpus/first", "fuzz_seed_corpus/second"} {
+		cctest.WriteFile(t, recipe.Source, name, "")
+		if output := mustBuild(t, recipe, Coverage, options); !exists(filepath.Join(output.Out, name)) {
+			t.Errorf("the build lacks %s", name)
+		}
+	}
+}
+
 func FuzzDockerfile(f *testing.F) {
 	f.Add(projectDockerfile)
 	f.Fuzz(func(t *testing.T, text string) {

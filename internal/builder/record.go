@@ -72,8 +72,16 @@ func (r record) write(dir string) error {
 }
 
 func (r *record) upToDate(j *job) bool {
-	return r.Output != nil && r.Settings == j.settings() && r.Inputs == j.tree.hash(r.Output.Fuzzers) &&
+	return r.Output != nil && r.Settings == j.settings() && r.Inputs == j.inputs(r.Output.Fuzzers) &&
 		!slices.ContainsFunc(r.Output.Fuzzers, func(fuzzer Fuzzer) bool { return !exists(fuzzer.Path) })
+}
+
+// inputs sums up the tree. A new seed needs no build, except for OSS-Fuzz, whose seeds are those that build.sh packs.
+func (j *job) inputs(fuzzers []Fuzzer) string {
+	if j.recipe.System == OSSFuzz {
+		fuzzers = nil
+	}
+	return j.tree.hash(fuzzers)
 }
 
 // settings sums up all that decides a build besides its tree.

@@ -211,7 +211,7 @@ func (t *tree) addData(to string, data []byte) error {
 
 func (t *tree) paths() []string { return slices.Sorted(maps.Keys(t.entries)) }
 
-// hash sums up the tree, less the seed directories of some fuzzers: a new seed needs no build.
+// hash sums up the tree, less the seed directories of some fuzzers.
 func (t *tree) hash(fuzzers []Fuzzer) string {
 	isSeeds := map[string]bool{}
 	for _, fuzzer := range fuzzers {
