@@ -137,6 +137,22 @@ func TestCache(t *testing.T) {
 	}
 }
 
+func TestALinkedDirectoryIsCopied(t *testing.T) {
+	recipe, options := makeProject(t), Options{Dir: t.TempDir()}
+	outside := writeTree(t, t.TempDir(), map[string]string{"parse.c": library, "notes": ""})
+	for link, target := range map[string]string{filepath.Join(recipe.Source, "lib"): outside, filepath.Join(outside, "back"): recipe.Source} {
+		if err := os.Symlink(target, link); err != nil {
+			t.Fatal(err)
+		}
+	}
+	recipe.Command, recipe.Ignore = "test ! -e lib/notes; make lib/parse.o; $CC fuzz.c lib/parse.o $LIB_FUZZING_ENGINE -o fuzz", []string{"/lib/notes"}
+	mustBuild(t, recipe, Coverage, options)
+	cctest.WriteFile(t, outside, "parse.c", strings.Replace(library, "!", "?", 1))
+	if output := mustBuild(t, recipe, Coverage, options); !crashes(t, output.Fuzzers[0], "?") || exists(filepath.Join(outside, "parse.o")) {
+		t.Errorf("the build must see the change, and leave no object beside it: %+v", output)
+	}
+}
+
 func TestRebuild(t *testing.T) {
 	recipe := makeProject(t)
 	for name, command := range map[string]string{

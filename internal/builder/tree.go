@@ -110,9 +110,18 @@ func (t *tree) add(from, to string) error {
 	if err != nil {
 		return fmt.Errorf("the build needs %s: %w", from, err)
 	}
+	if err := t.walk([]string{root}, to, "."); err != nil {
+		return fmt.Errorf("copying %s: %w; list what the build does not need under its key ignore", from, err)
+	}
+	return nil
+}
+
+// walk adds the last of some roots at a path below the copy of the first. Each has a link to the next.
+func (t *tree) walk(roots []string, to, at string) error {
+	root := roots[len(roots)-1]
 	return filepath.WalkDir(root, func(path string, d fs.DirEntry, err error) error {
 		relative, _ := filepath.Rel(root, path)
-		if path != root && t.leavesOut(path, relative, d) {
+		if relative = filepath.Join(at, relative); path != root && t.leavesOut(path, relative, d) {
 			if d.IsDir() {
 				return fs.SkipDir
 			}
@@ -121,13 +130,16 @@ func (t *tree) add(from, to string) error {
 		if err == nil {
 			err = t.addOne(root, path, filepath.Join(to, relative))
 		}
+		// Through a link, the build would write to the user's files, and their changes would go unseen.
+		// One to a directory that holds a root must stay, or the copy would have no end.
+		if target := t.entries[filepath.Join(to, relative)].link; err == nil && d.Type() == fs.ModeSymlink && filepath.IsAbs(target) &&
+			!slices.ContainsFunc(roots, func(root string) bool { _, held := below(target, root); return held }) {
+			err = t.walk(append(slices.Clip(roots), target), to, relative)
+		}
 		if err == nil && (len(t.entries) > maxFiles || t.size > maxBytes) {
 			err = errors.New("there are more than 500,000 files or 16 GiB")
 		}
-		if err != nil {
-			return fmt.Errorf("copying %s: %w; list what the build does not need under its key ignore", from, err)
-		}
-		return nil
+		return err
 	})
 }
 
