@@ -76,6 +76,7 @@ Crashes become findings, and make the exit status 3.`,
 		if err != nil {
 			return err
 		}
+		warnIfOutdated(cmd.Context(), target)
 		stats, err := f.run(cmd.Context(), target, models.opener(f.targets, target))
 		if err != nil {
 			return err
@@ -87,6 +88,16 @@ Crashes become findings, and make the exit status 3.`,
 		return cmp.Or(err, f.findings.verdict())
 	}
 	return cmd
+}
+
+// warnIfOutdated keeps a campaign from being spent on old code unawares: run and replay build only their own variants.
+func warnIfOutdated(ctx context.Context, target config.Target) {
+	for _, variant := range []builder.Variant{builder.AFL, builder.Coverage, builder.LibFuzzer} {
+		if target.Build != nil && builder.Outdated(ctx, *target.Build, variant, target.BuildDir) {
+			notef("warning: the %s build is out of date, and may show bugs that are fixed: run `branchflip build` first", variant)
+			return
+		}
+	}
 }
 
 func (f *fuzzFlags) check() error {

@@ -4,6 +4,7 @@ package builder
 
 import (
 	"context"
+	"path/filepath"
 	"time"
 )
 
@@ -112,16 +113,8 @@ func Build(ctx context.Context, recipe Recipe, variant Variant, options Options)
 	defer unlock()
 
 	how := recipe.method()
-	if err := how.gather(j); err != nil {
+	if err := j.plan(ctx, how); err != nil {
 		return nil, err
-	}
-	if err := j.addOverlays(); err != nil {
-		return nil, err
-	}
-	if recipe.Helper == "" {
-		if j.compiler, err = findCompiler(ctx, j.recipe, variant); err != nil {
-			return nil, err
-		}
 	}
 	last, err := readRecord(j.dir)
 	if err != nil && !options.Clean {
@@ -142,6 +135,28 @@ func Build(ctx context.Context, recipe Recipe, variant Variant, options Options)
 		return nil, err
 	}
 	return j.finish(paths)
+}
+
+// Outdated reports whether a variant has been built in a directory, and Build would now build it again.
+func Outdated(ctx context.Context, recipe Recipe, variant Variant, dir string) bool {
+	last, _ := readRecord(filepath.Join(dir, string(variant)))
+	recipe, err := recipe.checked()
+	if last == nil || err != nil {
+		return false
+	}
+	j, err := newJob(recipe, variant, Options{Dir: dir})
+	return err == nil && j.plan(ctx, recipe.method()) == nil && !last.upToDate(j)
+}
+
+// plan finds the job's inputs and its compiler.
+func (j *job) plan(ctx context.Context, how method) (err error) {
+	if err := how.gather(j); err != nil {
+		return err
+	}
+	if err = j.addOverlays(); err == nil && j.recipe.Helper == "" {
+		j.compiler, err = findCompiler(ctx, j.recipe, j.output.Variant)
+	}
+	return err
 }
 
 func (r Recipe) method() method {

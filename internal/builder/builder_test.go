@@ -105,7 +105,7 @@ func TestCache(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	for _, step := range []struct {
+	for i, step := range []struct {
 		name   string
 		change func()
 		cached bool
@@ -124,6 +124,9 @@ func TestCache(t *testing.T) {
 		{"a lost fuzzer", func() { _ = os.Remove(Last(options.Dir, Coverage).Fuzzers[0].Path) }, false},
 	} {
 		step.change()
+		if options.Overlay == nil && Outdated(t.Context(), recipe, Coverage, options.Dir) != (i > 0 && !step.cached) {
+			t.Errorf("after %s, Outdated disagrees with Build", step.name)
+		}
 		if output := mustBuild(t, recipe, Coverage, options); output.Cached != step.cached {
 			t.Errorf("after %s, cached is %t", step.name, output.Cached)
 		}
