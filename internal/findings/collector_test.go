@@ -94,6 +94,32 @@ func TestAFlakyFindingTakesAnInputThatShowsIt(t *testing.T) {
 	}
 }
 
+func TestWhatAReplayClears(t *testing.T) {
+	for name, c := range map[string]struct {
+		tool string
+		now  *Report
+		want Status
+	}{
+		"its input passes":           {"AddressSanitizer", nil, Fixed},
+		"another bug comes first":    {"AddressSanitizer", failureAt(Abort, 2), Open},
+		"only another build sees it": {"MemorySanitizer", nil, Open},
+	} {
+		collector := &Collector{Store: NewStore(t.TempDir()), Target: "t", Programs: []Program{always(c.now)}}
+		found := Finding{Target: "t", Report: *failureAt(Abort, 1), Command: "other @@"}
+		found.Tool = c.tool
+		stored, _, err := collector.Store.Add(found, []byte("x"))
+		if err == nil {
+			_, err = collector.Replay(t.Context(), ReplayOptions{Findings: true, Conclusive: true})
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		if f, err := load(stored.Dir); err != nil || f.Status != c.want {
+			t.Errorf("%s: got %+v, %v", name, f, err)
+		}
+	}
+}
+
 func TestManyWritersStayWithinTheLimit(t *testing.T) {
 	const limit = 5
 	dir := t.TempDir()

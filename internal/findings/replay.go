@@ -70,7 +70,8 @@ func (c *Collector) Replay(ctx context.Context, o ReplayOptions) (_ *Replayed, e
 	for _, f := range known {
 		switch {
 		case f.Status != Open || result.finding(f.ID) != nil:
-		case !o.Conclusive && f.Command != c.Programs[0].Command():
+		case !slices.Contains(result.Cases, Case{Name: f.InputPath()}): // another bug came first, and may hide this one
+		case (!o.Conclusive || f.needsOwnBuild()) && f.Command != c.Programs[0].Command():
 			result.Unchecked = append(result.Unchecked, f.ID)
 		default:
 			if err := c.Store.update(f, func(f *Finding) error { f.Status = Fixed; return nil }); err != nil {
@@ -80,6 +81,11 @@ func (c *Collector) Replay(ctx context.Context, o ReplayOptions) (_ *Replayed, e
 		}
 	}
 	return result, nil
+}
+
+// needsOwnBuild reports a bug that no build with AddressSanitizer can show.
+func (r *Report) needsOwnBuild() bool {
+	return r.Tool == "MemorySanitizer" || r.Tool == "ThreadSanitizer"
 }
 
 // trialsOf puts each finding's smallest input first, so that all know their present lines before other inputs are matched to them.
