@@ -162,13 +162,11 @@ func (p *Program) runInputs(ctx context.Context, inputs [][]byte, symbols bool) 
 	}
 	out, report, err := p.observe(ctx, run, scratch, limit)
 	switch {
-	case err != nil || report == nil:
-		return len(inputs) - 1, nil, err
-	case p.Name == AFL:
-		return 0, report, nil
-	case out.started < 0:
-		return 0, nil, fmt.Errorf("%s failed before it ran any input:\n%s%s", p.Binary, lastWords(out.text), p.containmentHint())
-	case out.finished && len(inputs) > 1: // as it exited, so any input may be to blame
+	case err != nil || p.Name == AFL:
+		return 0, report, err
+	case out.started < 0: // whatever its status, for none of them has passed
+		return 0, nil, fmt.Errorf("%s ended before it ran any input:\n%s%s", p.Binary, lastWords(out.text), p.containmentHint())
+	case report != nil && out.finished && len(inputs) > 1: // as it exited, so any input may be to blame
 		half := len(inputs) / 2
 		if at, report, err := p.runInputs(ctx, inputs[:half], symbols); report != nil || err != nil {
 			return at, report, err
