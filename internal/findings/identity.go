@@ -85,7 +85,7 @@ func (r *Report) SameBug(other *Report) bool {
 		theirs := other.cycle()
 		return slices.ContainsFunc(r.cycle(), func(name string) bool { return slices.Contains(theirs, name) })
 	case a[0].Line > 0 && b[0].Line > 0:
-		return sameLine(a[0], b[0]) || r.Kind == other.Kind && a[0].name() == b[0].name() && r.Origin.Line > 0 && sameLine(r.Origin, other.Origin)
+		return !namesakes(a[0], b[0]) && sameLine(a[0], b[0]) || r.Kind == other.Kind && a[0].name() == b[0].name() && r.Origin.Line > 0 && sameLine(r.Origin, other.Origin)
 	}
 	// Without lines, the callers must tell bugs apart. Without symbols, the first few may all be a sanitizer's.
 	depth := 3
@@ -115,6 +115,13 @@ func sameLine(a, b Frame) bool { return a.Line == b.Line && sameFile(a.File, b.F
 
 // sameFile goes by base names, since each build may have its own copy of the sources.
 func sameFile(a, b string) bool { return filepath.Base(a) == filepath.Base(b) }
+
+// namesakes reports frames in two files that may share a base name, such as png/read.c and gif/read.c.
+// Neither test will do alone: a copy's top directory has another name, and builds may name a lambda differently.
+func namesakes(a, b Frame) bool {
+	return filepath.IsAbs(a.File) && filepath.IsAbs(b.File) && a.name() != b.name() &&
+		filepath.Base(filepath.Dir(a.File)) != filepath.Base(filepath.Dir(b.File))
+}
 
 // callers returns the names of the first few frames, however deep a recursion went.
 func callers(frames []Frame, depth int) (names []string) {

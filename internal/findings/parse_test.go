@@ -92,6 +92,16 @@ func TestOnlyLogsOfOneBugAreTheSameBug(t *testing.T) {
 	}
 }
 
+func TestFilesOfOneName(t *testing.T) {
+	at := func(function, file string) *Report {
+		return &Report{Kind: Segfault, Frames: []Frame{{Function: function, File: file, Line: 7}}}
+	}
+	png := at("read_png", "/p/png/read.c")
+	if png.SameBug(at("read_gif", "/p/gif/read.c")) || !png.SameBug(at("read_png", "/copy/read.c")) || !png.SameBug(at("?", "/copy/png/read.c")) {
+		t.Error("a line must be told from that of another file, but not from a copy's")
+	}
+}
+
 func TestPlainNames(t *testing.T) {
 	for name, want := range map[string]string{
 		"void ns::(anonymous namespace)::f<std::pair<int, int> >(char const*) const": "ns::f",
