@@ -45,8 +45,8 @@ func AddTarget(path, name string, t Target) error {
 	})
 }
 
-// AddBuild adds a build section to a config that has none, as AddTarget adds a target.
-func AddBuild(path string, recipe builder.Recipe) error {
+// addBuild adds a build section to a config that has none, as AddTarget adds a target.
+func addBuild(path string, recipe builder.Recipe) error {
 	return edit(path, "build", Written(filepath.Dir(path), recipe), func(before, after *File) error {
 		if before.Build != nil {
 			return fmt.Errorf("%s already has a build section: edit that", path)
@@ -56,7 +56,7 @@ func AddBuild(path string, recipe builder.Recipe) error {
 	})
 }
 
-// SaveProject is AddBuild for an OSS-Fuzz project that the config may already build.
+// SaveProject is addBuild for an OSS-Fuzz project that the config may already build.
 // undo puts the file back as it was.
 func SaveProject(path string, recipe builder.Recipe) (undo func(), err error) {
 	before, readErr := os.ReadFile(path)
@@ -76,7 +76,7 @@ func SaveProject(path string, recipe builder.Recipe) (undo func(), err error) {
 		} else {
 			_ = atomicfile.WriteBytes(path, before)
 		}
-	}, AddBuild(path, recipe)
+	}, addBuild(path, recipe)
 }
 
 var errLayout = errors.New("unusual layout")

@@ -23,8 +23,8 @@ import (
 // Version is the format version of findings.
 const Version = 1
 
-// MaxFindings is how many findings a store holds.
-const MaxFindings = 1000
+// maxFindings is how many findings a store holds.
+const maxFindings = 1000
 
 // maxOthers is how many inputs a finding keeps besides the smallest.
 const maxOthers = 8
@@ -104,7 +104,7 @@ func NewStore(dir string) *Store {
 	if absolute, err := filepath.Abs(dir); err == nil {
 		dir = absolute
 	}
-	return &Store{dir: dir, limit: MaxFindings}
+	return &Store{dir: dir, limit: maxFindings}
 }
 
 // Dir returns the store's directory.
@@ -174,7 +174,7 @@ func match(list []*Finding, target string, r *Report) *Finding {
 
 // Add stores a finding with its input, unless the bug is known, and returns the
 // stored one. Of f it reads Target, FoundBy, Report, Command and Status, which is
-// Open by default. The error is ErrFull if the store has MaxFindings others.
+// Open by default. The error is ErrFull if the store has maxFindings others.
 func (s *Store) Add(f Finding, input []byte) (stored *Finding, isNew bool, err error) {
 	unlock, err := s.lock()
 	if err != nil {
