@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -117,11 +116,8 @@ func (f *fuzzFlags) check() error {
 	if err := engines.CheckName(f.engine.Name); err != nil {
 		return usageError{err}
 	}
-	if f.templatePath == "" {
-		return nil
-	}
-	text, err := os.ReadFile(f.templatePath)
-	c.Questions.Template = cmp.Or(string(text), " ") // an empty file is not the default
+	var err error
+	c.Questions.Template, err = readTemplate(f.templatePath)
 	return err
 }
 

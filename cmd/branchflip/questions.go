@@ -8,12 +8,12 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"branchflip/internal/atomicfile"
 	"branchflip/internal/config"
 	"branchflip/questions"
 	"branchflip/runner"
@@ -36,17 +36,23 @@ func addQuestionFlags(cmd *cobra.Command) *questionFlags {
 	return q
 }
 
+// readTemplate returns "", which stands for the built-in template, only if path is "".
+func readTemplate(path string) (string, error) {
+	if path == "" {
+		return "", nil
+	}
+	text, err := atomicfile.Read(path, 1, "a template")
+	return cmp.Or(string(text), " "), err
+}
+
 // build makes a target's questions, and reports on them on standard error.
 func (q *questionFlags) build(ctx context.Context, opened *runner.Target, target config.Target) (*questions.Set, error) {
 	if q.MaxPromptTokens < 0 || q.Limit < 0 {
 		return nil, usagef("--limit and --max-prompt-tokens cannot be negative")
 	}
-	if q.templatePath != "" {
-		text, err := os.ReadFile(q.templatePath)
-		if err != nil {
-			return nil, err
-		}
-		q.Template = cmp.Or(string(text), " ") // an empty file is not the default
+	var err error
+	if q.Template, err = readTemplate(q.templatePath); err != nil {
+		return nil, err
 	}
 	corpus, err := questions.OpenCorpus(target.Corpus...)
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"branchflip/internal/atomicfile"
 	"branchflip/internal/builder"
 	"branchflip/internal/config"
 	"branchflip/internal/engines"
@@ -114,7 +115,7 @@ func readToken(path string) (string, error) {
 	if path == "" {
 		return strings.TrimSpace(os.Getenv(tokenVariable)), nil
 	}
-	text, err := os.ReadFile(path)
+	text, err := atomicfile.Read(path, 1, "a token")
 	if err != nil {
 		return "", err
 	}

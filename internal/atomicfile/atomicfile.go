@@ -1,4 +1,4 @@
-// Package atomicfile writes files that appear whole or not at all.
+// Package atomicfile writes files that appear whole or not at all, and reads them whole, up to a limit.
 package atomicfile
 
 import (

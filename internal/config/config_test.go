@@ -55,13 +55,16 @@ func TestErrors(t *testing.T) {
 		"targets:\n  a:\n    program: $UNSET_VARIABLE":   "uses $UNSET_VARIABLE, which is not set",
 		"targets:\n  a: {corpus: x}":                     "needs the key program",
 		"targets: {a: {program: x}, b: {program: y}}":    "choose one of a, b with --target",
-		"":                               "has no targets",
-		"version: 2\nnovelty: 1":         "format version 2",
-		"\xff\xfet\x00":                  "not UTF-8",
-		"targets: &a {x: {<<: *a}}\n":    "unknown key",
-		"models: {extra_body: &a [*a]}":  "expected keys",
-		strings.Repeat("#", maxSize+1):   "limit of 1 MiB",
-		strings.Repeat("[", maxSize/100): "limit of 10,000 brackets",
+		"":                                  "has no targets",
+		"version: 2\nnovelty: 1":            "format version 2",
+		"\xff\xfet\x00":                     "not UTF-8",
+		"targets: &a {x: {<<: *a}}\n":       "unknown key",
+		"models: {extra_body: &a [*a]}":     "expected keys",
+		strings.Repeat("#", maxSize+1):      "limit of 1 MiB",
+		strings.Repeat("[", 10_000):         "c.yaml:1:65: this exceeds the limit of 64 levels",
+		strings.Repeat("- ", 10_000):        "limit of 64 levels",
+		strings.Repeat("a: b\n", 1001):      "c.yaml:1001:1: this exceeds the limit of 1000 keys",
+		strings.Repeat("k", 1025) + ": [a]": "limit of 1024 bytes",
 	} {
 		f, err := parse([]byte(text), "c.yaml")
 		if err == nil {

@@ -15,11 +15,9 @@ import (
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
 )
-
-// Limits that keep anchors and brackets from blowing a small file up.
-const maxDepth, maxValues = 64, 200_000
 
 // Decode reads YAML into a struct with yaml tags. Keys match in any letter case,
 // a single value stands for a list of one, and a number for a duration in
@@ -29,10 +27,11 @@ func Decode(data []byte, name string, into any) error {
 	if !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0 {
 		return fmt.Errorf("%s is not UTF-8 text: save it as UTF-8", name)
 	}
-	if bytes.Count(data, []byte("["))+bytes.Count(data, []byte("{")) > 10_000 {
-		return fmt.Errorf("%s has more than the limit of 10,000 brackets", name)
+	tokens := lexer.Tokenize(string(data))
+	if err := checkShape(tokens, name); err != nil {
+		return err
 	}
-	file, err := parser.ParseBytes(data, 0)
+	file, err := parser.Parse(tokens, 0)
 	if syntax := yaml.Error(nil); errors.As(err, &syntax) && syntax.GetToken() != nil {
 		at := syntax.GetToken().Position
 		return fmt.Errorf("%s:%d:%d: %s; check the YAML's indentation and quotes", name, at.Line, at.Column, syntax.GetMessage())

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path"
 	"regexp"
 	"slices"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/goccy/go-yaml"
 
+	"branchflip/internal/atomicfile"
 	"branchflip/internal/config"
 )
 
@@ -94,17 +94,9 @@ type entry struct {
 
 // Load reads a benchmark file in any of the format's variants.
 func Load(name string) (*File, error) {
-	in, err := os.Open(name)
+	data, err := atomicfile.Read(name, maxFileSize>>20, "a benchmark file")
 	if err != nil {
 		return nil, err
-	}
-	defer func() { _ = in.Close() }()
-	data, err := io.ReadAll(io.LimitReader(in, maxFileSize+1))
-	if err != nil {
-		return nil, err
-	}
-	if len(data) > maxFileSize {
-		return nil, fmt.Errorf("%s is larger than the limit of %d MiB: split it", name, maxFileSize>>20)
 	}
 	return parse(data, name)
 }
