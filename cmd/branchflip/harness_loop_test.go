@@ -95,7 +95,9 @@ func TestFromBenchToAFL(t *testing.T) {
 	build.Env = append(os.Environ(), "SRC="+g.path("checkout/benchmarks/cjson_fuzz_cjson_print/src"), "OUT="+g.path("bench-out"), "WORK="+g.path("bench-work"),
 		"CC="+clang, "CXX="+clang+" --driver-mode=g++", "CFLAGS=-g -fsanitize=fuzzer-no-link", "CXXFLAGS=", "LIB_FUZZING_ENGINE=-fsanitize=fuzzer")
 	covered := slices.Collect(strings.Lines(string(cctest.Run(t, build))))
-	if !slices.ContainsFunc(covered, func(l string) bool { return strings.HasPrefix(l, "COVERED_FUNC") && strings.Contains(l, " print_value ") }) {
+	if !slices.ContainsFunc(covered, func(l string) bool {
+		return strings.HasPrefix(l, "COVERED_FUNC") && strings.Contains(l, " print_value ")
+	}) {
 		t.Error("the benchmark's seeds do not run print_value")
 	}
 }
