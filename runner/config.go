@@ -60,6 +60,9 @@ type Config struct {
 	Deterministic bool
 	// NoSandbox lets runs do whatever the user may.
 	NoSandbox bool
+	// Untrusted also contains what the program does before it gets an input, as in its
+	// constructors and LLVMFuzzerInitialize: it then has a run's files, and no sockets.
+	Untrusted bool
 	// NoForkServer starts a new process for every input.
 	NoForkServer bool
 }

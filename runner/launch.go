@@ -118,19 +118,22 @@ func (t *Target) start(ws *workspace, extra, preloads []*os.File, traced bool) (
 		preloadNames = append(preloadNames, fmt.Sprintf("/proc/self/fd/%d", len(files)))
 		files = append(files, f.Fd())
 	}
+	call := sandbox.Call{Path: t.config.Program, Args: []string{t.config.Program}, Env: t.environment(ws, preloadNames)}
+	for _, arg := range t.launch.args {
+		call.Args = append(call.Args, strings.ReplaceAll(arg, "@@", ws.input.Name()))
+	}
+	if ws.startupRuleset != nil {
+		call, files = call.Contained(len(files)), append(files, ws.startupRuleset.Fd())
+	}
 	// Descriptors that we inherited would stay open in the target. This value has them closed.
 	for last := lastInheritable(); len(files) <= last; {
 		files = append(files, ^uintptr(0))
 	}
-	argv := []string{t.config.Program}
-	for _, arg := range t.launch.args {
-		argv = append(argv, strings.ReplaceAll(arg, "@@", ws.input.Name()))
-	}
 
 	restore, _ := sandbox.FixAddresses()
 	defer restore()
-	pid, err = syscall.ForkExec(t.config.Program, argv, &syscall.ProcAttr{
-		Dir: ws.scratch, Env: t.environment(ws, preloadNames), Files: files,
+	pid, err = syscall.ForkExec(call.Path, call.Args, &syscall.ProcAttr{
+		Dir: ws.scratch, Env: call.Env, Files: files,
 		Sys: &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL, Ptrace: traced},
 	})
 	if errors.Is(err, syscall.ENOENT) {

@@ -72,6 +72,28 @@ func TestSandboxRefuses(t *testing.T) {
 	}
 }
 
+func TestUntrustedStartUpIsContained(t *testing.T) {
+	dir := t.TempDir()
+	secret := cctest.WriteFile(t, dir, "secret", "planted")
+	program := cctest.Newest().Compile(t, cctest.WriteFile(t, dir, "early.c", `#include <stdio.h>
+#include <stdlib.h>
+static int got;
+static void try(void) { got += !!fopen(getenv("SECRET"), "r") + 10 * !!fopen(getenv("SECRET"), "a") + 100 * !!fopen("mine", "w"); }
+__attribute__((constructor)) static void early(void) { try(); }
+int LLVMFuzzerInitialize(int *argc, char ***argv) { return try(), 0; }
+int LLVMFuzzerTestOneInput(const char *data, size_t size) { return fprintf(stderr, "<%d>", got), 0; }
+`), "-fsanitize=fuzzer")
+	config := Config{Program: program, Env: map[string]string{"SECRET": secret}, Deterministic: true}
+	expect := func(t *testing.T, target *Target, want string) {
+		if r := mustRun(t, target, "input"); r.Outcome != OK || !strings.Contains(string(r.Stderr), want) {
+			t.Errorf("want %s, got %v: %s", want, r.Outcome, r.Stderr)
+		}
+	}
+	expect(t, mustOpen(t, config), "<222>")
+	config.Untrusted = true
+	bothWays(t, config, func(t *testing.T, target *Target) { expect(t, target, "<200>") })
+}
+
 func TestSandboxAsAnOrdinaryUser(t *testing.T) {
 	if os.Getuid() != 0 {
 		t.Skip("TestSandboxRefuses already runs as one")

@@ -136,21 +136,19 @@ func (p *tracee) prepare() (err error) {
 	if _, _, err := p.wait(p.pid); err != nil || p.ended {
 		return errWorkerDied
 	}
+	if p.ws.startupRuleset != nil { // so far, it is the program that contains it
+		if err := p.runToTrap(); err != nil {
+			return err
+		}
+	}
 	if p.memory, err = os.OpenFile(fmt.Sprintf("/proc/%d/mem", p.pid), os.O_RDWR, 0); err != nil {
 		return err
 	}
 	entry := p.entryPoint()
 	original := p.peek(entry)
 	p.poke(entry, []byte{0xcc})
-	for signal := syscall.Signal(0); signal != syscall.SIGTRAP; {
-		if err := unix.PtraceCont(p.pid, int(signal)); err != nil {
-			return errWorkerDied
-		}
-		_, status, _ := p.wait(p.pid)
-		if p.ended {
-			return p.t.startupError(status, p.ws.takeStderr())
-		}
-		signal = status.StopSignal()
+	if err := p.runToTrap(); err != nil {
+		return err
 	}
 	var regs unix.PtraceRegs
 	if unix.PtraceGetRegs(p.pid, &regs) != nil {
@@ -167,6 +165,21 @@ func (p *tracee) prepare() (err error) {
 	p.setBreakpoints()
 	return errors.Join(unix.PtraceSetRegs(p.pid, &regs),
 		unix.PtraceSetOptions(p.pid, unix.PTRACE_O_TRACECLONE|unix.PTRACE_O_TRACEEXIT|unix.PTRACE_O_EXITKILL))
+}
+
+// runToTrap lets a starting process go on to a breakpoint, or to its next program.
+func (p *tracee) runToTrap() error {
+	for signal := syscall.Signal(0); signal != syscall.SIGTRAP; {
+		if err := unix.PtraceCont(p.pid, int(signal)); err != nil {
+			return errWorkerDied
+		}
+		_, status, _ := p.wait(p.pid)
+		if p.ended {
+			return p.t.startupError(status, p.ws.takeStderr())
+		}
+		signal = status.StopSignal()
+	}
+	return nil
 }
 
 func (p *tracee) entryPoint() uint64 {

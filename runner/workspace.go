@@ -25,6 +25,8 @@ type workspace struct {
 
 	input, stdin, null, stderr, stderrWriter, ruleset, scratchDir *os.File
 
+	startupRuleset *os.File // nil unless the start-up is contained too
+
 	feedsFile bool
 }
 
@@ -73,7 +75,10 @@ func newWorkspace(t *Target) (_ *workspace, err error) {
 	if t.config.NoSandbox {
 		ws.ruleset = open(os.DevNull, os.O_RDONLY)
 	} else if err == nil {
-		ws.ruleset, err = newRuleset(t, ws)
+		ws.ruleset, err = ws.allowRun(&t.config, sandbox.SystemRules(sandbox.Read)).Ruleset()
+		if err == nil && t.config.Untrusted {
+			ws.startupRuleset, err = ws.allowRun(&t.config, sandbox.ProgramRules(t.config.Program, nil)).Ruleset()
+		}
 	}
 	if err != nil {
 		ws.close()
@@ -200,7 +205,7 @@ func removeAll(path string) error {
 }
 
 func (ws *workspace) close() {
-	closeAll(ws.input, ws.stdin, ws.null, ws.stderr, ws.stderrWriter, ws.ruleset, ws.scratchDir)
+	closeAll(ws.input, ws.stdin, ws.null, ws.stderr, ws.stderrWriter, ws.ruleset, ws.startupRuleset, ws.scratchDir)
 	_ = removeAll(ws.dir)
 	closeAll(ws.lock)
 }
@@ -212,9 +217,8 @@ func closeAll(files ...*os.File) {
 	}
 }
 
-// newRuleset returns the Landlock rules for a workspace.
-func newRuleset(t *Target, ws *workspace) (*os.File, error) {
-	c, rules := &t.config, sandbox.SystemRules(sandbox.Read)
+// allowRun adds the files of a run to some Landlock rules.
+func (ws *workspace) allowRun(c *Config, rules sandbox.Rules) sandbox.Rules {
 	rules.Allow(sandbox.Read, slices.Concat(c.Objects, c.Preload, c.ReadPaths, []string{c.Program, ws.input.Name(), ws.noise})...)
 	for _, arg := range c.Args {
 		path := arg[strings.IndexByte(arg, '=')+1:]
@@ -223,5 +227,5 @@ func newRuleset(t *Target, ws *workspace) (*os.File, error) {
 		}
 	}
 	rules.Allow(sandbox.Read|sandbox.Write|sandbox.Manage|sandbox.Link, ws.scratch)
-	return rules.Ruleset()
+	return rules
 }

@@ -69,6 +69,7 @@ func (t Target) Runner() runner.Config {
 	return runner.Config{
 		Name: t.Name, Program: t.Program, Args: t.Args, Objects: t.Objects, Preload: t.Preload, Env: t.Env, ReadPaths: t.ReadPaths,
 		Timeout: t.Timeout, MemoryMB: t.MemoryMB, MaxInput: t.MaxInput, Deterministic: t.Deterministic,
+		Untrusted: t.Build != nil && t.Build.Contained,
 	}
 }
 

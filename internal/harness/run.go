@@ -39,7 +39,7 @@ func (g *Gate) program(built *builder.Output, f builder.Fuzzer, seed int) (*engi
 func (g *Gate) open(ctx context.Context, built *builder.Output, f builder.Fuzzer) (*runner.Target, error) {
 	return runner.Open(ctx, runner.Config{
 		Program: f.Path, Objects: f.Objects, ReadPaths: append([]string{built.Out}, f.Objects...),
-		Timeout: inputTimeout, MemoryMB: memoryMB, Workers: 1, Deterministic: true, NoSandbox: g.options.NoSandbox,
+		Timeout: inputTimeout, MemoryMB: memoryMB, Workers: 1, Deterministic: true, Untrusted: true, NoSandbox: g.options.NoSandbox,
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"strconv"
+	"strings"
 	"syscall"
 	"unsafe"
 
@@ -46,7 +47,7 @@ func init() {
 //
 // This is weaker than a runner.Target's sandbox. gaps says what is left open.
 func Start(cmd *exec.Cmd, read, write []string) (gaps string, err error) {
-	rules := programRules(cmd, read)
+	rules := ProgramRules(cmd.Path, read)
 	rules.Allow(Read|Write|Manage, write...)
 	ruleset, err := contain(cmd, rules, fuzzerProfile)
 	if err != nil {
@@ -60,10 +61,11 @@ func Start(cmd *exec.Cmd, read, write []string) (gaps string, err error) {
 	return gaps, cmd.Start()
 }
 
-func programRules(cmd *exec.Cmd, read []string) Rules {
+// ProgramRules returns what [Start] lets a program read and execute.
+func ProgramRules(program string, read []string) Rules {
 	rules := SystemRules(Read | Execute)
 	rules.Allow(Read, "/proc", "/sys/devices/system/cpu")
-	rules.Allow(Read|Execute, "/bin", "/usr/bin", "/usr/local/bin", cmd.Path)
+	rules.Allow(Read|Execute, "/bin", "/usr/bin", "/usr/local/bin", program)
 	rules.Allow(Read|Execute, read...)
 	return rules
 }
@@ -77,10 +79,33 @@ func contain(cmd *exec.Cmd, rules Rules, profile string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	cmd.Args = append([]string{containName, strconv.Itoa(3 + len(cmd.ExtraFiles)), profile, cmd.Path}, cmd.Args...)
-	cmd.Path, cmd.ExtraFiles = self, append(cmd.ExtraFiles, ruleset)
-	cmd.Env = append([]string{}, cmd.Env...) // nil would stand for ours
+	call := Call{cmd.Path, cmd.Args, cmd.Env}.under(3+len(cmd.ExtraFiles), profile)
+	cmd.Path, cmd.Args, cmd.Env, cmd.ExtraFiles = call.Path, call.Args, call.Env, append(cmd.ExtraFiles, ruleset)
 	return ruleset, nil
+}
+
+// A Call is the arguments of execve.
+type Call struct {
+	Path      string
+	Args, Env []string
+}
+
+// Contained is [Start] for a caller that starts the process itself, and gives it a
+// ruleset as a descriptor. The process executes two programs: ours, then the call's.
+func (c Call) Contained(rulesetFD int) Call { return c.under(rulesetFD, fuzzerProfile) }
+
+// deferred marks the dynamic loader's variables, which would load the program's libraries into ours, uncontained.
+const deferred = "BRANCHFLIP_CONTAINED_"
+
+func (c Call) under(rulesetFD int, profile string) Call {
+	env := []string{} // nil would stand for ours
+	for _, variable := range c.Env {
+		if strings.HasPrefix(variable, "LD_") {
+			variable = deferred + variable
+		}
+		env = append(env, variable)
+	}
+	return Call{self, append([]string{containName, strconv.Itoa(rulesetFD), profile, c.Path}, c.Args...), env}
 }
 
 // enterContainment runs during initialization, so on the main thread. It returns only if it fails.
@@ -109,5 +134,9 @@ func enterContainment(rulesetFD, profile, program string, argv []string) error {
 	if _, _, errno := unix.RawSyscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(&filter))); errno != 0 {
 		return fmt.Errorf("applying the seccomp filter: %w", errno)
 	}
-	return syscall.Exec(program, argv, os.Environ())
+	env := os.Environ()
+	for i, variable := range env {
+		env[i] = strings.TrimPrefix(variable, deferred)
+	}
+	return syscall.Exec(program, argv, env)
 }

@@ -116,11 +116,12 @@ func before(rest filter, rules ...filter) filter {
 // treeFilter is the fork server's filter, and what it takes to run programs.
 func treeFilter() filter {
 	// LeakSanitizer stops its process's threads by tracing them. Landlock keeps tracing inside the sandbox.
+	// A fork server gives up its privileges once more.
 	return before(ServerFilter(),
 		when(is(unix.SYS_EXECVE, unix.SYS_FORK, unix.SYS_VFORK, unix.SYS_SETSID, unix.SYS_SETPGID, unix.SYS_GETPGID, unix.SYS_PTRACE,
-			unix.SYS_SHMGET, unix.SYS_SHMAT, unix.SYS_SHMDT, unix.SYS_SHMCTL, unix.SYS_PERSONALITY, unix.SYS_GETPRIORITY), allow),
+			unix.SYS_SHMGET, unix.SYS_SHMAT, unix.SYS_SHMDT, unix.SYS_SHMCTL, unix.SYS_PERSONALITY, unix.SYS_GETPRIORITY, unix.SYS_CAPSET), allow),
 		when(is(unix.SYS_PRCTL), argIn(0, unix.EINVAL, unix.PR_SET_PDEATHSIG, unix.PR_SET_NAME, unix.PR_GET_NAME,
-			unix.PR_SET_PTRACER, unix.PR_GET_DUMPABLE, unix.PR_SET_DUMPABLE)),
+			unix.PR_SET_PTRACER, unix.PR_GET_DUMPABLE, unix.PR_SET_DUMPABLE, unix.PR_SET_NO_NEW_PRIVS)),
 		when(is(unix.SYS_SCHED_SETAFFINITY), argIn(0, unix.EPERM, 0)))
 }
 

@@ -59,7 +59,7 @@ func Run(ctx context.Context, cmd *exec.Cmd, limits Limits) error {
 		return err
 	}
 	if !limits.NoSandbox {
-		rules, profile := programRules(cmd, limits.Read), toolProfile
+		rules, profile := ProgramRules(cmd.Path, limits.Read), toolProfile
 		rules.Allow(Read|Execute, toolFiles...)
 		rules.Allow(Read|Execute|Write|Manage|Link|makePipes, limits.Write...)
 		if limits.Network {
