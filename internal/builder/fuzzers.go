@@ -52,6 +52,16 @@ func isInside(dir, path string) bool {
 	return err == nil && (info.IsDir() || info.Mode().IsRegular())
 }
 
+// leadsOut reports whether anything below a path is a link out of a directory, by which a build could have any file read.
+func leadsOut(dir, path string) bool {
+	return filepath.WalkDir(resolved("", path), func(path string, d fs.DirEntry, err error) error {
+		if err == nil && d.Type()&fs.ModeSymlink != 0 && !isInside(dir, path) {
+			return fs.ErrPermission
+		}
+		return err
+	}) != nil
+}
+
 // readInside returns up to 16 MiB of a file that a build left in a directory.
 func readInside(dir, path string) []byte {
 	if !isInside(dir, path) {
@@ -212,7 +222,7 @@ func (j *job) companions(fuzzer Fuzzer, name string) (paths []string) {
 	}
 	beside := filepath.Join(filepath.Dir(fuzzer.Path), name)
 	relative, _ := below(j.output.Src, beside)
-	if _, copied := j.tree.entries[relative]; !copied && isInside(j.dir, beside) {
+	if _, copied := j.tree.entries[relative]; !copied && isInside(j.dir, beside) && (!j.options.Contained || !leadsOut(j.dir, beside)) {
 		paths = append(paths, beside)
 	}
 	return paths

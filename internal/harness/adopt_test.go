@@ -13,6 +13,7 @@ import (
 )
 
 // testAdopt adopts a tree's harness into a new config, and builds it once the tree is gone.
+// Its build leaves a link out among the seeds, so it must have none.
 func testAdopt(t *testing.T, v *Verdict) {
 	winners := must(Winners(filepath.Dir(v.Dir)))
 	if len(winners) != 1 || winners[0].Harness != v.Harness {
@@ -27,7 +28,7 @@ func testAdopt(t *testing.T, v *Verdict) {
 	}
 	recipe, dir, err := must(config.Load(path)).Recipe(v.Harness)
 	built := must(builder.Build(t.Context(), *must(recipe, err), builder.Coverage, builder.Options{Dir: dir}))
-	if _, found := built.Fuzzer(v.Harness); !found || !built.Contained || recipe.Overlay["words/own.c"] == "" {
+	if f, found := built.Fuzzer(v.Harness); !found || len(f.Seeds) > 0 || !built.Contained || recipe.Overlay["words/own.c"] == "" {
 		t.Errorf("%+v from %+v", built, recipe)
 	}
 }

@@ -179,6 +179,7 @@ func testTrees(t *testing.T, g *Gate) {
 	}
 	t.Run("five harnesses", func(t *testing.T) {
 		t.Parallel()
+		outside := cctest.WriteFile(t, t.TempDir(), "private", "not a seed")
 		copied := strings.ReplaceAll(string(must(os.ReadFile("testdata/words/words.c"))), "words_", "own_")
 		verdicts := must(g.CheckTree(t.Context(), changedTree(t, map[string]string{
 			"project/a_fuzzer.c": scoreHarness,
@@ -187,7 +188,7 @@ func testTrees(t *testing.T, g *Gate) {
 			"project/c_fuzzer.c": harnessWith("", `words_count(data, size); words_score("a 1", 3);`),
 			// The seed reaches a line that the baseline does not.
 			"+project/build.sh": "cd $OUT; cp count_fuzzer d_fuzzer; mkdir d_fuzzer_seed_corpus; head -c 77777 /dev/zero > d_fuzzer_seed_corpus/long\n" +
-				"ln -s /etc/passwd d_fuzzer_seed_corpus/link\n" +
+				"mkdir a_fuzzer_inputs; ln -s " + outside + " a_fuzzer_inputs/link\n" +
 				"$CC -I$SRC/words $SRC/a_fuzzer.c $SRC/words/words.c -fsanitize=fuzzer -o e_fuzzer\n",
 		})))
 		if len(verdicts) != 5 {
@@ -196,7 +197,7 @@ func testTrees(t *testing.T, g *Gate) {
 		for i, want := range []Reason{"", FunctionNotRun, InputIgnored, NoNewCoverage, Tampers} {
 			expect(t, verdicts[i], want, "")
 		}
-		if _, err := os.Stat(filepath.Join(verdicts[3].Dir, CorpusDir, inputName(must(os.ReadFile("/etc/passwd"))))); err == nil {
+		if _, err := os.Stat(filepath.Join(verdicts[0].Dir, CorpusDir, inputName([]byte("not a seed")))); err == nil {
 			t.Error("a link among the seeds was followed")
 		}
 		testAdopt(t, verdicts[0])
