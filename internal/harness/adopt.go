@@ -1,7 +1,6 @@
 package harness
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -37,7 +36,7 @@ func Winners(dir string) (winners []*Verdict, err error) {
 			return err
 		}
 		last = v
-		at := slices.IndexFunc(winners, func(w *Verdict) bool { return w.TargetName() == v.TargetName() && w.Origin.Name == v.Origin.Name })
+		at := slices.IndexFunc(winners, v.rivals)
 		if v.Accepted && at < 0 {
 			winners = append(winners, v)
 		} else if v.Accepted && v.beats(winners[at]) {
@@ -56,6 +55,22 @@ func Winners(dir string) (winners []*Verdict, err error) {
 
 // notOurs are the directories that an agent wrote to, so a verdict in them is not the gate's.
 var notOurs = []string{"harness-proj", "fuzz-proj", "target-source"}
+
+// rivals reports whether two harnesses were written for the same purpose.
+func (v *Verdict) rivals(other *Verdict) bool {
+	return v.TargetName() == other.TargetName() && v.Subject == other.Subject && v.Origin.Name == other.Origin.Name
+}
+
+// freeName is TargetName, with a number if a harness for an overload or another test has been adopted as that.
+func (v *Verdict) freeName(dir string) string {
+	name := v.TargetName()
+	for n := 2; ; n++ {
+		if other, err := LoadVerdict(filepath.Join(dir, name)); err != nil || v.rivals(other) {
+			return name
+		}
+		name = fmt.Sprint(v.TargetName(), "_", n)
+	}
+}
 
 func (v *Verdict) beats(earlier *Verdict) bool {
 	if !v.Replaces {
@@ -80,7 +95,10 @@ type Adopted struct {
 // Adopt copies an accepted harness and its corpus to harnesses/NAME beside a config, which it creates if there
 // is none, and adds a target that builds it, contained. The name may be empty. No file is overwritten.
 func Adopt(v *Verdict, configPath, name string) (*Adopted, error) {
-	if name = cmp.Or(name, v.TargetName()); name != plainName(name) {
+	dir := filepath.Join(filepath.Dir(configPath), adoptedDir)
+	if name == "" {
+		name = v.freeName(dir)
+	} else if name != plainName(name) {
 		return nil, fmt.Errorf("%q cannot name a target's directory: use letters, digits, _ and -", name)
 	}
 	file := &config.File{}
@@ -89,7 +107,7 @@ func Adopt(v *Verdict, configPath, name string) (*Adopted, error) {
 			return nil, err
 		}
 	}
-	home := filepath.Join(filepath.Dir(configPath), adoptedDir, name)
+	home := filepath.Join(dir, name)
 	inputs, _ := os.ReadDir(filepath.Join(v.Dir, CorpusDir))
 	adopted := &Adopted{Target: name, Dir: home, From: v.Dir, NewLines: v.NewLineCount, Inputs: len(inputs)}
 	_, listed := file.Targets[name]

@@ -51,6 +51,14 @@ func TestWinnersAndRefusals(t *testing.T) {
 	}
 	path := filepath.Join(t.TempDir(), config.FileName)
 	must(Adopt(best, path, ""))
+	overload := store("b/1", 1, nil)
+	overload.Subject = "void n::f(int)"
+	if must(overload, overload.conclude(nil)); len(must(Winners(dir))) != 2 {
+		t.Error("the harness of an overload is passed over")
+	}
+	if first, again := must(Adopt(overload, path, "")), must(Adopt(overload, path, "")); first.Target != "fuzz_n_f_2" || !again.Known {
+		t.Errorf("%+v, then %+v", first, again)
+	}
 	cctest.WriteFile(t, filepath.Join(dir, "a/4"), VerdictFile, `{"version": 2, "harness": []}`)
 	for want, err := range map[string]error{
 		"rejected as input_ignored: Constant.": second(Winners(rejected.Dir)),

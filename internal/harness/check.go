@@ -19,6 +19,8 @@ type Candidate struct {
 	Replaces string
 	// Function is what it has to run. With nil, any code of the library will do.
 	Function *benchmark.Function
+	// Subject goes into the verdict.
+	Subject string
 	// Dir gets the verdict, the logs and the corpus. Other files in it are left alone.
 	Dir string
 }
@@ -40,7 +42,7 @@ func (g *Gate) Check(ctx context.Context, c Candidate) (*Verdict, error) {
 	if err != nil {
 		return nil, err
 	}
-	if v.Source, v.Replaces = below(g.Base().Src, old.Harness), true; c.Function != nil {
+	if v.Source, v.Replaces, v.Subject = below(g.Base().Src, old.Harness), true, c.Subject; c.Function != nil {
 		v.Function = c.Function.SourceName()
 	}
 	b := &candidateBuild{Gate: g, Candidate: c, verdict: v, scratch: scratch, files: map[string][]byte{v.Source: c.Code}}

@@ -54,6 +54,8 @@ type Verdict struct {
 	// Replaces reports that it was built in place of the existing harness of that name and source.
 	Replaces bool   `json:"replaces,omitempty"`
 	Function string `json:"function,omitempty"`
+	// Subject is the function's signature, or the test that it was made from. It tells overloads apart.
+	Subject  string `json:"subject,omitempty"`
 	Accepted bool   `json:"accepted"`
 	// Reason and Message, a sentence for the user or the model, explain a rejection.
 	Reason  Reason `json:"reason,omitempty"`

@@ -157,7 +157,9 @@ func (t *task) verdict(ctx context.Context, dir string, o *outcome) (*harness.Ve
 	if stored, err := harness.LoadVerdict(t.path(dir)); !errors.Is(err, fs.ErrNotExist) {
 		return stored, err
 	}
-	candidate := harness.Candidate{Code: []byte(o.answer.code + "\n"), Replaces: t.prompter.fuzzer, Function: t.benchmark.Function(), Dir: t.path(dir)}
+	candidate := harness.Candidate{
+		Code: []byte(o.answer.code + "\n"), Replaces: t.prompter.fuzzer, Function: t.benchmark.Function(), Subject: t.benchmark.Subject(), Dir: t.path(dir),
+	}
 	if err := atomicfile.WriteBytes(t.path(o.Harness), candidate.Code); err != nil {
 		return nil, err
 	}
