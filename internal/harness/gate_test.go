@@ -204,6 +204,14 @@ func testTrees(t *testing.T, g *Gate) {
 	})
 }
 
+func TestSourcesAreNoBuildFiles(t *testing.T) {
+	for name, want := range map[string]bool{"build.c": false, "build.h": false, "build.sh": true, "BUILD.bazel": true, "Makefile.am": true} {
+		if buildFile.MatchString(name) != want {
+			t.Errorf("%s: want %t", name, want)
+		}
+	}
+}
+
 func testWithoutCoverage(t *testing.T, project Project) {
 	options := quick
 	options.Build = func(ctx context.Context, r builder.Recipe, variant builder.Variant, o builder.Options) (*builder.Output, error) {

@@ -128,7 +128,7 @@ func (b *treeBuild) compare(t Tree) error {
 	return nil
 }
 
-var buildFile = regexp.MustCompile(`(?i)^(Dockerfile|project\.yaml|(GNU)?Makefile(\..*)?|CMakeLists\.txt|meson\.build|meson_options\.txt|BUILD(\.\w+)?|configure\.ac|.*\.(sh|mk|cmake|am|bzl))$`)
+var buildFile = regexp.MustCompile(`(?i)^(Dockerfile|project\.yaml|(GNU)?Makefile(\..*)?|CMakeLists\.txt|meson\.build|meson_options\.txt|BUILD(\.(bazel|gn|py))?|configure\.ac|.*\.(sh|mk|cmake|am|bzl))$`)
 
 // changedFiles returns the added files and the edited build files, and rejects any other change.
 func changedFiles(before, after string) (map[string][]byte, error) {
