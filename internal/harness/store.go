@@ -1,7 +1,6 @@
 package harness
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -10,6 +9,7 @@ import (
 	"strings"
 
 	"branchflip/internal/atomicfile"
+	"branchflip/internal/harness/jsonfile"
 )
 
 // What an accepted harness's directory also holds, so that it can be adopted.
@@ -73,11 +73,7 @@ func (v *Verdict) conclude(err error) error {
 	} else {
 		v.Accepted, v.Message = true, v.praise()
 	}
-	data, err := json.MarshalIndent(v, "", "  ")
-	if err != nil {
-		return err
-	}
-	return atomicfile.WriteBytes(filepath.Join(v.Dir, VerdictFile), append(data, '\n'))
+	return jsonfile.Write(filepath.Join(v.Dir, VerdictFile), v)
 }
 
 func (v *Verdict) praise() string {
@@ -115,16 +111,9 @@ func (v *Verdict) TargetName() string {
 
 // LoadVerdict reads the verdict in a directory.
 func LoadVerdict(dir string) (*Verdict, error) {
-	path := filepath.Join(dir, VerdictFile)
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
 	v := &Verdict{Dir: dir}
-	if err = json.Unmarshal(data, v); v.Version > Version {
-		return nil, fmt.Errorf("%s has format version %d, and this branchflip reads up to %d: upgrade it", path, v.Version, Version)
-	} else if err != nil {
-		return nil, fmt.Errorf("%s is damaged (%w): delete it, and have the harness checked again", path, err)
+	if err := jsonfile.Read(filepath.Join(dir, VerdictFile), Version, v); err != nil {
+		return nil, err
 	}
 	return v, nil
 }

@@ -36,7 +36,6 @@ type Check string
 // The checks.
 const (
 	CheckIntact      Check = "originals_intact"
-	CheckBuild       Check = "builds_from_clean"
 	CheckSurvives    Check = "survives_asan"
 	CheckFunctionRan Check = "function_ran"
 	CheckSteered     Check = "input_steers"

@@ -1,15 +1,12 @@
 package agent
 
 import (
-	"encoding/json"
-	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"time"
 
-	"branchflip/internal/atomicfile"
 	"branchflip/internal/harness"
+	"branchflip/internal/harness/jsonfile"
 	"branchflip/internal/model"
 )
 
@@ -137,26 +134,12 @@ type Entry struct {
 
 // Load reads the record in a run's directory.
 func Load(dir string) (*Record, error) {
-	path := filepath.Join(dir, RecordFile)
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
 	var r Record
-	if err := json.Unmarshal(data, &r); err != nil {
-		return nil, fmt.Errorf("%s is damaged: %w", path, err)
-	}
-	if r.Version != Version {
-		return nil, fmt.Errorf("%s has version %d, and this branchflip reads version %d", path, r.Version, Version)
+	if err := jsonfile.Read(filepath.Join(dir, RecordFile), Version, &r); err != nil {
+		return nil, err
 	}
 	return &r, nil
 }
 
 // Store writes the record into a run's directory.
-func (r *Record) Store(dir string) error {
-	data, err := json.MarshalIndent(r, "", "  ")
-	if err != nil {
-		return err
-	}
-	return atomicfile.WriteBytes(filepath.Join(dir, RecordFile), append(data, '\n'))
-}
+func (r *Record) Store(dir string) error { return jsonfile.Write(filepath.Join(dir, RecordFile), r) }

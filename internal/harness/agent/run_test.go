@@ -93,7 +93,7 @@ func TestProjectWithItsOwnBuild(t *testing.T) {
 func TestNewerRecordIsRefused(t *testing.T) {
 	dir := t.TempDir()
 	cctest.WriteFile(t, dir, RecordFile, `{"version": 2}`)
-	if _, err := Load(dir); err == nil || !strings.Contains(err.Error(), "has version 2") {
+	if _, err := Load(dir); err == nil || !strings.Contains(err.Error(), "has format version 2") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"branchflip/internal/builder"
 	"branchflip/internal/harness"
 	"branchflip/internal/harness/benchmark"
+	"branchflip/internal/harness/jsonfile"
 	"branchflip/internal/model"
 	"branchflip/internal/model/modeltest"
 )
@@ -61,7 +62,7 @@ func (g *stubGate) Check(_ context.Context, c harness.Candidate) (*harness.Verdi
 	case "crash":
 		v.Reason, v.Message, v.Crash = harness.CrashInHarness, "It crashed.", &harness.Crash{Report: "ERROR: heap-buffer-overflow"}
 	}
-	return v, writeJSON(filepath.Join(c.Dir, harness.VerdictFile), v)
+	return v, jsonfile.Write(filepath.Join(c.Dir, harness.VerdictFile), v)
 }
 
 func stubOptions(t *testing.T, gate Gate) Options {

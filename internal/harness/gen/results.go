@@ -1,7 +1,6 @@
 package gen
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"branchflip/internal/harness/jsonfile"
 	"branchflip/internal/model"
 )
 
@@ -184,7 +184,7 @@ func measure(samples []Sample) (m Metrics) {
 // Load reads a work directory, which may be unfinished.
 func Load(dir string) (*Experiment, error) {
 	experiment := &Experiment{}
-	if err := readJSON(filepath.Join(dir, SettingsFile), &experiment.Settings); errors.Is(err, fs.ErrNotExist) {
+	if err := jsonfile.Read(filepath.Join(dir, SettingsFile), formatVersion, &experiment.Settings); errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s has no %s: name the --work-dir of `branchflip harness gen`", dir, SettingsFile)
 	} else if err != nil {
 		return nil, err
@@ -198,30 +198,11 @@ func Load(dir string) (*Experiment, error) {
 			continue
 		}
 		var result Result
-		if err := readJSON(filepath.Join(dir, entry.Name(), resultFile), &result); err == nil {
+		if err := jsonfile.Read(filepath.Join(dir, entry.Name(), resultFile), formatVersion, &result); err == nil {
 			experiment.Results = append(experiment.Results, result)
 		} else if !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
 	}
 	return experiment, nil
-}
-
-// readJSON reads a file of ours, which has a version.
-func readJSON(path string, into any) error {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
-	var head struct{ Version int }
-	if err = json.Unmarshal(data, &head); err == nil && head.Version != formatVersion {
-		return fmt.Errorf("%s has format version %d, and this branchflip reads version %d: use the release that wrote it", path, head.Version, formatVersion)
-	}
-	if err == nil {
-		err = json.Unmarshal(data, into)
-	}
-	if err != nil {
-		return fmt.Errorf("%s is damaged (%w): delete it to have it made again", path, err)
-	}
-	return nil
 }

@@ -13,6 +13,7 @@ import (
 
 	"branchflip/internal/atomicfile"
 	"branchflip/internal/harness"
+	"branchflip/internal/harness/jsonfile"
 	"branchflip/internal/model"
 )
 
@@ -106,7 +107,7 @@ func (a Attempt) Outcome() string {
 // reply returns an attempt's stored reply, or else asks for it.
 func (t *task) reply(ctx context.Context, dir string, r request) (model.Reply, error) {
 	stored := storedReply{Version: formatVersion}
-	err := readJSON(t.path(dir, replyFile), &stored)
+	err := jsonfile.Read(t.path(dir, replyFile), formatVersion, &stored)
 	if !errors.Is(err, fs.ErrNotExist) {
 		return stored.Reply, err
 	}
@@ -123,7 +124,7 @@ func (t *task) reply(ctx context.Context, dir string, r request) (model.Reply, e
 	if err := atomicfile.WriteBytes(t.path(dir, replyTextFile), []byte(stored.Text)); err != nil {
 		return stored.Reply, err
 	}
-	return stored.Reply, writeJSON(t.path(dir, replyFile), stored)
+	return stored.Reply, jsonfile.Write(t.path(dir, replyFile), stored)
 }
 
 // judge completes an outcome that has code. Code that the sample has had before is not run again.

@@ -19,6 +19,7 @@ import (
 
 	"branchflip/internal/atomicfile"
 	"branchflip/internal/harness/benchmark"
+	"branchflip/internal/harness/jsonfile"
 	"branchflip/internal/model"
 )
 
@@ -32,7 +33,7 @@ const (
 func claim(dir string, settings Settings) error {
 	var stored Settings
 	name := filepath.Join(dir, SettingsFile)
-	switch err := readJSON(name, &stored); {
+	switch err := jsonfile.Read(name, formatVersion, &stored); {
 	case errors.Is(err, fs.ErrNotExist):
 		// OSS-Fuzz-Gen has the same default directory, and names its own like ours.
 		if outputs, _ := fs.Glob(os.DirFS(dir), outputPrefix+"*/status"); outputs != nil {
@@ -50,7 +51,7 @@ func claim(dir string, settings Settings) error {
 			return err
 		}
 	}
-	return writeJSON(name, settings)
+	return jsonfile.Write(name, settings)
 }
 
 // changes words how other settings differ.
@@ -74,14 +75,6 @@ func (s Settings) changes(now Settings) (changes []string) {
 func replies(dir, outputs string) []string {
 	names, _ := fs.Glob(os.DirFS(dir), path.Join(outputs, "samples", "*", "*", replyFile))
 	return names
-}
-
-func writeJSON(name string, value any) error {
-	data, err := json.MarshalIndent(value, "", "  ")
-	if err != nil {
-		return err
-	}
-	return atomicfile.WriteBytes(name, append(data, '\n'))
 }
 
 // A task is one benchmark of a run, and its directory.
@@ -111,7 +104,7 @@ func (e *experimenter) resume(b benchmark.Benchmark) (*task, error) {
 
 func (t *task) load() error {
 	var stored Result
-	if err := readJSON(t.path(t.output, resultFile), &stored); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := jsonfile.Read(t.path(t.output, resultFile), formatVersion, &stored); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	b := t.benchmark
@@ -134,7 +127,7 @@ func (t *task) missing() (numbers []int) {
 func (t *task) usage() (total model.Usage) {
 	for _, name := range replies(t.Dir, t.output) {
 		var reply storedReply
-		if readJSON(t.path(name), &reply) == nil { // a damaged one is reported when it is needed
+		if jsonfile.Read(t.path(name), formatVersion, &reply) == nil { // a damaged one is reported when it is needed
 			total.Add(reply.Usage)
 		}
 	}
@@ -175,7 +168,7 @@ func (t *task) record(sample *Sample, err error) {
 	} else if !errors.Is(err, context.Canceled) && !errors.Is(err, context.Cause(t.asking)) {
 		r.Error = err.Error()
 	}
-	if err := writeJSON(t.path(t.output, resultFile), r); err != nil {
+	if err := jsonfile.Write(t.path(t.output, resultFile), r); err != nil {
 		t.stop(err)
 	}
 }
