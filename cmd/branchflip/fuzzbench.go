@@ -18,7 +18,7 @@ func newFuzzbenchInstallCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "install CHECKOUT",
 		Short: "Add the fuzzer " + fuzzbench.Fuzzer + " and three benchmarks to a FuzzBench checkout",
-		Long: `Adds the fuzzer ` + fuzzbench.Fuzzer + `, with a copy of this binary, and benchmarks for
+		Long: `Add the fuzzer ` + fuzzbench.Fuzzer + `, with a copy of this binary, and benchmarks for
 Duktape, Lua and SQLite. Running it again updates them, unless you changed a file.`,
 		Example: "  branchflip fuzzbench install ~/fuzzbench",
 		Args:    cobra.ExactArgs(1),

@@ -13,7 +13,7 @@ func newFuzzbenchAddCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "add CHECKOUT",
 		Short: "Make a FuzzBench benchmark of a target, such as an adopted harness",
-		Long: `Writes benchmarks/NAME in a FuzzBench checkout, with a copy of the target's sources, its
+		Long: `Write benchmarks/NAME in a FuzzBench checkout, with a copy of the target's sources, its
 build and its corpus. The target must be one that branchflip builds.`,
 		Example: "  branchflip fuzzbench add ~/fuzzbench --target fuzz_cJSON_Print",
 		Args:    cobra.ExactArgs(1),

@@ -15,8 +15,8 @@ func newHarnessAdoptCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "adopt DIR",
 		Short: "Make targets of accepted harnesses",
-		Long: `Copies the accepted harnesses in or below DIR, with their corpora, to harnesses/ beside the
-config, adds a target for each, and builds it for coverage. DIR is the output of harness gen or
+		Long: `Copy the accepted harnesses in or below DIR, with their corpora, to harnesses/ beside the
+config, add a target for each, and build it for coverage. DIR is the output of harness gen or
 harness agent, or any directory in it. Of several harnesses for one function, the best is taken.`,
 		Example: `  branchflip harness adopt results
   branchflip harness adopt results/output-cjson-cjson_minify --name minify`,

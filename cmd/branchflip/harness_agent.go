@@ -81,7 +81,7 @@ func newHarnessAgentCommand() *cobra.Command {
 agent is Claude Code, a built-in loop over any model that can call tools, or a command
 of yours. The project with the accepted harnesses is written to OUTPUT/harness-proj.
 
-With the argument build or check, this is how a running agent has its work tried.`,
+A running agent has its work tried by passing the argument build or check.`,
 		Example: `  branchflip harness agent --project oss-fuzz/projects/cjson --source cJSON -o run
   branchflip harness agent --model qwen3-coder --base-url http://127.0.0.1:8000/v1
   branchflip harness agent --command 'my-agent --headless' --agent-timeout 20m`,

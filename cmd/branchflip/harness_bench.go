@@ -12,8 +12,8 @@ func newHarnessBenchCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "bench",
 		Short: "Rank the public functions that the existing harnesses miss, and write a benchmark file",
-		Long: `Fuzzes the existing harnesses, ranks the public functions that they never run by the
-uncovered lines that those reach, and writes the best as OSS-Fuzz-Gen benchmark YAML.`,
+		Long: `Fuzz the existing harnesses, rank the public functions that they never run by the
+uncovered lines that those reach, and write the best as OSS-Fuzz-Gen benchmark YAML.`,
 		Example: `  branchflip harness bench -o benchmark.yaml
   branchflip harness bench --project oss-fuzz/projects/tinyxml2 --source tinyxml2 -o tinyxml2.yaml`,
 		Args: cobra.NoArgs,

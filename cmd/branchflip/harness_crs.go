@@ -15,8 +15,8 @@ func newHarnessCRSCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "crs",
 		Short: "Run the harness agent as an oss-crs CRS, and submit what passes the gate",
-		Long: `This is the command of the container that oss-crs/crs.yaml describes. It gets sources
-and builds through libCRS, and the model's address and key from oss-crs.
+		Long: `Run the harness agent in the container that oss-crs/crs.yaml describes. Sources and builds
+come through libCRS, and the model's address and key from oss-crs.
 
 Each flag can also be set by a variable: CRS_AGENT for --agent, CRS_RUN_TIMEOUT for
 --run-timeout, and so on.`,
