@@ -15,7 +15,7 @@ import (
 	"github.com/ianlancetaylor/demangle"
 
 	"branchflip/internal/harness/benchmark"
-	"branchflip/internal/harness/gen/lookup"
+	"branchflip/internal/harness/lookup"
 )
 
 // MostRanked bounds a ranking.

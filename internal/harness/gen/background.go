@@ -13,7 +13,7 @@ import (
 	"branchflip/internal/builder"
 	"branchflip/internal/ctext"
 	"branchflip/internal/harness/benchmark"
-	"branchflip/internal/harness/gen/lookup"
+	"branchflip/internal/harness/lookup"
 )
 
 const maxSourceSize = 16 << 20

@@ -15,7 +15,7 @@ import (
 	"branchflip/internal/builder"
 	"branchflip/internal/harness"
 	"branchflip/internal/harness/benchmark"
-	"branchflip/internal/harness/gen/lookup"
+	"branchflip/internal/harness/lookup"
 	"branchflip/internal/model"
 )
 
