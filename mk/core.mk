@@ -29,5 +29,6 @@ test-newest-clang: deps-test build $(LLVM) ## Test with conda-forge's newest cla
 FUZZTIME ?= 30s
 fuzz-parsers: deps-test build ## Run every Go fuzz test for FUZZTIME
 	@git grep -oE '^func Fuzz\w+' -- '*_test.go' | sed -E 's|/[^/]*:func | |' | while read -r package name; do \
-		echo "$$package $$name"; go test "./$$package" -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) </dev/null >/dev/null || exit; \
+		echo "$$package $$name"; \
+		log=$$(go test "./$$package" -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) </dev/null) || { echo "$$log"; exit 1; }; \
 	done

@@ -135,10 +135,3 @@ func openSeeds(paths []string) (*questions.Corpus, error) {
 	}
 	return corpus, err
 }
-
-func counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
-}

@@ -168,8 +168,8 @@ func dropExtremes(sources []datasets.Source, attempts map[string]datasets.Attemp
 func printDataset(dir string, manifest *datasets.Manifest) {
 	for _, name := range []string{"train", "test"} {
 		if split := manifest.Splits[name]; split != nil {
-			printf("%s: %d questions about %d functions, prompts of up to %d tokens\n",
-				filepath.Join(dir, split.File), split.Rows, split.Functions, split.MaxPromptTokens)
+			printf("%s: %s about %s, prompts of up to %d tokens\n",
+				filepath.Join(dir, split.File), counted(split.Rows, "question"), counted(split.Functions, "function"), split.MaxPromptTokens)
 		} else {
 			notef("warning: there is no %s split, so training cannot validate", name)
 		}

@@ -18,7 +18,7 @@ func newDoctorCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 	}
 	flags := addTargetFlags(cmd)
-	asJSON := cmd.Flags().Bool("json", false, "print the findings as JSON")
+	asJSON := cmd.Flags().Bool("json", false, "print the checks as JSON")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		checks := doctor.Machine(cmd.Context(), flags.noSandbox)

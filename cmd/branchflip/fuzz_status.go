@@ -77,7 +77,7 @@ func statusLines(s campaign.Stats) []string {
 	if s.Model == "" {
 		return []string{statusLine(s)}
 	}
-	fuzzer, kept := fmt.Sprintf("%d inputs measured", s.Inputs), "an unknown number"
+	fuzzer, kept := counted(s.Inputs, "input")+" measured", "an unknown number"
 	if s.Backlog > 0 {
 		fuzzer += fmt.Sprintf(", %d to go", s.Backlog)
 	}

@@ -95,3 +95,10 @@ func (p *progress) clear() {
 	}
 	*p = progress{}
 }
+
+func counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}

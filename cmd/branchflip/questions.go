@@ -91,8 +91,8 @@ func noteReport(name string, r questions.Report) {
 	for _, warning := range r.Warnings {
 		notef("warning: %s", warning)
 	}
-	notef("%s: %d questions from %d seeds (%d with a witness, %d with an observed stack)",
-		name, r.Questions, r.Seeds-len(r.SkippedSeeds), r.WithWitness, r.ObservedStacks)
+	notef("%s: %s from %s (%d with a witness, %d with an observed stack)",
+		name, counted(r.Questions, "question"), counted(r.Seeds-len(r.SkippedSeeds), "seed"), r.WithWitness, r.ObservedStacks)
 	var reasons []string
 	for _, reason := range slices.Sorted(maps.Keys(r.Dropped)) {
 		reasons = append(reasons, fmt.Sprintf("%s %d", reason, r.Dropped[reason]))

@@ -167,5 +167,5 @@ func describeTotals(t rewards.Totals) string {
 	for _, status := range []rewards.Status{rewards.Inverted, rewards.Reached, rewards.Missed, rewards.Copied, rewards.Malformed} {
 		parts = append(parts, fmt.Sprintf("%d %s", t.Statuses[status], status))
 	}
-	return fmt.Sprintf("%d answers, mean score %.3f: %s; %d undecided, %d flaky", t.Answers, t.Mean(), strings.Join(parts, ", "), t.Undecided, t.Flaky)
+	return fmt.Sprintf("%s, mean score %.3f: %s; %d undecided, %d flaky", counted(t.Answers, "answer"), t.Mean(), strings.Join(parts, ", "), t.Undecided, t.Flaky)
 }
