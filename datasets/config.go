@@ -75,6 +75,7 @@ func writeTarget(text *strings.Builder, c runner.Config) {
 		{"program", escape(c.Program)}, {"args", escapeAll(c.Args)}, {"objects", escapeAll(c.Objects)},
 		{"ld_preload", escapeAll(c.Preload)}, {"env", env}, {"read_paths", escapeAll(c.ReadPaths)},
 		{"timeout", c.Timeout.String()}, {"memory_mb", c.MemoryMB}, {"max_input", c.MaxInput}, {"deterministic", c.Deterministic},
+		{"untrusted", c.Untrusted},
 	} {
 		if value := compactJSON(field.value); !slices.Contains([]string{"null", "{}", "0", "false", `"0s"`}, value) {
 			fmt.Fprintf(text, "    %s: %s\n", field.key, value)

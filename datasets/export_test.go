@@ -219,7 +219,7 @@ func TestConfigKeepsEverySetting(t *testing.T) {
 	want := &source.Target
 	want.Args, want.Env = []string{"@@", "$HOME", "", "a: b\n'\"\\<", "null"}, map[string]string{"Mixed_Case": "${x}"}
 	want.Objects, want.Preload, want.ReadPaths = []string{want.Program}, []string{"/a $b"}, []string{"/c"}
-	want.Timeout, want.MemoryMB, want.MaxInput, want.Deterministic = 1500*time.Millisecond, 7, 9, true
+	want.Timeout, want.MemoryMB, want.MaxInput, want.Deterministic, want.Untrusted = 1500*time.Millisecond, 7, 9, true, true
 	dir, _ := export(t, Options{}, source)
 	file, err := config.Load(filepath.Join(dir, config.FileName))
 	if err != nil {

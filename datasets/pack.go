@@ -2,7 +2,6 @@ package datasets
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -13,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"branchflip/internal/sandbox"
 	"branchflip/runner"
 )
 
@@ -157,13 +157,17 @@ func neededLibraries(ctx context.Context, c runner.Config) (map[string]string, e
 	dirs = slices.Concat(dirs, filepath.SplitList(c.Env["LD_LIBRARY_PATH"]), []string{home, filepath.Join(home, "lib")})
 	libraries := map[string]string{}
 	for _, path := range slices.Concat([]string{c.Program}, c.Preload) {
-		ldd := exec.CommandContext(ctx, "ldd", path)
+		ldd := exec.Command("ldd", path)
 		ldd.Env = []string{"LC_ALL=C", "LD_LIBRARY_PATH=" + strings.Join(dirs, ":")}
-		out, err := ldd.CombinedOutput()
-		if err != nil && !strings.Contains(string(out), "not a dynamic executable") {
-			return nil, fmt.Errorf("listing the libraries of %s with ldd: %w %s", path, errors.Join(err, ctx.Err()), out)
+		var output strings.Builder
+		ldd.Stdout, ldd.Stderr = &output, &output
+		// ldd is a script, whose shell would load a library from those directories too.
+		err := sandbox.Run(ctx, ldd, sandbox.Limits{Read: slices.Concat(dirs, c.ReadPaths, []string{path}), NoSandbox: !c.Untrusted || c.NoSandbox})
+		out := output.String()
+		if err != nil && !strings.Contains(out, "not a dynamic executable") {
+			return nil, fmt.Errorf("listing the libraries of %s with ldd: %w %s", path, err, out)
 		}
-		for _, m := range lddLine.FindAllStringSubmatch(string(out), -1) {
+		for _, m := range lddLine.FindAllStringSubmatch(out, -1) {
 			if m[2] == "" {
 				return nil, fmt.Errorf("%s needs %s, which was not found: put its directory in LD_LIBRARY_PATH under env", path, m[1])
 			} else if !partOfLibc.MatchString(m[1]) {

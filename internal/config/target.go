@@ -35,6 +35,7 @@ type Target struct {
 	MemoryMB       int               `yaml:"memory_mb,omitempty"`
 	MaxInput       int               `yaml:"max_input,omitempty"`
 	Deterministic  bool              `yaml:"deterministic,omitempty"`
+	Untrusted      bool              `yaml:"untrusted,omitempty"`
 
 	// Launcher is a libFuzzer-compatible command, which runs in the config's directory.
 	// It stands in for a built harness, and gives no branch data.
@@ -69,7 +70,7 @@ func (t Target) Runner() runner.Config {
 	return runner.Config{
 		Name: t.Name, Program: t.Program, Args: t.Args, Objects: t.Objects, Preload: t.Preload, Env: t.Env, ReadPaths: t.ReadPaths,
 		Timeout: t.Timeout, MemoryMB: t.MemoryMB, MaxInput: t.MaxInput, Deterministic: t.Deterministic,
-		Untrusted: t.Build != nil && t.Build.Contained,
+		Untrusted: t.Untrusted || t.Build != nil && t.Build.Contained,
 	}
 }
 
