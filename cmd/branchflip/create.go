@@ -60,5 +60,5 @@ func loadProject(path string) (*config.File, error) {
 	if path = cmp.Or(path, config.Find()); path == "" {
 		return nil, usagef("there is no %s here or above: write one with `branchflip init`", config.FileName)
 	}
-	return config.Load(path)
+	return loadConfig(path)
 }

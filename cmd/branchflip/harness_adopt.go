@@ -74,7 +74,7 @@ func printAdopted(a *harness.Adopted, v *harness.Verdict) {
 }
 
 func buildAdopted(ctx context.Context, path string, all []*harness.Adopted, options builder.Options) error {
-	file, err := config.Load(path)
+	file, err := loadConfig(path)
 	for _, adopted := range all {
 		if err == nil {
 			_, err = buildTarget(ctx, file, adopted.Target, options, builder.Coverage)

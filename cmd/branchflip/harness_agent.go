@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -114,7 +115,13 @@ A running agent has its work tried by passing the argument build or check.`,
 		if record != nil && record.Result != nil {
 			defer notef("Next: branchflip harness adopt %s", filepath.Join(a.options.Dir, filepath.Dir(record.Result.Verdicts[0].Evidence)))
 		}
-		return a.conclude(record, a.options.Dir, err)
+		if err := a.conclude(record, a.options.Dir, err); err != nil {
+			return err
+		}
+		if slices.ContainsFunc(record.Result.Verdicts, func(v agent.Verdict) bool { return v.Accepted && v.Crash != nil && v.Crash.Bug }) {
+			return errFinding
+		}
+		return nil
 	}
 	return cmd
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"branchflip/internal/config"
+	"branchflip/internal/sandbox"
 	"branchflip/runner"
 )
 
@@ -56,13 +57,25 @@ func (t *targetFlags) files() (files []*config.File, err error) {
 		paths = []string{nearest}
 	}
 	for _, path := range paths {
-		file, err := config.Load(path)
+		file, err := loadConfig(path)
 		if err != nil {
 			return nil, err
 		}
 		files = append(files, file)
 	}
 	return files, nil
+}
+
+// loadConfig also keeps the keys of the config's models from the builds that follow.
+func loadConfig(path string) (*config.File, error) {
+	file, err := config.Load(path)
+	if err != nil {
+		return nil, err
+	}
+	for i := range file.Models {
+		file.Models[i].APIKeyEnv = sandbox.GuardKey(file.Models[i].APIKeyEnv)
+	}
+	return file, nil
 }
 
 // one returns the target of a command that takes just one.
