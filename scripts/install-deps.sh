@@ -7,7 +7,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 purpose=${1:?usage: install-deps.sh build|demo|test}
 tools=build/tools
-golangci=v2.15.0
+golangci=2.12.2
 
 listed() { sed -e 's/#.*//' -e '/^[[:space:]]*$/d' "$@"; }
 
@@ -49,9 +49,15 @@ install_tools() {
     listed scripts/deps/test*.pip | "$tools/bin/pip" install -q --disable-pip-version-check -r /dev/stdin
     echo "$stamp" >"$tools/python.stamp"
   fi
-  if ! golangci-lint version 2>/dev/null | grep -q "version ${golangci#v}"; then
+  if [ "$(cat "$tools/golangci.stamp" 2>/dev/null)" != "$golangci" ]; then
     echo "Installing golangci-lint $golangci into $tools" >&2
-    GOBIN=$PWD/$tools/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$golangci"
+    # Compiling it takes minutes.
+    if command -v micromamba >/dev/null && micromamba create -y -q -p "$PWD/$tools/golangci" -c conda-forge "golangci-lint=$golangci"; then
+      ln -sf ../golangci/bin/golangci-lint "$tools/bin"
+    else
+      GOBIN=$PWD/$tools/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$golangci"
+    fi
+    echo "$golangci" >"$tools/golangci.stamp"
   fi
 }
 

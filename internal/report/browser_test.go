@@ -34,9 +34,8 @@ func newBrowser(t testing.TB) *browser {
 	cmd := exec.Command(cctest.Tool(t, "chromium"), "--headless", "--remote-debugging-pipe", "--user-data-dir="+home, "--window-size=1240,900",
 		"--disable-gpu", "--disable-quic", "--disable-dev-shm-usage", "--no-first-run", "--disable-background-networking", "--disable-component-update",
 		"--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
-	if os.Geteuid() == 0 {
-		cmd.Args = append(cmd.Args, "--no-sandbox") // it does not start as root otherwise
-	}
+	// Its sandbox does not start as root or without user namespaces, and it loads only the test's pages.
+	cmd.Args = append(cmd.Args, "--no-sandbox")
 	commands, to, err := os.Pipe()
 	check(t, err)
 	from, replies, err := os.Pipe()
