@@ -182,6 +182,7 @@ func (t *targetFlags) settings(target config.Target) runner.Config {
 
 // open starts a target, and says so if it cannot take the fast path.
 func (t *targetFlags) open(ctx context.Context, target config.Target) (*runner.Target, error) {
+	target.ReadPaths = target.ProgramReads()
 	opened, err := runner.Open(ctx, t.settings(target))
 	if err == nil && opened.Fallback() != "" {
 		notef("note: %s runs slowly because %s", target.Name, opened.Fallback())

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -115,13 +116,37 @@ func (t *Target) addBuilds() {
 				t.Env = fuzzer.Env
 			}
 		}
-		t.Binaries[variant], t.ReadPaths = fuzzer.Path, append(append(t.ReadPaths, output.Out), fuzzer.Objects...)
+		t.Binaries[variant], t.ReadPaths = fuzzer.Path, append(t.ReadPaths, fuzzer.Objects...)
+		if holdsData(output) {
+			t.ReadPaths = append(t.ReadPaths, output.Out)
+		}
 		if variant == builder.Coverage {
 			t.Program, t.FilePathPrefix = fuzzer.Path, cmp.Or(t.FilePathPrefix, output.Prefix)
 			t.Objects = append(t.Objects, fuzzer.Objects...)
 			t.SrcFiles = t.InCopy(t.SrcFiles)
 		}
 	}
+}
+
+// holdsData reports whether a build left more in $OUT than its fuzzers with their seeds and settings.
+func holdsData(output *builder.Output) bool {
+	known := map[string]bool{}
+	for _, fuzzer := range output.Fuzzers {
+		for _, path := range slices.Concat(fuzzer.Seeds, fuzzer.Objects, []string{fuzzer.Path, fuzzer.Path + ".options", fuzzer.Dict}) {
+			known[path] = true
+		}
+	}
+	entries, _ := os.ReadDir(output.Out)
+	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return !known[filepath.Join(output.Out, entry.Name())] })
+}
+
+// ProgramReads returns ReadPaths without the Objects, and without what only the other variants need.
+func (t Target) ProgramReads() []string {
+	return slices.DeleteFunc(slices.Clone(t.ReadPaths), func(path string) bool {
+		return slices.Contains(t.Objects, path) || t.Build != nil && slices.ContainsFunc(builder.Variants, func(variant builder.Variant) bool {
+			return variant != builder.Coverage && strings.HasPrefix(path, filepath.Join(t.BuildDir, string(variant))+"/")
+		})
+	})
 }
 
 // InCopy returns paths in a built target's source tree as they are in its coverage build's copy.

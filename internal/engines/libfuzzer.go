@@ -299,7 +299,8 @@ func (l *libFuzzer) runJob(ctx context.Context, job int) error {
 		}
 		l.noteArtifact(string(artifact[1]), report)
 		if string(artifact[2]) == contentName(nil) {
-			l.Notify("libFuzzer cannot go on, because it starts with the empty input and that fails")
+			l.Notify("libFuzzer cannot go on, because it starts with the empty input and that fails: fix that bug first; " +
+				"if it is undefined behaviour that you accept, put `sanitizers: [address]` into the build section")
 			return nil
 		}
 		_ = os.Remove(filepath.Join(l.corpusDir(), string(artifact[2]))) // there only if it was a seed
