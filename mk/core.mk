@@ -14,10 +14,10 @@ test-oracle: deps-test build ## Compare outcomes with those that 60 random progr
 
 # conda-forge's llvm-cov can lag behind its clang, so the newest that has one is tested too.
 build/llvm-newest:
-	micromamba create -y -q -p $(CURDIR)/$@ -c conda-forge clang clangxx compiler-rt
+	micromamba create -y -q -p "$(CURDIR)/$@" -c conda-forge clang clangxx compiler-rt
 build/llvm-with-tools:
 	version=$$(micromamba search -c conda-forge llvm-tools | awk '$$1 == "Version" { print int($$2); exit }'); \
-	micromamba create -y -q -p $(CURDIR)/$@ -c conda-forge clang=$$version clangxx=$$version compiler-rt=$$version llvm-tools=$$version
+	micromamba create -y -q -p "$(CURDIR)/$@" -c conda-forge clang=$$version clangxx=$$version compiler-rt=$$version llvm-tools=$$version
 
 LLVM ?= build/llvm-newest build/llvm-with-tools
 test-newest-clang: deps-test build $(LLVM) ## Test with conda-forge's newest clang, or with the prefixes in LLVM
