@@ -28,10 +28,10 @@ type stubGate struct {
 	before func() error
 }
 
-func (*stubGate) Base() *builder.Output { return &builder.Output{Src: "lookup/testdata"} }
+func (*stubGate) Base() *builder.Output { return &builder.Output{Src: "../lookup/testdata"} }
 
 func (*stubGate) Fuzzer(*benchmark.File) (builder.Fuzzer, error) {
-	return builder.Fuzzer{Name: "parse_fuzzer", Harness: "lookup/testdata/fuzz/parse_fuzzer.c"}, nil
+	return builder.Fuzzer{Name: "parse_fuzzer", Harness: "../lookup/testdata/fuzz/parse_fuzzer.c"}, nil
 }
 
 var spelledVerdict = regexp.MustCompile(`\{ (\w+)\((\d+)\); \}`)
