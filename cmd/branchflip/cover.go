@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"branchflip/internal/atomicfile"
 	"branchflip/internal/config"
 	"branchflip/internal/covreport"
 	"branchflip/internal/report"
+	"branchflip/internal/store"
 	"branchflip/llvmcov"
 	"branchflip/questions"
 )
@@ -87,7 +87,7 @@ func coverProfiles(target config.Target, paths []string) (covreport.Report, erro
 	}
 	counters := make([]uint64, program.NumCounters)
 	for _, path := range paths {
-		data, err := atomicfile.Read(path, 1024, "a raw profile")
+		data, err := store.Read(path, 1024, "a raw profile")
 		if err != nil {
 			return covreport.Report{}, err
 		}

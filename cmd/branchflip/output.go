@@ -13,7 +13,7 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
-	"branchflip/internal/atomicfile"
+	"branchflip/internal/store"
 )
 
 // notef prints a line for the user, not data, on standard error.
@@ -48,7 +48,7 @@ func writeJSON(w io.Writer, value any) error {
 // writeOutput writes a whole file, or to standard output if path is "" or "-".
 func writeOutput(path string, write func(io.Writer) error) error {
 	if path != "" && path != "-" {
-		return atomicfile.Write(path, write)
+		return store.Write(path, write)
 	}
 	out := bufio.NewWriter(os.Stdout)
 	if err := write(out); err != nil {

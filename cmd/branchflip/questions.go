@@ -13,8 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"branchflip/internal/atomicfile"
 	"branchflip/internal/config"
+	"branchflip/internal/store"
 	"branchflip/questions"
 	"branchflip/runner"
 )
@@ -41,7 +41,7 @@ func readTemplate(path string) (string, error) {
 	if path == "" {
 		return "", nil
 	}
-	text, err := atomicfile.Read(path, 1, "a template")
+	text, err := store.Read(path, 1, "a template")
 	return cmp.Or(string(text), " "), err
 }
 

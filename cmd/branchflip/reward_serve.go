@@ -12,11 +12,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"branchflip/internal/atomicfile"
 	"branchflip/internal/builder"
 	"branchflip/internal/config"
 	"branchflip/internal/engines"
 	"branchflip/internal/findings"
+	"branchflip/internal/store"
 	"branchflip/rewards"
 	"branchflip/runner"
 )
@@ -115,7 +115,7 @@ func readToken(path string) (string, error) {
 	if path == "" {
 		return strings.TrimSpace(os.Getenv(tokenVariable)), nil
 	}
-	text, err := atomicfile.Read(path, 1, "a token")
+	text, err := store.Read(path, 1, "a token")
 	if err != nil {
 		return "", err
 	}

@@ -12,7 +12,7 @@ import (
 	"strconv"
 	"strings"
 
-	"branchflip/internal/atomicfile"
+	"branchflip/internal/store"
 	"branchflip/internal/toolchain"
 )
 
@@ -47,7 +47,7 @@ func (cmake) build(ctx context.Context, j *job) (paths []string, err error) {
 	}
 	work, tools := j.output.Work, filepath.Join(j.dir, toolsDir)
 	api := filepath.Join(work, ".cmake", "api", "v1")
-	if err := atomicfile.WriteBytes(filepath.Join(api, "query", "codemodel-v2"), nil); err != nil {
+	if err := store.WriteBytes(filepath.Join(api, "query", "codemodel-v2"), nil); err != nil {
 		return nil, err
 	}
 	j.read = []string{tool}

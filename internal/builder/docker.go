@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"branchflip/internal/atomicfile"
+	"branchflip/internal/store"
 	"branchflip/internal/toolchain"
 )
 
@@ -91,6 +91,6 @@ func (p *docker) writeContext(j *job, project string) error {
 		settings = []byte("language: c++\n")
 	}
 	return errors.Join(
-		atomicfile.WriteBytes(filepath.Join(project, clusterFuzzLite, "Dockerfile"), fmt.Appendf(text, "COPY %s/ $SRC/\n", dockerSources)),
-		atomicfile.WriteBytes(filepath.Join(project, clusterFuzzLite, "project.yaml"), settings))
+		store.WriteBytes(filepath.Join(project, clusterFuzzLite, "Dockerfile"), fmt.Appendf(text, "COPY %s/ $SRC/\n", dockerSources)),
+		store.WriteBytes(filepath.Join(project, clusterFuzzLite, "project.yaml"), settings))
 }

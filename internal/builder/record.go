@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"branchflip/internal/atomicfile"
+	"branchflip/internal/store"
 )
 
 const recordFile, recordVersion = "build.json", 1
@@ -68,7 +68,7 @@ func (r record) write(dir string) error {
 	if err != nil {
 		return err
 	}
-	return atomicfile.WriteBytes(filepath.Join(dir, recordFile), append(data, '\n'))
+	return store.WriteBytes(filepath.Join(dir, recordFile), append(data, '\n'))
 }
 
 func (r *record) upToDate(j *job) bool {

@@ -11,9 +11,9 @@ import (
 	"syscall"
 	"time"
 
-	"branchflip/internal/atomicfile"
 	"branchflip/internal/engines"
 	"branchflip/internal/model"
+	"branchflip/internal/store"
 	"branchflip/questions"
 	"branchflip/rewards"
 )
@@ -180,10 +180,10 @@ func (r *Results) publish(stats Stats) error {
 	}
 	r.nextStats++
 	return errors.Join(
-		atomicfile.Write(filepath.Join(r.dir, "asked_questions.json"), r.writeAsked),
-		atomicfile.Write(filepath.Join(r.dir, "solved_questions.jsonl"), r.writeSolved),
-		atomicfile.Write(filepath.Join(r.dir, "coverage.json"), r.writeCoverage),
-		atomicfile.WriteBytes(filepath.Join(r.dir, fmt.Sprintf("question-stats-%02d.json", r.nextStats-1)), append(text, '\n')))
+		store.Write(filepath.Join(r.dir, "asked_questions.json"), r.writeAsked),
+		store.Write(filepath.Join(r.dir, "solved_questions.jsonl"), r.writeSolved),
+		store.Write(filepath.Join(r.dir, "coverage.json"), r.writeCoverage),
+		store.WriteBytes(filepath.Join(r.dir, fmt.Sprintf("question-stats-%02d.json", r.nextStats-1)), append(text, '\n')))
 }
 
 // writeList writes an object with a version and a list, holding one item in memory at a time.

@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"branchflip/internal/atomicfile"
 	"branchflip/internal/covreport"
+	"branchflip/internal/store"
 	"branchflip/questions"
 )
 
@@ -60,7 +60,7 @@ func (c *campaign) snapshot(ctx context.Context, ended bool) error {
 	if err := c.Findings.Store.CopyTo(filepath.Join(c.results.dir, FindingsName), c.results.findings); err != nil {
 		return err
 	}
-	return atomicfile.Write(filepath.Join(c.results.dir, SnapshotName), func(w io.Writer) error {
+	return store.Write(filepath.Join(c.results.dir, SnapshotName), func(w io.Writer) error {
 		return json.NewEncoder(w).Encode(Snapshot{c.stats(), time.Now().UTC().Truncate(time.Second), s.blockers})
 	})
 }
@@ -72,7 +72,7 @@ func (c *campaign) survey(ctx context.Context) error {
 	}
 	c.snapshots.blockers = blockers
 	report := covreport.Of(c.Target.Coverage(), c.tracker.Counters(), c.Questions.Sources)
-	return atomicfile.Write(filepath.Join(c.results.dir, ListingName), report.Listing().Write)
+	return store.Write(filepath.Join(c.results.dir, ListingName), report.Listing().Write)
 }
 
 // An Event is a record of the journal. It has at most one of the pointers.

@@ -5,17 +5,22 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
 
-	"golang.org/x/sys/unix"
+	"branchflip/internal/store"
 )
+
+// Tests start in their package's directory.
+var start, _ = os.Getwd()
 
 // Root returns the repository's directory.
 func Root() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..")
+	for dir := start; ; dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil || dir == filepath.Dir(dir) {
+			return dir
+		}
+	}
 }
 
 // Tool returns the path of a program, also if `make test` put it in build/tools.
@@ -124,12 +129,9 @@ func OSSFuzzProject(t testing.TB, name string) (project, source string) {
 // lock waits its turn for a directory, since other packages' tests run at the same time.
 func lock(t testing.TB, dir string) (unlock func()) {
 	t.Helper()
-	f, err := os.Open(dir)
-	if err == nil {
-		err = unix.Flock(int(f.Fd()), unix.LOCK_EX)
-	}
+	unlock, err := store.Lock(t.Context(), dir)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return func() { _ = f.Close() }
+	return unlock
 }

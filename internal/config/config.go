@@ -10,9 +10,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"branchflip/internal/atomicfile"
 	"branchflip/internal/builder"
 	"branchflip/internal/model"
+	"branchflip/internal/store"
 )
 
 // FileName is the config that commands look for.
@@ -91,7 +91,7 @@ func (f *File) StateDir() string { return filepath.Join(f.dir(), ".branchflip") 
 // MakeStateDir creates the state directory, which ignores itself in git.
 func (f *File) MakeStateDir() error {
 	if ignore := filepath.Join(f.StateDir(), ".gitignore"); !isFile(ignore) {
-		return atomicfile.WriteBytes(ignore, []byte("*\n"))
+		return store.WriteBytes(ignore, []byte("*\n"))
 	}
 	return nil
 }

@@ -12,8 +12,8 @@ import (
 
 	"github.com/goccy/go-yaml"
 
-	"branchflip/internal/atomicfile"
 	"branchflip/internal/builder"
+	"branchflip/internal/store"
 )
 
 // AddTarget adds a target to a config, which it creates if there is none, and leaves every
@@ -74,7 +74,7 @@ func SaveProject(path string, recipe builder.Recipe) (undo func(), err error) {
 		if readErr != nil {
 			_ = os.Remove(path)
 		} else {
-			_ = atomicfile.WriteBytes(path, before)
+			_ = store.WriteBytes(path, before)
 		}
 	}, addBuild(path, recipe)
 }
@@ -107,7 +107,7 @@ func edit(path, key string, value any, undo func(before, after *File) error) err
 	if err != nil || parseErr != nil || !reflect.DeepEqual(before, after) {
 		return fmt.Errorf("%s is laid out in a way that cannot be added to safely; put this under its key %s yourself:\n%s", path, key, entry)
 	}
-	return atomicfile.WriteBytes(path, data)
+	return store.WriteBytes(path, data)
 }
 
 // inserted puts an entry first below a top-level key, which it appends if it is missing.

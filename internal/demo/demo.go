@@ -10,8 +10,8 @@ import (
 	"path/filepath"
 
 	"branchflip/examples"
-	"branchflip/internal/atomicfile"
 	"branchflip/internal/config"
+	"branchflip/internal/store"
 	"branchflip/internal/toolchain"
 )
 
@@ -46,7 +46,7 @@ func Build(ctx context.Context, dir string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if err := atomicfile.WriteBytes(path, []byte(configText)); err != nil {
+	if err := store.WriteBytes(path, []byte(configText)); err != nil {
 		return "", err
 	}
 	err = fs.WalkDir(examples.Demo, "demo", func(name string, entry fs.DirEntry, err error) error {
@@ -54,7 +54,7 @@ func Build(ctx context.Context, dir string) (string, error) {
 			return err
 		}
 		data, _ := examples.Demo.ReadFile(name)
-		return atomicfile.WriteBytes(filepath.Join(dir, name[len("demo/"):]), data)
+		return store.WriteBytes(filepath.Join(dir, name[len("demo/"):]), data)
 	})
 	if err != nil {
 		return "", err

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"branchflip/internal/atomicfile"
+	"branchflip/internal/store"
 )
 
 // CheckDestination reports a directory that holds something other than an
@@ -102,7 +102,7 @@ func keepQuestions(dir string, source Source, resumed bool) error {
 	if _, err := os.Stat(path); err == nil && resumed {
 		return nil
 	}
-	return atomicfile.Write(path, func(w io.Writer) error {
+	return store.Write(path, func(w io.Writer) error {
 		for q, err := range source {
 			if err == nil {
 				err = q.Write(w)
@@ -127,7 +127,7 @@ func newEncoder(w io.Writer) *json.Encoder {
 }
 
 func writeJSON(path string, value any) error {
-	return atomicfile.Write(path, func(w io.Writer) error {
+	return store.Write(path, func(w io.Writer) error {
 		encoder := newEncoder(w)
 		encoder.SetIndent("", "  ")
 		return encoder.Encode(value)

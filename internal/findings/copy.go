@@ -6,7 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"branchflip/internal/atomicfile"
+	"branchflip/internal/store"
 )
 
 // CopyTo brings the copies of some findings, in another store's directory, up to
@@ -23,7 +23,7 @@ func (s *Store) CopyTo(dir string, ids []string) error {
 		for _, name := range []string{inputFile, logFile, recordFile} { // the record makes it a finding
 			data, err := os.ReadFile(filepath.Join(s.dir, id, name))
 			if err == nil {
-				err = atomicfile.WriteBytes(filepath.Join(dir, id, name), data)
+				err = store.WriteBytes(filepath.Join(dir, id, name), data)
 			}
 			if err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return err

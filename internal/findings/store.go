@@ -17,7 +17,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"branchflip/internal/atomicfile"
+	"branchflip/internal/store"
 )
 
 // Version is the format version of findings.
@@ -193,7 +193,7 @@ func (s *Store) Add(f Finding, input []byte) (stored *Finding, isNew bool, err e
 	f.Size, f.FirstSize, f.Dir = len(input), len(input), filepath.Join(s.dir, ".branchflip-"+rand.Text())
 	temporary := f.Dir
 	defer func() { _ = os.RemoveAll(temporary) }() // gone already on success
-	if err := errors.Join(atomicfile.WriteBytes(f.InputPath(), input), f.save()); err != nil {
+	if err := errors.Join(store.WriteBytes(f.InputPath(), input), f.save()); err != nil {
 		return nil, false, err
 	}
 	f.Dir = filepath.Join(s.dir, f.ID)
@@ -226,7 +226,7 @@ func (f *Finding) keepOther(input []byte) error {
 	if main, _ := os.ReadFile(f.InputPath()); bytes.Equal(main, input) || len(f.Inputs()) > maxOthers {
 		return nil
 	}
-	return atomicfile.WriteBytes(f.otherPath(input), input)
+	return store.WriteBytes(f.otherPath(input), input)
 }
 
 func (f *Finding) otherPath(input []byte) string {
@@ -238,13 +238,13 @@ func (f *Finding) otherPath(input []byte) string {
 func (f *Finding) replaceInput(input []byte) error {
 	old, err := os.ReadFile(f.InputPath())
 	if err == nil && !bytes.Equal(old, input) {
-		err = atomicfile.WriteBytes(f.otherPath(old), old)
+		err = store.WriteBytes(f.otherPath(old), old)
 	}
 	if err != nil {
 		return err
 	}
 	f.Size = len(input)
-	return atomicfile.WriteBytes(f.InputPath(), input)
+	return store.WriteBytes(f.InputPath(), input)
 }
 
 // freeID names a bug alike on every machine, unless a fixed finding has that name.
@@ -278,10 +278,10 @@ func (s *Store) lock() (unlock func(), err error) {
 func (f *Finding) save() error {
 	text, err := json.MarshalIndent(f, "", "  ")
 	if err == nil && f.Log != "" {
-		err = atomicfile.WriteBytes(f.LogPath(), []byte(f.Log))
+		err = store.WriteBytes(f.LogPath(), []byte(f.Log))
 	}
 	if err != nil {
 		return err
 	}
-	return atomicfile.WriteBytes(filepath.Join(f.Dir, recordFile), append(text, '\n'))
+	return store.WriteBytes(filepath.Join(f.Dir, recordFile), append(text, '\n'))
 }

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"time"
 
-	"branchflip/internal/atomicfile"
 	"branchflip/internal/builder"
+	"branchflip/internal/store"
 )
 
 // baseline is what the existing harnesses make of the library.
@@ -62,7 +62,7 @@ func (g *Gate) loadBaseline(ctx context.Context) error {
 		}
 	}
 	data, _ := json.Marshal(storedBaseline{Version, g.baseline.covered.ranges(), g.baseline.all.ranges()})
-	return atomicfile.WriteBytes(path, data)
+	return store.WriteBytes(path, data)
 }
 
 // addAdopted adds to the baseline. These harnesses have had their time, so their corpora are only replayed.

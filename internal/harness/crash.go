@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"branchflip/internal/atomicfile"
 	"branchflip/internal/findings"
+	"branchflip/internal/store"
 	"branchflip/questions"
 	"branchflip/runner"
 )
@@ -34,7 +34,7 @@ func (t *trial) sortFailure(ctx context.Context) error {
 		if t.verdict.Crash.Input = crashFile; len(input) > runner.DefaultMaxInput {
 			return reject(CrashInHarness, "The harness fails (%s) on an input of more than 1 MiB. Pass over such inputs.", report.Title())
 		}
-		if err := atomicfile.WriteBytes(filepath.Join(t.verdict.Dir, crashFile), input); err != nil {
+		if err := store.WriteBytes(filepath.Join(t.verdict.Dir, crashFile), input); err != nil {
 			return err
 		}
 	}
@@ -148,7 +148,7 @@ func (t *trial) storeBug(ctx context.Context) error {
 	if binary, err := os.ReadFile(t.fuzzer.Path); err == nil && len(t.fuzzer.Objects) == 0 {
 		kept := t.fuzzer
 		kept.Path, kept.Dict = filepath.Join(v.Dir, binaryFile), ""
-		if err := errors.Join(atomicfile.WriteBytes(kept.Path, binary), os.Chmod(kept.Path, 0o755)); err != nil {
+		if err := errors.Join(store.WriteBytes(kept.Path, binary), os.Chmod(kept.Path, 0o755)); err != nil {
 			return err
 		}
 		if t.asan, err = t.program(t.built, kept, 1); err != nil {

@@ -14,10 +14,10 @@ import (
 	"strings"
 	"time"
 
-	"branchflip/internal/atomicfile"
 	"branchflip/internal/builder"
 	"branchflip/internal/config"
 	"branchflip/internal/harness/benchmark"
+	"branchflip/internal/store"
 )
 
 // DefaultRunTime is how long each harness is fuzzed.
@@ -75,7 +75,7 @@ func Open(ctx context.Context, project Project, options Options) (_ *Gate, err e
 	project.Recipe.Sanitizers = []string{"address"}
 	g := &Gate{project: project, options: options, dir: filepath.Join(project.StateDir, "harness", plainName(project.Name))}
 	if _, err := os.Stat(filepath.Join(project.StateDir, ".gitignore")); errors.Is(err, fs.ErrNotExist) {
-		if err := atomicfile.WriteBytes(filepath.Join(project.StateDir, ".gitignore"), []byte("*\n")); err != nil {
+		if err := store.WriteBytes(filepath.Join(project.StateDir, ".gitignore"), []byte("*\n")); err != nil {
 			return nil, err
 		}
 	}

@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"time"
 
-	"branchflip/internal/atomicfile"
 	"branchflip/internal/builder"
 	"branchflip/internal/engines"
+	"branchflip/internal/store"
 	"branchflip/questions"
 	"branchflip/runner"
 )
@@ -94,7 +94,7 @@ func (v *Verdict) keepLog(name, path string) error {
 
 func (v *Verdict) writeLog(name string, data []byte) error {
 	v.Logs = append(v.Logs, name)
-	return atomicfile.WriteBytes(filepath.Join(v.Dir, name), data)
+	return store.WriteBytes(filepath.Join(v.Dir, name), data)
 }
 
 // sum runs inputs, and adds up their counters and those of the start-up.

@@ -8,8 +8,8 @@ import (
 	"regexp"
 	"strings"
 
-	"branchflip/internal/atomicfile"
 	"branchflip/internal/harness/jsonfile"
+	"branchflip/internal/store"
 )
 
 // What an accepted harness's directory also holds, so that it can be adopted.
@@ -50,7 +50,7 @@ func (v *Verdict) unchecked(check Check, why string) {
 func (v *Verdict) keepFiles(files map[string][]byte) error {
 	for name, data := range files {
 		path := filepath.Join(v.Dir, filesDir, name)
-		if err := atomicfile.WriteBytes(path, data); err != nil {
+		if err := store.WriteBytes(path, data); err != nil {
 			return err
 		}
 		if strings.HasPrefix(string(data[:min(len(data), 2)]), "#!") {

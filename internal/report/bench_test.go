@@ -12,12 +12,12 @@ import (
 	"time"
 
 	"branchflip/datasets"
-	"branchflip/internal/atomicfile"
 	"branchflip/internal/campaign"
 	"branchflip/internal/cctest"
 	"branchflip/internal/config"
 	"branchflip/internal/covreport"
 	"branchflip/internal/model"
+	"branchflip/internal/store"
 	"branchflip/questions"
 	"branchflip/rewards"
 	"branchflip/runner"
@@ -99,8 +99,8 @@ func writeLargeResults(b *testing.B, dir string) {
 	check(b, err)
 	counters, err := covreport.Collect(b.Context(), target, corpus.Seeds, func(questions.Seed, string) {})
 	check(b, err)
-	check(b, atomicfile.Write(filepath.Join(dir, "campaign", campaign.ListingName), covreport.Of(target.Coverage(), counters, duktape.Sources()).Listing().Write))
-	check(b, atomicfile.Write(filepath.Join(dir, "campaign", campaign.JournalName), func(w io.Writer) error { return writeJournal(w, many) }))
+	check(b, store.Write(filepath.Join(dir, "campaign", campaign.ListingName), covreport.Of(target.Coverage(), counters, duktape.Sources()).Listing().Write))
+	check(b, store.Write(filepath.Join(dir, "campaign", campaign.JournalName), func(w io.Writer) error { return writeJournal(w, many) }))
 }
 
 // writeJournal gives each question one reply, a second after the last.

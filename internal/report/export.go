@@ -10,7 +10,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"branchflip/internal/atomicfile"
+	"branchflip/internal/store"
 )
 
 // The entries of a static site.
@@ -62,7 +62,7 @@ func (r *Report) Export(ctx context.Context, dir string, progress func(part stri
 	if err := os.Rename(filepath.Join(stage, dataDir), filepath.Join(dir, dataDir)); err != nil {
 		return err
 	}
-	return atomicfile.Write(filepath.Join(dir, IndexName), func(w io.Writer) error {
+	return store.Write(filepath.Join(dir, IndexName), func(w io.Writer) error {
 		return writePage(w, map[string]any{"site": site{Name: r.name, Parts: r.parts}})
 	})
 }

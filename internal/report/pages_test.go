@@ -12,10 +12,10 @@ import (
 	"testing"
 
 	"branchflip/datasets"
-	"branchflip/internal/atomicfile"
 	"branchflip/internal/covreport"
 	"branchflip/internal/model/modeltest"
 	"branchflip/internal/solver"
+	"branchflip/internal/store"
 	"branchflip/questions"
 )
 
@@ -244,7 +244,7 @@ func readCoverage(t *testing.T, f *fixture, b *browser) {
 	listing, path := covreport.Of(f.target.Coverage(), counters, questions.Sources{}).Listing(), filepath.Join(t.TempDir(), "coverage.html")
 	long := covreport.ListedFile{Summary: covreport.Summary{File: "/long.c"}, Text: []byte("/*\r\n" + strings.Repeat("if\r\n", 700) + "*/ if")}
 	listing.Files = append(listing.Files, long, covreport.ListedFile{Summary: covreport.Summary{File: "/missing.rs"}})
-	check(t, atomicfile.Write(path, func(w io.Writer) error { return WriteCoverage(w, listing) }))
+	check(t, store.Write(path, func(w io.Writer) error { return WriteCoverage(w, listing) }))
 	crawl(b, fileURL(path))
 	b.visit("#/0/source/0")
 	b.expect(".tiles", fmt.Sprint(listing.Total.Branches.Covered, " of ", listing.Total.Branches.Total))

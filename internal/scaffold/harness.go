@@ -10,9 +10,9 @@ import (
 	"strconv"
 	"strings"
 
-	"branchflip/internal/atomicfile"
 	"branchflip/internal/builder"
 	"branchflip/internal/config"
+	"branchflip/internal/store"
 )
 
 // Harness describes a new harness.
@@ -96,7 +96,7 @@ func Create(h Harness, recipe builder.Recipe) (Result, error) {
 			return result, err
 		}
 	}
-	return result, atomicfile.WriteBytes(h.Path, fmt.Appendf(nil, harnessText, h.Name, linkage))
+	return result, store.WriteBytes(h.Path, fmt.Appendf(nil, harnessText, h.Name, linkage))
 }
 
 // relativeTo returns a path relative to a directory, or "" if it is outside.

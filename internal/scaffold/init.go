@@ -16,9 +16,9 @@ import (
 
 	"github.com/goccy/go-yaml"
 
-	"branchflip/internal/atomicfile"
 	"branchflip/internal/builder"
 	"branchflip/internal/config"
+	"branchflip/internal/store"
 )
 
 // moduleDir is where a CMake project keeps our module.
@@ -75,7 +75,7 @@ func Init(dir string, given builder.Recipe) (Result, error) {
 		}
 	}
 	p.Files = append([]string{path}, p.Files...)
-	return p.Result, atomicfile.WriteBytes(path, text.Bytes())
+	return p.Result, store.WriteBytes(path, text.Bytes())
 }
 
 func sourceDir(dir string, given builder.Recipe) string {
@@ -163,7 +163,7 @@ func writeModule(dir string) (written []string, err error) {
 		if !has(dir, entry.Name()) {
 			data, _ := fs.ReadFile(module, entry.Name())
 			written = append(written, filepath.Join(dir, entry.Name()))
-			err = errors.Join(err, atomicfile.WriteBytes(filepath.Join(dir, entry.Name()), data))
+			err = errors.Join(err, store.WriteBytes(filepath.Join(dir, entry.Name()), data))
 		}
 	}
 	return written, err

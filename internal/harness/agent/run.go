@@ -10,9 +10,9 @@ import (
 	"path/filepath"
 	"time"
 
-	"branchflip/internal/atomicfile"
 	"branchflip/internal/builder"
 	"branchflip/internal/harness"
+	"branchflip/internal/store"
 )
 
 // DefaultRounds is how often an agent is started, at most.
@@ -83,7 +83,7 @@ func (r *run) prepare(ctx context.Context, project harness.Project, scratch stri
 		return err
 	}
 	// The directory may lie among the sources, and the builder must not take the logs for some.
-	if err := atomicfile.WriteBytes(filepath.Join(r.Dir, ".branchflip-ignore"), nil); err != nil {
+	if err := store.WriteBytes(filepath.Join(r.Dir, ".branchflip-ignore"), nil); err != nil {
 		return err
 	}
 	w := &workspace{dir: filepath.Join(scratch, "project"), originals: parts(project.Recipe), ignore: project.Recipe.Ignore, secrets: r.secrets}
@@ -133,7 +133,7 @@ func (r *run) rounds(ctx context.Context, record *Record) error {
 // work runs the agent once. Its failure is the round's ending, not an error.
 func (r *run) work(ctx context.Context, round *Round, request string) error {
 	dir := filepath.Join(r.Dir, round.Dir)
-	if err := atomicfile.WriteBytes(filepath.Join(dir, "prompt.md"), []byte(r.secrets.hide(r.instructions+"\n"+request))); err != nil {
+	if err := store.WriteBytes(filepath.Join(dir, "prompt.md"), []byte(r.secrets.hide(r.instructions+"\n"+request))); err != nil {
 		return err
 	}
 	transcript, err := os.Create(filepath.Join(dir, TranscriptFile))

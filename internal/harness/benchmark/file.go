@@ -14,8 +14,8 @@ import (
 
 	"github.com/goccy/go-yaml"
 
-	"branchflip/internal/atomicfile"
 	"branchflip/internal/config"
+	"branchflip/internal/store"
 )
 
 // ErrLanguage matches the error for a well-formed file about neither C nor C++.
@@ -94,7 +94,7 @@ type entry struct {
 
 // Load reads a benchmark file in any of the format's variants.
 func Load(name string) (*File, error) {
-	data, err := atomicfile.Read(name, maxFileSize>>20, "a benchmark file")
+	data, err := store.Read(name, maxFileSize>>20, "a benchmark file")
 	if err != nil {
 		return nil, err
 	}

@@ -11,10 +11,10 @@ import (
 	"slices"
 	"strings"
 
-	"branchflip/internal/atomicfile"
 	"branchflip/internal/harness"
 	"branchflip/internal/harness/jsonfile"
 	"branchflip/internal/model"
+	"branchflip/internal/store"
 )
 
 // The files of an attempt, beside the gate's.
@@ -116,12 +116,12 @@ func (t *task) reply(ctx context.Context, dir string, r request) (model.Reply, e
 		return stored.Reply, err
 	}
 	stored.Reply, err = t.ask(ctx, t.prompter, r, func(prompt string) error {
-		return atomicfile.WriteBytes(t.path(dir, promptFile), []byte(prompt))
+		return store.WriteBytes(t.path(dir, promptFile), []byte(prompt))
 	})
 	if err != nil {
 		return stored.Reply, err
 	}
-	if err := atomicfile.WriteBytes(t.path(dir, replyTextFile), []byte(stored.Text)); err != nil {
+	if err := store.WriteBytes(t.path(dir, replyTextFile), []byte(stored.Text)); err != nil {
 		return stored.Reply, err
 	}
 	return stored.Reply, jsonfile.Write(t.path(dir, replyFile), stored)
@@ -161,12 +161,12 @@ func (t *task) verdict(ctx context.Context, dir string, o *outcome) (*harness.Ve
 	candidate := harness.Candidate{
 		Code: []byte(o.answer.code + "\n"), Replaces: t.prompter.fuzzer, Function: t.benchmark.Function(), Subject: t.benchmark.Subject(), Dir: t.path(dir),
 	}
-	if err := atomicfile.WriteBytes(t.path(o.Harness), candidate.Code); err != nil {
+	if err := store.WriteBytes(t.path(o.Harness), candidate.Code); err != nil {
 		return nil, err
 	}
 	if o.answer.script != "" {
 		candidate.Script = []byte(o.answer.script + "\n")
-		if err := atomicfile.WriteBytes(t.path(dir, answerName+".sh"), candidate.Script); err != nil {
+		if err := store.WriteBytes(t.path(dir, answerName+".sh"), candidate.Script); err != nil {
 			return nil, err
 		}
 	}

@@ -17,10 +17,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"branchflip/internal/atomicfile"
 	"branchflip/internal/harness/benchmark"
 	"branchflip/internal/harness/jsonfile"
 	"branchflip/internal/model"
+	"branchflip/internal/store"
 )
 
 const (
@@ -47,7 +47,7 @@ func claim(dir string, settings Settings) error {
 		return fmt.Errorf("%s holds an experiment with %s: repeat its settings to resume it, or name a new --work-dir", dir, strings.Join(stored.changes(settings), "; "))
 	}
 	if others, _ := os.ReadDir(dir); len(others) == 0 { // else it may hold sources
-		if err := atomicfile.WriteBytes(filepath.Join(dir, ignoreFile), nil); err != nil {
+		if err := store.WriteBytes(filepath.Join(dir, ignoreFile), nil); err != nil {
 			return err
 		}
 	}
@@ -148,7 +148,7 @@ func (t *task) lock() (unlock func(), err error) {
 	if errors.Is(unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {
 		err = fmt.Errorf("another run is writing to %s: wait for it, or give each run its own --shard", t.path(t.output))
 	} else {
-		err = errors.Join(t.load(), atomicfile.Write(t.path(t.output, benchmarkFile), t.benchmark.File.Write))
+		err = errors.Join(t.load(), store.Write(t.path(t.output, benchmarkFile), t.benchmark.File.Write))
 	}
 	if err != nil {
 		unlock()

@@ -15,7 +15,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"branchflip/internal/atomicfile"
+	"branchflip/internal/store"
 )
 
 //go:embed templates
@@ -136,7 +136,7 @@ func (t Templates) Write(dir string) error {
 		}
 	}
 	for name, text := range t {
-		if err := atomicfile.WriteBytes(path.Join(dir, name), []byte(text)); err != nil {
+		if err := store.WriteBytes(path.Join(dir, name), []byte(text)); err != nil {
 			return err
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"os"
 
-	"branchflip/internal/atomicfile"
+	"branchflip/internal/store"
 )
 
 // Write replaces a file with a value.
@@ -15,7 +15,7 @@ func Write(path string, value any) error {
 	if err != nil {
 		return err
 	}
-	return atomicfile.WriteBytes(path, append(data, '\n'))
+	return store.WriteBytes(path, append(data, '\n'))
 }
 
 // Read fills a value from a file, whose key "version" must be the given one.

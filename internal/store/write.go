@@ -1,15 +1,20 @@
-// Package atomicfile writes files that appear whole or not at all, and reads them whole, up to a limit.
-package atomicfile
+// Package store keeps what branchflip has on disk: files and directories that
+// appear whole or not at all, reads with a limit, versioned JSON, JSON Lines and locks.
+package store
 
 import (
 	"bufio"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 )
+
+// TempPrefix starts the name of whatever is still being written. A kill can leave it behind.
+const TempPrefix = ".branchflip-"
 
 // Write replaces a file with what write produces, unless write fails. It creates
 // the directories above the file. A device or a pipe is written in place.
@@ -27,7 +32,7 @@ func Write(path string, write func(io.Writer) error) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}
-	temporary := filepath.Join(filepath.Dir(path), ".branchflip-"+rand.Text())
+	temporary := filepath.Join(filepath.Dir(path), TempPrefix+rand.Text())
 	f, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return fmt.Errorf("writing %s: %w", path, errors.Unwrap(err))
@@ -45,6 +50,24 @@ func WriteBytes(path string, data []byte) error {
 		_, err := w.Write(data)
 		return err
 	})
+}
+
+// WriteJSON replaces a file with a value, as EncodeJSON writes it.
+func WriteJSON(path string, value any) error {
+	return Write(path, func(w io.Writer) error { return EncodeJSON(w, value) })
+}
+
+// EncodeJSON writes a value as indented JSON.
+func EncodeJSON(w io.Writer, value any) error { return encode(w, value, "  ") }
+
+// EncodeLine writes a value as one line of JSON, in one call of w.
+func EncodeLine(w io.Writer, value any) error { return encode(w, value, "") }
+
+func encode(w io.Writer, value any, indent string) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", indent)
+	return encoder.Encode(value)
 }
 
 func buffered(f *os.File, write func(io.Writer) error) error {
