@@ -12,12 +12,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"branchflip/datasets"
+	"branchflip/internal/attempt"
 	"branchflip/internal/campaign"
 	"branchflip/internal/config"
 	"branchflip/internal/demo"
 	"branchflip/internal/engines"
 	"branchflip/internal/model"
-	"branchflip/internal/solver"
 	"branchflip/internal/version"
 	"branchflip/questions"
 	"branchflip/rewards"
@@ -114,7 +114,7 @@ func fuzzDemo(ctx context.Context, dir string, flags *targetFlags, target config
 	if err := os.RemoveAll(f.engine.Out); err != nil { // of an earlier demo
 		return err
 	}
-	stats, err := f.run(ctx, target, func(spent model.Spend) (*solver.Handle, error) { return openSolver(solver.Config{}, spent) })
+	stats, err := f.run(ctx, target, func(spent model.Spend) (*attempt.Solver, error) { return openSolver(attempt.Config{}, spent) })
 	if err == nil {
 		printCampaign(stats, f.results)
 	}

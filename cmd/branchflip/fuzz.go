@@ -8,12 +8,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"branchflip/internal/attempt"
 	"branchflip/internal/builder"
 	"branchflip/internal/campaign"
 	"branchflip/internal/config"
 	"branchflip/internal/engines"
 	"branchflip/internal/model"
-	"branchflip/internal/solver"
 	"branchflip/questions"
 )
 
@@ -122,11 +122,11 @@ func (f *fuzzFlags) check() error {
 }
 
 // opener returns the way to open the solver, which also gets the target's dictionary.
-func (m *modelFlags) opener(targets *targetFlags, target config.Target) func(spent model.Spend) (*solver.Handle, error) {
+func (m *modelFlags) opener(targets *targetFlags, target config.Target) func(spent model.Spend) (*attempt.Solver, error) {
 	if target.Dict != "" {
 		m.dictionaries = append(m.dictionaries, target.Dict)
 	}
-	return func(spent model.Spend) (*solver.Handle, error) { return m.open(targets, spent) }
+	return func(spent model.Spend) (*attempt.Solver, error) { return m.open(targets, spent) }
 }
 
 // prepare completes the engine's options from the target, and returns the paths of its starting seeds.
@@ -156,7 +156,7 @@ func (f *fuzzFlags) prepare(target config.Target) (engine engines.Options, seeds
 }
 
 // run runs a campaign, or the fuzzer alone if there is no way to open a solver.
-func (f *fuzzFlags) run(ctx context.Context, target config.Target, open func(spent model.Spend) (*solver.Handle, error)) (none campaign.Stats, err error) {
+func (f *fuzzFlags) run(ctx context.Context, target config.Target, open func(spent model.Spend) (*attempt.Solver, error)) (none campaign.Stats, err error) {
 	options, display := f.campaign, newStatusDisplay()
 	defer display.clear()
 	engine, seeds, err := f.prepare(target)

@@ -7,10 +7,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"branchflip/internal/attempt"
 	"branchflip/internal/builtin"
 	"branchflip/internal/model"
 	"branchflip/internal/sandbox"
-	"branchflip/internal/solver"
 )
 
 // modelFlags name a language model, or the built-in solver.
@@ -23,7 +23,7 @@ type modelFlags struct {
 
 func addModelFlags(cmd *cobra.Command) *modelFlags {
 	m, flags := &modelFlags{flags: pflag.NewFlagSet("model", pflag.ContinueOnError)}, cmd.Flags()
-	flags.StringVar(&m.given.Name, "model", solver.BuiltinName, "`name` of a model in the config or on the server; builtin uses no language model")
+	flags.StringVar(&m.given.Name, "model", attempt.BuiltinName, "`name` of a model in the config or on the server; builtin uses no language model")
 	flags.StringArrayVar(&m.dictionaries, "dict", nil, "AFL++ or libFuzzer dictionary `file` for builtin (repeatable)")
 
 	// These mean nothing to the built-in solver.
@@ -46,7 +46,7 @@ func addModelFlags(cmd *cobra.Command) *modelFlags {
 
 // open returns the solver that the flags name. spent is what earlier runs have
 // used of the budgets. The caller must Close the solver.
-func (m *modelFlags) open(targets *targetFlags, spent model.Spend) (*solver.Handle, error) {
+func (m *modelFlags) open(targets *targetFlags, spent model.Spend) (*attempt.Solver, error) {
 	config, err := m.config(targets)
 	if err != nil {
 		return nil, err
@@ -54,12 +54,12 @@ func (m *modelFlags) open(targets *targetFlags, spent model.Spend) (*solver.Hand
 	return openSolver(config, spent)
 }
 
-func openSolver(config solver.Config, spent model.Spend) (*solver.Handle, error) {
-	return solver.Open(config, model.Options{Spent: spent, Warn: func(message string) { notef("warning: %s", message) }})
+func openSolver(config attempt.Config, spent model.Spend) (*attempt.Solver, error) {
+	return attempt.Open(config, model.Options{Spent: spent, Warn: func(message string) { notef("warning: %s", message) }})
 }
 
 // config lays the flags over the configs' entry for the model, if there is one.
-func (m *modelFlags) config(targets *targetFlags) (config solver.Config, err error) {
+func (m *modelFlags) config(targets *targetFlags) (config attempt.Config, err error) {
 	for _, path := range m.dictionaries {
 		words, err := builtin.ReadDictionary(path)
 		if err != nil {

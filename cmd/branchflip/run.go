@@ -9,13 +9,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"branchflip/internal/attempt"
 	"branchflip/internal/builder"
 	"branchflip/internal/campaign"
 	"branchflip/internal/config"
 	"branchflip/internal/engines"
 	"branchflip/internal/findings"
 	"branchflip/internal/model"
-	"branchflip/internal/solver"
 )
 
 // runFlags describe everyday fuzzing, which is a campaign with most choices made.
@@ -83,7 +83,7 @@ func describeFuzzLimits(cmd *cobra.Command) {
 }
 
 // choose builds the target, and chooses the model. open is nil if there is none.
-func (r *runFlags) choose(ctx context.Context, modelGiven bool) (target config.Target, open func(model.Spend) (*solver.Handle, error), _ error) {
+func (r *runFlags) choose(ctx context.Context, modelGiven bool) (target config.Target, open func(model.Spend) (*attempt.Solver, error), _ error) {
 	files, err := r.targets.files()
 	if err != nil {
 		return target, nil, err
@@ -126,7 +126,7 @@ func (r *runFlags) choose(ctx context.Context, modelGiven bool) (target config.T
 	return target, open, nil
 }
 
-func (r *runFlags) fuzz(ctx context.Context, target config.Target, open func(model.Spend) (*solver.Handle, error)) error {
+func (r *runFlags) fuzz(ctx context.Context, target config.Target, open func(model.Spend) (*attempt.Solver, error)) error {
 	stats := campaign.Stats{Version: campaign.Version, Target: target.Name, State: "not started", FindingsDir: r.findings.store(target.StateDir).Dir()}
 	// A bug that is still there need not be found again.
 	replayed, err := replayTarget(ctx, r.targets, r.findings, target, r.engine.Binary, findings.ReplayOptions{Findings: true})

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"time"
 
+	"branchflip/internal/attempt"
 	"branchflip/internal/findings"
 	"branchflip/internal/model"
-	"branchflip/internal/solver"
 	"branchflip/questions"
 	"branchflip/rewards"
 	"branchflip/runner"
@@ -158,16 +158,14 @@ func (c *campaign) enqueue(q *questions.Question) (err error) {
 }
 
 func (p *pending) remember(ask *Ask) {
-	p.history = append(p.history[max(0, len(p.history)-keptTurns+1):], solver.Turn{Response: ask.Reply.Text, Feedback: ask.Feedback})
+	p.history = append(p.history[max(0, len(p.history)-keptTurns+1):], attempt.Turn{Response: ask.Reply.Text, Feedback: ask.Feedback})
 }
-
-var probe = &questions.Question{Prompt: []questions.Message{{Role: "user", Content: "Reply with the word OK."}}}
 
 func (c *campaign) send(ctx context.Context, e *errand) {
 	c.inFlight, c.contacted = c.inFlight+1, true
 	go func() {
 		if e.question == nil {
-			_, e.modelErr = c.Solver.Solve(ctx, solver.Request{Question: probe})
+			e.modelErr = c.Solver.Probe(ctx)
 		} else {
 			c.attempt(ctx, e)
 		}
@@ -184,16 +182,22 @@ func (c *campaign) attempt(ctx context.Context, e *errand) {
 	}
 	for i := range burst {
 		var t try
-		t.reply, e.modelErr = c.Solver.Solve(ctx, solver.Request{Question: p.Question, Attempt: p.attempts + i, History: p.history})
-		if !c.builtin {
-			start = time.Now() // waiting is not work
+		waited := func() {
+			if !c.builtin {
+				start = time.Now() // waiting is not work
+			}
 		}
-		if e.modelErr != nil {
+		ask := attempt.Branch{Question: p.Question, Attempt: p.attempts + i, History: p.history}
+		ask.Score = func(ctx context.Context, response string) (*rewards.Verdict, error) {
+			waited()
+			return rewards.Score(ctx, c.Target, p.truth, response, rewards.Strict)
+		}
+		var record attempt.Record
+		if record, t.verdict, e.modelErr = ask.Ask(ctx, c.Solver); e.modelErr != nil {
+			waited()
 			return
 		}
-		if t.verdict, e.err = rewards.Score(ctx, c.Target, p.truth, t.reply.Text, rewards.Strict); e.err != nil {
-			return
-		}
+		t.reply = record.Reply
 		if outcome := t.verdict.Outcome; outcome == runner.OK || outcome == runner.Exit {
 			if t.run, e.err = c.Target.Run(ctx, t.verdict.Input); e.err != nil {
 				return

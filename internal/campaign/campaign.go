@@ -12,9 +12,9 @@ import (
 	"fmt"
 	"time"
 
+	"branchflip/internal/attempt"
 	"branchflip/internal/engines"
 	"branchflip/internal/findings"
-	"branchflip/internal/solver"
 	"branchflip/questions"
 	"branchflip/runner"
 )
@@ -29,7 +29,7 @@ const (
 type Options struct {
 	Target   *runner.Target // the coverage binary
 	Engine   engines.Engine
-	Solver   *solver.Handle
+	Solver   *attempt.Solver
 	Findings *findings.Collector
 
 	Questions questions.Options

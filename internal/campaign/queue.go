@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"branchflip/internal/solver"
+	"branchflip/internal/attempt"
 	"branchflip/questions"
 )
 
@@ -13,7 +13,7 @@ type pending struct {
 	*questions.Question
 	truth    *questions.Truth
 	attempts int
-	history  []solver.Turn
+	history  []attempt.Turn
 	recorded bool // this form of it is in the journal
 	busy     bool // it is being asked
 }

@@ -1,15 +1,14 @@
 package evaluation
 
 import (
-	"context"
 	"crypto/sha256"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 
-	"branchflip/internal/model"
-	"branchflip/internal/solver"
-	"branchflip/rewards"
+	"branchflip/internal/attempt"
+	"branchflip/internal/builtin"
+	"branchflip/questions"
 )
 
 // The baselines that need no clue from the question.
@@ -21,10 +20,10 @@ const (
 
 // Baselines returns the names of all baselines, weakest first.
 func Baselines() []string {
-	return []string{SeedBaseline, JunkBaseline, MutationBaseline, solver.BuiltinName}
+	return []string{SeedBaseline, JunkBaseline, MutationBaseline, attempt.BuiltinName}
 }
 
-func baseline(name string, dictionary []string) solver.Solver {
+func baseline(name string, dictionary []string) attempt.Heuristic {
 	switch name {
 	case SeedBaseline:
 		return blind(func(seed []byte, _ *rand.Rand) []byte { return seed })
@@ -33,15 +32,14 @@ func baseline(name string, dictionary []string) solver.Solver {
 	case MutationBaseline:
 		return blind(mutate)
 	}
-	return solver.Builtin(dictionary)
+	return builtin.New(dictionary).Input
 }
 
 // blind answers from the seed and chance alone, the same way for the same attempt.
-type blind func(seed []byte, random *rand.Rand) []byte
-
-func (b blind) Solve(_ context.Context, request solver.Request) (model.Reply, error) {
-	random := rand.New(rand.NewChaCha8(sha256.Sum256(fmt.Append(nil, request.Question.ID, " ", request.Attempt))))
-	return model.Reply{Text: rewards.Format(b(request.Question.Seed, random))}, nil
+func blind(answer func(seed []byte, random *rand.Rand) []byte) attempt.Heuristic {
+	return func(q *questions.Question, n int) []byte {
+		return answer(q.Seed, rand.New(rand.NewChaCha8(sha256.Sum256(fmt.Append(nil, q.ID, " ", n)))))
+	}
 }
 
 func printable(random *rand.Rand) byte { return byte(' ' + random.IntN('~'-' '+1)) }

@@ -13,8 +13,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"branchflip/internal/attempt"
 	"branchflip/internal/model"
-	"branchflip/internal/solver"
 	"branchflip/questions"
 	"branchflip/rewards"
 	"branchflip/runner"
@@ -30,7 +30,7 @@ type Options struct {
 	// Target opens the target of a name. It is called once for each name, and
 	// the caller closes what it opened.
 	Target func(name string) (*runner.Target, error)
-	Solver solver.Config
+	Solver attempt.Config
 	Preset rewards.Preset
 	// Samples is how many answers each question gets, from 1 to MaxSamples.
 	Samples int
@@ -89,7 +89,7 @@ func Run(ctx context.Context, options Options) (_ *Summary, err error) {
 	if stored > 0 {
 		r.Note(fmt.Sprintf("resuming %s, which has %d samples", r.Dir, stored))
 	}
-	handle, err := solver.Open(r.Solver, model.Options{
+	handle, err := attempt.Open(r.Solver, model.Options{
 		Spent: model.Spend{Tokens: spent.Tokens(), Cost: spent.Cost},
 		Warn:  func(message string) { r.Note("warning: " + message) },
 	})
@@ -100,7 +100,7 @@ func Run(ctx context.Context, options Options) (_ *Summary, err error) {
 
 	// Further workers score replies while the model's slots stay busy.
 	stopped := r.ask(ctx, Evaluated, handle, handle.Concurrency()+r.workers, r.order)
-	if stopped != nil && !errors.As(stopped, new(solverError)) {
+	if attempt.Triage(stopped) == attempt.Abort {
 		return nil, stopped
 	}
 	complete := slices.DeleteFunc(slices.Clone(r.order), func(rec *record) bool { return rec.count(Evaluated) < r.Samples })
@@ -108,7 +108,7 @@ func Run(ctx context.Context, options Options) (_ *Summary, err error) {
 		return nil, stopped
 	}
 	for _, name := range r.settings.Baselines {
-		if err := r.ask(ctx, name, baseline(name, r.Solver.Dictionary), r.workers+1, complete); err != nil {
+		if err := r.ask(ctx, name, baseline(name, r.Solver.Dictionary).Solver(r.settings.label(name)), r.workers+1, complete); err != nil {
 			return nil, err
 		}
 	}
@@ -126,7 +126,7 @@ func (r *run) survey(ctx context.Context) (err error) {
 	}
 	r.settings.setSolver(r.Solver)
 	for _, name := range Baselines() {
-		if slices.Contains(r.Baselines, name) && (name != solver.BuiltinName || !r.Solver.IsBuiltin()) {
+		if slices.Contains(r.Baselines, name) && (name != attempt.BuiltinName || !r.Solver.IsBuiltin()) {
 			r.settings.Baselines = append(r.settings.Baselines, name)
 		}
 	}
@@ -175,13 +175,8 @@ func (r *run) admit(q *questions.Question) error {
 	return nil
 }
 
-// A solverError stops the asking, but spoils nothing that was answered.
-type solverError struct{ error }
-
-func (e solverError) Unwrap() error { return e.error }
-
 // ask gets and scores the samples that some questions lack from one solver.
-func (r *run) ask(ctx context.Context, name string, s solver.Solver, workers int, records []*record) error {
+func (r *run) ask(ctx context.Context, name string, s *attempt.Solver, workers int, records []*record) error {
 	samples, missing := r.settings.samplesOf(name), map[*record][]int{}
 	done, total := len(records)*samples, len(records)*samples
 	for _, rec := range records {
@@ -192,7 +187,7 @@ func (r *run) ask(ctx context.Context, name string, s solver.Solver, workers int
 	if done == total {
 		return nil
 	}
-	stage := "Asking " + r.settings.label(name)
+	stage := "Asking " + s.Label()
 	r.Progress(stage, done, total)
 
 	// A failure cancels nothing: the replies under way are paid for, so they are kept.
@@ -210,12 +205,12 @@ func (r *run) ask(ctx context.Context, name string, s solver.Solver, workers int
 		}
 		rec := r.records[questionKey{truth.Target, truth.ID}]
 		q.Witness = nil
-		for _, attempt := range missing[rec] {
+		for _, n := range missing[rec] {
 			group.Go(func() error {
 				if failed.Load() {
 					return nil
 				}
-				sample, err := r.sample(ctx, name, s, solver.Request{Question: q, Attempt: attempt}, truth)
+				sample, err := r.sample(ctx, name, s, attempt.Branch{Question: q, Attempt: n}, truth)
 				r.mu.Lock()
 				defer r.mu.Unlock()
 				if err == nil {
@@ -238,27 +233,25 @@ func (r *run) ask(ctx context.Context, name string, s solver.Solver, workers int
 	return errors.New("the questions changed during the evaluation: keep their file as it is")
 }
 
-func (r *run) sample(ctx context.Context, name string, s solver.Solver, request solver.Request, truth *questions.Truth) (*Sample, error) {
-	sample := &Sample{Result: rewards.Result{ID: truth.ID, Outcome: rewards.NotRun}, Target: truth.Target, Solver: name, Attempt: request.Attempt}
-	reply, err := s.Solve(ctx, request)
-	switch {
-	case errors.Is(err, model.ErrTooLong):
-		sample.Status, sample.Error = TooLong, err.Error()
-		return sample, nil
-	case errors.Is(err, model.ErrRejected):
-		sample.Status, sample.Error = Rejected, err.Error()
-		return sample, nil
-	case err != nil:
-		return nil, solverError{err}
+func (r *run) sample(ctx context.Context, name string, s *attempt.Solver, ask attempt.Branch, truth *questions.Truth) (*Sample, error) {
+	sample := &Sample{Result: rewards.Result{ID: truth.ID, Outcome: rewards.NotRun}, Target: truth.Target, Solver: name, Attempt: ask.Attempt}
+	ask.Score = func(ctx context.Context, response string) (*rewards.Verdict, error) {
+		return rewards.Score(ctx, r.targets[truth.Target], truth, response, r.settings.Preset)
 	}
-	verdict, err := rewards.Score(ctx, r.targets[truth.Target], truth, reply.Text, r.settings.Preset)
-	if err != nil {
-		return nil, fmt.Errorf("scoring an answer to question %s: %w", truth.ID, err)
+	record, verdict, err := ask.Ask(ctx, s)
+	if attempt.Triage(err) == attempt.Skip {
+		if sample.Status, sample.Error = Rejected, err.Error(); errors.Is(err, model.ErrTooLong) {
+			sample.Status = TooLong
+		}
+		return sample, nil
+	} else if err != nil {
+		return nil, err
 	}
-	sample.Result, sample.Feedback, sample.Passed = verdict.Result, verdict.Feedback(), verdict.Passed()
+	reply := record.Reply
+	sample.Result, sample.Feedback, sample.Passed = verdict.Result, record.Feedback, record.Passed
 	sample.Response, sample.Reasoning, sample.Usage = reply.Text, reply.Reasoning, reply.Usage
 	sample.Truncated, sample.PromptCut = reply.Truncated, reply.PromptCut
-	if reply.Truncated && sample.Status == rewards.Malformed {
+	if record.Truncated() {
 		sample.Status = Truncated
 	}
 	return sample, nil

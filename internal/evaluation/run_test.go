@@ -11,10 +11,10 @@ import (
 	"strings"
 	"testing"
 
+	"branchflip/internal/attempt"
 	"branchflip/internal/cctest"
 	"branchflip/internal/model"
 	"branchflip/internal/model/modeltest"
-	"branchflip/internal/solver"
 	"branchflip/questions"
 	"branchflip/rewards"
 	"branchflip/runner"
@@ -56,7 +56,7 @@ func newOptions(t *testing.T, server *modeltest.Server) Options {
 			}
 		},
 		Target: func(string) (*runner.Target, error) { return target, nil },
-		Solver: solver.Config{Model: model.Config{Name: "scripted", BaseURL: server.URL, Concurrency: 1, MaxAttempts: 1}},
+		Solver: attempt.Config{Model: model.Config{Name: "scripted", BaseURL: server.URL, Concurrency: 1, MaxAttempts: 1}},
 	}
 }
 
@@ -87,7 +87,7 @@ func TestEveryKindOfReply(t *testing.T) {
 		row.MeanReward != 2.0/6 || row.Alone != 0 || row.Usage.Tokens() == 0 {
 		t.Errorf("the model's row is %+v", row)
 	}
-	if row := summary.Overall.Rows[4]; row.Label != solver.BuiltinLabel || row.Solved != 3 || row.Alone != 2 {
+	if row := summary.Overall.Rows[4]; row.Label != attempt.BuiltinLabel || row.Solved != 3 || row.Alone != 2 {
 		t.Errorf("the built-in solver's row is %+v", row)
 	}
 	counts, err := Solved(options.Dir)

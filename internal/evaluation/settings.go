@@ -12,7 +12,7 @@ import (
 	"reflect"
 	"strings"
 
-	"branchflip/internal/solver"
+	"branchflip/internal/attempt"
 	"branchflip/rewards"
 	"branchflip/runner"
 )
@@ -36,7 +36,7 @@ type Settings struct {
 	Targets map[string]string `json:"targets"`
 }
 
-func (s *Settings) setSolver(c solver.Config) {
+func (s *Settings) setSolver(c attempt.Config) {
 	if s.Model = c.Label(); !c.IsBuiltin() {
 		s.ServedAs, s.Temperature = cmp.Or(c.Model.Model, c.Model.Name), c.Model.Temperature
 		s.MaxTokens = c.Model.OutputLimit()
@@ -61,8 +61,8 @@ func (s *Settings) label(name string) string {
 	switch name {
 	case Evaluated:
 		return s.Model
-	case solver.BuiltinName:
-		return solver.BuiltinLabel
+	case attempt.BuiltinName:
+		return attempt.BuiltinLabel
 	case MutationBaseline:
 		return "random mutation"
 	}

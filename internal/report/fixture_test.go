@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"branchflip/datasets"
+	"branchflip/internal/attempt"
 	"branchflip/internal/campaign"
 	"branchflip/internal/cctest"
 	"branchflip/internal/engines"
@@ -18,7 +19,6 @@ import (
 	"branchflip/internal/findings"
 	"branchflip/internal/model"
 	"branchflip/internal/model/modeltest"
-	"branchflip/internal/solver"
 	"branchflip/questions"
 	"branchflip/runner"
 )
@@ -110,11 +110,11 @@ func answer(r modeltest.Request) modeltest.Response {
 	return modeltest.Response{Text: "<a href=javascript:alert(4)>Look</a>" + text, Reasoning: "<style>*{display:none}</style>"}
 }
 
-func (f *fixture) solver(name string, respond func(modeltest.Request) modeltest.Response) solver.Config {
-	return solver.Config{Model: model.Config{Name: name, BaseURL: modeltest.NewServerFunc(f.t, respond).URL, Concurrency: 1}}
+func (f *fixture) solver(name string, respond func(modeltest.Request) modeltest.Response) attempt.Config {
+	return attempt.Config{Model: model.Config{Name: name, BaseURL: modeltest.NewServerFunc(f.t, respond).URL, Concurrency: 1}}
 }
 
-func (f *fixture) evaluate(dir string, config solver.Config) *evaluation.Summary {
+func (f *fixture) evaluate(dir string, config attempt.Config) *evaluation.Summary {
 	summary, err := evaluation.Run(f.t.Context(), evaluation.Options{
 		Dir: dir, Questions: f.set.All(), Samples: 2, Baselines: []string{evaluation.JunkBaseline}, Solver: config,
 		Target: func(string) (*runner.Target, error) { return f.target, nil },
@@ -132,7 +132,7 @@ func (f *fixture) export(dir string, format datasets.Format, all iter.Seq2[*ques
 
 // fuzz starts a campaign with libFuzzer, which keeps its findings outside its
 // results, as in a project. The function that it returns ends it.
-func (f *fixture) fuzz(dir string, config solver.Config) (stop func() campaign.Stats) {
+func (f *fixture) fuzz(dir string, config attempt.Config) (stop func() campaign.Stats) {
 	t, binary := f.t, filepath.Join(f.t.TempDir(), "fuzzer")
 	cctest.Run(t, exec.Command(cctest.Newest().Tool(t, "clang"), "-g", "-fsanitize=fuzzer", f.source, "-o", binary))
 	engine, err := engines.Open(engines.Options{Out: t.TempDir(), LogDir: t.TempDir(), Binary: binary, Target: f.target.Config(), Seeds: hostileSeeds})
@@ -141,7 +141,7 @@ func (f *fixture) fuzz(dir string, config solver.Config) (stop func() campaign.S
 	results, err := campaign.OpenResults(dir)
 	check(t, err)
 	t.Cleanup(results.Close)
-	handle, err := solver.Open(config, model.Options{})
+	handle, err := attempt.Open(config, model.Options{})
 	check(t, err)
 	t.Cleanup(handle.Close)
 	collector := &findings.Collector{Store: findings.NewStore(t.TempDir()), Target: "hostile", Programs: []findings.Program{findings.Coverage(f.target)}}

@@ -12,9 +12,9 @@ import (
 	"testing"
 
 	"branchflip/datasets"
+	"branchflip/internal/attempt"
 	"branchflip/internal/covreport"
 	"branchflip/internal/model/modeltest"
-	"branchflip/internal/solver"
 	"branchflip/internal/store"
 	"branchflip/questions"
 )
@@ -78,7 +78,7 @@ func TestPages(t *testing.T) {
 
 	run("a campaign refreshes while it runs", func(t *testing.T) { followCampaign(t, f, b, filepath.Join(dir, "campaign")) })
 	manifest := f.export(filepath.Join(dir, "dataset"), datasets.Parquet, f.set.All())
-	f.evaluate(filepath.Join(dir, "evaluations", "builtin"), solver.Config{})
+	f.evaluate(filepath.Join(dir, "evaluations", "builtin"), attempt.Config{})
 	summary := f.evaluate(filepath.Join(dir, "evaluations", "model"), f.solver(modelName, answer))
 	r := openReport(t, dir)
 	static := export(t, r)
@@ -110,7 +110,7 @@ func TestPages(t *testing.T) {
 		b.open(static)
 		p := summary.Overall.Rows[0].Pass[0]
 		rate := fmt.Sprintf("%.1f%%%.1f–%.1f", 100*p.Value, 100*p.Low, 100*p.High)
-		b.expect(".card:last-child tbody tr", modelName+rate, solver.BuiltinLabel, "junk")
+		b.expect(".card:last-child tbody tr", modelName+rate, attempt.BuiltinLabel, "junk")
 		b.visit(fmt.Sprint("#/", modelPart))
 		b.expect("tbody tr", modelName+rate)
 	})

@@ -1,4 +1,4 @@
-package solver
+package attempt
 
 import (
 	"strings"
@@ -21,11 +21,11 @@ func TestModelSeesAShortHistory(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer h.Close()
-	reply, err := h.Solve(t.Context(), Request{Question: question, Attempt: 3, History: []Turn{
+	reply, err := (Branch{Question: question, Attempt: 3, History: []Turn{
 		{"<answer>oldest</answer>", "first feedback"},
 		{strings.Repeat("é", 50000), "second feedback"},
 		{"<think>long thoughts</think><answer>newest</answer>", "third feedback"},
-	}})
+	}}).reply(t.Context(), h)
 	if err != nil || reply.Text != "reply" || h.Stats().Replies != 1 || h.Label() != "m" || h.Concurrency() != 3 {
 		t.Fatalf("got %+v, %v from %s, with %+v", reply, err, h.Label(), h.Stats())
 	}
@@ -49,9 +49,9 @@ func TestBuiltinMovesOn(t *testing.T) {
 		t.Fatalf("got %v, %v", h, err)
 	}
 	defer h.Close()
-	request, seen := Request{Question: question}, map[string]bool{}
+	request, seen := Branch{Question: question}, map[string]bool{}
 	for range 6 {
-		reply, err := h.Solve(t.Context(), request)
+		reply, err := request.reply(t.Context(), h)
 		if err != nil || seen[reply.Text] {
 			t.Fatalf("got %q, %v after %q", reply.Text, err, request.History)
 		}
