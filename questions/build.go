@@ -173,10 +173,10 @@ func (b *builder) fill(ctx context.Context, limit int, wanted func(*candidate) b
 }
 
 func (b *builder) admit(c *candidate) {
-	if c.stored.size == 0 {
+	if c.stored.Size == 0 {
 		return
 	}
-	b.set.order = append(b.set.order, c.stored.extent)
+	b.set.order = append(b.set.order, c.stored.Extent)
 	b.report.Questions++
 	if c.witness != none {
 		b.report.WithWitness++

@@ -2,9 +2,9 @@ package questions
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
 
+	"branchflip/internal/truth"
 	"branchflip/llvmcov"
 	"branchflip/runner"
 )
@@ -197,35 +197,33 @@ func (b *builder) finish(q *Question, c *candidate, stack []runner.Call, seedTal
 		}
 	}
 	f := c.function
-	truth := Truth{
-		Version: Version, ID: q.ID, Target: q.Target, Function: f.Name, Fingerprint: f.Fingerprint,
+	t := &Truth{
+		Version: truth.Version, ID: q.ID, Target: q.Target, Function: f.Name, Fingerprint: f.Fingerprint,
 		Branch: c.branch, Want: c.want, Seed: c.seed, Hints: *f.hints(),
 	}
 	for _, call := range stack {
-		if w := (Waypoint{Kind: EnterFunction, Name: call.Function.Name}); !slices.Contains(truth.Waypoints, w) {
-			truth.Waypoints = append(truth.Waypoints, w)
+		if w := (Waypoint{Kind: EnterFunction, Name: call.Function.Name}); !slices.Contains(t.Waypoints, w) {
+			t.Waypoints = append(t.Waypoints, w)
 		}
 	}
 	// The nearest guards say most about how close an answer came.
 	const mostGuards = 12
 	guards := f.Guards(c.branch, seedTallies)
 	for _, guard := range guards[max(len(guards)-mostGuards, 0):] {
-		truth.Waypoints = append(truth.Waypoints, Waypoint{
+		t.Waypoints = append(t.Waypoints, Waypoint{
 			Kind: PassGuard, Name: shorten(f.condition(guard.Branch).text, 80), Branch: guard.Branch, Value: guard.Value,
 			Line: f.Seen(f.Branches[guard.Branch].Span).Start.Line,
 		})
 	}
-	truth.Waypoints = append(truth.Waypoints, Waypoint{Kind: EvaluateCondition, Name: shorten(q.Condition, 80), Line: q.Line, Branch: c.branch})
+	t.Waypoints = append(t.Waypoints, Waypoint{Kind: EvaluateCondition, Name: shorten(q.Condition, 80), Line: q.Line, Branch: c.branch})
 	for i, tallies := range b.nullRuns(f) {
-		for j, w := range truth.Waypoints {
-			truth.Waypoints[j].Free = w.Free || w.Passed(b.target.Coverage(), b.nulls[i].Counters, tallies)
+		for j, w := range t.Waypoints {
+			t.Waypoints[j].Free = w.Free || w.Passed(b.target.Coverage(), b.nulls[i].Counters, tallies)
 		}
 	}
-	encoded, err := json.Marshal(truth)
-	if err != nil {
+	if q.GroundTruth, err = truth.Encode(t); err != nil {
 		return err
 	}
-	q.GroundTruth = string(encoded)
-	c.stored, err = b.set.store(q)
+	c.stored, err = b.set.write(q)
 	return err
 }

@@ -12,6 +12,8 @@ import (
 	"text/template"
 	"unicode"
 	"unicode/utf8"
+
+	"branchflip/internal/store"
 )
 
 // DefaultTemplate is the text/template of prompts. Its output is the user
@@ -32,8 +34,7 @@ type promptData struct {
 }
 
 func parseTemplate(text string) (*template.Template, error) {
-	text = strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n")
-	t, err := template.New("prompt").Parse(text)
+	t, err := template.New("prompt").Parse(store.Text([]byte(text)))
 	if err != nil {
 		return nil, err
 	}

@@ -2,11 +2,12 @@ package questions
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"iter"
 	"os"
 	"sync"
+
+	"branchflip/internal/store"
 )
 
 // Set holds questions, best first. They wait in a temporary file, so that their
@@ -17,11 +18,8 @@ type Set struct {
 	mu    sync.Mutex
 	file  *os.File
 	size  int64
-	order []extent
+	order []store.Extent
 }
-
-// extent is a question's place in the file. It is empty if there is no question.
-type extent struct{ offset, size int64 }
 
 // Report says what went into a set and what was left out.
 type Report struct {
@@ -51,24 +49,24 @@ func newSet() (*Set, error) {
 	return &Set{file: file}, os.Remove(file.Name())
 }
 
-func (s *Set) store(q *Question) (storedQuestion, error) {
+func (s *Set) write(q *Question) (storedQuestion, error) {
 	var line bytes.Buffer
 	if err := q.Write(&line); err != nil {
 		return storedQuestion{}, err
 	}
 	s.mu.Lock()
-	at := extent{s.size, int64(line.Len())}
-	s.size += at.size
+	at := store.Extent{Offset: s.size, Size: int64(line.Len())}
+	s.size += at.Size
 	s.mu.Unlock()
-	if _, err := s.file.WriteAt(line.Bytes(), at.offset); err != nil {
+	if _, err := s.file.WriteAt(line.Bytes(), at.Offset); err != nil {
 		return storedQuestion{}, fmt.Errorf("%w; free some space there, or set TMPDIR", err)
 	}
 	return storedQuestion{at, q.StackSource == "observed"}, nil
 }
 
 type storedQuestion struct {
-	extent
-	observed bool
+	store.Extent // empty if there is no question
+	observed     bool
 }
 
 // Len returns the number of questions.
@@ -76,11 +74,7 @@ func (s *Set) Len() int { return len(s.order) }
 
 // At returns the question of a rank, counted from 0.
 func (s *Set) At(rank int) (*Question, error) {
-	line, q := make([]byte, s.order[rank].size), new(Question)
-	if _, err := s.file.ReadAt(line, s.order[rank].offset); err != nil {
-		return nil, err
-	}
-	return q, json.Unmarshal(line, q)
+	return store.ReadAt[Question](s.file, s.order[rank], format)
 }
 
 // All yields the questions in order. It can be used more than once.

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"branchflip/internal/store"
 	"branchflip/questions"
 	"branchflip/runner"
 )
@@ -21,7 +22,7 @@ type Answer struct {
 
 // ReadAnswers yields the answers in a JSON Lines file. name is for error messages.
 func ReadAnswers(r io.Reader, name string) iter.Seq2[*Answer, error] {
-	return questions.ReadLines(r, name, func(a *Answer) error {
+	return store.Records(r, name, nil, func(a *Answer) error {
 		if a.ID == "" || a.Response == nil {
 			return errors.New(`an answer needs the strings "id" and "response"`)
 		}

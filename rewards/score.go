@@ -2,39 +2,12 @@
 package rewards
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
-	"slices"
-	"strings"
 
-	"branchflip/llvmcov"
 	"branchflip/questions"
 	"branchflip/runner"
 )
-
-// Preset is a way to turn what an answer did into a score.
-type Preset string
-
-// The presets. The empty Preset is Strict.
-const (
-	// Strict pays only for progress that junk does not make too.
-	Strict Preset = "strict"
-	// Classic pays 2 for an inversion and 1 for a reach, as R1-Fuzz does.
-	Classic Preset = "classic"
-)
-
-// ParsePreset returns the preset of a name.
-func ParsePreset(name string) (Preset, error) {
-	switch preset := Preset(strings.ToLower(name)); preset {
-	case "":
-		return Strict, nil
-	case Strict, Classic:
-		return preset, nil
-	}
-	return "", fmt.Errorf("unknown preset %q: use strict or classic", name)
-}
 
 // Status says how far an answer got.
 type Status string
@@ -79,6 +52,15 @@ type Verdict struct {
 	want bool
 }
 
+// Passed says of each of the question's waypoints whether the answer passed it.
+// It is nil if the answer was not run.
+func (v *Verdict) Passed() (passed []bool) {
+	for _, step := range v.Steps {
+		passed = append(passed, step.Passed)
+	}
+	return passed
+}
+
 // Step is a waypoint, and whether an answer passed it.
 type Step struct {
 	questions.Waypoint
@@ -95,6 +77,17 @@ type Crash struct {
 // Score runs the answer in a response on the question's target. An error is a
 // failure of ours, such as a question from another build, and never a score.
 func Score(ctx context.Context, target *runner.Target, truth *questions.Truth, response string, preset Preset) (*Verdict, error) {
+	input, problem := Extract(response)
+	return score(ctx, target, truth, input, problem, preset)
+}
+
+// ScoreInput is Score for the bytes of an input, in place of a response that holds them.
+func ScoreInput(ctx context.Context, target *runner.Target, truth *questions.Truth, input []byte, preset Preset) (*Verdict, error) {
+	return score(ctx, target, truth, input, nil, preset)
+}
+
+// score checks the question even if a problem with the answer means that there is no input.
+func score(ctx context.Context, target *runner.Target, truth *questions.Truth, input []byte, problem error, preset Preset) (*Verdict, error) {
 	preset, err := ParsePreset(string(preset))
 	if err != nil {
 		return nil, err
@@ -103,7 +96,6 @@ func Score(ctx context.Context, target *runner.Target, truth *questions.Truth, r
 	if err != nil {
 		return nil, err
 	}
-	input, problem := Extract(response)
 	var v *Verdict
 	if problem == nil {
 		if v, err = judge(ctx, target, truth, f, input); errors.Is(err, runner.ErrInputTooLarge) {
@@ -120,106 +112,4 @@ func Score(ctx context.Context, target *runner.Target, truth *questions.Truth, r
 	}
 	v.Score = preset.score(v)
 	return v, nil
-}
-
-// An inversion is confirmed by a second run, and by more if the two differ at all.
-const calmConfirmations, shakyConfirmations = 1, 5
-
-func judge(ctx context.Context, target *runner.Target, truth *questions.Truth, f *llvmcov.Function, input []byte) (*Verdict, error) {
-	attempt := func() (*runner.Result, *Verdict, error) {
-		run, err := target.Run(ctx, input)
-		if err != nil {
-			return nil, nil, err
-		}
-		v := verdictOf(run, target.Coverage(), truth, f, input)
-		if v.Undecided {
-			if err := target.Examine(ctx, input, run, f); err != nil {
-				return nil, nil, err
-			}
-			v = verdictOf(run, target.Coverage(), truth, f, input)
-		}
-		return run, v, nil
-	}
-	first, v, err := attempt()
-	if err != nil {
-		return nil, err
-	}
-	defer first.Release()
-	for n, needed := 0, calmConfirmations; v.Status == Inverted && n < needed; n++ {
-		again, second, err := attempt()
-		if err != nil {
-			return nil, err
-		}
-		// Runs that are stopped always differ, in how far they got.
-		stopped := first.Outcome == runner.Timeout || first.Outcome == runner.OOM
-		if !slices.Equal(first.Counters, again.Counters) && !stopped {
-			needed = shakyConfirmations
-		}
-		if second.Status != Inverted {
-			v, second.Flaky = second, true
-		}
-		again.Release()
-	}
-	return v, nil
-}
-
-func verdictOf(run *runner.Result, program *llvmcov.Program, truth *questions.Truth, f *llvmcov.Function, input []byte) *Verdict {
-	v := &Verdict{Result: Result{ID: truth.ID, Status: Missed, Outcome: run.Outcome}, Input: input, want: truth.Want}
-	tallies := run.Branches(f, &truth.Hints)
-	wanted := tallies[truth.Branch].Side(truth.Want)
-	v.Undecided = wanted.Min == 0 && wanted.Max > 0
-	if wanted.Min > 0 {
-		v.Status = Inverted
-	} else if tallies[truth.Branch].Reached() {
-		v.Status = Reached
-	}
-	for _, w := range truth.Waypoints {
-		v.Steps = append(v.Steps, Step{w, w.Passed(program, run.Counters, tallies)})
-	}
-	if run.Outcome == runner.Crash {
-		v.Crash = &Crash{Signal: run.Signal.String(), Stderr: strings.ToValidUTF8(string(run.Stderr), "?")}
-		for _, call := range run.Trace() {
-			v.Crash.Stack = append(v.Crash.Stack, call.Function.DisplayName())
-		}
-	}
-	return v
-}
-
-func isCopy(input, seed []byte, preset Preset) bool {
-	if preset == Strict && questions.IsText(seed) {
-		input, seed = bytes.Join(bytes.Fields(input), nil), bytes.Join(bytes.Fields(seed), nil)
-	}
-	return bytes.Equal(input, seed)
-}
-
-func (p Preset) score(v *Verdict) float64 {
-	switch {
-	case v.Status == Inverted:
-		return 2
-	case p == Strict && v.Status == Copied:
-		return 0
-	case p == Strict:
-		d := share(v.Steps, func(s Step) bool { return !s.Free })
-		return 0.1 + 0.9*d*d
-	case v.Status == Copied:
-		return 0.1
-	case v.Status == Reached:
-		return 1
-	default:
-		d := share(v.Steps, func(s Step) bool { return s.Kind == questions.EnterFunction })
-		return d * d
-	}
-}
-
-// share returns how many of the steps that count were passed, or 0 if none count.
-func share(steps []Step, counts func(Step) bool) float64 {
-	var passed, all float64
-	for _, s := range steps {
-		if counts(s) {
-			if all++; s.Passed {
-				passed++
-			}
-		}
-	}
-	return passed / max(all, 1)
 }

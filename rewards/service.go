@@ -6,15 +6,12 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"sync"
 	"sync/atomic"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/semaphore"
 
-	"branchflip/questions"
 	"branchflip/runner"
 )
 
@@ -41,7 +38,7 @@ type ServiceOptions struct {
 // Service scores answers over HTTP.
 type Service struct {
 	options ServiceOptions
-	targets map[string]*runner.Target
+	scorer  *Scorer
 	cache   *lru.Cache[cacheKey, Result] // nil if turned off
 	metrics *serviceMetrics
 	// width is how many items of one request run at once.
@@ -59,19 +56,18 @@ func NewService(targets []*runner.Target, options ServiceOptions) (_ *Service, e
 	if options.Preset, err = ParsePreset(string(options.Preset)); err != nil {
 		return nil, err
 	}
-	if len(targets) == 0 || options.MaxPending < 0 {
-		return nil, errors.New("a reward service needs a target, and room for at least one pending item")
+	if options.MaxPending < 0 {
+		return nil, errors.New("a reward service needs room for at least one pending item")
 	}
 	options.MaxPending = cmp.Or(options.MaxPending, DefaultMaxPending)
-	s := &Service{options: options, targets: map[string]*runner.Target{}, bodyBytes: semaphore.NewWeighted(maxHeldBytes)}
+	s := &Service{options: options, bodyBytes: semaphore.NewWeighted(maxHeldBytes)}
+	if s.scorer, err = NewScorer(targets...); err != nil {
+		return nil, err
+	}
 	for _, target := range targets {
-		c := target.Config()
-		if s.targets[c.Name] != nil {
-			return nil, fmt.Errorf("two targets are named %q: rename one", c.Name)
-		}
 		// A target has room for 4*Workers+8 slow runs. One request may take
 		// most of that, but even if all its answers hang it leaves some to others.
-		s.targets[c.Name], s.width = target, max(s.width, 3*c.Workers+4)
+		s.width = max(s.width, 3*target.Config().Workers+4)
 	}
 	if options.CacheSize >= 0 {
 		if s.cache, err = lru.New[cacheKey, Result](cmp.Or(options.CacheSize, DefaultCacheSize)); err != nil {
@@ -116,11 +112,14 @@ func (s *Service) scoreItem(ctx context.Context, item requestItem, preset Preset
 			out = itemResult{Error: fmt.Sprintf("internal error: %v", cause)}
 		}
 	}()
-	target, truth, err := s.resolve(item)
+	if item.GroundTruth == nil || item.Response == nil {
+		return itemResult{Error: `an item needs the strings "ground_truth" and "response"`}
+	}
+	resolved, err := s.scorer.Item(*item.GroundTruth, *item.Response)
 	if err != nil {
 		return itemResult{Error: err.Error()}
 	}
-	name := target.Config().Name
+	name := resolved.Target.Config().Name
 	key, cacheable := s.keyOf(item, preset)
 	if cacheable {
 		if result, ok := s.cache.Get(key); ok {
@@ -129,7 +128,7 @@ func (s *Service) scoreItem(ctx context.Context, item requestItem, preset Preset
 			return itemResult{Result: &result}
 		}
 	}
-	verdict, err := Score(ctx, target, truth, *item.Response, preset)
+	verdict, err := Score(ctx, resolved.Target, resolved.Truth, resolved.Response, preset)
 	if err != nil {
 		return itemResult{Error: err.Error(), Retry: true}
 	}
@@ -142,25 +141,6 @@ func (s *Service) scoreItem(ctx context.Context, item requestItem, preset Preset
 	}
 	s.metrics.count(name, result)
 	return itemResult{Result: &result}
-}
-
-// resolve returns an item's question and its target, or the item's own fault.
-func (s *Service) resolve(item requestItem) (*runner.Target, *questions.Truth, error) {
-	if item.GroundTruth == nil || item.Response == nil {
-		return nil, nil, errors.New(`an item needs the strings "ground_truth" and "response"`)
-	}
-	truth, err := questions.ParseTruth(*item.GroundTruth)
-	if err != nil {
-		return nil, nil, err
-	}
-	for name, target := range s.targets {
-		if name == truth.Target || len(s.targets) == 1 {
-			_, err := truth.Locate(target.Coverage())
-			return target, truth, err
-		}
-	}
-	return nil, nil, fmt.Errorf("question %s is about the target %q, which is not among %q: add it to the service's config",
-		truth.ID, truth.Target, slices.Sorted(maps.Keys(s.targets)))
 }
 
 // keyOf goes by the input, since replies that reason differently often answer alike.
