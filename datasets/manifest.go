@@ -2,17 +2,20 @@ package datasets
 
 import (
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 
+	"branchflip/internal/store"
 	"branchflip/questions"
 )
 
 // Version is the format version of datasets.
 const Version = 1
+
+var manifestFormat = &store.Format{Name: "a dataset's manifest", Version: Version}
 
 // ManifestName is the manifest's file name in a dataset.
 const ManifestName = "manifest.json"
@@ -53,18 +56,13 @@ type Split struct {
 
 // ReadManifest reads the manifest of the dataset in a directory.
 func ReadManifest(dir string) (*Manifest, error) {
-	path := filepath.Join(dir, ManifestName)
-	data, err := os.ReadFile(path)
-	if err != nil {
+	path, m := filepath.Join(dir, ManifestName), new(Manifest)
+	if err := manifestFormat.Read(path, m); err != nil {
 		return nil, err
-	}
-	m := new(Manifest)
-	if err := json.Unmarshal(data, m); err != nil || m.Version == 0 || m.Splits == nil {
+	} else if m.Splits == nil {
 		return nil, fmt.Errorf("%s is not the manifest of a branchflip dataset", path)
 	}
-	if m.Version > Version {
-		return nil, fmt.Errorf("%s has format version %d, and this branchflip reads up to %d: upgrade it", path, m.Version, Version)
-	}
+	maps.DeleteFunc(m.Splits, func(_ string, split *Split) bool { return split == nil })
 	return m, nil
 }
 

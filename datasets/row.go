@@ -65,6 +65,23 @@ func newRow(q *questions.Question, split string, index int) Row {
 	return row
 }
 
+// question undoes newRow, as far as a row tells without its ground truth being parsed.
+func (row *Row) question() *questions.Question {
+	info := row.ExtraInfo
+	q := &questions.Question{
+		Version: questions.Version, ID: info.ID, Target: info.Target, File: info.File, Function: info.Function,
+		Line: int(info.Line), Column: int(info.Column), Condition: info.Condition, Want: info.Want,
+		Definitions: info.Definitions, PromptTokens: int(info.PromptTokens), GroundTruth: row.RewardModel.GroundTruth,
+	}
+	if witness, err := base64.StdEncoding.DecodeString(info.Witness); err == nil && info.HasWitness {
+		q.Witness = witness
+	}
+	for _, m := range row.Prompt {
+		q.Prompt = append(q.Prompt, questions.Message(m))
+	}
+	return q
+}
+
 // conversation is a question answered by its witness, as the supervised trainers of verl and TRL read it.
 type conversation struct {
 	DataSource string    `parquet:"data_source" json:"data_source"`

@@ -1,11 +1,9 @@
 package datasets
 
 import (
-	"cmp"
 	"fmt"
-	"iter"
+	"io"
 	"maps"
-	"os"
 	"slices"
 
 	"branchflip/questions"
@@ -71,7 +69,7 @@ func tally(r *questions.Report, q *questions.Question, n int) {
 	}
 }
 
-func only(all iter.Seq2[*questions.Question, error], keep func(*questions.Question) bool) iter.Seq2[*questions.Question, error] {
+func only(all questionSeq, keep func(*questions.Question) bool) questionSeq {
 	return func(yield func(*questions.Question, error) bool) {
 		for q, err := range all {
 			if (err != nil || keep(q)) && !yield(q, err) {
@@ -135,34 +133,17 @@ func checkQuestion(q *questions.Question, target *runner.Target) error {
 	return err
 }
 
-func readFiles(paths ...string) iter.Seq2[*questions.Question, error] {
+func readFiles(paths ...string) questionSeq {
 	return func(yield func(*questions.Question, error) bool) {
 		for _, path := range paths {
-			if !readFile(path, yield) {
-				return
+			for q, err := range readFile(path, func(file *io.SectionReader, name string) questionSeq { return questions.Read(file, name) }) {
+				if err == nil && q.PromptTokens == 0 {
+					q.PromptTokens = questions.EstimateTokens(q.Prompt)
+				}
+				if !yield(q, err) || err != nil {
+					return
+				}
 			}
 		}
 	}
-}
-
-func readFile(path string, yield func(*questions.Question, error) bool) (more bool) {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		yield(nil, cmp.Or(err, fmt.Errorf("%s is not a regular file, and an export reads its questions several times", path)))
-		return false
-	}
-	f, err := os.Open(path)
-	if err != nil {
-		yield(nil, err)
-		return false
-	}
-	defer func() { _ = f.Close() }()
-	for q, err := range questions.Read(f, path) {
-		if err == nil && q.PromptTokens == 0 {
-			q.PromptTokens = questions.EstimateTokens(q.Prompt)
-		}
-		if !yield(q, err) || err != nil {
-			return false
-		}
-	}
-	return true
 }
