@@ -18,6 +18,7 @@ import (
 
 	"branchflip/internal/cctest"
 	"branchflip/internal/config"
+	"branchflip/internal/project"
 	"branchflip/questions"
 	"branchflip/runner"
 )
@@ -221,7 +222,7 @@ func TestConfigKeepsEverySetting(t *testing.T) {
 	want.Objects, want.Preload, want.ReadPaths = []string{want.Program}, []string{"/a $b"}, []string{"/c"}
 	want.Timeout, want.MemoryMB, want.MaxInput, want.Deterministic, want.Untrusted = 1500*time.Millisecond, 7, 9, true, true
 	dir, _ := export(t, Options{}, source)
-	file, err := config.Load(filepath.Join(dir, config.FileName))
+	file, err := project.Load(filepath.Join(dir, config.FileName))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"branchflip/internal/builder"
-	"branchflip/internal/config"
+	"branchflip/internal/project"
 	"branchflip/questions"
 	"branchflip/runner"
 )
@@ -42,7 +42,7 @@ var notInName = regexp.MustCompile(`[^a-z0-9._-]+`)
 // Add makes a benchmark of a target, in a FuzzBench checkout. The benchmark holds a copy
 // of the sources and of the corpus, so it downloads nothing but packages.
 func Add(checkout string, options AddOptions) (*Added, error) {
-	file, err := config.Load(options.Config)
+	file, err := project.Load(options.Config)
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +90,7 @@ func Add(checkout string, options AddOptions) (*Added, error) {
 // extraDir, below $SRC, has what goes to $OUT as it is.
 const extraDir = "branchflip-out"
 
-func writeBenchmark(dir, project string, target config.Target) error {
+func writeBenchmark(dir, project string, target project.Target) error {
 	src := filepath.Join(dir, "src")
 	packages, err := builder.Export(*target.Build, target.Fuzzer, src)
 	if err != nil {

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"branchflip/internal/cctest"
-	"branchflip/internal/config"
+	"branchflip/internal/project"
 )
 
 func TestMentioned(t *testing.T) {
@@ -26,7 +26,7 @@ func TestNamesStayTextInTheConfig(t *testing.T) {
 			t.Fatal(err)
 		}
 		dir := t.TempDir()
-		file, err := config.Load(cctest.WriteFile(t, dir, configName, text))
+		file, err := project.Load(cctest.WriteFile(t, dir, configName, text))
 		if err != nil {
 			t.Fatalf("%q: %v", name, err)
 		}

@@ -12,13 +12,13 @@ import (
 	"testing"
 
 	"branchflip/internal/cctest"
-	"branchflip/internal/config"
+	"branchflip/internal/project"
 	"branchflip/questions"
 	"branchflip/runner"
 )
 
 func openExample(t *testing.T, name string, options questions.Options) (*runner.Target, []*questions.Question) {
-	file, err := config.Load(cctest.Example(t, name))
+	file, err := project.Load(cctest.Example(t, name))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -15,6 +15,7 @@ import (
 	"branchflip/internal/builder"
 	"branchflip/internal/config"
 	"branchflip/internal/findings"
+	"branchflip/internal/project"
 	"branchflip/internal/toolchain"
 )
 
@@ -101,7 +102,7 @@ What is up to date is not built again. Afterwards other commands need only --tar
 		}
 		if b.given.Project != "" {
 			*path = cmp.Or(*path, config.FileName)
-			undo, err := config.SaveProject(*path, b.given)
+			undo, err := project.SaveRecipe(*path, b.given)
 			if err != nil {
 				return err
 			}
@@ -111,7 +112,7 @@ What is up to date is not built again. Afterwards other commands need only --tar
 				}
 			}()
 		}
-		file, err := loadProject(*path)
+		file, err := newSelection(*path).Project()
 		if err != nil {
 			return err
 		}
@@ -147,7 +148,7 @@ func (b *buildFlags) check() error {
 }
 
 // build builds some targets, or all, and returns them.
-func (b *buildFlags) build(ctx context.Context, file *config.File, names []string) (targets []config.Target, err error) {
+func (b *buildFlags) build(ctx context.Context, file *project.Project, names []string) (targets []project.Target, err error) {
 	builds, err := file.Builds(names)
 	if err != nil {
 		return nil, err
@@ -184,13 +185,13 @@ func (b *buildFlags) build(ctx context.Context, file *config.File, names []strin
 	return targets, nil
 }
 
-func (b *buildFlags) buildVariants(ctx context.Context, file *config.File, recipe builder.Recipe) error {
+func (b *buildFlags) buildVariants(ctx context.Context, file *project.Project, recipe builder.Recipe) error {
 	var told []string
 	for _, variant := range builder.Variants {
 		if len(b.variants) > 0 && !slices.Contains(b.variants, string(variant)) {
 			continue
 		}
-		output, err := buildVariant(ctx, file, recipe, variant, b.options)
+		output, err := file.BuildVariant(ctx, recipe, variant, b.options)
 		var notes []string
 		switch missing := new(toolchain.Missing); {
 		case err == nil:
@@ -212,7 +213,7 @@ func (b *buildFlags) buildVariants(ctx context.Context, file *config.File, recip
 	return nil
 }
 
-func printBuilt(targets []config.Target, outputs []*builder.Output) {
+func printBuilt(targets []project.Target, outputs []*builder.Output) {
 	if !slices.ContainsFunc(outputs, func(output *builder.Output) bool { return !output.Cached }) {
 		notef("Everything is up to date.")
 	}

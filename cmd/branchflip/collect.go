@@ -2,9 +2,7 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -12,10 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"branchflip/internal/builder"
-	"branchflip/internal/config"
 	"branchflip/internal/engines"
 	"branchflip/internal/findings"
-	"branchflip/questions"
+	"branchflip/internal/project"
 	"branchflip/runner"
 )
 
@@ -38,8 +35,8 @@ func (f *findingFlags) store(stateDir string) *findings.Store {
 
 // collector returns a target's collector, which runs inputs on the fuzzer's binary and on the coverage
 // binary, whichever there are. note, if set, is told of each bug.
-func (f *findingFlags) collector(flags *targetFlags, target config.Target, fuzzer engines.Options, coverage *runner.Target, note func(string)) (*findings.Collector, error) {
-	c := &findings.Collector{Store: f.store(target.StateDir), Target: target.Name, Relocate: originalOf(target)}
+func (f *findingFlags) collector(flags *project.Selection, target project.Target, fuzzer engines.Options, coverage *runner.Target, note func(string)) (*findings.Collector, error) {
+	c := &findings.Collector{Store: f.store(target.StateDir), Target: target.Name, Relocate: target.OriginalPath()}
 	if _, err := c.Store.List(target.Name); err != nil && f.dir == "" {
 		return nil, err
 	} else if f.dir != "" { // otherwise it is made when it is needed
@@ -61,7 +58,7 @@ func (f *findingFlags) collector(flags *targetFlags, target config.Target, fuzze
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		if isNew && f.dir == "" {
-			_ = flags.makeStateDir(target) // it exists, and at worst git does not ignore it
+			_ = project.MakeStateDir(target.StateDir) // it exists, and at worst git does not ignore it
 		}
 		if !slices.ContainsFunc(f.met, func(other *findings.Finding) bool { return other.Dir == found.Dir }) {
 			if f.met = append(f.met, found); note != nil && isNew {
@@ -82,10 +79,10 @@ func (f *findingFlags) verdict() error {
 	return nil
 }
 
-// fuzzer fills in a fuzzer's options from the target. Without a name or a binary in them,
+// fuzzerOptions fills in a fuzzer's options from the target. Without a name or a binary in them,
 // a built target has AFL++ if it was built for that.
-func (t *targetFlags) fuzzer(target config.Target, o engines.Options) (engines.Options, error) {
-	o.Target, o.Dict, o.LibFuzzerArgs = t.settings(target), cmp.Or(o.Dict, target.Dict), target.FuzzArgs
+func fuzzerOptions(t *project.Selection, target project.Target, o engines.Options) (engines.Options, error) {
+	o.Target, o.Dict, o.LibFuzzerArgs = t.RunnerConfig(target), cmp.Or(o.Dict, target.Dict), target.FuzzArgs
 	switch {
 	case o.Binary != "":
 	case len(target.Launcher) > 0 && o.Name != engines.AFL:
@@ -100,38 +97,4 @@ func (t *targetFlags) fuzzer(target config.Target, o engines.Options) (engines.O
 		return o, target.CheckBuilt(builder.LibFuzzer)
 	}
 	return o, nil
-}
-
-func (t *targetFlags) makeStateDir(target config.Target) error {
-	files, err := t.files()
-	if err != nil || target.StateDir == "" || len(files) == 0 {
-		return err
-	}
-	return homeOf(files, target.Name).MakeStateDir()
-}
-
-// campaignDir is where a target in a config is fuzzed, unless the user says otherwise.
-func campaignDir(target config.Target) string {
-	return filepath.Join(target.StateDir, "campaigns", filepath.Base(target.Generated))
-}
-
-// seedsOf returns the paths of the inputs that people keep for a target.
-func seedsOf(target config.Target) []string {
-	paths := slices.Clone(target.Seeds)
-	for _, suffix := range []string{"_seed_corpus", "_inputs"} {
-		path := filepath.Join(target.Dir, filepath.Base(target.Name)+suffix)
-		if _, err := os.Stat(path); err == nil && target.Dir != "" && !slices.Contains(paths, path) {
-			paths = append(paths, path)
-		}
-	}
-	return paths
-}
-
-// openSeeds is questions.OpenCorpus for those who can do without seeds.
-func openSeeds(paths []string) (*questions.Corpus, error) {
-	corpus, err := questions.OpenCorpus(paths...)
-	if len(paths) == 0 || errors.Is(err, questions.ErrEmptyCorpus) {
-		return &questions.Corpus{}, nil
-	}
-	return corpus, err
 }

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"branchflip/internal/config"
 	"branchflip/internal/covreport"
+	"branchflip/internal/project"
 	"branchflip/internal/report"
 	"branchflip/internal/store"
 	"branchflip/llvmcov"
@@ -50,7 +50,7 @@ func newCoverCommand() *cobra.Command {
 		if len(inputs) > 0 && len(*profiles) > 0 {
 			return usagef("pass inputs to run or --profile, not both")
 		}
-		target, err := targets.one()
+		target, err := targets.One()
 		if err != nil {
 			return err
 		}
@@ -66,7 +66,7 @@ func newCoverCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		coverage.Locate = inUsersTree(target, coverage.Locate)
+		coverage.Locate = target.InUsersTree(coverage.Locate)
 		if *asJSON {
 			files, total := coverage.Summaries()
 			return printJSON(map[string]any{"files": files, "total": total})
@@ -80,7 +80,7 @@ func completeWith(cmd *cobra.Command, flag string, choices ...string) {
 	_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
 }
 
-func coverProfiles(target config.Target, paths []string) (covreport.Report, error) {
+func coverProfiles(target project.Target, paths []string) (covreport.Report, error) {
 	program, err := llvmcov.Open(append([]string{target.Program}, target.Objects...)...)
 	if err != nil {
 		return covreport.Report{}, err
@@ -98,8 +98,8 @@ func coverProfiles(target config.Target, paths []string) (covreport.Report, erro
 	return covreport.Of(program, counters, target.Sources()), nil
 }
 
-func coverCorpus(ctx context.Context, flags *targetFlags, target config.Target) (covreport.Report, error) {
-	opened, err := flags.open(ctx, target)
+func coverCorpus(ctx context.Context, flags *project.Selection, target project.Target) (covreport.Report, error) {
+	opened, err := flags.Open(ctx, target)
 	if err != nil {
 		return covreport.Report{}, err
 	}

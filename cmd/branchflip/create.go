@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -28,9 +27,9 @@ func newCreateCommand() *cobra.Command {
 	cmd.RunE = func(_ *cobra.Command, names []string) error {
 		harness.Name = names[0]
 		if err := harness.Check(); err != nil {
-			return usageError{err}
+			return usageError{Err: err}
 		}
-		file, err := loadProject(*path)
+		file, err := newSelection(*path).Project()
 		if err != nil {
 			return err
 		}
@@ -53,12 +52,4 @@ func addConfigFlag(cmd *cobra.Command) *string {
 	path := cmd.Flags().String("config", "", "config `file` (default: the nearest "+config.FileName+")")
 	_ = cmd.MarkFlagFilename("config", "yaml", "yml")
 	return path
-}
-
-// loadProject loads a config, by default the nearest.
-func loadProject(path string) (*config.File, error) {
-	if path = cmp.Or(path, config.Find()); path == "" {
-		return nil, usagef("there is no %s here or above: write one with `branchflip init`", config.FileName)
-	}
-	return loadConfig(path)
 }

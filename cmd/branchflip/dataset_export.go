@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"branchflip/datasets"
-	"branchflip/internal/config"
 	"branchflip/internal/evaluation"
+	"branchflip/internal/project"
 	"branchflip/internal/version"
 	"branchflip/runner"
 )
@@ -48,16 +48,16 @@ func newDatasetExportCommand() *cobra.Command {
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if options.Format, err = datasets.ParseFormat(*format); err != nil {
-			return usageError{err}
+			return usageError{Err: err}
 		}
 		if !(options.TestFraction >= 0 && options.TestFraction < 1) {
 			return usagef("--test-fraction must be at least 0 and less than 1")
 		}
-		all, err := targets.all()
+		all, err := targets.All()
 		if err != nil {
 			return err
 		}
-		if names := targetNames(all); options.Holdout != "" && (len(all) < 2 || !slices.Contains(names, options.Holdout)) {
+		if names := project.TargetNames(all); options.Holdout != "" && (len(all) < 2 || !slices.Contains(names, options.Holdout)) {
 			return usagef("--holdout-target must name one of at least two targets; this export has %q", names)
 		}
 		if err := datasets.CheckDestination(*output); err != nil {
@@ -102,8 +102,8 @@ func newDatasetExportCommand() *cobra.Command {
 	return cmd
 }
 
-func buildSource(ctx context.Context, flags *targetFlags, options *questionFlags, target config.Target) (_ datasets.Source, release func(), _ error) {
-	opened, err := flags.open(ctx, target)
+func buildSource(ctx context.Context, flags *project.Selection, options *questionFlags, target project.Target) (_ datasets.Source, release func(), _ error) {
+	opened, err := flags.Open(ctx, target)
 	if err != nil {
 		return datasets.Source{}, nil, err
 	}
@@ -115,10 +115,10 @@ func buildSource(ctx context.Context, flags *targetFlags, options *questionFlags
 	return datasets.Source{Target: opened.Config(), Questions: set.All(), Report: set.Report}, set.Close, nil
 }
 
-func readSources(ctx context.Context, flags *targetFlags, targets []config.Target, paths []string) ([]datasets.Source, error) {
+func readSources(ctx context.Context, flags *project.Selection, targets []project.Target, paths []string) ([]datasets.Source, error) {
 	var opened []*runner.Target
 	for _, target := range targets {
-		t, err := flags.open(ctx, target)
+		t, err := flags.Open(ctx, target)
 		if err != nil {
 			return nil, err
 		}

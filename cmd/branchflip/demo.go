@@ -14,10 +14,10 @@ import (
 	"branchflip/datasets"
 	"branchflip/internal/attempt"
 	"branchflip/internal/campaign"
-	"branchflip/internal/config"
 	"branchflip/internal/demo"
 	"branchflip/internal/engines"
 	"branchflip/internal/model"
+	"branchflip/internal/project"
 	"branchflip/internal/version"
 	"branchflip/questions"
 	"branchflip/rewards"
@@ -32,21 +32,21 @@ func newDemoCommand() *cobra.Command {
 		Example: "  branchflip demo -o /tmp/demo",
 		Args:    cobra.NoArgs,
 	}
-	flags := &targetFlags{}
+	flags := newSelection("")
 	dir := cmd.Flags().StringP("output", "o", "branchflip-demo", "`directory` to work in")
-	cmd.Flags().BoolVar(&flags.noSandbox, "no-sandbox", false, "run inputs uncontained, with all your rights")
+	cmd.Flags().BoolVar(&flags.NoSandbox, "no-sandbox", false, "run inputs uncontained, with all your rights")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return runDemo(cmd.Context(), *dir, flags) }
 	return cmd
 }
 
-func runDemo(ctx context.Context, dir string, flags *targetFlags) error {
+func runDemo(ctx context.Context, dir string, flags *project.Selection) error {
 	printf("== Building a small interpreter in %s\n", dir)
 	path, err := demo.Build(ctx, dir)
 	if err != nil {
 		return err
 	}
-	flags.configs = []string{path}
-	target, err := flags.one()
+	flags.Configs = []string{path}
+	target, err := flags.One()
 	if err != nil {
 		return err
 	}
@@ -61,7 +61,7 @@ func runDemo(ctx context.Context, dir string, flags *targetFlags) error {
 	}
 
 	printf("\n== Questions about the rest (branchflip questions)\n")
-	opened, err := flags.open(ctx, target)
+	opened, err := flags.Open(ctx, target)
 	if err != nil {
 		return err
 	}
@@ -103,7 +103,7 @@ func runDemo(ctx context.Context, dir string, flags *targetFlags) error {
 	return nil
 }
 
-func fuzzDemo(ctx context.Context, dir string, flags *targetFlags, target config.Target) error {
+func fuzzDemo(ctx context.Context, dir string, flags *project.Selection, target project.Target) error {
 	f := &fuzzFlags{
 		targets:  flags,
 		findings: &findingFlags{},

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"branchflip/internal/config"
 	"branchflip/internal/doctor"
+	"branchflip/internal/project"
 )
 
 func newDoctorCommand() *cobra.Command {
@@ -21,15 +21,15 @@ func newDoctorCommand() *cobra.Command {
 	asJSON := cmd.Flags().Bool("json", false, "print the checks as JSON")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		checks := doctor.Machine(cmd.Context(), flags.noSandbox)
-		targets, targetErr := flags.resolved()
-		files, _ := flags.files() // resolved reports it
+		checks := doctor.Machine(cmd.Context(), flags.NoSandbox)
+		targets, targetErr := flags.Resolved()
+		files, _ := flags.Projects() // resolved reports it
 		for _, file := range files {
-			if file.Build != nil && flags.given.Program == "" {
+			if file.Build != nil && flags.Overrides.Program == "" {
 				checks = append(checks, doctor.Recipe(*file.Build))
 			}
 		}
-		if errors.Is(targetErr, config.ErrNotBuilt) {
+		if errors.Is(targetErr, project.ErrNotBuilt) {
 			checks = append(checks, doctor.Check{Name: "target", Level: doctor.Warning, Detail: targetErr.Error()})
 		} else if errors.As(targetErr, new(usageError)) {
 			checks = append(checks, doctor.Check{Name: "target", Level: doctor.OK, Detail: "none named; pass --program or --config to check one"})
@@ -37,7 +37,7 @@ func newDoctorCommand() *cobra.Command {
 			checks = append(checks, doctor.Check{Name: "config", Level: doctor.Problem, Detail: targetErr.Error()})
 		}
 		for _, target := range targets {
-			checks = append(checks, doctor.Target(cmd.Context(), target, flags.settings(target))...)
+			checks = append(checks, doctor.Target(cmd.Context(), target, flags.RunnerConfig(target))...)
 		}
 		for _, check := range checks {
 			if !*asJSON {

@@ -11,20 +11,20 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"branchflip/internal/config"
 	"branchflip/internal/evaluation"
+	"branchflip/internal/project"
 	"branchflip/questions"
 	"branchflip/runner"
 )
 
 // evalInputs find the questions of an evaluation, and start their targets.
 type evalInputs struct {
-	targets              *targetFlags
+	targets              *project.Selection
 	making               *questionFlags
 	file, dataset, split string
 	pick                 int
 
-	named  []config.Target
+	named  []project.Target
 	opened map[string]*runner.Target
 	sets   []*questions.Set
 }
@@ -117,7 +117,7 @@ func checkEvalFlags(cmd *cobra.Command, in *evalInputs, options evaluation.Optio
 }
 
 func (in *evalInputs) questions(ctx context.Context) (_ evaluation.Source, err error) {
-	if in.named, err = in.targets.all(); err != nil {
+	if in.named, err = in.targets.All(); err != nil {
 		return nil, err
 	}
 	path := in.file + in.dataset
@@ -158,7 +158,7 @@ func (in *evalInputs) target(ctx context.Context, name string) (*runner.Target, 
 			continue
 		}
 		if in.opened[target.Name] == nil {
-			opened, err := in.targets.open(ctx, target)
+			opened, err := in.targets.Open(ctx, target)
 			if err != nil {
 				return nil, err
 			}
@@ -166,7 +166,7 @@ func (in *evalInputs) target(ctx context.Context, name string) (*runner.Target, 
 		}
 		return in.opened[target.Name], nil
 	}
-	return nil, fmt.Errorf("its target %q is not among %q: add it to the config", name, targetNames(in.named))
+	return nil, fmt.Errorf("its target %q is not among %q: add it to the config", name, project.TargetNames(in.named))
 }
 
 func (in *evalInputs) close() {

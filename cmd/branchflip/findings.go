@@ -26,7 +26,7 @@ of an id, show that finding: its stack, its minimised input and the command that
   branchflip findings 3fa9
   branchflip findings --format sarif -o findings.sarif`,
 	}
-	targets, found, flags := &targetFlags{}, addFindingFlags(cmd), cmd.Flags()
+	targets, found, flags := newSelection(""), addFindingFlags(cmd), cmd.Flags()
 	configPath := flags.String("config", "", "config `file` (default: the nearest "+config.FileName+")")
 	target := flags.String("target", "", "only the findings of the target with this `name`")
 	format := flags.String("format", "text", "text, json or sarif")
@@ -40,9 +40,9 @@ of an id, show that finding: its stack, its minimised input and the command that
 			return usagef("unknown format %q: use text, json or sarif", *format)
 		}
 		if *configPath != "" {
-			targets.configs = []string{*configPath}
+			targets.Configs = []string{*configPath}
 		}
-		files, err := targets.files()
+		files, err := targets.Projects()
 		if err != nil {
 			return err
 		}

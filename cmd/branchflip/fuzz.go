@@ -11,15 +11,15 @@ import (
 	"branchflip/internal/attempt"
 	"branchflip/internal/builder"
 	"branchflip/internal/campaign"
-	"branchflip/internal/config"
 	"branchflip/internal/engines"
 	"branchflip/internal/model"
+	"branchflip/internal/project"
 	"branchflip/questions"
 )
 
 // fuzzFlags describe a campaign.
 type fuzzFlags struct {
-	targets      *targetFlags
+	targets      *project.Selection
 	engine       engines.Options
 	campaign     campaign.Options
 	results      string
@@ -71,7 +71,7 @@ Crashes become findings, and make the exit status 3.`,
 		if _, err := models.config(f.targets); err != nil { // before a build
 			return err
 		}
-		target, err := f.targets.one()
+		target, err := f.targets.One()
 		if err != nil {
 			return err
 		}
@@ -90,7 +90,7 @@ Crashes become findings, and make the exit status 3.`,
 }
 
 // warnIfOutdated keeps a campaign from being spent on old code unawares: run and replay build only their own variants.
-func warnIfOutdated(ctx context.Context, target config.Target) {
+func warnIfOutdated(ctx context.Context, target project.Target) {
 	for _, variant := range []builder.Variant{builder.AFL, builder.Coverage, builder.LibFuzzer} {
 		if target.Build != nil && builder.Outdated(ctx, *target.Build, variant, target.BuildDir) {
 			notef("warning: the %s build is out of date, and may show bugs that are fixed: run `branchflip build` first", variant)
@@ -102,11 +102,11 @@ func warnIfOutdated(ctx context.Context, target config.Target) {
 func (f *fuzzFlags) check() error {
 	c := &f.campaign
 	switch {
-	case f.engine.Out == "" && (f.attach || f.targets.given.Program != ""):
+	case f.engine.Out == "" && (f.attach || f.targets.Overrides.Program != ""):
 		return usagef("name the fuzzer's output directory with -o")
 	case f.attach && (f.engine.Binary != "" || len(f.engine.Args) > 0):
 		return usagef("--attach starts no fuzzer, so it takes no --fuzz-binary or --fuzz-arg")
-	case c.Duration < 0 || c.Plateau < 0 || c.MaxAttempts < 0 || c.Questions.MaxPromptTokens < 0 || f.targets.jobs < 0:
+	case c.Duration < 0 || c.Plateau < 0 || c.MaxAttempts < 0 || c.Questions.MaxPromptTokens < 0 || f.targets.Jobs < 0:
 		return usagef("--time, --plateau, --max-attempts, --max-prompt-tokens and --jobs cannot be negative")
 	case c.StatsInterval < 100*time.Millisecond:
 		return usagef("--stats-interval must be at least 100ms")
@@ -114,7 +114,7 @@ func (f *fuzzFlags) check() error {
 		return usagef("--cpu-share must be between 0.001 and 1024")
 	}
 	if err := engines.CheckName(f.engine.Name); err != nil {
-		return usageError{err}
+		return usageError{Err: err}
 	}
 	var err error
 	c.Questions.Template, err = readTemplate(f.templatePath)
@@ -122,7 +122,7 @@ func (f *fuzzFlags) check() error {
 }
 
 // opener returns the way to open the solver, which also gets the target's dictionary.
-func (m *modelFlags) opener(targets *targetFlags, target config.Target) func(spent model.Spend) (*attempt.Solver, error) {
+func (m *modelFlags) opener(targets *project.Selection, target project.Target) func(spent model.Spend) (*attempt.Solver, error) {
 	if target.Dict != "" {
 		m.dictionaries = append(m.dictionaries, target.Dict)
 	}
@@ -130,40 +130,40 @@ func (m *modelFlags) opener(targets *targetFlags, target config.Target) func(spe
 }
 
 // prepare completes the engine's options from the target, and returns the paths of its starting seeds.
-func (f *fuzzFlags) prepare(target config.Target) (engine engines.Options, seeds []string, err error) {
+func (f *fuzzFlags) prepare(target project.Target) (engine engines.Options, seeds []string, err error) {
 	if engine, seeds = f.engine, target.Corpus; f.attach {
 		if engine.Name != engines.LibFuzzer {
 			seeds = nil
 		}
-		engine.Target = f.targets.settings(target)
-	} else if engine, err = f.targets.fuzzer(target, engine); err != nil {
+		engine.Target = f.targets.RunnerConfig(target)
+	} else if engine, err = fuzzerOptions(f.targets, target, engine); err != nil {
 		return engine, nil, err
 	}
 	if engine.Out == "" {
-		engine.Out, engine.Corpus = campaignDir(target), target.Generated
-		if seeds = seedsOf(target); engine.Name != engines.LibFuzzer {
+		engine.Out, engine.Corpus = target.CampaignDir(), target.Generated
+		if seeds = target.SeedPaths(); engine.Name != engines.LibFuzzer {
 			seeds = append(seeds, target.Corpus...)
 		}
-		err = f.targets.makeStateDir(target)
+		err = project.MakeStateDir(target.StateDir)
 	}
 	f.results = cmp.Or(f.results, filepath.Join(engine.Out, "results"))
 	if f.engine.Out != "" && !f.attach {
 		err = builder.LeaveOut(engine.Out)
 	}
 	err = cmp.Or(err, builder.LeaveOut(f.results))
-	engine.Jobs, engine.LogDir = f.targets.jobs, filepath.Join(f.results, "fuzzer")
+	engine.Jobs, engine.LogDir = f.targets.Jobs, filepath.Join(f.results, "fuzzer")
 	return engine, seeds, err
 }
 
 // run runs a campaign, or the fuzzer alone if there is no way to open a solver.
-func (f *fuzzFlags) run(ctx context.Context, target config.Target, open func(spent model.Spend) (*attempt.Solver, error)) (none campaign.Stats, err error) {
+func (f *fuzzFlags) run(ctx context.Context, target project.Target, open func(spent model.Spend) (*attempt.Solver, error)) (none campaign.Stats, err error) {
 	options, display := f.campaign, newStatusDisplay()
 	defer display.clear()
 	engine, seeds, err := f.prepare(target)
 	if err != nil {
 		return none, err
 	}
-	corpus, err := openSeeds(seeds)
+	corpus, err := project.OpenSeeds(seeds)
 	if err != nil {
 		return none, err
 	}
@@ -175,7 +175,7 @@ func (f *fuzzFlags) run(ctx context.Context, target config.Target, open func(spe
 	}
 	defer results.Close()
 	if open != nil {
-		if options.Target, err = f.targets.open(ctx, target); err != nil {
+		if options.Target, err = f.targets.Open(ctx, target); err != nil {
 			return none, err
 		}
 		defer options.Target.Close()
@@ -183,7 +183,7 @@ func (f *fuzzFlags) run(ctx context.Context, target config.Target, open func(spe
 			return none, err
 		}
 		defer options.Solver.Close()
-		if f.targets.noSandbox {
+		if f.targets.NoSandbox {
 			display.note("answers run uncontained (--no-sandbox)")
 		}
 	}

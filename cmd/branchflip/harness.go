@@ -85,7 +85,7 @@ func (p *projectFlags) project() (project harness.Project, err error) {
 
 // configuredProject gives the existing harnesses the corpora of their targets.
 func configuredProject(path string) (harness.Project, error) {
-	file, err := loadConfig(path)
+	file, err := newSelection(path).Project()
 	if err != nil {
 		return harness.Project{}, err
 	}

@@ -74,10 +74,10 @@ func printAdopted(a *harness.Adopted, v *harness.Verdict) {
 }
 
 func buildAdopted(ctx context.Context, path string, all []*harness.Adopted, options builder.Options) error {
-	file, err := loadConfig(path)
+	file, err := newSelection(path).Project()
 	for _, adopted := range all {
 		if err == nil {
-			_, err = buildTarget(ctx, file, adopted.Target, options, builder.Coverage)
+			_, err = file.BuildTarget(ctx, adopted.Target, options, builder.Coverage)
 		}
 	}
 	return err

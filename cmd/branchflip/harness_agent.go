@@ -15,6 +15,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"branchflip/internal/harness/agent"
+	"branchflip/internal/model"
+	"branchflip/internal/project"
 )
 
 // agentFlags choose an agent, and say how long it works.
@@ -45,7 +47,7 @@ func addAgentFlags(cmd *cobra.Command) *agentFlags {
 }
 
 // settle checks the flags, and lays those of the model over an entry of the configs.
-func (a *agentFlags) settle(configs *targetFlags) (err error) {
+func (a *agentFlags) settle(configs *project.Selection) (err error) {
 	switch {
 	case a.options.Rounds < 1 || a.choice.Turns < 1 || a.options.Timeout < 0:
 		return usagef("--rounds and --max-turns must be 1 or more, and --agent-timeout cannot be negative")
@@ -53,17 +55,17 @@ func (a *agentFlags) settle(configs *targetFlags) (err error) {
 		return usagef("--instructions is longer than %d KiB: put the rest in a file of the project, and name that", agent.MaxNotesBytes>>10)
 	case !a.flags.Changed("agent-timeout"):
 		if a.options.Timeout, err = agent.TimeoutFromEnv(); err != nil {
-			return usageError{err}
+			return usageError{Err: err}
 		}
 	}
-	listed, _, err := findModel(configs, a.models.given.Name)
+	listed, _, err := configs.Model(a.models.given.Name)
 	if err != nil {
 		return err
 	}
-	a.choice.Model = a.models.override(listed)
+	a.choice.Model = a.models.override(model.Config(listed))
 	kind, err := a.choice.Kind()
 	if err != nil {
-		return usageError{err}
+		return usageError{Err: err}
 	}
 	// A budget that nobody keeps to must not pass in silence.
 	for _, name := range []string{"provider", "temperature", "max-tokens", "token-budget", "cost-budget", "input-price", "output-price", "max-turns"} {
@@ -94,9 +96,9 @@ A running agent has its work tried by passing the argument build or check.`,
 		if len(args) > 0 {
 			return useAgentTool(cmd.Context(), args[0])
 		}
-		configs := &targetFlags{}
+		configs := newSelection("")
 		if projects.config != "" {
-			configs.configs = []string{projects.config}
+			configs.Configs = []string{projects.config}
 		}
 		if err := a.settle(configs); err != nil {
 			return err

@@ -128,9 +128,9 @@ func (g *genFlags) languageModel() (model.Config, error) {
 	if name := g.models.given.Name; name == "" || name == "builtin" {
 		return model.Config{}, usagef("writing harnesses takes a language model: name one with --model, or see the prompts with --dry-run")
 	}
-	configs := &targetFlags{}
+	configs := newSelection("")
 	if g.project.config != "" {
-		configs.configs = []string{g.project.config}
+		configs.Configs = []string{g.project.config}
 	}
 	solver, err := g.models.config(configs)
 	solver.Model.MaxTokens = cmp.Or(solver.Model.MaxTokens, harnessReplyTokens)

@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"branchflip/internal/config"
+	"branchflip/internal/project"
 	"branchflip/internal/scaffold"
 )
 
@@ -28,7 +29,7 @@ the module in cmake/branchflip/. The settings of a cifuzz.yaml are taken over. N
 			return err
 		}
 		recipe.Command = *command
-		result, err := scaffold.Init(".", *config.Written(".", recipe))
+		result, err := scaffold.Init(".", *project.Written(".", recipe))
 		if err != nil {
 			return err
 		}

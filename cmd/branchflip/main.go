@@ -5,13 +5,13 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"branchflip/internal/project"
 	"branchflip/internal/version"
 )
 
@@ -26,9 +26,9 @@ const (
 var errFinding = errors.New("a finding")
 
 // usageError is a wrong use of the command line.
-type usageError struct{ error }
+type usageError = project.UsageError
 
-func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+func usagef(format string, args ...any) error { return project.Usagef(format, args...) }
 
 func main() { os.Exit(run()) }
 

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -10,6 +9,7 @@ import (
 	"branchflip/internal/attempt"
 	"branchflip/internal/builtin"
 	"branchflip/internal/model"
+	"branchflip/internal/project"
 	"branchflip/internal/sandbox"
 )
 
@@ -46,7 +46,7 @@ func addModelFlags(cmd *cobra.Command) *modelFlags {
 
 // open returns the solver that the flags name. spent is what earlier runs have
 // used of the budgets. The caller must Close the solver.
-func (m *modelFlags) open(targets *targetFlags, spent model.Spend) (*attempt.Solver, error) {
+func (m *modelFlags) open(targets *project.Selection, spent model.Spend) (*attempt.Solver, error) {
 	config, err := m.config(targets)
 	if err != nil {
 		return nil, err
@@ -59,7 +59,7 @@ func openSolver(config attempt.Config, spent model.Spend) (*attempt.Solver, erro
 }
 
 // config lays the flags over the configs' entry for the model, if there is one.
-func (m *modelFlags) config(targets *targetFlags) (config attempt.Config, err error) {
+func (m *modelFlags) config(targets *project.Selection) (config attempt.Config, err error) {
 	for _, path := range m.dictionaries {
 		words, err := builtin.ReadDictionary(path)
 		if err != nil {
@@ -78,36 +78,18 @@ func (m *modelFlags) config(targets *targetFlags) (config attempt.Config, err er
 		})
 		return config, err
 	}
-	listed, others, err := findModel(targets, m.given.Name)
+	listed, others, err := targets.Model(m.given.Name)
 	if err != nil {
 		return config, err
 	}
-	config.Model = m.override(listed)
+	config.Model = m.override(model.Config(listed))
 	if err := config.Model.Validate(); err != nil {
 		if listed.Name == "" && len(others) > 0 {
 			return config, usagef("%w; the config's models are %q", err, others)
 		}
-		return config, usageError{err}
+		return config, usageError{Err: err}
 	}
 	return config, nil
-}
-
-// findModel returns a model's entry in the configs, or else the names that they have.
-func findModel(targets *targetFlags, name string) (_ model.Config, others []string, _ error) {
-	files, err := targets.files()
-	for _, file := range files {
-		if i := slices.IndexFunc(file.Models, func(c model.Config) bool { return c.Name == name }); i >= 0 {
-			listed := file.Models[i]
-			if listed.APIKeyFile != "" {
-				listed.APIKeyFile, err = file.ResolvePath(listed.APIKeyFile)
-			}
-			return listed, nil, err
-		}
-		for _, other := range file.Models {
-			others = append(others, other.Name)
-		}
-	}
-	return model.Config{}, others, err
 }
 
 // override must be called before anything is built, since it keeps the key from builds.

@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"branchflip/internal/config"
+	"branchflip/internal/project"
 	"branchflip/internal/store"
 	"branchflip/questions"
 	"branchflip/runner"
@@ -46,7 +46,7 @@ func readTemplate(path string) (string, error) {
 }
 
 // build makes a target's questions, and reports on them on standard error.
-func (q *questionFlags) build(ctx context.Context, opened *runner.Target, target config.Target) (*questions.Set, error) {
+func (q *questionFlags) build(ctx context.Context, opened *runner.Target, target project.Target) (*questions.Set, error) {
 	if q.MaxPromptTokens < 0 || q.Limit < 0 {
 		return nil, usagef("--limit and --max-prompt-tokens cannot be negative")
 	}
@@ -126,11 +126,11 @@ func newQuestionsCommand() *cobra.Command {
 		if *asJSON && (*output == "" || *output == "-") {
 			return usagef("--json prints to standard output, so the questions need -o FILE")
 		}
-		target, err := targets.one()
+		target, err := targets.One()
 		if err != nil {
 			return err
 		}
-		opened, err := targets.open(cmd.Context(), target)
+		opened, err := targets.Open(cmd.Context(), target)
 		if err != nil {
 			return err
 		}

@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"branchflip/internal/builder"
-	"branchflip/internal/config"
 	"branchflip/internal/engines"
 	"branchflip/internal/findings"
+	"branchflip/internal/project"
 	"branchflip/questions"
 	"branchflip/runner"
 )
@@ -63,29 +63,29 @@ The exit status is 3 if an input fails, and 0 if all pass.`,
 }
 
 // replayTargets builds the targets to test, and tells a name from the inputs.
-func replayTargets(ctx context.Context, flags *targetFlags, args []string, binary string) (targets []config.Target, inputs []string, _ error) {
-	files, err := flags.files()
+func replayTargets(ctx context.Context, flags *project.Selection, args []string, binary string) (targets []project.Target, inputs []string, _ error) {
+	files, err := flags.Projects()
 	if err != nil {
 		return nil, nil, err
 	}
 	if len(files) == 0 && binary != "" {
-		flags.given.Program = cmp.Or(flags.given.Program, binary) // for the target's name
+		flags.Overrides.Program = cmp.Or(flags.Overrides.Program, binary) // for the target's name
 	}
-	if len(files) == 0 || flags.given.Program != "" {
-		targets, err = flags.resolved()
+	if len(files) == 0 || flags.Overrides.Program != "" {
+		targets, err = flags.Resolved()
 		return targets, args, err
 	}
-	names, variants, options := flags.names, []builder.Variant{builder.LibFuzzer}, builder.Options{NoSandbox: flags.noSandbox}
+	names, variants := flags.Names, []builder.Variant{builder.LibFuzzer}
 	if binary != "" {
 		variants = nil
 	}
 	if len(names) == 0 && len(args) > 0 {
-		if _, err := os.Stat(args[0]); slices.Contains(homeOf(files, args[0]).TargetNames(), args[0]) || err != nil && !strings.ContainsAny(args[0], "/.") {
+		if _, err := os.Stat(args[0]); slices.Contains(project.Home(files, args[0]).TargetNames(), args[0]) || err != nil && !strings.ContainsAny(args[0], "/.") {
 			names, args = args[:1], args[1:]
 		}
 	}
 	if len(names) == 0 {
-		if names, err = builtNames(ctx, files, options, variants); err != nil {
+		if names, err = flags.BuiltNames(ctx, variants...); err != nil {
 			return nil, nil, err
 		} else if len(args) > 0 && slices.Contains(names, args[0]) {
 			names, args = args[:1], args[1:]
@@ -95,38 +95,21 @@ func replayTargets(ctx context.Context, flags *targetFlags, args []string, binar
 		return nil, nil, usagef("name one of the targets %q first", names)
 	}
 	for _, name := range names {
-		target, err := buildTarget(ctx, homeOf(files, name), name, options, variants...)
+		target, err := flags.BuildTarget(ctx, name, variants...)
 		if err != nil {
 			return nil, nil, err
 		}
-		targets = append(targets, flags.override(target))
+		targets = append(targets, target)
 	}
 	return targets, args, nil
 }
 
-// builtNames returns the names of all targets, of which some are only known once they are built.
-func builtNames(ctx context.Context, files []*config.File, options builder.Options, variants []builder.Variant) (names []string, _ error) {
-	for _, file := range files {
-		if recipe, dir, err := file.Recipe(""); err == nil && recipe != nil && len(variants) > 0 {
-			options.Dir = dir
-			if _, err := buildVariant(ctx, file, *recipe, variants[0], options); err != nil {
-				return nil, err
-			}
-		}
-		names = append(names, file.TargetNames()...)
-	}
-	if len(names) == 0 {
-		names = []string{""} // for the config's own message
-	}
-	return names, nil
-}
-
 // replayPaths replays some inputs, or else the whole regression test.
-func replayPaths(ctx context.Context, flags *targetFlags, found *findingFlags, target config.Target, binary string, inputs []string) (*findings.Replayed, error) {
+func replayPaths(ctx context.Context, flags *project.Selection, found *findingFlags, target project.Target, binary string, inputs []string) (*findings.Replayed, error) {
 	options, open := findings.ReplayOptions{Findings: len(inputs) == 0}, questions.OpenCorpus
 	if options.Findings {
-		inputs, options.Seeds = seedsOf(target), []questions.Seed{questions.NewSeed("(the empty input)", nil)}
-		open = func(paths ...string) (*questions.Corpus, error) { return openSeeds(paths) }
+		inputs, options.Seeds = target.SeedPaths(), []questions.Seed{questions.NewSeed("(the empty input)", nil)}
+		open = func(paths ...string) (*questions.Corpus, error) { return project.OpenSeeds(paths) }
 	}
 	corpus, err := open(inputs...)
 	if err != nil {
@@ -140,14 +123,14 @@ func replayPaths(ctx context.Context, flags *targetFlags, found *findingFlags, t
 }
 
 // replayTarget runs inputs on a binary, else on the target's sanitizer build or launcher, else on its coverage binary.
-func replayTarget(ctx context.Context, flags *targetFlags, found *findingFlags, target config.Target, binary string, options findings.ReplayOptions) (_ *findings.Replayed, err error) {
+func replayTarget(ctx context.Context, flags *project.Selection, found *findingFlags, target project.Target, binary string, options findings.ReplayOptions) (_ *findings.Replayed, err error) {
 	var fuzzer engines.Options
 	var coverage *runner.Target
 	if options.Conclusive = binary == "" && (target.Build != nil || len(target.Launcher) > 0); options.Conclusive {
-		fuzzer, err = flags.fuzzer(target, engines.Options{Name: engines.LibFuzzer})
+		fuzzer, err = fuzzerOptions(flags, target, engines.Options{Name: engines.LibFuzzer})
 	} else if binary != "" {
-		fuzzer, err = flags.fuzzer(target, engines.Options{Binary: binary})
-	} else if coverage, err = flags.open(ctx, target); err == nil {
+		fuzzer, err = fuzzerOptions(flags, target, engines.Options{Binary: binary})
+	} else if coverage, err = flags.Open(ctx, target); err == nil {
 		defer coverage.Close()
 	}
 	if err != nil {

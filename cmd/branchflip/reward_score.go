@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"branchflip/internal/config"
+	"branchflip/internal/project"
 	"branchflip/questions"
 	"branchflip/rewards"
 	"branchflip/runner"
@@ -43,8 +43,8 @@ type questionBook struct {
 
 // openBook reads questions and starts their targets. If only one target is
 // named, all questions go to it, whatever they call theirs.
-func openBook(ctx context.Context, path string, flags *targetFlags) (_ *questionBook, err error) {
-	named, err := flags.all()
+func openBook(ctx context.Context, path string, flags *project.Selection) (_ *questionBook, err error) {
+	named, err := flags.All()
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +66,7 @@ func openBook(ctx context.Context, path string, flags *targetFlags) (_ *question
 	return book, nil
 }
 
-func (b *questionBook) add(ctx context.Context, q *questions.Question, named []config.Target, flags *targetFlags) error {
+func (b *questionBook) add(ctx context.Context, q *questions.Question, named []project.Target, flags *project.Selection) error {
 	truth, err := questions.ParseTruth(q.GroundTruth)
 	if err != nil {
 		return fmt.Errorf("%s: question %s: %w", b.path, q.ID, err)
@@ -80,7 +80,7 @@ func (b *questionBook) add(ctx context.Context, q *questions.Question, named []c
 	}
 	for _, target := range named {
 		if target.Name == truth.Target || len(named) == 1 {
-			opened, err := flags.open(ctx, target)
+			opened, err := flags.Open(ctx, target)
 			if err == nil {
 				b.targets[truth.Target], b.opened = opened, append(b.opened, opened)
 			}
@@ -88,7 +88,7 @@ func (b *questionBook) add(ctx context.Context, q *questions.Question, named []c
 		}
 	}
 	return fmt.Errorf("%s: question %s is about the target %q, which is not among %q: add it to the config",
-		b.path, q.ID, truth.Target, targetNames(named))
+		b.path, q.ID, truth.Target, project.TargetNames(named))
 }
 
 func (b *questionBook) item(id, response string) (rewards.Item, error) {

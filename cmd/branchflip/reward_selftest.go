@@ -29,11 +29,11 @@ is "Reward test correct" only if every reply got its due.`,
 	asJSON := cmd.Flags().Bool("json", false, "print the checks as JSON")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		target, err := targets.one()
+		target, err := targets.One()
 		if err != nil {
 			return err
 		}
-		opened, err := targets.open(cmd.Context(), target)
+		opened, err := targets.Open(cmd.Context(), target)
 		if err != nil {
 			return err
 		}

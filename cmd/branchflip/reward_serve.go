@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"branchflip/internal/builder"
-	"branchflip/internal/config"
 	"branchflip/internal/engines"
 	"branchflip/internal/findings"
+	"branchflip/internal/project"
 	"branchflip/internal/store"
 	"branchflip/rewards"
 	"branchflip/runner"
@@ -73,8 +73,8 @@ An address that is not loopback needs a bearer token, from $%s or --token-file.`
 	return cmd
 }
 
-func serveRewards(ctx context.Context, address string, flags *targetFlags, found *findingFlags, options rewards.ServiceOptions) error {
-	named, err := flags.all()
+func serveRewards(ctx context.Context, address string, flags *project.Selection, found *findingFlags, options rewards.ServiceOptions) error {
+	named, err := flags.All()
 	if err != nil {
 		return err
 	}
@@ -88,7 +88,7 @@ func serveRewards(ctx context.Context, address string, flags *targetFlags, found
 	var opened []*runner.Target
 	saver := &crashSaver{queues: map[string]*findings.Queue{}}
 	for _, target := range named {
-		t, err := flags.open(ctx, target)
+		t, err := flags.Open(ctx, target)
 		if err != nil {
 			return err
 		}
@@ -106,7 +106,7 @@ func serveRewards(ctx context.Context, address string, flags *targetFlags, found
 	if err != nil {
 		return err
 	}
-	notef("Scoring answers for %s", strings.Join(targetNames(named), ", "))
+	notef("Scoring answers for %s", strings.Join(project.TargetNames(named), ", "))
 	printf("http://%s\n", listener.Addr())
 	return service.Serve(ctx, listener)
 }
@@ -127,10 +127,10 @@ func readToken(path string) (string, error) {
 }
 
 // startCollecting explains a target's crashes with its sanitizer build, if it has one.
-func startCollecting(ctx context.Context, flags *targetFlags, found *findingFlags, target config.Target, opened *runner.Target) (_ *findings.Queue, err error) {
+func startCollecting(ctx context.Context, flags *project.Selection, found *findingFlags, target project.Target, opened *runner.Target) (_ *findings.Queue, err error) {
 	var sanitized engines.Options
 	if target.Binaries[builder.LibFuzzer] != "" {
-		if sanitized, err = flags.fuzzer(target, engines.Options{Name: engines.LibFuzzer}); err != nil {
+		if sanitized, err = fuzzerOptions(flags, target, engines.Options{Name: engines.LibFuzzer}); err != nil {
 			return nil, err
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"branchflip/internal/engines"
 	"branchflip/internal/findings"
 	"branchflip/internal/model"
+	"branchflip/internal/project"
 )
 
 // runFlags describe everyday fuzzing, which is a campaign with most choices made.
@@ -57,13 +58,13 @@ The exit status is 3 if a bug was met, and 0 if the time ran out or Ctrl-C came 
 	cmd.ValidArgsFunction, _ = cmd.GetFlagCompletionFunc("target")
 
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		if r.targets.given.Program != "" {
+		if r.targets.Overrides.Program != "" {
 			return usagef("run needs a %s: write one with `branchflip init`, or use fuzz for binaries of your own", config.FileName)
 		}
 		if len(r.models.dictionaries) > 1 {
 			return usagef("libFuzzer takes one --dict")
 		}
-		r.targets.names, r.campaign.StopAtFinding, r.engine.Once = append(r.targets.names, names...), !r.keepGoing, !r.keepGoing
+		r.targets.Names, r.campaign.StopAtFinding, r.engine.Once = append(r.targets.Names, names...), !r.keepGoing, !r.keepGoing
 		if err := r.check(); err != nil {
 			return err
 		}
@@ -83,14 +84,14 @@ func describeFuzzLimits(cmd *cobra.Command) {
 }
 
 // choose builds the target, and chooses the model. open is nil if there is none.
-func (r *runFlags) choose(ctx context.Context, modelGiven bool) (target config.Target, open func(model.Spend) (*attempt.Solver, error), _ error) {
-	files, err := r.targets.files()
+func (r *runFlags) choose(ctx context.Context, modelGiven bool) (target project.Target, open func(model.Spend) (*attempt.Solver, error), _ error) {
+	files, err := r.targets.Projects()
 	if err != nil {
 		return target, nil, err
 	} else if len(files) == 0 {
 		return target, nil, usagef("there is no %s here or above: write one with `branchflip init`", config.FileName)
 	}
-	models := homeOf(files, strings.Join(r.targets.names, "")).Models
+	models := project.Home(files, strings.Join(r.targets.Names, "")).Models
 	ask := modelGiven || len(models) > 0 && !r.noModel
 	if ask && !modelGiven {
 		r.models.given.Name = models[0].Name
@@ -105,7 +106,7 @@ func (r *runFlags) choose(ctx context.Context, modelGiven bool) (target config.T
 	if ask {
 		variants = append(variants, builder.Coverage)
 	}
-	if target, err = r.targets.built(ctx, variants...); err != nil {
+	if target, err = r.targets.Built(ctx, variants...); err != nil {
 		return target, nil, err
 	}
 	if len(r.models.dictionaries) > 0 {
@@ -126,7 +127,7 @@ func (r *runFlags) choose(ctx context.Context, modelGiven bool) (target config.T
 	return target, open, nil
 }
 
-func (r *runFlags) fuzz(ctx context.Context, target config.Target, open func(model.Spend) (*attempt.Solver, error)) error {
+func (r *runFlags) fuzz(ctx context.Context, target project.Target, open func(model.Spend) (*attempt.Solver, error)) error {
 	stats := campaign.Stats{Version: campaign.Version, Target: target.Name, State: "not started", FindingsDir: r.findings.store(target.StateDir).Dir()}
 	// A bug that is still there need not be found again.
 	replayed, err := replayTarget(ctx, r.targets, r.findings, target, r.engine.Binary, findings.ReplayOptions{Findings: true})
@@ -145,17 +146,17 @@ func (r *runFlags) fuzz(ctx context.Context, target config.Target, open func(mod
 			return err
 		}
 		// Left in place, they would keep a seed out after its fix.
-		err = cmp.Or(os.RemoveAll(lastArtifacts(target)), os.Rename(engines.ArtifactDir(campaignDir(target)), lastArtifacts(target)))
+		err = cmp.Or(os.RemoveAll(lastArtifacts(target)), os.Rename(engines.ArtifactDir(target.CampaignDir()), lastArtifacts(target)))
 	}
 	return cmp.Or(err, r.print(stats, target), r.findings.verdict())
 }
 
 // lastArtifacts is the directory of the inputs that stopped libFuzzer in the last run.
-func lastArtifacts(target config.Target) string {
-	return filepath.Join(campaignDir(target), "last-artifacts")
+func lastArtifacts(target project.Target) string {
+	return filepath.Join(target.CampaignDir(), "last-artifacts")
 }
 
-func (r *runFlags) print(stats campaign.Stats, target config.Target) error {
+func (r *runFlags) print(stats campaign.Stats, target project.Target) error {
 	met := r.findings.met
 	if r.asJSON {
 		return printJSON(map[string]any{"version": findings.Version, "statistics": stats, "findings": withPaths(met)})

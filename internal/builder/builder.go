@@ -6,6 +6,8 @@ import (
 	"context"
 	"path/filepath"
 	"time"
+
+	"branchflip/internal/config"
 )
 
 // Variant is one way to instrument the fuzzers.
@@ -98,7 +100,7 @@ type method interface {
 
 // Build builds one variant of all the recipe's fuzzers.
 func Build(ctx context.Context, recipe Recipe, variant Variant, options Options) (*Output, error) {
-	recipe, err := recipe.checked()
+	recipe, err := checked(recipe)
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +114,7 @@ func Build(ctx context.Context, recipe Recipe, variant Variant, options Options)
 	}
 	defer unlock()
 
-	how := recipe.method()
+	how := methodOf(recipe)
 	if err := j.plan(ctx, how); err != nil {
 		return nil, err
 	}
@@ -125,7 +127,7 @@ func Build(ctx context.Context, recipe Recipe, variant Variant, options Options)
 	}
 
 	// CMake knows what depends on what. A script or a Makefile may not, so it starts afresh.
-	incremental := recipe.System == CMake && last != nil && last.Settings == j.settings() && !options.Clean && !j.options.Contained
+	incremental := recipe.System == config.CMake && last != nil && last.Settings == j.settings() && !options.Clean && !j.options.Contained
 	if err := j.prepare(incremental); err != nil {
 		return nil, err
 	}
@@ -140,12 +142,12 @@ func Build(ctx context.Context, recipe Recipe, variant Variant, options Options)
 // Outdated reports whether a variant has been built in a directory, and Build would now build it again.
 func Outdated(ctx context.Context, recipe Recipe, variant Variant, dir string) bool {
 	last, _ := readRecord(filepath.Join(dir, string(variant)))
-	recipe, err := recipe.checked()
+	recipe, err := checked(recipe)
 	if last == nil || err != nil {
 		return false
 	}
 	j, err := newJob(recipe, variant, Options{Dir: dir})
-	return err == nil && j.plan(ctx, recipe.method()) == nil && !last.upToDate(j)
+	return err == nil && j.plan(ctx, methodOf(recipe)) == nil && !last.upToDate(j)
 }
 
 // plan finds the job's inputs and its compiler.
@@ -159,13 +161,13 @@ func (j *job) plan(ctx context.Context, how method) (err error) {
 	return err
 }
 
-func (r Recipe) method() method {
+func methodOf(r Recipe) method {
 	switch {
 	case r.Helper != "":
 		return &docker{}
-	case r.System == OSSFuzz:
+	case r.System == config.OSSFuzz:
 		return &ossFuzz{}
-	case r.System == Command:
+	case r.System == config.Command:
 		return command{}
 	}
 	return cmake{}

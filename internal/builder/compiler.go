@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"branchflip/internal/config"
 	"branchflip/internal/toolchain"
 )
 
@@ -42,7 +43,7 @@ type compiler struct {
 	Engine    string `json:"engine"`
 }
 
-func (r Recipe) sanitizes(name string) bool {
+func sanitizes(r Recipe, name string) bool {
 	return r.Sanitizers == nil || slices.ContainsFunc(r.Sanitizers, func(listed string) bool { return strings.EqualFold(listed, name) })
 }
 
@@ -50,14 +51,14 @@ func (r Recipe) sanitizes(name string) bool {
 func instrumentation(recipe Recipe, variant Variant) compiler {
 	c := compiler{Flags: append(slices.Clone(commonFlags), "-g"), Sanitizer: "none", Engine: "libfuzzer"}
 	undefined := []string{"-fsanitize=undefined", "-fno-sanitize=function,vptr", "-fno-sanitize-recover=undefined"}
-	if recipe.System == OSSFuzz {
+	if recipe.System == config.OSSFuzz {
 		c.Flags = slices.Concat(commonFlags, ossFuzzFlags)
 		undefined = []string{"-fsanitize=" + ossFuzzUndefined, "-fno-sanitize-recover=" + ossFuzzUndefined}
 	}
-	if variant == LibFuzzer && recipe.sanitizes("undefined") {
+	if variant == LibFuzzer && sanitizes(recipe, "undefined") {
 		c.Flags, c.Sanitizer = append(c.Flags, undefined...), "undefined"
 	}
-	if (variant == LibFuzzer || variant == AFL) && recipe.sanitizes("address") {
+	if (variant == LibFuzzer || variant == AFL) && sanitizes(recipe, "address") {
 		c.Flags, c.Sanitizer = append(c.Flags, "-fsanitize=address", "-fsanitize-address-use-after-scope"), "address"
 	}
 	switch variant {
@@ -74,7 +75,7 @@ func instrumentation(recipe Recipe, variant Variant) compiler {
 }
 
 func findCompiler(ctx context.Context, recipe Recipe, variant Variant) (c compiler, err error) {
-	names := toolchain.Names(recipe.System == OSSFuzz) // OSS-Fuzz's own clang is recent, and projects rely on that
+	names := toolchain.Names(recipe.System == config.OSSFuzz) // OSS-Fuzz's own clang is recent, and projects rely on that
 	if cc := recipe.Env["CC"]; cc != "" {
 		names = []string{cc}
 	}
@@ -128,7 +129,7 @@ func (j *job) wrapper(cxx bool) []byte {
 		always = append(always, "-ffile-prefix-map="+j.alias+"="+j.dir)
 	}
 	// A project's own build may set flags aside. An OSS-Fuzz script does so on purpose.
-	if j.recipe.System != OSSFuzz {
+	if j.recipe.System != config.OSSFuzz {
 		always = slices.Concat(always, j.compiler.Flags, []string{"-idirafter", filepath.Join(j.dir, toolsDir)})
 	}
 	script, _ := files.ReadFile("files/compiler.sh")
@@ -159,7 +160,7 @@ func (j *job) writeTools() error {
 	})
 	add(0o755, j.wrapper(false), "bin/clang")
 	add(0o755, j.wrapper(true), "bin/clang++")
-	if j.recipe.System == OSSFuzz {
+	if j.recipe.System == config.OSSFuzz {
 		add(0o755, []byte(packageManager), "bin/apt-get", "bin/apt")
 	} else {
 		add(0o755, j.wrapper(false), "bin/cc", "bin/gcc")

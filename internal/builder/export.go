@@ -1,7 +1,6 @@
 package builder
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"os"
@@ -10,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"branchflip/internal/config"
 	"branchflip/internal/sandbox"
 )
 
@@ -18,7 +18,7 @@ var packageName = regexp.MustCompile(`^[a-z0-9][a-z0-9+.:=~-]*$`)
 // Export writes a recipe's sources to a directory that is to be the $SRC of one of OSS-Fuzz's images, with a
 // build.sh that leaves a fuzzer in $OUT. It returns the packages that the project's Dockerfile installs.
 func Export(recipe Recipe, fuzzer, dir string) (packages []string, err error) {
-	if recipe, err = recipe.checked(); err != nil {
+	if recipe, err = checked(recipe); err != nil {
 		return nil, err
 	}
 	recipe.Helper = ""
@@ -26,7 +26,7 @@ func Export(recipe Recipe, fuzzer, dir string) (packages []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	how := recipe.method()
+	how := methodOf(recipe)
 	if err := how.gather(j); err != nil {
 		return nil, err
 	} else if err := j.addOverlays(); err != nil {
@@ -88,7 +88,7 @@ func exportedEnv(r Recipe) (lines string) {
 // ownBuild returns the commands of a project that knows nothing of $OUT.
 func ownBuild(r Recipe, fuzzer string) string {
 	commands := "FUZZ_TEST_CFLAGS='' FUZZ_TEST_CXXFLAGS='' FUZZ_TEST_LDFLAGS=$LIB_FUZZING_ENGINE bash -ec " + shellWord(r.Command) + "\n"
-	if r.System == CMake {
+	if r.System == config.CMake {
 		commands = `cmake -S "$SRC" -B "$WORK/cmake" -DCMAKE_MODULE_PATH="$tools" -DBUILD_SHARED_LIBS=OFF`
 		for _, arg := range r.CMakeArgs {
 			commands += " " + shellWord(arg)
@@ -96,9 +96,4 @@ func ownBuild(r Recipe, fuzzer string) string {
 		commands += "\ncmake --build \"$WORK/cmake\" --parallel \"$(nproc)\" --target " + shellWord(fuzzer) + "\n"
 	}
 	return commands + fmt.Sprintf(`[ -e "$OUT"/%s ] || cp "$(find "$WORK" "$SRC" -type f -name %[1]s -perm -u+x -print -quit)" "$OUT"`+"\n", shellWord(fuzzer))
-}
-
-// Name returns the name of the project that the recipe builds: that of its directory.
-func (r Recipe) Name() string {
-	return filepath.Base(strings.TrimSuffix(filepath.Clean(cmp.Or(r.Project, r.Source)), "/"+clusterFuzzLite))
 }

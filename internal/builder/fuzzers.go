@@ -13,6 +13,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"branchflip/internal/config"
 )
 
 const entryPoint = "LLVMFuzzerTestOneInput"
@@ -212,7 +214,7 @@ func loadedLibraries(program string, libraries map[string]string) []string {
 // companions returns the files or directories of a name that lie beside a fuzzer, and for a project's
 // own build also the originals anywhere in its sources, where seeds can be added without a build.
 func (j *job) companions(fuzzer Fuzzer, name string) (paths []string) {
-	if j.recipe.System != OSSFuzz {
+	if j.recipe.System != config.OSSFuzz {
 		for path, e := range j.tree.entries {
 			if filepath.Base(path) == name {
 				paths = append(paths, cmp.Or(e.from, filepath.Join(j.output.Src, path)))
@@ -273,7 +275,10 @@ func parseOptions(data []byte) (options fuzzerOptions) {
 			options.args = append(options.args, "-"+key+"="+value)
 		case section == "asan" || section == "ubsan":
 			name := strings.ToUpper(section) + "_OPTIONS"
-			options.env = merged(options.env, map[string]string{name: strings.TrimPrefix(options.env[name]+":"+key+"="+value, ":")})
+			if options.env == nil {
+				options.env = map[string]string{}
+			}
+			options.env[name] = strings.TrimPrefix(options.env[name]+":"+key+"="+value, ":")
 		}
 	}
 	return options

@@ -16,6 +16,7 @@ import (
 	"strings"
 	"time"
 
+	"branchflip/internal/config"
 	"branchflip/internal/sandbox"
 )
 
@@ -125,7 +126,7 @@ var plainPath = regexp.MustCompile(`^[\pL\pN_./+-]+$`)
 // makeAlias gives the directory another name if its own has spaces or the like,
 // since scripts and Makefiles seldom quote $SRC and $OUT.
 func (j *job) makeAlias() error {
-	if plainPath.MatchString(j.dir) || j.recipe.System == CMake {
+	if plainPath.MatchString(j.dir) || j.recipe.System == config.CMake {
 		return nil
 	}
 	parent, err := os.MkdirTemp("/tmp", "branchflip-build-")
@@ -181,7 +182,7 @@ func (j *job) limits() sandbox.Limits {
 	case j.options.Contained:
 		limits.Read = append(append(j.read, j.dir), j.compiler.installation()...)
 		limits.Timeout, limits.MemoryMB, limits.FileMB = cmp.Or(limits.Timeout, containedTimeout), containedMemoryMB, containedFileMB
-	case j.recipe.System == OSSFuzz && j.recipe.Helper == "":
+	case j.recipe.System == config.OSSFuzz && j.recipe.Helper == "":
 		// Such a script takes the machine for a container, and installs into /usr.
 		limits.Read, limits.Write, limits.Network = []string{"/"}, append(limits.Write, "/tmp", "/dev/shm"), true
 	default:
@@ -209,7 +210,7 @@ func (j *job) environment() []string {
 	if j.recipe.Helper != "" {
 		return env
 	}
-	if j.options.Contained || j.recipe.System == OSSFuzz {
+	if j.options.Contained || j.recipe.System == config.OSSFuzz {
 		env = slices.DeleteFunc(env, func(entry string) bool { return j.options.Contained || !proxy.MatchString(entry) })
 		env = append(env, "HOME="+tmp, "TMPDIR="+tmp, "LANG=C.UTF-8")
 	}
@@ -225,7 +226,7 @@ func (j *job) environment() []string {
 		// For the instrumented programs that a build runs.
 		"ASAN_OPTIONS": "detect_leaks=0", "LLVM_PROFILE_FILE": os.DevNull,
 	}
-	if j.recipe.System != OSSFuzz {
+	if j.recipe.System != config.OSSFuzz {
 		include := ""
 		if plainPath.MatchString(tools) {
 			include = "-I" + tools
@@ -275,10 +276,10 @@ func (j *job) finish(paths []string) (*Output, error) {
 }
 
 func (j *job) noFuzzer() *Error {
-	hint := map[System]string{
-		CMake:   "Declare one with add_fuzz_test(NAME SOURCE...) in CMakeLists.txt; `branchflip create NAME` shows how.",
-		Command: "The command must link a harness with $LIB_FUZZING_ENGINE; `branchflip create NAME` shows how.",
-		OSSFuzz: "build.sh must leave an executable that defines " + entryPoint + " in $OUT.",
+	hint := map[config.System]string{
+		config.CMake:   "Declare one with add_fuzz_test(NAME SOURCE...) in CMakeLists.txt; `branchflip create NAME` shows how.",
+		config.Command: "The command must link a harness with $LIB_FUZZING_ENGINE; `branchflip create NAME` shows how.",
+		config.OSSFuzz: "build.sh must leave an executable that defines " + entryPoint + " in $OUT.",
 	}[j.recipe.System]
 	return &Error{Variant: j.output.Variant, Reason: "it made no fuzzer", Errors: "The build made no fuzzer. " + hint, Hint: hint, Log: j.output.Log}
 }

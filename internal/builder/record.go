@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"branchflip/internal/config"
 	"branchflip/internal/store"
 )
 
@@ -27,8 +28,8 @@ type record struct {
 	Settings string `json:"settings"`
 	Inputs   string `json:"inputs,omitempty"`
 	// System and Compiler let a harness be built again.
-	System   System   `json:"system,omitempty"`
-	Compiler compiler `json:"compiler,omitzero"`
+	System   config.System `json:"system,omitempty"`
+	Compiler compiler      `json:"compiler,omitzero"`
 	// Alias is the path by which the build knew its directory, if not by the real one.
 	Alias  string  `json:"alias,omitempty"`
 	Output *Output `json:"output,omitempty"` // nil unless it succeeded
@@ -78,7 +79,7 @@ func (r *record) upToDate(j *job) bool {
 
 // inputs sums up the tree. A new seed needs no build, except for OSS-Fuzz, whose seeds are those that build.sh packs.
 func (j *job) inputs(fuzzers []Fuzzer) string {
-	if j.recipe.System == OSSFuzz {
+	if j.recipe.System == config.OSSFuzz {
 		fuzzers = nil
 	}
 	return j.tree.hash(fuzzers)

@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"branchflip/internal/cctest"
-	"branchflip/internal/config"
 	"branchflip/internal/demo"
+	"branchflip/internal/project"
 	"branchflip/questions"
 	"branchflip/rewards"
 	"branchflip/runner"
@@ -73,7 +73,7 @@ func TestDemo(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	file, err := config.Load(path)
+	file, err := project.Load(path)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -148,7 +148,7 @@ func (d *decoder) decodeMapping(node ast.Node, v reflect.Value, depth int) error
 		default:
 			fields, canonical := fieldsOf(v), strings.ReplaceAll(strings.ToLower(key), "-", "_")
 			if !fields[canonical].IsValid() {
-				return d.errorAt(pairs.Key(), "unknown key %q; did you mean %q?", key, nearest(canonical, slices.Sorted(maps.Keys(fields))))
+				return d.errorAt(pairs.Key(), "unknown key %q; did you mean %q?", key, Nearest(canonical, slices.Sorted(maps.Keys(fields))))
 			}
 			if seen[canonical] {
 				return d.errorAt(pairs.Key(), "the key %q is given twice; remove one", canonical)
@@ -211,8 +211,8 @@ func (d *decoder) decodeScalar(node ast.Node, v reflect.Value) error {
 	return nil
 }
 
-// nearest returns the choice that the fewest edits turn a word into.
-func nearest(word string, choices []string) string {
+// Nearest returns the choice that the fewest edits turn a word into.
+func Nearest(word string, choices []string) string {
 	word = word[:min(len(word), 100)]
 	return slices.MinFunc(choices, func(a, b string) int { return cmp.Compare(distance(word, a), distance(word, b)) })
 }

@@ -11,6 +11,7 @@ import (
 
 	"branchflip/internal/builder"
 	"branchflip/internal/config"
+	"branchflip/internal/project"
 	"branchflip/internal/sandbox"
 	"branchflip/internal/toolchain"
 	"branchflip/questions"
@@ -76,7 +77,7 @@ func Recipe(recipe builder.Recipe) Check {
 	program, pkg := "bash", "bash"
 	if recipe.Helper != "" {
 		program, pkg = "docker", "docker.io"
-	} else if recipe.Kind() == builder.CMake {
+	} else if recipe.Kind() == config.CMake {
 		program, pkg = "cmake", "cmake"
 	} else if strings.HasPrefix(recipe.Command, "make ") {
 		program, pkg = "make", "make"
@@ -86,7 +87,7 @@ func Recipe(recipe builder.Recipe) Check {
 }
 
 // Target starts a target, runs some of its seeds and makes a question.
-func Target(ctx context.Context, target config.Target, settings runner.Config) []Check {
+func Target(ctx context.Context, target project.Target, settings runner.Config) []Check {
 	name := target.Name + ": "
 	if target.Program == "" && len(target.Launcher) > 0 {
 		program := target.Launcher[0]

@@ -10,6 +10,7 @@ import (
 
 	"branchflip/internal/builder"
 	"branchflip/internal/config"
+	"branchflip/internal/project"
 )
 
 // adoptedDir is the directory, beside the config, of the adopted harnesses.
@@ -101,9 +102,9 @@ func Adopt(v *Verdict, configPath, name string) (*Adopted, error) {
 	} else if name != plainName(name) {
 		return nil, fmt.Errorf("%q cannot name a target's directory: use letters, digits, _ and -", name)
 	}
-	file := &config.File{}
+	file := &project.Project{File: &config.File{}}
 	if _, err := os.Stat(configPath); err == nil {
-		if file, err = config.Load(configPath); err != nil {
+		if file, err = project.Load(configPath); err != nil {
 			return nil, err
 		}
 	}
@@ -131,7 +132,7 @@ func Adopt(v *Verdict, configPath, name string) (*Adopted, error) {
 	if name != v.Harness {
 		target.Fuzzer = v.Harness
 	}
-	return adopted, config.AddTarget(configPath, name, target)
+	return adopted, project.AddTarget(configPath, name, target)
 }
 
 func sameFile(a, b string) bool {
@@ -141,7 +142,7 @@ func sameFile(a, b string) bool {
 }
 
 // recipe returns what an adopted harness's target adds to a config's build section.
-func (v *Verdict) recipe(file *config.File, configPath, home string) (*builder.Recipe, error) {
+func (v *Verdict) recipe(file *project.Project, configPath, home string) (*builder.Recipe, error) {
 	recipe, origin := &builder.Recipe{Contained: true}, v.Origin
 	var shared *builder.Recipe
 	if file.Build != nil {

@@ -10,6 +10,7 @@ import (
 	"branchflip/internal/builder"
 	"branchflip/internal/cctest"
 	"branchflip/internal/config"
+	"branchflip/internal/project"
 )
 
 // testAdopt adopts a tree's harness into a new config, and builds it once the tree is gone.
@@ -26,7 +27,7 @@ func testAdopt(t *testing.T, v *Verdict) {
 	if err := os.RemoveAll(filepath.Dir(filepath.Dir(v.Dir))); err != nil {
 		t.Fatal(err)
 	}
-	recipe, dir, err := must(config.Load(path)).Recipe(v.Harness)
+	recipe, dir, err := must(project.Load(path)).Recipe(v.Harness)
 	built := must(builder.Build(t.Context(), *must(recipe, err), builder.Coverage, builder.Options{Dir: dir}))
 	if f, found := built.Fuzzer(v.Harness); !found || len(f.Seeds) > 0 || !built.Contained || recipe.Overlay["words/own.c"] == "" {
 		t.Errorf("%+v from %+v", built, recipe)

@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"branchflip/internal/builder"
-	"branchflip/internal/config"
 	"branchflip/internal/harness/benchmark"
+	"branchflip/internal/project"
 	"branchflip/internal/store"
 )
 
@@ -30,7 +30,7 @@ type Project struct {
 	// Seeds has more inputs for the existing harnesses, by their binaries' names.
 	Seeds map[string][]string
 	// Adopted are the targets that were made of new harnesses. What their corpora cover is not new either.
-	Adopted []config.Target
+	Adopted []project.Target
 	// StateDir is the project's .branchflip. The gate keeps its builds and baselines
 	// in the subdirectory harness, and candidate bugs in findings.
 	StateDir string

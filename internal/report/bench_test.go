@@ -14,9 +14,9 @@ import (
 	"branchflip/datasets"
 	"branchflip/internal/campaign"
 	"branchflip/internal/cctest"
-	"branchflip/internal/config"
 	"branchflip/internal/covreport"
 	"branchflip/internal/model"
+	"branchflip/internal/project"
 	"branchflip/internal/store"
 	"branchflip/questions"
 	"branchflip/rewards"
@@ -69,7 +69,7 @@ func timeOpening(b *browser, address string) string {
 // writeLargeResults repeats Duktape's real questions, each copy with an id, a
 // function and a condition of its own.
 func writeLargeResults(b *testing.B, dir string) {
-	file, err := config.Load(cctest.Example(b, "duktape"))
+	file, err := project.Load(cctest.Example(b, "duktape"))
 	check(b, err)
 	duktape, err := file.Target("duktape")
 	check(b, err)

@@ -67,7 +67,7 @@ func (h *Harness) Check() error {
 // Create writes a checked harness for the project that a recipe builds. It overwrites nothing.
 func Create(h Harness, recipe builder.Recipe) (Result, error) {
 	home := recipe.Source
-	if recipe.Kind() == builder.OSSFuzz {
+	if recipe.Kind() == config.OSSFuzz {
 		home = recipe.Project
 	}
 	h.Language = cmp.Or(h.Language, mainLanguage(cmp.Or(recipe.Source, home)))
@@ -90,7 +90,7 @@ func Create(h Harness, recipe builder.Recipe) (Result, error) {
 	}
 	result.Notes = []string{h.buildLines(recipe, file)}
 	result.Next = fmt.Sprintf("call your code in %s, and fuzz it with `branchflip run %s`", file, h.Name)
-	if recipe.Kind() == builder.CMake && !mentionsModule(home) {
+	if recipe.Kind() == config.CMake && !mentionsModule(home) {
 		module, err := writeModule(filepath.Join(home, moduleDir))
 		if result.Files = append(result.Files, module...); err != nil {
 			return result, err
@@ -150,9 +150,9 @@ func (h Harness) buildLines(recipe builder.Recipe, file string) string {
 		compiler, flags = "CXX", "CXXFLAGS"
 	}
 	switch {
-	case recipe.Kind() == builder.CMake:
+	case recipe.Kind() == config.CMake:
 		return "Add to the end of CMakeLists.txt:\n" + h.cmakeLines(recipe.Source, file)
-	case recipe.Kind() == builder.OSSFuzz:
+	case recipe.Kind() == config.OSSFuzz:
 		if filepath.Base(recipe.Project) == ".clusterfuzzlite" {
 			file = ".clusterfuzzlite/" + file
 		}

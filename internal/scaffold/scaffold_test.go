@@ -15,16 +15,16 @@ import (
 func TestInitDetects(t *testing.T) {
 	for files, want := range map[string]struct {
 		kind    string
-		system  builder.System
+		system  config.System
 		command string
 	}{
-		"CMakeLists.txt Makefile":          {"CMake", builder.CMake, ""},
-		"makefile":                         {"Makefile", builder.Command, "make fuzzers"},
-		"configure.ac Makefile":            {"Autotools", builder.Command, "autoreconf -fi\n./configure --disable-shared\nmake\n#"},
-		"meson.build":                      {"Meson", builder.Command, "meson setup \"$WORK\""},
-		"a.c":                              {"plain", builder.Command, "# Link"},
-		"Dockerfile build.sh project.yaml": {"OSS-Fuzz", builder.OSSFuzz, ""},
-		"CMakeLists.txt .clusterfuzzlite/Dockerfile": {"ClusterFuzzLite", builder.OSSFuzz, ""},
+		"CMakeLists.txt Makefile":          {"CMake", config.CMake, ""},
+		"makefile":                         {"Makefile", config.Command, "make fuzzers"},
+		"configure.ac Makefile":            {"Autotools", config.Command, "autoreconf -fi\n./configure --disable-shared\nmake\n#"},
+		"meson.build":                      {"Meson", config.Command, "meson setup \"$WORK\""},
+		"a.c":                              {"plain", config.Command, "# Link"},
+		"Dockerfile build.sh project.yaml": {"OSS-Fuzz", config.OSSFuzz, ""},
+		"CMakeLists.txt .clusterfuzzlite/Dockerfile": {"ClusterFuzzLite", config.OSSFuzz, ""},
 		"pom.xml":    {"JVM", "", ""},
 		"Cargo.toml": {"Rust", "", ""},
 	} {
@@ -73,7 +73,7 @@ func TestHarnessCheck(t *testing.T) {
 // The lines that Create prints build its harness, in the systems that no script covers.
 func TestCreatedHarnessBuilds(t *testing.T) {
 	cctest.Tool(t, "clang")
-	for _, system := range []builder.System{builder.Command, builder.OSSFuzz} {
+	for _, system := range []config.System{config.Command, config.OSSFuzz} {
 		dir := t.TempDir()
 		recipe := builder.Recipe{System: system, Source: dir, Project: dir}
 		result, err := Create(Harness{Name: "new"}, recipe)
@@ -81,7 +81,7 @@ func TestCreatedHarnessBuilds(t *testing.T) {
 			t.Fatal(err)
 		}
 		lines := regexp.MustCompile(`(?m)^    .*`).FindAllString(strings.ReplaceAll(result.Notes[0], "LIBRARY", ""), -1)
-		if recipe.Command = lines[0]; system == builder.OSSFuzz {
+		if recipe.Command = lines[0]; system == config.OSSFuzz {
 			cctest.WriteFile(t, dir, "Dockerfile", "COPY build.sh $SRC/\n"+lines[0])
 			cctest.WriteFile(t, dir, "build.sh", strings.Join(lines[1:], "\n"))
 		}

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"text/template"
 
-	"branchflip/internal/builder"
+	"branchflip/internal/config"
 	"branchflip/internal/harness"
 )
 
@@ -45,7 +45,7 @@ func instructions(ctx context.Context, gate *harness.Gate, project harness.Proje
 	var b strings.Builder
 	err = instructionsTemplate.Execute(&b, map[string]any{
 		"Name":       project.Name,
-		"OSSFuzz":    project.Recipe.Kind() == builder.OSSFuzz,
+		"OSSFuzz":    project.Recipe.Kind() == config.OSSFuzz,
 		"HasSource":  project.Recipe.Source != "",
 		"SourcePath": filepath.Join("$SRC", below),
 		"Command":    strings.ReplaceAll(strings.TrimSpace(project.Recipe.Command), "\n", "\n    "),

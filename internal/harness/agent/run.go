@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"branchflip/internal/builder"
+	"branchflip/internal/config"
 	"branchflip/internal/harness"
 	"branchflip/internal/store"
 )
@@ -94,7 +95,7 @@ func (r *run) prepare(ctx context.Context, project harness.Project, scratch stri
 // parts returns the directories that make up a working copy.
 func parts(recipe builder.Recipe) map[string]string {
 	dirs := map[string]string{}
-	if recipe.Kind() == builder.OSSFuzz {
+	if recipe.Kind() == config.OSSFuzz {
 		dirs[ProjectDir] = recipe.Project
 	}
 	if recipe.Source != "" {

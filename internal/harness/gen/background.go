@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"branchflip/internal/builder"
+	"branchflip/internal/config"
 	"branchflip/internal/ctext"
 	"branchflip/internal/harness/benchmark"
 	"branchflip/internal/harness/lookup"
@@ -43,7 +44,7 @@ func newBackground(ctx context.Context, p *project, fuzzer builder.Fuzzer, b ben
 	src, tree := p.gate.Base().Src, p.tree
 	harness := strings.TrimPrefix(fuzzer.Harness, src+"/")
 	g := &background{src: src, tree: tree, fuzzer: fuzzer.Name, harness: harness, language: languageOf(harness)}
-	if p.recipe.Kind() == builder.OSSFuzz {
+	if p.recipe.Kind() == config.OSSFuzz {
 		g.script, _ = readText(filepath.Join(p.recipe.Project, "build.sh"), maxHarnessSize) // it may come with the sources instead
 	}
 	existing, err := readText(filepath.Join(src, harness), maxSourceSize)

@@ -14,7 +14,7 @@ import (
 	"os"
 	"slices"
 
-	"branchflip/internal/config"
+	"branchflip/internal/project"
 	"branchflip/questions"
 	"branchflip/runner"
 )
@@ -47,7 +47,7 @@ func must[T any](value T, err error) T {
 }
 
 func measure(ctx context.Context, path string) bool {
-	settings := must(must(config.Load(path)).Target(""))
+	settings := must(must(project.Load(path)).Target(""))
 	target := must(runner.Open(ctx, settings.Runner()))
 	defer target.Close()
 	corpus := must(questions.OpenCorpus(settings.Corpus...))

@@ -1,7 +1,8 @@
-package config
+package project
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"strings"
 
 	"branchflip/internal/builder"
+	"branchflip/internal/config"
 )
 
 // namesOneTest matches a command that builds only the fuzz test it is told, as cifuzz's do.
@@ -19,29 +21,29 @@ var namesOneTest = regexp.MustCompile(`\$\{?FUZZ_TEST\b`)
 // Recipe returns the resolved recipe of a target, and the directory to build it in, which
 // targets with no recipe of their own share. A name that the file does not list has the
 // file's recipe. The recipe is nil if the target is not one to build.
-func (f *File) Recipe(name string) (*builder.Recipe, string, error) {
-	t := f.Targets[name]
-	if t.Program != "" || len(t.Launcher) > 0 || t.Build == nil && f.Build == nil {
+func (p *Project) Recipe(name string) (*builder.Recipe, string, error) {
+	t := p.Targets[name]
+	if t.Program != "" || len(t.Launcher) > 0 || t.Build == nil && p.Build == nil {
 		return nil, "", nil
 	}
-	recipe, dir := *cmp.Or(f.Build, &builder.Recipe{}), f.sharedBuildDir()
-	ownDir := filepath.Join(f.StateDir(), "build", "target-"+fileName(name))
+	recipe, dir := *cmp.Or(p.Build, &builder.Recipe{}), p.sharedBuildDir()
+	ownDir := filepath.Join(p.StateDir(), "build", "target-"+fileName(name))
 	if t.Build != nil {
 		recipe, dir = recipe.With(*t.Build), ownDir
 	}
-	r := resolver{dir: f.dir()}
-	if recipe.Kind() != builder.OSSFuzz {
+	r := resolver{dir: p.dir()}
+	if recipe.Kind() != config.OSSFuzz {
 		recipe.Source = cmp.Or(recipe.Source, ".")
 	}
 	recipe.Source, recipe.Project, recipe.Helper = r.path(recipe.Source), r.path(recipe.Project), r.path(recipe.Helper)
 	recipe.Sources, recipe.Env = mappedValues(recipe.Sources, r.path), mappedValues(recipe.Env, r.expand)
 	recipe.CMakeArgs, recipe.Overlay = mapped(recipe.CMakeArgs, r.expand), mappedValues(recipe.Overlay, r.path)
 	if r.err != nil {
-		return nil, "", fmt.Errorf("%s: the build section %w", f.path, r.err)
+		return nil, "", fmt.Errorf("%s: the build section %w", p.Path(), r.err)
 	}
 	if namesOneTest.MatchString(recipe.Command) {
 		if name == "" {
-			return nil, "", fmt.Errorf("%s: the build command uses $FUZZ_TEST, so name the fuzz test to build", f.path)
+			return nil, "", fmt.Errorf("%s: the build command uses $FUZZ_TEST, so name the fuzz test to build", p.Path())
 		}
 		recipe, dir = recipe.With(builder.Recipe{Env: map[string]string{"FUZZ_TEST": cmp.Or(t.Fuzzer, name)}}), ownDir
 	}
@@ -49,15 +51,15 @@ func (f *File) Recipe(name string) (*builder.Recipe, string, error) {
 }
 
 // Builds returns the recipes of some targets, or of all, by the directories to build them in.
-func (f *File) Builds(names []string) (map[string]builder.Recipe, error) {
+func (p *Project) Builds(names []string) (map[string]builder.Recipe, error) {
 	if len(names) == 0 {
-		if names = f.TargetNames(); len(names) == 0 || f.Build != nil && !namesOneTest.MatchString(f.Build.Command) {
+		if names = p.TargetNames(); len(names) == 0 || p.Build != nil && !namesOneTest.MatchString(p.Build.Command) {
 			names = append(names, "")
 		}
 	}
 	builds := map[string]builder.Recipe{}
 	for _, name := range names {
-		recipe, dir, err := f.Recipe(name)
+		recipe, dir, err := p.Recipe(name)
 		if err != nil {
 			return nil, err
 		} else if recipe != nil {
@@ -65,21 +67,21 @@ func (f *File) Builds(names []string) (map[string]builder.Recipe, error) {
 		}
 	}
 	if len(builds) == 0 {
-		return nil, fmt.Errorf("%s has nothing to build: add a build section, which targets without the keys program and launcher use", f.path)
+		return nil, fmt.Errorf("%s has nothing to build: add a build section, which targets without the keys program and launcher use", p.Path())
 	}
 	return builds, nil
 }
 
-func (f *File) sharedBuildDir() string { return filepath.Join(f.StateDir(), "build", "default") }
+func (p *Project) sharedBuildDir() string { return filepath.Join(p.StateDir(), "build", "default") }
 
 // unlisted returns the fuzzers that the file's recipe last built, and that no target stands for.
-func (f *File) unlisted() (names []string) {
-	if f.Build == nil {
+func (p *Project) unlisted() (names []string) {
+	if p.Build == nil {
 		return nil
 	}
-	dirs := []string{f.sharedBuildDir()}
-	if namesOneTest.MatchString(f.Build.Command) {
-		dirs = subdirectories(filepath.Join(f.StateDir(), "build"))
+	dirs := []string{p.sharedBuildDir()}
+	if namesOneTest.MatchString(p.Build.Command) {
+		dirs = subdirectories(filepath.Join(p.StateDir(), "build"))
 	}
 	for _, dir := range dirs {
 		for _, variant := range builder.Variants {
@@ -90,7 +92,7 @@ func (f *File) unlisted() (names []string) {
 			}
 		}
 	}
-	for _, t := range f.Targets {
+	for _, t := range p.Targets {
 		names = slices.DeleteFunc(names, func(name string) bool { return name == t.Fuzzer && t.Build == nil })
 	}
 	return names
@@ -123,7 +125,7 @@ func (t *Target) addBuilds() {
 		if variant == builder.Coverage {
 			t.Program, t.FilePathPrefix = fuzzer.Path, cmp.Or(t.FilePathPrefix, output.Prefix)
 			t.Objects = append(t.Objects, fuzzer.Objects...)
-			t.SrcFiles = t.InCopy(t.SrcFiles)
+			t.SrcFiles = t.inCopy(t.SrcFiles)
 		}
 	}
 }
@@ -149,8 +151,8 @@ func (t Target) ProgramReads() []string {
 	})
 }
 
-// InCopy returns paths in a built target's source tree as they are in its coverage build's copy.
-func (t Target) InCopy(paths []string) []string {
+// inCopy returns paths in a built target's source tree as they are in its coverage build's copy.
+func (t Target) inCopy(paths []string) []string {
 	if t.Build == nil || t.Build.Source == "" {
 		return paths
 	}
@@ -182,4 +184,42 @@ func (t Target) CheckBuilt(variants ...builder.Variant) error {
 		}
 	}
 	return nil
+}
+
+// BuildTarget brings variants of a target up to date, and returns it with their Binaries. The name
+// may be empty if there is one target. A target with a program or a launcher is returned as it is.
+// Of the options, it sets Dir and Started.
+func (p *Project) BuildTarget(ctx context.Context, name string, options builder.Options, variants ...builder.Variant) (Target, error) {
+	if names := p.TargetNames(); name == "" && len(names) == 1 {
+		name = names[0]
+	} else if name == "" && len(names) > 1 {
+		return Target{}, Usagef("name one of the targets %q", names)
+	}
+	recipe, dir, err := p.Recipe(name)
+	if err != nil {
+		return Target{}, err
+	}
+	if recipe == nil {
+		return p.Resolve(name)
+	}
+	options.Dir = dir
+	for _, variant := range variants {
+		if _, err := p.BuildVariant(ctx, *recipe, variant, options); err != nil {
+			return Target{}, err
+		}
+	}
+	target, err := p.Resolve(name)
+	if err != nil {
+		return target, err
+	}
+	return target, target.CheckBuilt(variants...)
+}
+
+// BuildVariant is builder.Build, with a note when a build begins.
+func (p *Project) BuildVariant(ctx context.Context, recipe builder.Recipe, variant builder.Variant, options builder.Options) (*builder.Output, error) {
+	if err := MakeStateDir(p.StateDir()); err != nil {
+		return nil, err
+	}
+	options.Started = func(log string) { p.Notify.Notef("Building the %s variant (log: %s)", variant, ShortPath(log)) }
+	return builder.Build(ctx, recipe, variant, options)
 }

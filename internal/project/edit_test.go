@@ -1,4 +1,4 @@
-package config
+package project
 
 import (
 	"os"
@@ -10,13 +10,14 @@ import (
 
 	"branchflip/internal/builder"
 	"branchflip/internal/cctest"
+	"branchflip/internal/config"
 )
 
 func TestAddTargetKeepsTheRest(t *testing.T) {
 	for _, text := range []string{"", "# mine\r\ntargets:  # all\r\n    old: {program: x}\r\n", "targets: {}\nversion: 1", "# targets:\n#   old:\n"} {
 		dir := t.TempDir()
-		path, seeds := cctest.WriteFile(t, dir, FileName, text), filepath.Join(dir, "$seeds")
-		if err := AddTarget(path, "new", Target{Corpus: []string{seeds}, Build: &builder.Recipe{Command: "make $X"}}); err != nil {
+		path, seeds := cctest.WriteFile(t, dir, config.FileName, text), filepath.Join(dir, "$seeds")
+		if err := AddTarget(path, "new", config.Target{Corpus: []string{seeds}, Build: &builder.Recipe{Command: "make $X"}}); err != nil {
 			t.Fatalf("%q: %v", text, err)
 		}
 		f, err := Load(path)
@@ -33,18 +34,18 @@ func TestAddTargetKeepsTheRest(t *testing.T) {
 				t.Errorf("%q is gone from %q", line, after)
 			}
 		}
-		if err := AddTarget(path, "new", Target{Program: "x"}); err == nil {
+		if err := AddTarget(path, "new", config.Target{Program: "x"}); err == nil {
 			t.Errorf("%q: a name was taken twice", text)
 		}
 	}
 }
 
 func TestDefaults(t *testing.T) {
-	f, err := parse([]byte("defaults: {timeout: 5s, max_input: 9}\ntargets: {a: {program: x, timeout: 1s}}"), "c.yaml")
-	if got, _ := f.Target("a"); err != nil || got.Timeout != time.Second || got.MaxInput != 9 {
+	f, err := config.Parse([]byte("defaults: {timeout: 5s, max_input: 9}\ntargets: {a: {program: x, timeout: 1s}}"), "c.yaml")
+	if got, _ := (&Project{File: f}).Target("a"); err != nil || got.Timeout != time.Second || got.MaxInput != 9 {
 		t.Errorf("got %+v, %v", got, err)
 	}
-	if _, err := parse([]byte("defaults: {program: x}"), "c.yaml"); err == nil || !strings.Contains(err.Error(), "cannot be defaults") {
+	if _, err := config.Parse([]byte("defaults: {program: x}"), "c.yaml"); err == nil || !strings.Contains(err.Error(), "cannot be defaults") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -1,4 +1,4 @@
-package main
+package project
 
 import (
 	"bytes"
@@ -7,21 +7,20 @@ import (
 	"strings"
 
 	"branchflip/internal/builder"
-	"branchflip/internal/config"
 )
 
-// originalOf returns a function that maps the paths in a target's builds to the user's files.
-func originalOf(target config.Target) func(path string) string {
+// OriginalPath returns a function that maps the paths in a target's builds to the user's files.
+func (t Target) OriginalPath() func(path string) string {
 	var outputs []*builder.Output
-	for variant := range target.Binaries {
-		if output := builder.Last(target.BuildDir, variant); output != nil {
+	for variant := range t.Binaries {
+		if output := builder.Last(t.BuildDir, variant); output != nil {
 			outputs = append(outputs, output)
 		}
 	}
 	return func(path string) string {
 		for _, output := range outputs {
 			copied := filepath.Join(output.Prefix, path)
-			for _, dirs := range [][2]string{{output.Source, target.Build.Source}, {output.Src, target.Build.Project}, {output.Src, output.Src}} {
+			for _, dirs := range [][2]string{{output.Source, t.Build.Source}, {output.Src, t.Build.Project}, {output.Src, output.Src}} {
 				below, inside := strings.CutPrefix(copied, dirs[0]+"/")
 				if _, err := os.Stat(filepath.Join(dirs[1], below)); err == nil && inside && dirs[1] != "" {
 					return filepath.Join(dirs[1], below)
@@ -32,9 +31,9 @@ func originalOf(target config.Target) func(path string) string {
 	}
 }
 
-// inUsersTree makes locate name the user's file in place of a build's copy, unless it has been edited since.
-func inUsersTree(target config.Target, locate func(built string) (string, bool)) func(string) (string, bool) {
-	original := originalOf(target)
+// InUsersTree makes locate name the user's file in place of a build's copy, unless it has been edited since.
+func (t Target) InUsersTree(locate func(built string) (string, bool)) func(string) (string, bool) {
+	original := t.OriginalPath()
 	return func(built string) (string, bool) {
 		path, selected := locate(built)
 		if own := original(built); selected && own != built {

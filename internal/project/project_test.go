@@ -1,4 +1,4 @@
-package config
+package project
 
 import (
 	"path/filepath"
@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"branchflip/internal/cctest"
+	"branchflip/internal/config"
 )
 
 const sample = `x-common: &common
@@ -30,14 +31,16 @@ func TestLoad(t *testing.T) {
 	t.Setenv("HOME", "/home/me")
 	t.Setenv("SRC", "/src")
 	table := cctest.WriteFile(t, dir, "table.txt", "")
-	f, err := Load(cctest.WriteFile(t, dir, FileName, "\ufeff"+strings.ReplaceAll(sample, "\n", "\r\n")))
+	f, err := Load(cctest.WriteFile(t, dir, config.FileName, "\ufeff"+strings.ReplaceAll(sample, "\n", "\r\n")))
 	if err != nil {
 		t.Fatal(err)
 	}
 	got, err := f.Target("")
 	want := Target{
-		Name: "One", Program: filepath.Join(dir, "bin/one"), Args: []string{"--table", table, "-n", "3", "@@"}, Corpus: []string{"/home/me/seeds"},
-		SrcFiles: []string{"/src/a", filepath.Join(dir, "b")}, Env: map[string]string{"Mode": "$fast"}, Timeout: 1500 * time.Millisecond,
+		Name: "One", Target: config.Target{
+			Program: filepath.Join(dir, "bin/one"), Args: []string{"--table", table, "-n", "3", "@@"}, Corpus: []string{"/home/me/seeds"},
+			SrcFiles: []string{"/src/a", filepath.Join(dir, "b")}, Env: map[string]string{"Mode": "$fast"}, Timeout: 1500 * time.Millisecond,
+		},
 		Dir: dir, StateDir: filepath.Join(dir, ".branchflip"), Seeds: []string{"/home/me/seeds"}, Generated: filepath.Join(dir, ".branchflip/corpus/One"),
 	}
 	if err != nil || !reflect.DeepEqual(got, want) || *f.Models[0].Temperature != 0 {
@@ -60,15 +63,15 @@ func TestErrors(t *testing.T) {
 		"\xff\xfet\x00":                     "not UTF-8",
 		"targets: &a {x: {<<: *a}}\n":       "unknown key",
 		"models: {extra_body: &a [*a]}":     "expected keys",
-		strings.Repeat("#", maxSize+1):      "limit of 1 MiB",
+		strings.Repeat("#", 1<<20+1):        "limit of 1 MiB",
 		strings.Repeat("[", 10_000):         "c.yaml:1:65: this exceeds the limit of 64 levels",
 		strings.Repeat("- ", 10_000):        "limit of 64 levels",
 		strings.Repeat("a: b\n", 1001):      "c.yaml:1001:1: this exceeds the limit of 1000 keys",
 		strings.Repeat("k", 1025) + ": [a]": "limit of 1024 bytes",
 	} {
-		f, err := parse([]byte(text), "c.yaml")
+		f, err := config.Parse([]byte(text), "c.yaml")
 		if err == nil {
-			_, err = f.Target("")
+			_, err = (&Project{File: f}).Target("")
 		}
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.60q: got %v, want %q", text, err, want)
@@ -97,7 +100,7 @@ func TestShippedConfigsLoad(t *testing.T) {
 func FuzzParse(f *testing.F) {
 	f.Add([]byte(sample))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if _, err := parse(data, "c.yaml"); err != nil && !strings.HasPrefix(err.Error(), "c.yaml") {
+		if _, err := config.Parse(data, "c.yaml"); err != nil && !strings.HasPrefix(err.Error(), "c.yaml") {
 			t.Fatalf("the error does not name the file: %v", err)
 		}
 	})
