@@ -66,7 +66,11 @@ func (g flagGroup) without(flags *pflag.FlagSet) (rest *pflag.FlagSet, hasAll bo
 }
 
 func reference() string {
-	groups := []flagGroup{newFlagGroup("Target flags", addTargetFlags), newFlagGroup("Model flags", addModelFlags)}
+	groups := []flagGroup{
+		newFlagGroup("Target flags", addTargetFlags),
+		newFlagGroup("Question flags", addQuestionFlags),
+		newFlagGroup("Model flags", addModelFlags),
+	}
 	var index, body strings.Builder
 	for _, cmd := range leaves(newRootCommand()) {
 		name := strings.TrimPrefix(cmd.CommandPath(), "branchflip ")
