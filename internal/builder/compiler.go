@@ -115,8 +115,6 @@ func (c compiler) installation() []string {
 	return paths
 }
 
-func shellWord(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
-
 // wrapper returns the script that stands for the C or the C++ compiler.
 func (j *job) wrapper(cxx bool) []byte {
 	program, always := j.compiler.Path, []string{"-Wno-unused-command-line-argument"}
@@ -133,12 +131,9 @@ func (j *job) wrapper(cxx bool) []byte {
 		always = slices.Concat(always, j.compiler.Flags, []string{"-idirafter", filepath.Join(j.dir, toolsDir)})
 	}
 	script, _ := files.ReadFile("files/compiler.sh")
-	for i := range always {
-		always[i] = shellWord(always[i])
-	}
 	return fmt.Appendf(nil, "#!/usr/bin/env bash\nPATH=%s\nhome=%s\nvariant=%s\nlanguage=%s\ncompiler=%s\nalways=(%s)\n%s",
-		shellWord(j.searchPath()), shellWord(j.dir), j.output.Variant, map[bool]string{false: "clang", true: "clang++"}[cxx],
-		shellWord(program), strings.Join(always, " "), script)
+		toolchain.Quote(j.searchPath()), toolchain.Quote(j.dir), j.output.Variant, map[bool]string{false: "clang", true: "clang++"}[cxx],
+		toolchain.Quote(program), toolchain.Quote(always...), script)
 }
 
 // packageManager stands for apt-get in an OSS-Fuzz script.

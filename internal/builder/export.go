@@ -11,6 +11,7 @@ import (
 
 	"branchflip/internal/config"
 	"branchflip/internal/sandbox"
+	"branchflip/internal/toolchain"
 )
 
 var packageName = regexp.MustCompile(`^[a-z0-9][a-z0-9+.:=~-]*$`)
@@ -42,7 +43,7 @@ func Export(recipe Recipe, fuzzer, dir string) (packages []string, err error) {
 			script.WriteString(exportLine(name, `"`+strings.NewReplacer(`\`, `\\`, `"`, `\"`, "`", "\\`", "$(", `\$(`).Replace(p.env[name])+`"`))
 		}
 		workdir, _ := filepath.Rel(containerSrc, p.workdir)
-		fmt.Fprintf(&script, "%smkdir -p \"$SRC\"/%s\ncd \"$SRC\"/%[2]s\nbash -eux \"$SRC/project-build.sh\"\n", exportedEnv(recipe), shellWord(workdir))
+		fmt.Fprintf(&script, "%smkdir -p \"$SRC\"/%s\ncd \"$SRC\"/%[2]s\nbash -eux \"$SRC/project-build.sh\"\n", exportedEnv(recipe), toolchain.Quote(workdir))
 		packages = slices.DeleteFunc(p.packages, func(name string) bool { return !packageName.MatchString(name) })
 	} else {
 		// The image's $SRC has other things in it.
@@ -74,7 +75,7 @@ func exportLine(name, value string) string {
 // exportedEnv leaves the compilers to the image's fuzzer, and adds to its flags.
 func exportedEnv(r Recipe) (lines string) {
 	for _, name := range slices.Sorted(maps.Keys(r.Env)) {
-		switch value := shellWord(r.Env[name]); name {
+		switch value := toolchain.Quote(r.Env[name]); name {
 		case "CC", "CXX", "PATH":
 		case "CFLAGS", "CXXFLAGS":
 			lines += exportLine(name, `"$`+name+` "`+value)
@@ -87,13 +88,10 @@ func exportedEnv(r Recipe) (lines string) {
 
 // ownBuild returns the commands of a project that knows nothing of $OUT.
 func ownBuild(r Recipe, fuzzer string) string {
-	commands := "FUZZ_TEST_CFLAGS='' FUZZ_TEST_CXXFLAGS='' FUZZ_TEST_LDFLAGS=$LIB_FUZZING_ENGINE bash -ec " + shellWord(r.Command) + "\n"
+	commands := "FUZZ_TEST_CFLAGS='' FUZZ_TEST_CXXFLAGS='' FUZZ_TEST_LDFLAGS=$LIB_FUZZING_ENGINE bash -ec " + toolchain.Quote(r.Command) + "\n"
 	if r.System == config.CMake {
-		commands = `cmake -S "$SRC" -B "$WORK/cmake" -DCMAKE_MODULE_PATH="$tools" -DBUILD_SHARED_LIBS=OFF`
-		for _, arg := range r.CMakeArgs {
-			commands += " " + shellWord(arg)
-		}
-		commands += "\ncmake --build \"$WORK/cmake\" --parallel \"$(nproc)\" --target " + shellWord(fuzzer) + "\n"
+		commands = `cmake -S "$SRC" -B "$WORK/cmake" -DCMAKE_MODULE_PATH="$tools" -DBUILD_SHARED_LIBS=OFF ` + toolchain.Quote(r.CMakeArgs...)
+		commands += "\ncmake --build \"$WORK/cmake\" --parallel \"$(nproc)\" --target " + toolchain.Quote(fuzzer) + "\n"
 	}
-	return commands + fmt.Sprintf(`[ -e "$OUT"/%s ] || cp "$(find "$WORK" "$SRC" -type f -name %[1]s -perm -u+x -print -quit)" "$OUT"`+"\n", shellWord(fuzzer))
+	return commands + fmt.Sprintf(`[ -e "$OUT"/%s ] || cp "$(find "$WORK" "$SRC" -type f -name %[1]s -perm -u+x -print -quit)" "$OUT"`+"\n", toolchain.Quote(fuzzer))
 }
