@@ -2,13 +2,13 @@ package datasets
 
 import (
 	"embed"
-	"encoding/json"
 	"fmt"
 	"io"
 	"io/fs"
 	"math/bits"
 	"strings"
 
+	"branchflip/internal/store"
 	"branchflip/questions"
 	"branchflip/rewards"
 )
@@ -95,5 +95,5 @@ func (e *exporter) writePreflight(w io.Writer) error {
 		add("seed", rewards.Format(chosen.Seed), rewards.Copied)
 		add("empty reply", "", rewards.Malformed)
 	}
-	return json.NewEncoder(w).Encode(map[string]any{"version": Version, "checks": checks})
+	return store.EncodeLine(w, map[string]any{"version": Version, "checks": checks})
 }

@@ -5,7 +5,6 @@ package datasets
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"branchflip/internal/store"
 	"branchflip/questions"
 	"branchflip/runner"
 )
@@ -204,9 +204,5 @@ func (e *exporter) writeDescriptions() (err error) {
 			return err
 		}
 	}
-	return e.stage.create(ManifestName, 0o666, func(w io.Writer) error {
-		encoder := json.NewEncoder(w)
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(e.manifest)
-	})
+	return e.stage.create(ManifestName, 0o666, func(w io.Writer) error { return store.EncodeJSON(w, e.manifest) })
 }

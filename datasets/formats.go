@@ -1,12 +1,13 @@
 package datasets
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
 
 	"github.com/parquet-go/parquet-go"
+
+	"branchflip/internal/store"
 )
 
 // Format is a file format for the splits.
@@ -40,9 +41,7 @@ func newRowWriter[T any](w io.Writer, format Format) rowWriter[T] {
 		// Small row groups keep memory flat, here and in readers.
 		return parquetWriter[T]{parquet.NewGenericWriter[T](w, parquet.Compression(&parquet.Zstd), parquet.MaxRowsPerRowGroup(1024))}
 	}
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	return &jsonWriter[T]{w: w, encoder: encoder, array: format == JSON}
+	return &jsonWriter[T]{w: w, array: format == JSON}
 }
 
 type parquetWriter[T any] struct{ *parquet.GenericWriter[T] }
@@ -56,7 +55,6 @@ func (p parquetWriter[T]) close() error { return p.Close() }
 
 type jsonWriter[T any] struct {
 	w       io.Writer
-	encoder *json.Encoder
 	array   bool
 	started bool
 }
@@ -66,7 +64,7 @@ func (j *jsonWriter[T]) write(row T) error {
 		return err
 	}
 	j.started = true
-	return j.encoder.Encode(row)
+	return store.EncodeLine(j.w, row)
 }
 
 func (j *jsonWriter[T]) close() error { return j.punctuate("[]\n", "]\n") }

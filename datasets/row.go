@@ -9,6 +9,8 @@ import (
 
 // Row is a question in verl's schema, which TRL reads too. It has structs and no
 // maps, and the same types for every target, because Hugging Face datasets needs both.
+//
+// Deprecated: Read a split with [ReadQuestions].
 type Row struct {
 	DataSource  string      `parquet:"data_source" json:"data_source"`
 	Prompt      []Message   `parquet:"prompt,list" json:"prompt"`
@@ -18,18 +20,24 @@ type Row struct {
 }
 
 // Message is a chat message.
+//
+// Deprecated: Read a split with [ReadQuestions].
 type Message struct {
 	Role    string `parquet:"role" json:"role"`
 	Content string `parquet:"content" json:"content"`
 }
 
 // RewardModel holds what the scorer needs.
+//
+// Deprecated: Read a split with [ReadQuestions].
 type RewardModel struct {
 	Style       string `parquet:"style" json:"style"`
 	GroundTruth string `parquet:"ground_truth" json:"ground_truth"`
 }
 
 // ExtraInfo describes the question. None of it is shown to the model.
+//
+// Deprecated: Read a split with [ReadQuestions].
 type ExtraInfo struct {
 	Index        int64    `parquet:"index" json:"index"`
 	Split        string   `parquet:"split" json:"split"`

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"branchflip/questions"
+	"branchflip/rewards"
 	"branchflip/runner"
 )
 
@@ -83,10 +84,11 @@ func only(all questionSeq, keep func(*questions.Question) bool) questionSeq {
 // the targets can score them. Of those with one id it keeps the first. If there is
 // only one target, all questions go to it, whatever they call theirs.
 func ReadSources(paths []string, targets []*runner.Target) ([]Source, error) {
-	indexOf := func(q *questions.Question) int {
-		return slices.IndexFunc(targets, func(t *runner.Target) bool { return len(targets) == 1 || t.Config().Name == q.Target })
+	scorer, err := rewards.NewScorer(targets...)
+	if err != nil {
+		return nil, err
 	}
-	sources := make([]Source, len(targets))
+	sources, sourceOf := make([]Source, len(targets)), map[string]int{} // by id
 	for i, target := range targets {
 		sources[i] = Source{Target: target.Config(), Report: cloneReport(questions.Report{})}
 		sources[i].Questions = func(yield func(*questions.Question, error) bool) {
@@ -94,43 +96,33 @@ func ReadSources(paths []string, targets []*runner.Target) ([]Source, error) {
 			only(readFiles(paths...), func(q *questions.Question) bool {
 				isNew := !seen[q.ID]
 				seen[q.ID] = true
-				return isNew && indexOf(q) == i
+				return isNew && sourceOf[q.ID] == i
 			})(yield)
 		}
 	}
-	seen := map[string]bool{}
 	for _, path := range paths {
 		for q, err := range readFiles(path) {
 			if err != nil {
 				return nil, err
+			} else if len(q.Prompt) == 0 {
+				return nil, fmt.Errorf("%s: question %s has no prompt: use a file that branchflip wrote", path, q.ID)
 			}
-			i := indexOf(q)
-			if i < 0 {
-				return nil, fmt.Errorf("%s: question %s is about the target %q: add it to the config", path, q.ID, q.Target)
-			}
-			if err := checkQuestion(q, targets[i]); err != nil {
+			item, err := scorer.Item(q.GroundTruth, "")
+			if err != nil {
 				return nil, fmt.Errorf("%s: %w", path, err)
 			}
+			i := slices.Index(targets, item.Target)
 			report := &sources[i].Report
 			report.Candidates++
-			if tally(report, q, 1); seen[q.ID] {
+			tally(report, q, 1)
+			if _, seen := sourceOf[q.ID]; seen {
 				drop(report, q, questions.Duplicate)
+			} else {
+				sourceOf[q.ID] = i
 			}
-			seen[q.ID] = true
 		}
 	}
 	return slices.DeleteFunc(sources, func(s Source) bool { return s.Report.Questions == 0 }), nil
-}
-
-func checkQuestion(q *questions.Question, target *runner.Target) error {
-	if len(q.Prompt) == 0 {
-		return fmt.Errorf("question %s has no prompt: use a file that branchflip wrote", q.ID)
-	}
-	truth, err := questions.ParseTruth(q.GroundTruth)
-	if err == nil {
-		_, err = truth.Locate(target.Coverage())
-	}
-	return err
 }
 
 func readFiles(paths ...string) questionSeq {

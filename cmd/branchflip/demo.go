@@ -18,6 +18,7 @@ import (
 	"branchflip/internal/engines"
 	"branchflip/internal/model"
 	"branchflip/internal/project"
+	"branchflip/internal/triage"
 	"branchflip/internal/version"
 	"branchflip/questions"
 	"branchflip/rewards"
@@ -106,7 +107,7 @@ func runDemo(ctx context.Context, dir string, flags *project.Selection) error {
 func fuzzDemo(ctx context.Context, dir string, flags *project.Selection, target project.Target) error {
 	f := &fuzzFlags{
 		targets:  flags,
-		findings: &findingFlags{},
+		findings: &triage.Session{},
 		engine:   engines.Options{Out: filepath.Join(dir, "campaign"), Binary: filepath.Join(dir, demo.FuzzBinary)},
 		campaign: campaign.Options{Duration: 2 * time.Minute, CPUShare: 1},
 		until:    func(s campaign.Stats) bool { return s.Bugs > 0 && s.Read == s.Offered },

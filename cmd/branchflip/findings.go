@@ -2,10 +2,7 @@ package main
 
 import (
 	"cmp"
-	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -14,7 +11,22 @@ import (
 
 	"branchflip/internal/config"
 	"branchflip/internal/findings"
+	"branchflip/internal/triage"
 )
+
+func addFindingFlags(cmd *cobra.Command) *triage.Session {
+	found := &triage.Session{}
+	cmd.Flags().StringVar(&found.Dir, "findings", "", "`directory` of findings (default: .branchflip/findings beside the config, or else here)")
+	return found
+}
+
+// verdict gives a command that has met a bug its exit status.
+func verdict(found *triage.Session) error {
+	if len(found.Met()) > 0 {
+		return errFinding
+	}
+	return nil
+}
 
 func newFindingsCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -26,7 +38,7 @@ of an id, show that finding: its stack, its minimised input and the command that
   branchflip findings 3fa9
   branchflip findings --format sarif -o findings.sarif`,
 	}
-	targets, found, flags := newSelection(""), addFindingFlags(cmd), cmd.Flags()
+	found, flags := addFindingFlags(cmd), cmd.Flags()
 	configPath := flags.String("config", "", "config `file` (default: the nearest "+config.FileName+")")
 	target := flags.String("target", "", "only the findings of the target with this `name`")
 	format := flags.String("format", "text", "text, json or sarif")
@@ -39,38 +51,19 @@ of an id, show that finding: its stack, its minimised input and the command that
 		if *format = strings.ToLower(*format); !slices.Contains([]string{"text", "json", "sarif"}, *format) {
 			return usagef("unknown format %q: use text, json or sarif", *format)
 		}
-		if *configPath != "" {
-			targets.Configs = []string{*configPath}
-		}
-		files, err := targets.Projects()
+		listing, err := found.List(newSelection(*configPath), *target, ids)
 		if err != nil {
 			return err
 		}
-		stateDir, names := ".branchflip", []string(nil)
-		if len(files) > 0 {
-			stateDir, names = files[0].StateDir(), files[0].TargetNames()
-		}
-		if _, err := os.Stat(found.dir); err != nil && found.dir != "" {
-			return fmt.Errorf("%w; correct --findings", err)
-		}
-		store := found.store(stateDir)
-		list, err := store.List(*target)
-		if err == nil && len(list) == 0 && *target != "" && len(names) > 0 && !slices.Contains(names, *target) {
-			return fmt.Errorf("there is no target %q, only %s", *target, strings.Join(names, ", "))
-		} else if err == nil && len(ids) > 0 {
-			list, err = chooseFindings(list, ids)
-		}
-		if err != nil {
-			return err
-		}
+		list := listing.Findings
 		return writeOutput(*output, func(w io.Writer) error {
 			switch {
 			case *asJSON || *format == "json":
-				return writeJSON(w, map[string]any{"version": findings.Version, "findings": withPaths(list)})
+				return writeJSON(w, map[string]any{"version": findings.Version, "findings": findings.WithPaths(list)})
 			case *format == "sarif":
-				return findings.WriteSARIF(w, list, repositoryOf(filepath.Dir(stateDir)))
+				return findings.WriteSARIF(w, list, listing.Repository)
 			case len(list) == 0:
-				notef("No findings in %s. Next: look for some with `branchflip run`.", nearby(store.Dir()))
+				notef("No findings in %s. Next: look for some with `branchflip run`.", nearby(listing.Dir))
 				return nil
 			case len(ids) > 0:
 				return showFindings(w, list)
@@ -79,45 +72,6 @@ of an id, show that finding: its stack, its minimised input and the command that
 		})
 	}
 	return cmd
-}
-
-// chooseFindings returns the findings whose ids start as given.
-func chooseFindings(list []*findings.Finding, ids []string) (chosen []*findings.Finding, _ error) {
-	for _, id := range ids {
-		matches := slices.DeleteFunc(slices.Clone(list), func(f *findings.Finding) bool { return !strings.HasPrefix(f.ID, strings.ToLower(id)) })
-		if len(matches) != 1 {
-			return nil, fmt.Errorf("%s have an id that starts with %q: see `branchflip findings` for the ids, or choose a target with --target",
-				counted(len(matches), "finding"), id)
-		}
-		chosen = append(chosen, matches[0])
-	}
-	return chosen, nil
-}
-
-// repositoryOf returns the top of the git checkout that holds a directory, or else the directory.
-func repositoryOf(dir string) string {
-	dir, _ = filepath.Abs(dir)
-	for top := dir; top != filepath.Dir(top); top = filepath.Dir(top) {
-		if _, err := os.Stat(filepath.Join(top, ".git")); err == nil {
-			return top
-		}
-	}
-	return dir
-}
-
-// withPaths adds to each finding what its record leaves to its directory.
-func withPaths(list []*findings.Finding) []any {
-	records := []any{}
-	for _, f := range list {
-		records = append(records, struct {
-			*findings.Finding
-			Title     string `json:"title"`
-			Input     string `json:"input"`
-			Log       string `json:"report"`
-			Reproduce string `json:"reproduce"`
-		}{f, f.Title(), f.InputPath(), f.LogPath(), f.Reproduction()})
-	}
-	return records
 }
 
 func showFindings(w io.Writer, list []*findings.Finding) error {

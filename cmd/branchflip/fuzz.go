@@ -14,6 +14,7 @@ import (
 	"branchflip/internal/engines"
 	"branchflip/internal/model"
 	"branchflip/internal/project"
+	"branchflip/internal/triage"
 	"branchflip/questions"
 )
 
@@ -23,7 +24,7 @@ type fuzzFlags struct {
 	engine       engines.Options
 	campaign     campaign.Options
 	results      string
-	findings     *findingFlags
+	findings     *triage.Session
 	attach       bool
 	templatePath string
 	// until, if set, ends the campaign early.
@@ -84,7 +85,7 @@ Crashes become findings, and make the exit status 3.`,
 		} else {
 			printCampaign(stats, f.results)
 		}
-		return cmp.Or(err, f.findings.verdict())
+		return cmp.Or(err, verdict(f.findings))
 	}
 	return cmd
 }
@@ -136,7 +137,7 @@ func (f *fuzzFlags) prepare(target project.Target) (engine engines.Options, seed
 			seeds = nil
 		}
 		engine.Target = f.targets.RunnerConfig(target)
-	} else if engine, err = fuzzerOptions(f.targets, target, engine); err != nil {
+	} else if engine, err = engine.ForTarget(f.targets, target); err != nil {
 		return engine, nil, err
 	}
 	if engine.Out == "" {
@@ -187,7 +188,7 @@ func (f *fuzzFlags) run(ctx context.Context, target project.Target, open func(sp
 			display.note("answers run uncontained (--no-sandbox)")
 		}
 	}
-	if options.Findings, err = f.findings.collector(f.targets, target, engine, options.Target, display.note); err != nil {
+	if options.Findings, err = f.findings.Collector(target, engine, options.Target, display.note); err != nil {
 		return none, err
 	}
 	if options.Engine, err = engines.Open(engine); err != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
+	"branchflip/internal/project"
 	"branchflip/internal/store"
 )
 
@@ -96,9 +97,4 @@ func (p *progress) clear() {
 	*p = progress{}
 }
 
-func counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
-}
+var counted = project.Counted

@@ -8,15 +8,12 @@ import (
 	"io"
 	"os"
 	"strings"
-	"sync"
 
 	"github.com/spf13/cobra"
 
-	"branchflip/internal/builder"
-	"branchflip/internal/engines"
-	"branchflip/internal/findings"
 	"branchflip/internal/project"
 	"branchflip/internal/store"
+	"branchflip/internal/triage"
 	"branchflip/rewards"
 	"branchflip/runner"
 )
@@ -57,7 +54,7 @@ An address that is not loopback needs a bearer token, from $%s or --token-file.`
 		if options.Token, err = readToken(*tokenFile); err != nil {
 			return err
 		}
-		if found.dir == "" && flags.Changed("findings") {
+		if found.Dir == "" && flags.Changed("findings") {
 			found = nil
 		}
 		ctx, stop := context.WithCancel(cmd.Context())
@@ -73,7 +70,7 @@ An address that is not loopback needs a bearer token, from $%s or --token-file.`
 	return cmd
 }
 
-func serveRewards(ctx context.Context, address string, flags *project.Selection, found *findingFlags, options rewards.ServiceOptions) error {
+func serveRewards(ctx context.Context, address string, flags *project.Selection, found *triage.Session, options rewards.ServiceOptions) error {
 	named, err := flags.All()
 	if err != nil {
 		return err
@@ -86,21 +83,21 @@ func serveRewards(ctx context.Context, address string, flags *project.Selection,
 	}
 	defer func() { _ = listener.Close() }()
 	var opened []*runner.Target
-	saver := &crashSaver{queues: map[string]*findings.Queue{}}
 	for _, target := range named {
 		t, err := flags.Open(ctx, target)
 		if err != nil {
 			return err
 		}
 		defer t.Close()
-		if opened = append(opened, t); found != nil {
-			queue, err := startCollecting(ctx, flags, found, target, t)
-			if err != nil {
-				return err
-			}
-			defer queue.Close()
-			saver.queues[target.Name], options.OnCrash = queue, saver.save
+		opened = append(opened, t)
+	}
+	if found != nil {
+		saver, err := found.NewSaver(ctx, flags, named, opened)
+		if err != nil {
+			return err
 		}
+		defer saver.Close()
+		options.OnCrash = saver.Save
 	}
 	service, err := rewards.NewService(opened, options)
 	if err != nil {
@@ -124,36 +121,4 @@ func readToken(path string) (string, error) {
 		return "", fmt.Errorf("%s must hold one token and nothing else; make one with: openssl rand -hex 32", path)
 	}
 	return words[0], nil
-}
-
-// startCollecting explains a target's crashes with its sanitizer build, if it has one.
-func startCollecting(ctx context.Context, flags *project.Selection, found *findingFlags, target project.Target, opened *runner.Target) (_ *findings.Queue, err error) {
-	var sanitized engines.Options
-	if target.Binaries[builder.LibFuzzer] != "" {
-		if sanitized, err = fuzzerOptions(flags, target, engines.Options{Name: engines.LibFuzzer}); err != nil {
-			return nil, err
-		}
-	}
-	collector, err := found.collector(flags, target, sanitized, opened, func(message string) { notef("%s: %s", target.Name, message) })
-	if err != nil {
-		return nil, err
-	}
-	return collector.Start(ctx, func(err error) { notef("warning: crashes are not being saved: %v", err) }), nil
-}
-
-// crashSaver hands crashing answers to their targets' queues.
-type crashSaver struct {
-	queues map[string]*findings.Queue
-	seen   sync.Map
-}
-
-// mostWaiting is the length of a queue above which it only takes crashes in new places.
-const mostWaiting = 16
-
-// save keeps a model that has learnt one crash from slowing the service, or from crowding out other bugs.
-func (s *crashSaver) save(target string, input []byte, crash *rewards.Crash) {
-	_, repeat := s.seen.LoadOrStore(fmt.Sprint(target, crash.Signal, crash.Stack[:min(len(crash.Stack), 3)]), true)
-	if queue := s.queues[target]; !repeat || queue.Tally().Waiting < mostWaiting {
-		queue.Push(findings.Crash{Input: input, FoundBy: "an answer", Report: findings.FromAnswer(crash)})
-	}
 }

@@ -17,6 +17,7 @@ import (
 	"branchflip/internal/findings"
 	"branchflip/internal/model"
 	"branchflip/internal/project"
+	"branchflip/internal/triage"
 )
 
 // runFlags describe everyday fuzzing, which is a campaign with most choices made.
@@ -128,9 +129,9 @@ func (r *runFlags) choose(ctx context.Context, modelGiven bool) (target project.
 }
 
 func (r *runFlags) fuzz(ctx context.Context, target project.Target, open func(model.Spend) (*attempt.Solver, error)) error {
-	stats := campaign.Stats{Version: campaign.Version, Target: target.Name, State: "not started", FindingsDir: r.findings.store(target.StateDir).Dir()}
+	stats := campaign.Stats{Version: campaign.Version, Target: target.Name, State: "not started", FindingsDir: r.findings.Store(target.StateDir).Dir()}
 	// A bug that is still there need not be found again.
-	replayed, err := replayTarget(ctx, r.targets, r.findings, target, r.engine.Binary, findings.ReplayOptions{Findings: true})
+	replayed, err := triage.Replay{Targets: r.targets, Findings: r.findings, Binary: r.engine.Binary}.Target(ctx, target, findings.ReplayOptions{Findings: true})
 	if err != nil {
 		return err
 	}
@@ -148,7 +149,7 @@ func (r *runFlags) fuzz(ctx context.Context, target project.Target, open func(mo
 		// Left in place, they would keep a seed out after its fix.
 		err = cmp.Or(os.RemoveAll(lastArtifacts(target)), os.Rename(engines.ArtifactDir(target.CampaignDir()), lastArtifacts(target)))
 	}
-	return cmp.Or(err, r.print(stats, target), r.findings.verdict())
+	return cmp.Or(err, r.print(stats, target), verdict(r.findings))
 }
 
 // lastArtifacts is the directory of the inputs that stopped libFuzzer in the last run.
@@ -157,9 +158,9 @@ func lastArtifacts(target project.Target) string {
 }
 
 func (r *runFlags) print(stats campaign.Stats, target project.Target) error {
-	met := r.findings.met
+	met := r.findings.Met()
 	if r.asJSON {
-		return printJSON(map[string]any{"version": findings.Version, "statistics": stats, "findings": withPaths(met)})
+		return printJSON(map[string]any{"version": findings.Version, "statistics": stats, "findings": findings.WithPaths(met)})
 	}
 	if stats.Model != "" {
 		printCampaign(stats, r.results)

@@ -294,7 +294,7 @@ func (c *campaign) judge(p *pending, t try) (err error) {
 		ask.Input = v.Input
 	}
 	if v.Crash != nil {
-		c.crashes.Push(findings.Crash{Input: v.Input, FoundBy: "an answer", Report: findings.FromAnswer(v.Crash)})
+		c.crashes.Push(findings.Crash{Input: v.Input, FoundBy: "an answer", Report: findings.FromAnswer(v.Crash.Signal, v.Crash.Stderr, v.Crash.Stack)})
 	}
 	if !p.recorded {
 		if err := c.results.add(record{Question: p.Question}); err != nil {

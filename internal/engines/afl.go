@@ -13,10 +13,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"branchflip/internal/store"
 )
 
 // peer is the instance that we pose as. AFL++ reads a peer's queue by counting:
@@ -226,20 +227,18 @@ func (a *afl) runInstance(ctx context.Context, job int, seeds string) error {
 
 // awaitUnused gives the fuzzer of a campaign that was killed the time to end.
 func awaitUnused(ctx context.Context, dir string) error {
-	f, err := os.Open(dir)
-	if err != nil {
-		return err
+	limited, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	unlock, err := store.Lock(limited, dir)
+	switch {
+	case err == nil:
+		unlock()
+	case ctx.Err() != nil:
+		return nil
+	case limited.Err() != nil:
+		return fmt.Errorf("AFL++ is running in %s already: join it with --attach, or stop it", dir)
 	}
-	defer func() { _ = f.Close() }()
-	for try := 0; errors.Is(syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK) && ctx.Err() == nil; try++ {
-		if try == 100 {
-			return fmt.Errorf("AFL++ is running in %s already: join it with --attach, or stop it", dir)
-		}
-		sleep(ctx, 100*time.Millisecond)
-	}
-	// Closing is not enough while a child of ours is between fork and exec.
-	_ = syscall.Flock(int(f.Fd()), syscall.LOCK_UN)
-	return nil
+	return err
 }
 
 // prepareResume reports whether an instance has work to go on from. AFL_AUTORESUME

@@ -59,6 +59,21 @@ func (f *Finding) Describe(shorten func(path string) string) string {
 	return text.String()
 }
 
+// WithPaths returns findings for JSON, each with what its record leaves to its directory.
+func WithPaths(list []*Finding) []any {
+	records := []any{}
+	for _, f := range list {
+		records = append(records, struct {
+			*Finding
+			Title     string `json:"title"`
+			Input     string `json:"input"`
+			Log       string `json:"report"`
+			Reproduce string `json:"reproduce"`
+		}{f, f.Title(), f.InputPath(), f.LogPath(), f.Reproduction()})
+	}
+	return records
+}
+
 // quoteBytes returns a string literal in which each byte can be told.
 func quoteBytes(data []byte) string {
 	var text strings.Builder

@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"slices"
 
-	"branchflip/questions"
+	"branchflip/internal/store"
 )
 
 // maxReplayed is the size of the largest input that is replayed.
@@ -33,20 +31,26 @@ type Case struct {
 	Finding string `json:"finding,omitempty"`
 }
 
+// Input is an input that is read when its turn comes. Read fails if it has more than limit bytes.
+type Input struct {
+	Name string
+	Read func(limit int) ([]byte, error)
+}
+
 // ReplayOptions say what to replay.
 type ReplayOptions struct {
-	Seeds []questions.Seed
+	Seeds []Input
 	// Findings adds the inputs of all the target's findings, whose statuses are then brought up to date.
 	Findings bool
 	// Conclusive reports that the first program can show any of the target's bugs.
 	// Otherwise it can only clear the findings that it showed itself.
 	Conclusive bool
-	Progress   func(done, total int) // may be nil
+	Progress   func(stage string, done, total int) // may be nil
 }
 
 // trial is an input to replay.
 type trial struct {
-	questions.Seed
+	Input
 	owner *Finding // whose smallest input it is
 }
 
@@ -61,7 +65,7 @@ func (c *Collector) Replay(ctx context.Context, o ReplayOptions) (_ *Replayed, e
 	result, trials := &Replayed{Version: Version, Target: c.Target, Cases: []Case{}, Failing: []*Finding{}, Fixed: []*Finding{}}, trialsOf(known, o.Seeds)
 	for len(result.Cases) < len(trials) {
 		if o.Progress != nil {
-			o.Progress(len(result.Cases), len(trials))
+			o.Progress("Replaying", len(result.Cases), len(trials))
 		}
 		if err := c.replaySome(ctx, trials[len(result.Cases):], result); err != nil {
 			return nil, err
@@ -89,20 +93,20 @@ func (r *Report) needsOwnBuild() bool {
 }
 
 // trialsOf puts each finding's smallest input first, so that all know their present lines before other inputs are matched to them.
-func trialsOf(known []*Finding, seeds []questions.Seed) []trial {
+func trialsOf(known []*Finding, seeds []Input) []trial {
 	var first, rest []trial
 	for _, f := range known {
 		for i, path := range f.Inputs() {
-			seed := questions.Seed{Name: path, Open: func() (io.ReadCloser, error) { return os.Open(path) }}
+			seed := Input{path, func(limit int) ([]byte, error) { return store.Read(path, int64(limit>>20), "an input") }}
 			if i == 0 {
 				first = append(first, trial{seed, f})
 			} else {
-				rest = append(rest, trial{Seed: seed})
+				rest = append(rest, trial{Input: seed})
 			}
 		}
 	}
 	for _, seed := range seeds {
-		rest = append(rest, trial{Seed: seed})
+		rest = append(rest, trial{Input: seed})
 	}
 	return append(first, rest...)
 }

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"syscall"
 
-	"branchflip/rewards"
 	"branchflip/runner"
 )
 
@@ -120,10 +119,10 @@ func FromSignal(signal syscall.Signal, output []byte) *Report {
 	return r
 }
 
-// FromAnswer describes the crash of a scored answer.
-func FromAnswer(crash *rewards.Crash) *Report {
-	r := FromEnding(DeadlySignal, crash.Signal, []byte(crash.Stderr))
-	for _, function := range crash.Stack {
+// FromAnswer describes the crash of a scored answer, given the functions on its stack, innermost first.
+func FromAnswer(signal, stderr string, stack []string) *Report {
+	r := FromEnding(DeadlySignal, signal, []byte(stderr))
+	for _, function := range stack {
 		r.Frames = append(r.Frames, Frame{Function: function})
 	}
 	r.Frames = ownFrames(r.Frames)

@@ -1,7 +1,6 @@
 package findings
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"io/fs"
@@ -11,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"branchflip/internal/store"
 	"branchflip/internal/version"
 )
 
@@ -35,10 +35,7 @@ func WriteSARIF(w io.Writer, list []*Finding, root string) error {
 		}
 		results = append(results, tree.result(f, slices.Index(kinds, f.Kind)))
 	}
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(object{
+	return store.EncodeJSON(w, object{
 		"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0",
 		"runs": []object{{
 			"tool":               object{"driver": object{"name": "branchflip", "version": version.Number, "rules": rules}},

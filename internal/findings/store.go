@@ -3,9 +3,8 @@ package findings
 import (
 	"bytes"
 	"cmp"
-	"crypto/rand"
+	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -22,6 +21,8 @@ import (
 
 // Version is the format version of findings.
 const Version = 1
+
+var format = &store.Format{Name: "a finding", Version: Version}
 
 // maxFindings is how many findings a store holds.
 const maxFindings = 1000
@@ -143,15 +144,9 @@ func (s *Store) List(target string) (list []*Finding, err error) {
 }
 
 func load(dir string) (*Finding, error) {
-	path, f := filepath.Join(dir, recordFile), &Finding{}
-	text, err := os.ReadFile(path)
-	if err != nil {
+	f := &Finding{}
+	if err := format.Read(filepath.Join(dir, recordFile), f); err != nil {
 		return nil, err
-	}
-	if err := json.Unmarshal(text, f); err != nil && f.Version <= Version {
-		return nil, fmt.Errorf("%s: %w; repair it, or move its directory away", path, err)
-	} else if f.Version != Version {
-		return nil, fmt.Errorf("%s has format version %d, and this branchflip reads %d: upgrade, or move its directory away", path, f.Version, Version)
 	}
 	f.ID, f.Dir = filepath.Base(dir), dir
 	return f, nil
@@ -190,16 +185,15 @@ func (s *Store) Add(f Finding, input []byte) (stored *Finding, isNew bool, err e
 		return nil, false, fmt.Errorf("%w: %s holds %d; move some away", ErrFull, s.dir, s.limit)
 	}
 	f.Version, f.ID, f.Status, f.Found = Version, s.freeID(&f), cmp.Or(f.Status, Open), time.Now().UTC().Truncate(time.Millisecond)
-	f.Size, f.FirstSize, f.Dir = len(input), len(input), filepath.Join(s.dir, ".branchflip-"+rand.Text())
-	temporary := f.Dir
-	defer func() { _ = os.RemoveAll(temporary) }() // gone already on success
-	if err := errors.Join(store.WriteBytes(f.InputPath(), input), f.save()); err != nil {
+	f.Size, f.FirstSize = len(input), len(input)
+	err = store.CreateDir(filepath.Join(s.dir, f.ID), func(dir string) error {
+		f.Dir = dir
+		return errors.Join(store.WriteBytes(f.InputPath(), input), f.save())
+	})
+	if err != nil {
 		return nil, false, err
 	}
 	f.Dir = filepath.Join(s.dir, f.ID)
-	if err := os.Rename(temporary, f.Dir); err != nil {
-		return nil, false, err
-	}
 	return &f, true, nil
 }
 
@@ -258,30 +252,20 @@ func (s *Store) freeID(f *Finding) string {
 	}
 }
 
-// lock opens the directory anew, so that it excludes goroutines too.
+// lock keeps out other processes and goroutines, none of which holds it for long.
 func (s *Store) lock() (unlock func(), err error) {
 	if err := s.Create(); err != nil {
 		return nil, err
 	}
-	dir, err := os.Open(s.dir)
-	if err != nil {
-		return nil, err
-	}
-	_ = unix.Flock(int(dir.Fd()), unix.LOCK_EX) // some network file systems have no locks
-	return func() {
-		// A child between fork and exec shares the lock, so closing is not enough.
-		_, _ = unix.Flock(int(dir.Fd()), unix.LOCK_UN), dir.Close()
-	}, nil
+	return store.Lock(context.Background(), s.dir)
 }
 
 // save writes the record, and the log if it is at hand.
 func (f *Finding) save() error {
-	text, err := json.MarshalIndent(f, "", "  ")
-	if err == nil && f.Log != "" {
-		err = store.WriteBytes(f.LogPath(), []byte(f.Log))
+	if f.Log != "" {
+		if err := store.WriteBytes(f.LogPath(), []byte(f.Log)); err != nil {
+			return err
+		}
 	}
-	if err != nil {
-		return err
-	}
-	return store.WriteBytes(filepath.Join(f.Dir, recordFile), append(text, '\n'))
+	return store.WriteJSON(filepath.Join(f.Dir, recordFile), f)
 }

@@ -92,3 +92,11 @@ func ShortPath(path string) string {
 	}
 	return path
 }
+
+// Counted returns a number with its noun, such as "2 seeds", for people to read.
+func Counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
