@@ -186,3 +186,13 @@ func TestSelfTestCanFail(t *testing.T) {
 		}
 	}
 }
+
+func TestSelfTestSaysWhatItCouldNotCheck(t *testing.T) {
+	target := gatesTarget(t, gates)
+	for unchecked, seeds := range [][]string{{"oi.k.", "oi.k!"}, {"oi.k."}} {
+		report, err := SelfTest(t.Context(), target, buildSet(t, target, questions.Options{}, seeds...), Strict, 50)
+		if err != nil || len(report.Failures) > 0 || len(report.Unchecked) != unchecked {
+			t.Errorf("with the seeds %q: %+v, %v", seeds, report, err)
+		}
+	}
+}

@@ -31,13 +31,17 @@ type SelfTestReport struct {
 	Witnesses int     `json:"witnesses"`
 	JunkMean  float64 `json:"junk_mean"`
 	Failures  []Check `json:"failures"`
+	// Inversions counts the checks that were paid as one. With none, the test has
+	// not shown that a right answer is paid, and Unchecked says so.
+	Inversions int      `json:"inversions"`
+	Unchecked  []string `json:"unchecked"`
 }
 
 // SelfTest checks the scorer on one question of a set that is not empty, and on a
 // sample from all over the set. It scores responses whose due is known: the seed,
 // a near copy, junk, a malformed reply and, if there is one, the witness.
 func SelfTest(ctx context.Context, target *runner.Target, set *questions.Set, preset Preset, sample int) (*SelfTestReport, error) {
-	report := &SelfTestReport{Failures: []Check{}}
+	report := &SelfTestReport{Failures: []Check{}, Unchecked: []string{}}
 	for q, err := range set.All() {
 		if err != nil {
 			return nil, err
@@ -55,6 +59,9 @@ func SelfTest(ctx context.Context, target *runner.Target, set *questions.Set, pr
 		for _, check := range checks {
 			if !check.Correct {
 				report.Failures = append(report.Failures, check)
+			}
+			if check.Got.Status == Inverted {
+				report.Inversions++
 			}
 			if check.Name == "junk" {
 				junkTotals.Add(check.Got)
@@ -83,6 +90,10 @@ func SelfTest(ctx context.Context, target *runner.Target, set *questions.Set, pr
 		}
 	}
 	report.JunkMean = junkTotals.Mean()
+	if report.Inversions == 0 {
+		report.Unchecked = append(report.Unchecked, "that a right answer is paid, because no input is known that inverts any question; "+
+			"add a seed that takes the wanted side of one")
+	}
 	return report, nil
 }
 

@@ -2,12 +2,13 @@
 # Installs what is missing for one purpose, and says so first:
 #   build  a C compiler
 #   demo   that, and the system packages in deps/demo*.apt
-#   test   those, deps/test*.apt, and below build/tools deps/test*.pip and golangci-lint
+#   test   those, deps/test*.apt, and below build/tools deps/test*.pip, golangci-lint and apidiff
 set -euo pipefail
 cd "$(dirname "$0")/.."
 purpose=${1:?usage: install-deps.sh build|demo|test}
 tools=build/tools
 golangci=2.12.2
+apidiff=v0.0.0-20261121134650-e1094eeca1b5
 
 listed() { sed -e 's/#.*//' -e '/^[[:space:]]*$/d' "$@"; }
 
@@ -58,6 +59,11 @@ install_tools() {
       GOBIN=$PWD/$tools/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$golangci"
     fi
     echo "$golangci" >"$tools/golangci.stamp"
+  fi
+  if [ "$(cat "$tools/apidiff.stamp" 2>/dev/null)" != "$apidiff" ]; then
+    echo "Installing apidiff into $tools" >&2
+    GOBIN=$PWD/$tools/bin go install "golang.org/x/exp/cmd/apidiff@$apidiff"
+    echo "$apidiff" >"$tools/apidiff.stamp"
   fi
 }
 

@@ -13,6 +13,7 @@ fi
 go mod tidy -diff
 go vet ./...
 golangci-lint run ./...
+scripts/check-api.sh
 gcc -fsyntax-only -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers -Werror runner/internal/shim/src/*.c
 files '*.sh' .ci/run | xargs -0 shellcheck
 files '*.py' | xargs -0 -r ruff check --quiet

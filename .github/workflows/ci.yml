@@ -18,6 +18,8 @@ jobs:
       options: --security-opt seccomp=unconfined --init
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # the API is compared with that of the releases
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: .ci/run
       - run: make test-install

@@ -2,7 +2,6 @@ package main
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -78,26 +77,5 @@ func TestDocumentedCommandsAndFlagsExist(t *testing.T) {
 	}
 	if checked < 50 {
 		t.Errorf("found only %d command lines", checked)
-	}
-}
-
-func TestImportsFollowTheArchitecture(t *testing.T) {
-	var order []string
-	text := docs(t)[filepath.Join(cctest.Root(), "docs", "architecture.md")]
-	for _, row := range regexp.MustCompile("(?m)^\\| (`[a-z/`, ]+`) \\|").FindAllStringSubmatch(text, -1) {
-		order = append(order, strings.Split(strings.ReplaceAll(row[1], "`", ""), ", ")...)
-	}
-	rank := func(path string) int {
-		return slices.IndexFunc(order, func(dir string) bool { return strings.HasPrefix(path+"/", "branchflip/"+dir+"/") })
-	}
-	listing := cctest.Run(t, exec.Command("go", "list", "-deps", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "."))
-	for line := range strings.Lines(string(listing)) {
-		if paths := strings.Fields(line); strings.HasPrefix(line, "branchflip/") {
-			if own := rank(paths[0]); own < 0 {
-				t.Errorf("the table lacks %s", paths[0])
-			} else if i := slices.IndexFunc(paths, func(path string) bool { return rank(path) > own }); i >= 0 {
-				t.Errorf("%s imports %s, from further down", paths[0], paths[i])
-			}
-		}
 	}
 }

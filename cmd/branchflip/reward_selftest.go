@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -20,7 +21,7 @@ func newRewardTestCommand() *cobra.Command {
 		Short: "Print a question and check the scorer on it and on a sample of others",
 		Long: `Print a real question, then score its seed, a near copy, junk, a malformed reply
 and a witness. The same is done for a sample of the other questions. The last line
-is "Reward test correct" only if every reply got its due.`,
+is "Reward test correct" only if every reply got its due and some inversion was paid.`,
 		Example: "  branchflip reward test --program ./fuzzer --corpus seeds",
 		Args:    cobra.NoArgs,
 	}
@@ -67,7 +68,11 @@ func testRewards(ctx context.Context, target *runner.Target, set *questions.Set,
 			"If runs of the target differ, set deterministic: true",
 			len(report.Failures), first.Got.ID, first.Name, first.Got.Status, first.Got.Score, first.Due)
 	}
-	if !asJSON {
+	switch {
+	case asJSON:
+	case len(report.Unchecked) > 0:
+		printf("Reward test incomplete: it could not check %s\n", strings.Join(report.Unchecked, ", nor "))
+	default:
 		printf("Reward test correct\n")
 	}
 	return err
