@@ -2,6 +2,7 @@ package questions
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
 
 	"branchflip/internal/truth"
@@ -221,9 +222,11 @@ func (b *builder) finish(q *Question, c *candidate, stack []runner.Call, seedTal
 			t.Waypoints[j].Free = w.Free || w.Passed(b.target.Coverage(), b.nulls[i].Counters, tallies)
 		}
 	}
-	if q.GroundTruth, err = truth.Encode(t); err != nil {
+	encoded, err := json.Marshal(t)
+	if err != nil {
 		return err
 	}
+	q.GroundTruth = string(encoded)
 	c.stored, err = b.set.write(q)
 	return err
 }

@@ -9,7 +9,6 @@ import (
 	"iter"
 
 	"branchflip/internal/store"
-	"branchflip/internal/truth"
 )
 
 // Version is the format version of questions.
@@ -57,26 +56,6 @@ type Message struct {
 	Role    string `json:"role"`
 	Content string `json:"content"`
 }
-
-// Truth is all that the scorer needs to know of a question. Its method Locate returns
-// the function that it is about, or an error if a program was built from other code.
-type Truth = truth.Truth
-
-// Waypoint is a step on the way to a question's branch.
-type Waypoint = truth.Waypoint
-
-// WaypointKind says what passing a waypoint means.
-type WaypointKind = truth.WaypointKind
-
-// The kinds of waypoint.
-const (
-	EnterFunction     = truth.EnterFunction
-	PassGuard         = truth.PassGuard
-	EvaluateCondition = truth.EvaluateCondition
-)
-
-// ParseTruth decodes a question's ground truth, and refuses one that it does not wholly understand.
-func ParseTruth(text string) (*Truth, error) { return truth.Parse(text) }
 
 // Write writes a question as one line of JSON.
 func (q *Question) Write(w io.Writer) error { return store.EncodeLine(w, q) }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"branchflip/internal/truth"
+	"branchflip/questions"
 	"branchflip/runner"
 )
 
@@ -40,11 +41,11 @@ func (s *Scorer) Targets() []*runner.Target { return slices.Clone(s.targets) }
 // Item decodes a question's ground truth and finds its target. It runs nothing, so an
 // error is the question's own: it is damaged, or about another target or another build.
 func (s *Scorer) Item(groundTruth, response string) (Item, error) {
-	t, err := truth.Parse(groundTruth)
+	t, err := questions.ParseTruth(groundTruth)
 	if err != nil {
 		return Item{}, err
 	}
-	i, err := truth.Route(t, s.names)
+	i, err := truth.Route(t.ID, t.Target, s.names)
 	if err != nil {
 		return Item{}, err
 	}

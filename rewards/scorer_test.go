@@ -1,10 +1,10 @@
 package rewards
 
 import (
+	"encoding/json"
 	"strings"
 	"testing"
 
-	"branchflip/internal/truth"
 	"branchflip/questions"
 	"branchflip/runner"
 )
@@ -16,7 +16,8 @@ func TestScorerRoutesAndRefuses(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	text, _ := truth.Encode(truthAbout(t, buildSet(t, target, questions.Options{}, "oi.k."), "s[4] == '!'", true))
+	encoded, _ := json.Marshal(truthAbout(t, buildSet(t, target, questions.Options{}, "oi.k."), "s[4] == '!'", true))
+	text := string(encoded)
 	if v, err := scorer.ScoreInput(t.Context(), text, []byte("oi.k!</answer>\xff"), Strict); err != nil || v.Status != Inverted {
 		t.Errorf("raw bytes: %+v, %v", v, err)
 	}

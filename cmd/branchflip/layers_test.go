@@ -16,7 +16,7 @@ var layers = []struct{ name, packages string }{
 	{"plumbing", "internal/store internal/sandbox internal/toolchain internal/config internal/ctext internal/version examples"},
 	{"observing", "llvmcov runner"},
 	{"judging", "internal/truth questions rewards datasets internal/covreport"},
-	{"asking", "internal/model internal/builtin internal/solver internal/attempt"},
+	{"asking", "internal/model internal/builtin internal/attempt"},
 	{"jobs", "internal/project internal/builder internal/scaffold internal/doctor internal/demo internal/scoring internal/evaluation " +
 		"internal/findings internal/engines internal/campaign internal/harness fuzzbench"},
 	{"faces", "internal/report cmd/branchflip"},

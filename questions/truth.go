@@ -1,0 +1,95 @@
+package questions
+
+import (
+	"fmt"
+
+	"branchflip/internal/truth"
+	"branchflip/llvmcov"
+	"branchflip/runner"
+)
+
+// Truth is all that the scorer needs to know of a question.
+type Truth struct {
+	Version     int    `json:"version"`
+	ID          string `json:"id"`
+	Target      string `json:"target"`
+	Function    string `json:"function"` // the name in the coverage mapping
+	Fingerprint uint64 `json:"fingerprint,string"`
+	Branch      int    `json:"branch"`
+	Want        bool   `json:"want"`
+	Seed        []byte `json:"seed_b64"`
+	// Waypoints lead to the branch: the functions of the stack, the outcomes
+	// that guard the branch in its function, and last the condition itself.
+	Waypoints []Waypoint   `json:"waypoints"`
+	Hints     runner.Hints `json:"hints"`
+}
+
+// WaypointKind says what passing a waypoint means.
+type WaypointKind string
+
+// The kinds of waypoint.
+const (
+	EnterFunction     WaypointKind = "function"
+	PassGuard         WaypointKind = "guard"
+	EvaluateCondition WaypointKind = "condition"
+)
+
+// Waypoint is a step on the way to a question's branch.
+type Waypoint struct {
+	Kind WaypointKind `json:"kind"`
+	// Name is a function's name in the coverage mapping, or a condition's text.
+	Name   string `json:"name"`
+	Line   int    `json:"line,omitempty"`
+	Branch int    `json:"branch,omitempty"`
+	Value  bool   `json:"value,omitempty"`
+	// Free reports that one of the null inputs passes it too.
+	Free bool `json:"free,omitempty"`
+}
+
+// Passed reports whether a run passed the waypoint. tallies are that run's for
+// the question's function.
+func (w Waypoint) Passed(program *llvmcov.Program, counters []uint64, tallies []llvmcov.Tally) bool {
+	switch w.Kind {
+	case PassGuard:
+		return tallies[w.Branch].Side(w.Value).Min > 0
+	case EvaluateCondition:
+		return tallies[w.Branch].Reached()
+	}
+	for _, f := range program.Lookup(w.Name) {
+		if f.Entries(counters) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// ParseTruth decodes a question's ground truth, and refuses one that it does not wholly understand.
+func ParseTruth(text string) (*Truth, error) {
+	t := new(Truth)
+	if err := truth.Decode(text, t); err != nil {
+		return nil, err
+	}
+	return t, t.check()
+}
+
+func (t *Truth) check() error {
+	for _, w := range t.Waypoints {
+		if w.Kind != EnterFunction && w.Kind != PassGuard && w.Kind != EvaluateCondition {
+			return fmt.Errorf("question %s has a waypoint of the unknown kind %.40q: upgrade branchflip, or make the questions again", t.ID, w.Kind)
+		}
+	}
+	return nil
+}
+
+// Locate returns the function that the truth is about, or an error if the
+// program was not built from the same code.
+func (t *Truth) Locate(program *llvmcov.Program) (*llvmcov.Function, error) {
+	if err := t.check(); err != nil {
+		return nil, err
+	}
+	branches := []int{t.Branch}
+	for _, w := range t.Waypoints {
+		branches = append(branches, w.Branch)
+	}
+	return truth.Locate(program, t.ID, t.Function, t.Fingerprint, branches)
+}
