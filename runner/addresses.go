@@ -53,6 +53,7 @@ func (t *Target) readAddressSpace(pid int) (*addressSpace, error) {
 }
 
 // parseMaps reads lines of the form "lo-hi perms offset device inode path".
+// Package procfs would turn each run of spaces in a path into one.
 func parseMaps(table []byte) *addressSpace {
 	space := &addressSpace{files: map[string]uint64{}}
 	starts := map[string]uint64{}

@@ -57,7 +57,9 @@ func startServer(ctx context.Context, t *Target) (_ *forkServer, err error) {
 	if err := s.awaitStartup(ctx); err != nil {
 		return nil, err
 	}
-	if _, threads, _ := readStat(fmt.Sprintf("/proc/%d/stat", s.pid)); threads > 1 {
+	if stat, err := readStat(s.pid); err != nil {
+		return nil, errWorkerDied
+	} else if stat.NumThreads > 1 {
 		return nil, errThreaded
 	}
 	if s.space, err = t.readAddressSpace(s.pid); err != nil {

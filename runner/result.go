@@ -41,10 +41,12 @@ type Result struct {
 	locateOnce sync.Once
 }
 
-// Release lets a later run reuse the memory of Counters. Calling it is optional;
-// afterwards the result must not be used.
+// Release lets a later run reuse the memory of Counters. Calling it is optional, and
+// so is calling it again; afterwards the result must not be used.
 func (r *Result) Release() {
-	r.target.counters.Put(r.buffer)
+	if r.buffer != nil {
+		r.target.counters.Put(r.buffer)
+	}
 	r.Counters, r.buffer = nil, nil
 }
 

@@ -79,6 +79,19 @@ func TestOutcomesKeepTheirCounters(t *testing.T) {
 	})
 }
 
+func TestReleasingTwiceDoesNoHarm(t *testing.T) {
+	target := mustOpen(t, Config{Program: probe(t), Workers: 1})
+	entry := target.Coverage().Lookup("LLVMFuzzerTestOneInput")[0]
+	for range 20 {
+		r := mustRun(t, target, "")
+		if entry.Entries(r.Counters) != 1 {
+			t.Fatalf("the harness was entered %d times", entry.Entries(r.Counters))
+		}
+		r.Release()
+		r.Release()
+	}
+}
+
 func TestStartUpRunsOnceAndIsRestored(t *testing.T) {
 	target := mustOpen(t, Config{Program: probe(t), Env: map[string]string{"EARLY_FILE": "1"}, Workers: 1})
 	initialize := target.Coverage().Lookup("LLVMFuzzerInitialize")[0]

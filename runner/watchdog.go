@@ -1,13 +1,10 @@
 package runner
 
 import (
-	"bytes"
-	"fmt"
-	"os"
-	"path/filepath"
-	"strconv"
+	"slices"
 	"time"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
 	"branchflip/runner/internal/shim"
@@ -38,15 +35,15 @@ type watchdog struct {
 func (w *watchdog) inspect(pid int) unix.Signal {
 	var clock unix.Timespec
 	const schedulerClock = 2
-	state, threads, resident := readStat(fmt.Sprintf("/proc/%d/stat", pid))
-	if state == 0 || unix.ClockGettime(int32(^pid<<3|schedulerClock), &clock) != nil {
+	stat, err := readStat(pid)
+	if err != nil || unix.ClockGettime(int32(^pid<<3|schedulerClock), &clock) != nil {
 		return 0
 	}
 	computed := time.Duration(clock.Nano()) - w.cpu
 	w.cpu += computed
 	switch idle := max(watchInterval-computed, 0); {
-	case state == 'R' || threads > 1 && anyThreadRuns(pid):
-	case state == 'D' || state == 't': // held up by the disk or by our own tracing: mostly not its doing
+	case stat.State == "R" || stat.NumThreads > 1 && anyThreadRuns(pid):
+	case stat.State == "D" || stat.State == "t": // held up by the disk or by our own tracing: mostly not its doing
 		w.asleep += idle / 20
 	default:
 		w.asleep += idle
@@ -61,7 +58,7 @@ func (w *watchdog) inspect(pid int) unix.Signal {
 	}
 	if w.verdict == "" {
 		w.verdictAt = spent
-		if resident > int64(w.config.MemoryMB)<<20 || w.ws.scratchOverflows() {
+		if stat.ResidentMemory() > w.config.MemoryMB<<20 || w.ws.scratchOverflows() {
 			w.verdict = OOM
 		} else if spent > limit {
 			w.verdict = Timeout
@@ -86,26 +83,20 @@ func (w *watchdog) finish(maxResidentKB int64) Outcome {
 	return w.verdict
 }
 
-// readStat returns a state of 0 if the process is gone.
-func readStat(path string) (state byte, threads int, resident int64) {
-	data, _ := os.ReadFile(path)
-	fields := bytes.Fields(data[bytes.LastIndexByte(data, ')')+1:]) // the name before it may hold anything
-	if len(fields) < 22 {
-		return 0, 0, 0
+func readStat(pid int) (procfs.ProcStat, error) {
+	process, err := procfs.NewProc(pid)
+	if err != nil {
+		return procfs.ProcStat{}, err
 	}
-	threads, _ = strconv.Atoi(string(fields[17]))
-	pages, _ := strconv.ParseInt(string(fields[21]), 10, 64)
-	return fields[0][0], threads, pages * shim.Page
+	return process.Stat()
 }
 
 func anyThreadRuns(pid int) bool {
-	paths, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/stat", pid))
-	for _, path := range paths {
-		if state, _, _ := readStat(path); state == 'R' {
-			return true
-		}
-	}
-	return false
+	threads, _ := procfs.AllThreads(pid) // none, if it has ended
+	return slices.ContainsFunc(threads, func(thread procfs.Proc) bool {
+		stat, err := thread.Stat()
+		return err == nil && stat.State == "R"
+	})
 }
 
 // addressLimit is the hard cap on a process that already maps some bytes. It is

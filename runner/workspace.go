@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"branchflip/internal/sandbox"
+	"branchflip/internal/store"
 )
 
 // workspace is a worker's private directory and the files that it runs on.
@@ -21,7 +22,7 @@ type workspace struct {
 	dir, scratch, noise string
 	initial             string // a copy of what start-up left in scratch, or ""
 
-	lock *os.File // on dir, for as long as this process lives
+	unlock func() // dir is locked for as long as this process lives
 
 	input, stdin, null, stderr, stderrWriter, ruleset, scratchDir *os.File
 
@@ -53,8 +54,7 @@ func newWorkspace(t *Target) (_ *workspace, err error) {
 		}
 		return f
 	}
-	if ws.lock, err = os.Open(dir); err == nil {
-		_ = unix.Flock(int(ws.lock.Fd()), unix.LOCK_EX) // where there are no locks, nothing is swept
+	if ws.unlock, err = store.TryLock(dir); err == nil {
 		err = os.Mkdir(ws.scratch, 0o700)
 	}
 	ws.scratchDir = open(ws.scratch, os.O_RDONLY)
@@ -88,7 +88,8 @@ func newWorkspace(t *Target) (_ *workspace, err error) {
 }
 
 // sweepWorkspaces removes those that killed processes left behind. A workspace
-// is locked before it gets its scratch directory.
+// is locked before it gets its scratch directory. store.TryLock will not do here:
+// it succeeds where there are no locks, and then nothing must be swept.
 func sweepWorkspaces() {
 	entries, _ := os.ReadDir(os.TempDir())
 	for _, entry := range entries {
@@ -207,7 +208,9 @@ func removeAll(path string) error {
 func (ws *workspace) close() {
 	closeAll(ws.input, ws.stdin, ws.null, ws.stderr, ws.stderrWriter, ws.ruleset, ws.startupRuleset, ws.scratchDir)
 	_ = removeAll(ws.dir)
-	closeAll(ws.lock)
+	if ws.unlock != nil {
+		ws.unlock()
+	}
 }
 
 // closeAll closes files that hold nothing worth keeping. They may be nil.

@@ -8,11 +8,9 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"branchflip/internal/sandbox"
@@ -78,36 +76,25 @@ func (o *Options) containmentHint() string {
 	return "\nIt runs in an empty directory. If it needs files, name them by full paths and list them under the target's key read_paths."
 }
 
-// execute runs a process, contained if it can be, and leaves none of its group behind.
-func (l *launcher) execute(ctx context.Context, p process, scratch string, output io.Writer) (_ *os.ProcessState, err error) {
-	// The death signal is sent when the thread that started the child ends.
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	cmd := exec.CommandContext(ctx, p.argv[0], p.argv[1:]...)
+// execute runs a process, contained if it can be, and leaves none of its descendants behind.
+func (l *launcher) execute(ctx context.Context, p process, scratch string, output io.Writer) (*os.ProcessState, error) {
+	cmd := exec.Command(p.argv[0], p.argv[1:]...)
 	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = scratch, l.environment(scratch, p), p.stdin, output, output
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGTERM}
-	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, 10*time.Second
-	news := "the fuzzer's executions are NOT contained (--no-sandbox)"
-	switch {
-	case len(l.Launcher) > 0:
-		// A virtual machine needs sockets and files all over the system. A script may not pass signals on.
-		cmd.Dir, cmd.Cancel = l.Dir, func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
-		news, err = "a launcher's executions are NOT contained", cmd.Start()
-	case l.Target.NoSandbox:
-		err = cmd.Start()
-	default:
-		var gaps string
-		gaps, err = sandbox.Start(cmd, append(l.targetFiles(), p.read...), append(p.write, scratch))
-		news = "the fuzzer's executions are contained: no network, none of your environment, writes only to its own output; not limited: " + gaps
-	}
-	if err != nil {
+	limits := sandbox.Limits{Fuzzer: true, Read: append(l.targetFiles(), p.read...), Write: append(p.write, scratch)}
+	news := "the fuzzer's executions are contained: no network, none of your environment, writes only to its own output; not limited: " + sandbox.FuzzerGaps()
+	if len(l.Launcher) > 0 { // a virtual machine needs sockets and files all over the system
+		cmd.Dir, limits.NoSandbox, news = l.Dir, true, "a launcher's executions are NOT contained"
+	} else if l.Target.NoSandbox {
+		limits.NoSandbox, news = true, "the fuzzer's executions are NOT contained (--no-sandbox)"
+	} else if _, err := sandbox.Check(); err != nil {
 		return nil, err
 	}
 	if l.Notify != nil {
 		l.announce.Do(func() { l.Notify(news) })
 	}
-	_ = cmd.Wait() // the state says it all
-	_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
+	if err := sandbox.Run(ctx, cmd, limits); cmd.ProcessState == nil {
+		return nil, err
+	}
 	return cmd.ProcessState, nil
 }
 

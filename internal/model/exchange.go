@@ -83,8 +83,8 @@ func (x *exchange) run(ctx context.Context, p prompt) (Action, Spend, *fault) {
 	r := newRedactor(append(urlSecrets(x.base), x.key)...)
 	if err == nil && len(response.Choices) > 0 {
 		reply := decodeReply(response, x.body, p.texts())
-		reply.Text, reply.Reasoning = r.reply(reply.Text), r.reply(reply.Reasoning)
-		reply.FinishReason = r.reply(reply.FinishReason)
+		reply.Text, reply.Reasoning = r.Hide(reply.Text), r.Hide(reply.Reasoning)
+		reply.FinishReason = r.Hide(reply.FinishReason)
 		reply.Usage = cfg.priced(reply.Usage)
 		return Action{reply, p.decodeCalls(response.Choices[0].Message.ToolCalls, r)}, reply.Usage.spend(), nil
 	}

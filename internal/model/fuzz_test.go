@@ -64,17 +64,3 @@ func FuzzDecodeReply(f *testing.F) {
 		}
 	})
 }
-
-func FuzzRedact(f *testing.F) {
-	f.Add(testKey, "key ", testKey[:20])
-	f.Add("aaaaaaaaaaaa", "a", "a")
-	f.Fuzz(func(t *testing.T, key, before, after string) {
-		// A key with a bracket could be spelled by the marker itself.
-		if len(key) < fragmentLen || strings.ContainsAny(key, "[]") {
-			return
-		}
-		if got := newRedactor(key).reply(before + key + after); strings.Contains(got, key) {
-			t.Errorf("%q still holds the key", got)
-		}
-	})
-}

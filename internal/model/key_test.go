@@ -150,7 +150,7 @@ func TestEchoedKeyIsRedacted(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			reply, err := newRig(t, Config{}, modeltest.NewServer(t, response)).Complete(t.Context(), hello)
 			wantNoKey(t, reply, err)
-			if got := fmt.Sprint(reply, err); !strings.Contains(got, redacted) {
+			if got := fmt.Sprint(reply, err); !strings.Contains(got, "[redacted]") {
 				t.Errorf("nothing was redacted in %s", got)
 			}
 		})
@@ -163,7 +163,7 @@ func TestShortKeyIsHiddenOnlyInErrors(t *testing.T) {
 	if got := r.mustReply().Text; got != "EMPTY" {
 		t.Errorf("text = %q", got)
 	}
-	_ = r.mustFail(ErrConfig, "got "+redacted)
+	_ = r.mustFail(ErrConfig, "got [redacted]")
 }
 
 func TestKeyInURL(t *testing.T) {

@@ -101,9 +101,9 @@ func (p prompt) request(model string) openai.ChatCompletionRequest {
 func (p prompt) decodeCalls(in []openai.ToolCall, r redactor) (calls []ToolCall) {
 	for i, call := range in {
 		calls = append(calls, ToolCall{
-			ID:        cmp.Or(r.reply(call.ID), fmt.Sprintf("call_%d_%d", len(p.turns), i)),
-			Name:      r.reply(call.Function.Name),
-			Arguments: cmp.Or(r.reply(call.Function.Arguments), "{}"),
+			ID:        cmp.Or(r.Hide(call.ID), fmt.Sprintf("call_%d_%d", len(p.turns), i)),
+			Name:      r.Hide(call.Function.Name),
+			Arguments: cmp.Or(r.Hide(call.Function.Arguments), "{}"),
 		})
 	}
 	return calls

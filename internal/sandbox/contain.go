@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"unsafe"
 
+	landlock "github.com/landlock-lsm/go-landlock/landlock/syscall"
 	"golang.org/x/sys/unix"
 )
 
@@ -26,7 +27,7 @@ const self = "/proc/self/exe"
 const fuzzerProfile, toolProfile, networkProfile = "fuzzer", "tool", "network"
 
 func init() {
-	if len(os.Args) < 5 {
+	if len(os.Args) < 4 {
 		return
 	}
 	switch os.Args[0] {
@@ -35,33 +36,11 @@ func init() {
 		fmt.Fprintf(os.Stderr, "starting %s contained: %v\n", os.Args[3], err)
 		os.Exit(127)
 	case superviseName:
-		os.Exit(supervise(os.Args[1], os.Args[2], os.Args[3], os.Args[4:]))
+		os.Exit(supervise(os.Args[1], os.Args[2], os.Args[3:]))
 	}
 }
 
-// Start starts a command, such as a fuzzer, that runs untrusted inputs by its
-// own means. It and its descendants can read and execute only the system's
-// programs and libraries, /proc and the paths in read; can change only the
-// directories in write, and make no symbolic links there; and have no sockets
-// and no capabilities. Its environment is cmd.Env alone.
-//
-// This is weaker than a runner.Target's sandbox. gaps says what is left open.
-func Start(cmd *exec.Cmd, read, write []string) (gaps string, err error) {
-	rules := ProgramRules(cmd.Path, read)
-	rules.Allow(Read|Write|Manage, write...)
-	ruleset, err := contain(cmd, rules, fuzzerProfile)
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = ruleset.Close() }()
-	gaps = "memory, disk space, process count and System V shared memory"
-	if abi, _ := landlockABI(); abi < scopedABI {
-		gaps = "signals to your other processes (Linux 6.12 stops those), " + gaps
-	}
-	return gaps, cmd.Start()
-}
-
-// ProgramRules returns what [Start] lets a program read and execute.
+// ProgramRules returns what [Run] lets a program read and execute.
 func ProgramRules(program string, read []string) Rules {
 	rules := SystemRules(Read | Execute)
 	rules.Allow(Read, "/proc", "/sys/devices/system/cpu")
@@ -90,8 +69,8 @@ type Call struct {
 	Args, Env []string
 }
 
-// Contained is [Start] for a caller that starts the process itself, and gives it a
-// ruleset as a descriptor. The process executes two programs: ours, then the call's.
+// Contained confines a call as [Run] does a fuzzer, for a caller that starts the process itself and gives
+// it a ruleset as a descriptor. The process executes two programs: ours, then the call's.
 func (c Call) Contained(rulesetFD int) Call { return c.under(rulesetFD, fuzzerProfile) }
 
 // deferred marks the dynamic loader's variables, which would load the program's libraries into ours, uncontained.
@@ -122,8 +101,8 @@ func enterContainment(rulesetFD, profile, program string, argv []string) error {
 	if err := unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0]); err != nil {
 		return fmt.Errorf("dropping capabilities: %w", err)
 	}
-	if _, _, errno := unix.RawSyscall(unix.SYS_LANDLOCK_RESTRICT_SELF, uintptr(fd), 0, 0); errno != 0 {
-		return fmt.Errorf("applying the Landlock rules: %w", errno)
+	if err := landlock.LandlockRestrictSelf(fd, 0); err != nil {
+		return fmt.Errorf("applying the Landlock rules: %w", err)
 	}
 	unix.CloseOnExec(fd)
 	code := treeFilter()

@@ -24,3 +24,18 @@ func TestGuardKey(t *testing.T) {
 		}
 	}
 }
+
+func FuzzHide(f *testing.F) {
+	f.Add("sk-test-0123456789abcdef", "key ", "sk-test-0123456789ab")
+	f.Add("aaaaaaaaaaaa", "a", "a")
+	f.Fuzz(func(t *testing.T, key, before, after string) {
+		// A key with a bracket could be spelled by the marker itself.
+		if len(key) < fragmentLen || strings.ContainsAny(key, "[]") {
+			return
+		}
+		secrets := NewSecrets(key)
+		if got := secrets.Hide(before + key + after); strings.Contains(got, key) || !secrets.In(before+key+after) {
+			t.Errorf("%q still holds the key, or it was not seen", got)
+		}
+	})
+}

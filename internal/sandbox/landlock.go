@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"unsafe"
 
+	landlock "github.com/landlock-lsm/go-landlock/landlock/syscall"
 	"golang.org/x/sys/unix"
 )
 
@@ -28,13 +28,7 @@ func Check() (string, error) {
 	return fmt.Sprintf("Landlock ABI %d, seccomp and resource limits", abi), nil
 }
 
-func landlockABI() (int, error) {
-	abi, _, errno := unix.RawSyscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
-	if errno != 0 {
-		return 0, errno
-	}
-	return int(abi), nil
-}
+var landlockABI = landlock.LandlockGetABIVersion
 
 // systemFiles are what the C library reads on a program's behalf.
 var systemFiles = []string{
@@ -81,21 +75,24 @@ func (r Rules) Allow(access Access, paths ...string) {
 const scopedABI = 6
 
 // Ruleset returns the descriptor with which a process applies the rules to itself, in one system call.
+//
+// It keeps to go-landlock's system calls. The layer above them confines nothing on ABI 1 if a rule
+// allows moves between directories, and lets signals out on the first releases of Linux 6.12 to 6.14.
 func (r Rules) Ruleset() (*os.File, error) {
 	abi, err := landlockABI()
 	if err != nil {
 		return nil, err
 	}
 	// ABI 1 has 13 rights; 2 adds REFER and 3 TRUNCATE. Seccomp covers what later ones add.
-	attr := struct{ files, network, scoped uint64 }{files: uint64(1)<<(12+min(abi, 3)) - 1}
+	attr := landlock.RulesetAttr{HandledAccessFS: uint64(1)<<(12+min(abi, 3)) - 1}
 	if abi >= scopedABI {
-		attr.scoped = unix.LANDLOCK_SCOPE_SIGNAL
+		attr.Scoped = landlock.ScopeSignal
 	}
-	fd, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
-	if errno != 0 {
-		return nil, fmt.Errorf("creating a Landlock ruleset: %w", errno)
+	fd, err := landlock.LandlockCreateRuleset(&attr, 0)
+	if err != nil {
+		return nil, fmt.Errorf("creating a Landlock ruleset: %w", err)
 	}
-	ruleset := os.NewFile(fd, "landlock")
+	ruleset := os.NewFile(uintptr(fd), "landlock")
 	for path, access := range r {
 		info, err := os.Stat(path)
 		if err != nil {
@@ -104,7 +101,7 @@ func (r Rules) Ruleset() (*os.File, error) {
 		if !info.IsDir() {
 			access &= forFiles
 		}
-		if err := allowPath(ruleset, path, uint64(access)&attr.files); err != nil {
+		if err := allowPath(fd, path, uint64(access)&attr.HandledAccessFS); err != nil {
 			_ = ruleset.Close()
 			return nil, fmt.Errorf("allowing %s in the sandbox: %w", path, err)
 		}
@@ -112,16 +109,11 @@ func (r Rules) Ruleset() (*os.File, error) {
 	return ruleset, nil
 }
 
-func allowPath(ruleset *os.File, path string, access uint64) error {
+func allowPath(ruleset int, path string, access uint64) error {
 	fd, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = unix.Close(fd) }()
-	rule := unix.LandlockPathBeneathAttr{Allowed_access: access, Parent_fd: int32(fd)}
-	_, _, errno := unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, ruleset.Fd(), unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&rule)), 0, 0, 0)
-	if errno != 0 {
-		return errno
-	}
-	return nil
+	return landlock.LandlockAddPathBeneathRule(ruleset, &landlock.PathBeneathAttr{AllowedAccess: access, ParentFd: fd}, 0)
 }

@@ -1,26 +1,38 @@
 package sandbox
 
 import (
-	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"os/signal"
-	"strconv"
 	"syscall"
 	"time"
+	"unsafe"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 )
 
-const stopGrace = 2 * time.Second
+// The time from SIGTERM to SIGKILL. A fuzzer has its state to write.
+const stopGrace, fuzzerGrace = 2 * time.Second, 10 * time.Second
+
+// supervision is what Run tells the process that supervises its tool.
+type supervision struct {
+	Descriptors, FileMB int
+	Fuzzer              bool
+}
 
 // supervise is the process between Run and its tool, outside the sandbox. It adopts the tool's
 // orphans, so that none can hide, and returns the tool's status once all of them are gone.
-func supervise(descriptors, fileMB, program string, argv []string) int {
+func supervise(orders, program string, argv []string) int {
 	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, syscall.SIGTERM)
-	tool, err := startTool(descriptors, fileMB, program, argv)
+	var s supervision
+	tool, err := 0, json.Unmarshal([]byte(orders), &s)
+	if err == nil {
+		tool, err = s.start(program, argv)
+	}
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "starting %s: %v\n", program, err)
 		return 127
@@ -43,57 +55,68 @@ func supervise(descriptors, fileMB, program string, argv []string) int {
 	case <-stop:
 	case <-toolEnded:
 	}
-	for next, wait := syscall.SIGTERM, stopGrace; ; next, wait = syscall.SIGKILL, 10*time.Millisecond {
+	awaited, wait := allEnded, stopGrace
+	if s.Fuzzer { // it leaves stopped processes, which only SIGKILL ends
+		awaited, wait = toolEnded, fuzzerGrace
+	}
+	for next := syscall.SIGTERM; !closesWithin(allEnded, time.Millisecond); next, awaited, wait = syscall.SIGKILL, allEnded, 10*time.Millisecond {
 		pids, _ := descendants(os.Getpid())
 		for _, pid := range pids {
 			_ = syscall.Kill(pid, next) // it may be gone
 		}
-		select {
-		case <-allEnded:
-			if status.Signaled() {
-				return 128 + int(status.Signal())
-			}
-			return status.ExitStatus()
-		case <-time.After(wait):
-		}
+		closesWithin(awaited, wait)
+	}
+	if !status.Signaled() {
+		return status.ExitStatus()
+	} else if s.Fuzzer {
+		dieOf(status.Signal())
+	}
+	return 128 + int(status.Signal())
+}
+
+func closesWithin(c chan struct{}, limit time.Duration) bool {
+	select {
+	case <-c:
+		return true
+	case <-time.After(limit):
+		return false
 	}
 }
 
-func startTool(descriptors, fileMB, program string, argv []string) (int, error) {
+// dieOf ends this process by a signal, without Go's handler and without a core file.
+func dieOf(signal syscall.Signal) {
+	var byDefault [4]uint64 // struct sigaction
+	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(signal), uintptr(unsafe.Pointer(&byDefault)), 0, 8, 0, 0)
+	_, _ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0), unix.Tgkill(os.Getpid(), unix.Gettid(), signal)
+}
+
+func (s supervision) start(program string, argv []string) (int, error) {
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return 0, err
 	}
-	if size, _ := strconv.ParseUint(fileMB, 10, 32); size > 0 {
-		_ = unix.Setrlimit(unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: size << 20, Max: size << 20}) // fails if the limit is lower already
+	if size := uint64(s.FileMB) << 20; size > 0 {
+		_ = unix.Setrlimit(unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: size, Max: size}) // fails if the limit is lower already
 	}
-	count, _ := strconv.Atoi(descriptors)
 	var files []uintptr
-	for fd := range count {
+	for fd := range s.Descriptors {
 		files = append(files, uintptr(fd))
 	}
-	_ = unix.CloseRange(uint(count), ^uint(0), unix.CLOSE_RANGE_CLOEXEC) // what we inherited; any kernel with Landlock can
+	_ = unix.CloseRange(uint(s.Descriptors), ^uint(0), unix.CLOSE_RANGE_CLOEXEC) // what we inherited; any kernel with Landlock can
 	return syscall.ForkExec(program, argv, &syscall.ProcAttr{Env: os.Environ(), Files: files, Sys: &syscall.SysProcAttr{Setpgid: true}})
 }
 
-// descendants returns the processes below one, and their resident bytes.
-func descendants(root int) (pids []int, resident int64) {
-	children, pages := map[int][]int{}, map[int]int64{}
-	entries, _ := os.ReadDir("/proc")
-	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if err != nil {
-			continue
-		}
-		data, _ := os.ReadFile("/proc/" + entry.Name() + "/stat")
-		if fields := bytes.Fields(data[bytes.LastIndexByte(data, ')')+1:]); len(fields) > 21 { // the name may hold anything
-			parent, _ := strconv.Atoi(string(fields[1]))
-			children[parent] = append(children[parent], pid)
-			pages[pid], _ = strconv.ParseInt(string(fields[21]), 10, 64)
+// descendants returns the processes below one, parents first, and their resident bytes.
+func descendants(root int) (pids []int, resident int) {
+	children, sizes := map[int][]int{}, map[int]int{}
+	all, _ := procfs.AllProcs() // without /proc, nothing could have been started
+	for _, process := range all {
+		if stat, err := process.Stat(); err == nil { // or else it has ended
+			children[stat.PPID], sizes[stat.PID] = append(children[stat.PPID], stat.PID), stat.ResidentMemory()
 		}
 	}
 	pids, children[root] = children[root], nil
 	for i := 0; i < len(pids); i++ {
-		pids, resident = append(pids, children[pids[i]]...), resident+pages[pids[i]]*int64(os.Getpagesize())
+		pids, resident = append(pids, children[pids[i]]...), resident+sizes[pids[i]]
 	}
 	return pids, resident
 }

@@ -2,10 +2,10 @@ package sandbox
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"os/exec"
 	"runtime"
-	"strconv"
 	"syscall"
 	"time"
 )
@@ -19,6 +19,9 @@ type Limits struct {
 	Write []string
 	// Network allows IP sockets, to any address. Local sockets are never allowed.
 	Network bool
+	// Fuzzer is for a command that runs untrusted inputs by its own means. It has fewer of the system's
+	// files, no sockets and no symbolic links, and its processes are not counted or weighed. See FuzzerGaps.
+	Fuzzer bool
 	// NoSandbox keeps only the limits below.
 	NoSandbox bool
 
@@ -48,10 +51,32 @@ var (
 	networkFiles = []string{"/etc/resolv.conf", "/etc/hosts", "/etc/host.conf", "/etc/gai.conf", "/etc/services", "/etc/ssl/certs", "/etc/pki/tls/certs"}
 )
 
-// Run runs a tool, such as a build script or a coding agent, and returns as cmd.Run does; death by
-// a signal is the exit status 128 plus its number. Make cmd with exec.Command; its environment is
-// cmd.Env alone. When it exits, breaks a limit or the context ends, every process that it started
-// is sent SIGTERM, and SIGKILL two seconds later.
+// FuzzerGaps says what a fuzzer's containment leaves open. A runner.Target's is tighter.
+func FuzzerGaps() string {
+	const gaps = "memory, disk space, process count and System V shared memory"
+	if abi, _ := landlockABI(); abi < scopedABI {
+		return "signals to your other processes (Linux 6.12 stops those), " + gaps
+	}
+	return gaps
+}
+
+func (l Limits) policy(program string) (rules Rules, profile string) {
+	rules = ProgramRules(program, l.Read)
+	if rules.Allow(Read|Write|Manage, l.Write...); l.Fuzzer {
+		return rules, fuzzerProfile
+	}
+	rules.Allow(Read|Execute, toolFiles...)
+	if rules.Allow(Execute|Link|makePipes, l.Write...); !l.Network {
+		return rules, toolProfile
+	}
+	rules.Allow(Read, networkFiles...)
+	return rules, networkProfile
+}
+
+// Run runs a tool, such as a build script, a coding agent or a fuzzer, and returns as cmd.Run does; except
+// for a fuzzer, death by a signal is the exit status 128 plus its number. Make cmd with exec.Command; its
+// environment is cmd.Env alone. When it exits, breaks a limit or the context ends, every process that it
+// started is sent SIGTERM, and soon afterwards SIGKILL.
 //
 // The tool can change the modes and times of the user's files anywhere: Landlock does not govern those.
 func Run(ctx context.Context, cmd *exec.Cmd, limits Limits) error {
@@ -59,20 +84,18 @@ func Run(ctx context.Context, cmd *exec.Cmd, limits Limits) error {
 		return err
 	}
 	if !limits.NoSandbox {
-		rules, profile := ProgramRules(cmd.Path, limits.Read), toolProfile
-		rules.Allow(Read|Execute, toolFiles...)
-		rules.Allow(Read|Execute|Write|Manage|Link|makePipes, limits.Write...)
-		if limits.Network {
-			profile = networkProfile
-			rules.Allow(Read, networkFiles...)
-		}
+		rules, profile := limits.policy(cmd.Path)
 		ruleset, err := contain(cmd, rules, profile)
 		if err != nil {
 			return err
 		}
 		defer func() { _ = ruleset.Close() }()
 	}
-	cmd.Args = append([]string{superviseName, strconv.Itoa(3 + len(cmd.ExtraFiles)), strconv.Itoa(limits.FileMB), cmd.Path}, cmd.Args...)
+	orders, err := json.Marshal(supervision{Descriptors: 3 + len(cmd.ExtraFiles), FileMB: limits.FileMB, Fuzzer: limits.Fuzzer})
+	if err != nil {
+		return err
+	}
+	cmd.Args = append([]string{superviseName, string(orders), cmd.Path}, cmd.Args...)
 	cmd.Path, cmd.Env = self, append([]string{}, cmd.Env...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGTERM}
 
@@ -88,12 +111,15 @@ func Run(ctx context.Context, cmd *exec.Cmd, limits Limits) error {
 		defer close(ended)
 		result = cmd.Wait()
 	}()
-	var deadline <-chan time.Time
+	var deadline, ticks <-chan time.Time
 	if limits.Timeout > 0 {
 		deadline = time.After(limits.Timeout)
 	}
+	if !limits.Fuzzer {
+		ticks = time.Tick(watchInterval)
+	}
 	var broken error
-	for ticks := time.Tick(watchInterval); broken == nil; {
+	for broken == nil {
 		select {
 		case <-ended:
 			return result
@@ -104,7 +130,7 @@ func Run(ctx context.Context, cmd *exec.Cmd, limits Limits) error {
 		case <-ticks:
 			if pids, resident := descendants(cmd.Process.Pid); len(pids) > maxProcesses {
 				broken = ErrProcessLimit
-			} else if limits.MemoryMB > 0 && resident > int64(limits.MemoryMB)<<20 {
+			} else if limits.MemoryMB > 0 && resident > limits.MemoryMB<<20 {
 				broken = ErrMemoryLimit
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"errors"
 
 	"branchflip/internal/model"
+	"branchflip/internal/sandbox"
 )
 
 // An Agent edits the files of a task. Nothing that it says about its work is
@@ -27,7 +28,7 @@ type Task struct {
 	// Record adds to the transcript.
 	Record func(Entry)
 
-	secrets secrets
+	secrets sandbox.Secrets
 }
 
 // A Tool is something that an agent can have done.

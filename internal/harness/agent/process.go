@@ -94,7 +94,7 @@ func openLog(task Task, name string, onLine func(string)) (*lineLog, error) {
 	log.done.Go(func() {
 		room := maxLogBytes
 		eachLine(r, func(line string) {
-			line = task.secrets.hide(line)
+			line = task.secrets.Hide(line)
 			if onLine != nil {
 				onLine(line)
 			}

@@ -12,6 +12,7 @@ import (
 
 	"branchflip/internal/cctest"
 	"branchflip/internal/model"
+	"branchflip/internal/sandbox"
 )
 
 // standInClaude puts a shell script on the PATH as claude, in an environment with no login.
@@ -29,7 +30,7 @@ func work(ctx context.Context, t *testing.T, choice Choice) (task Task, entries 
 	must(t, err)
 	task = Task{
 		Dir: t.TempDir(), LogDir: t.TempDir(), Instructions: "the rules", Request: "the job", Tools: new(judge).tools(),
-		Record: func(e Entry) { entries = append(entries, e) }, secrets: findSecrets([]string{chosen.key}),
+		Record: func(e Entry) { entries = append(entries, e) }, secrets: sandbox.EnvironSecrets(chosen.key),
 	}
 	usage, err = chosen.Work(ctx, task)
 	return task, entries, usage, err

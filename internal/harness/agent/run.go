@@ -13,6 +13,7 @@ import (
 	"branchflip/internal/builder"
 	"branchflip/internal/config"
 	"branchflip/internal/harness"
+	"branchflip/internal/sandbox"
 	"branchflip/internal/store"
 )
 
@@ -38,14 +39,14 @@ type run struct {
 	agent        Agent
 	judge        *judge
 	instructions string
-	secrets      secrets
+	secrets      sandbox.Secrets
 	worked       time.Duration
 }
 
 // Run has an agent add harnesses to a copy of a project. It is no error if none is accepted.
 // A run that is broken off returns an error, and also a record if it got as far as to have one.
 func Run(ctx context.Context, agent *Chosen, project harness.Project, options Options) (*Record, error) {
-	r := &run{Options: options, agent: agent, secrets: findSecrets([]string{agent.key})}
+	r := &run{Options: options, agent: agent, secrets: sandbox.EnvironSecrets(agent.key)}
 	if r.Gate.Notify == nil {
 		r.Gate.Notify = func(string) {}
 	}
@@ -134,7 +135,7 @@ func (r *run) rounds(ctx context.Context, record *Record) error {
 // work runs the agent once. Its failure is the round's ending, not an error.
 func (r *run) work(ctx context.Context, round *Round, request string) error {
 	dir := filepath.Join(r.Dir, round.Dir)
-	if err := store.WriteBytes(filepath.Join(dir, "prompt.md"), []byte(r.secrets.hide(r.instructions+"\n"+request))); err != nil {
+	if err := store.WriteBytes(filepath.Join(dir, "prompt.md"), []byte(r.secrets.Hide(r.instructions+"\n"+request))); err != nil {
 		return err
 	}
 	transcript, err := os.Create(filepath.Join(dir, TranscriptFile))
@@ -145,7 +146,7 @@ func (r *run) work(ctx context.Context, round *Round, request string) error {
 	task := Task{
 		Dir: r.judge.workspace.dir, LogDir: dir, Instructions: r.instructions, Request: request, Tools: r.judge.tools(), secrets: r.secrets,
 		Record: func(entry Entry) {
-			entry.Tool, entry.Text = r.secrets.hide(entry.Tool), r.secrets.hide(entry.Text)
+			entry.Tool, entry.Text = r.secrets.Hide(entry.Tool), r.secrets.Hide(entry.Text)
 			writeErr = cmp.Or(writeErr, json.NewEncoder(transcript).Encode(entry))
 		},
 	}
@@ -162,9 +163,9 @@ func (r *run) work(ctx context.Context, round *Round, request string) error {
 	case limited.Err() != nil:
 		round.Ending, round.Error = TimedOut, fmt.Sprintf("it was stopped after %v", r.Timeout)
 	case errors.Is(err, errLimit):
-		round.Ending, round.Error = AtLimit, r.secrets.hide(err.Error())
+		round.Ending, round.Error = AtLimit, r.secrets.Hide(err.Error())
 	case err != nil:
-		round.Ending, round.Error = Failed, r.secrets.hide(err.Error())
+		round.Ending, round.Error = Failed, r.secrets.Hide(err.Error())
 	default:
 		round.Ending = Done
 	}

@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"branchflip/internal/builder"
+	"branchflip/internal/sandbox"
 )
 
 // maxChangedBytes bounds the files that an agent adds or edits, together.
@@ -28,7 +29,7 @@ type workspace struct {
 	originals map[string]string // by ProjectDir and SourceDir
 	ignore    []string          // as in a recipe
 	before    map[string]fileState
-	secrets   secrets
+	secrets   sandbox.Secrets
 }
 
 type fileState struct {
@@ -129,7 +130,7 @@ func (w *workspace) changes() (changes []Change, err error) {
 		if room -= int64(len(data)); room < 0 {
 			return fmt.Errorf("with %s, the changed files exceed %d MiB: delete what the build does not need", name, maxChangedBytes>>20)
 		}
-		if w.secrets.in(name) || w.secrets.in(string(data)) {
+		if w.secrets.In(name) || w.secrets.In(string(data)) {
 			return fmt.Errorf("%s holds a key from the environment: take it out", name)
 		}
 		change := Change{Path: name, Kind: Added, content: data, mode: 0o666}
@@ -143,7 +144,7 @@ func (w *workspace) changes() (changes []Change, err error) {
 		return nil
 	})
 	if err != nil {
-		return nil, errors.New(w.secrets.hide(err.Error()))
+		return nil, errors.New(w.secrets.Hide(err.Error()))
 	}
 	for name := range missing {
 		changes = append(changes, Change{Path: name, Kind: Deleted})

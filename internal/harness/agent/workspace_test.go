@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"branchflip/internal/cctest"
+	"branchflip/internal/sandbox"
 )
 
 const testKey = "sk-test-0123456789abcdef"
@@ -38,7 +39,7 @@ func newWorkspace(t *testing.T) *workspace {
 	}
 	must(t, os.Symlink("lib.c", filepath.Join(source, "link")), os.Chmod(filepath.Join(source, "configure"), 0o555))
 	w := &workspace{
-		dir: t.TempDir(), originals: map[string]string{ProjectDir: project, SourceDir: source}, secrets: secrets{testKey},
+		dir: t.TempDir(), originals: map[string]string{ProjectDir: project, SourceDir: source}, secrets: sandbox.NewSecrets(testKey),
 		ignore: []string{"ignored"},
 	}
 	must(t, w.fill())
