@@ -4,19 +4,16 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"os"
 	"path/filepath"
 
 	"branchflip/datasets"
-	"branchflip/internal/cctest"
 	"branchflip/questions"
 	"branchflip/runner"
 )
 
 func ExampleExport() {
-	binary, remove := cctest.Sample() // any coverage binary
-	defer remove()
-
-	ctx := context.Background()
+	ctx, binary := context.Background(), os.Getenv("COVERAGE_BINARY")
 	target, err := runner.Open(ctx, runner.Config{Program: binary})
 	if err != nil {
 		log.Fatal(err)

@@ -3,16 +3,13 @@ package llvmcov_test
 import (
 	"fmt"
 	"log"
+	"os"
 
-	"branchflip/internal/cctest"
 	"branchflip/llvmcov"
 )
 
 func ExampleOpen() {
-	binary, remove := cctest.Sample() // any coverage binary
-	defer remove()
-
-	program, err := llvmcov.Open(binary)
+	program, err := llvmcov.Open(os.Getenv("COVERAGE_BINARY"))
 	if err != nil {
 		log.Fatal(err)
 	}

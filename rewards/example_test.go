@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"os"
 
-	"branchflip/internal/cctest"
 	"branchflip/questions"
 	"branchflip/rewards"
 	"branchflip/runner"
@@ -18,10 +18,7 @@ func ExampleExtract() {
 }
 
 func ExampleScore() {
-	binary, remove := cctest.Sample() // any coverage binary
-	defer remove()
-
-	ctx := context.Background()
+	ctx, binary := context.Background(), os.Getenv("COVERAGE_BINARY")
 	target, err := runner.Open(ctx, runner.Config{Program: binary})
 	if err != nil {
 		log.Fatal(err)

@@ -4,16 +4,13 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"os"
 
-	"branchflip/internal/cctest"
 	"branchflip/runner"
 )
 
 func ExampleTarget_Run() {
-	binary, remove := cctest.Sample() // any coverage binary
-	defer remove()
-
-	ctx := context.Background()
+	ctx, binary := context.Background(), os.Getenv("COVERAGE_BINARY")
 	target, err := runner.Open(ctx, runner.Config{Program: binary})
 	if err != nil {
 		log.Fatal(err)

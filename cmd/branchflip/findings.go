@@ -11,6 +11,7 @@ import (
 
 	"branchflip/internal/config"
 	"branchflip/internal/findings"
+	"branchflip/internal/store"
 	"branchflip/internal/triage"
 )
 
@@ -59,7 +60,7 @@ of an id, show that finding: its stack, its minimised input and the command that
 		return writeOutput(*output, func(w io.Writer) error {
 			switch {
 			case *asJSON || *format == "json":
-				return writeJSON(w, map[string]any{"version": findings.Version, "findings": findings.WithPaths(list)})
+				return store.EncodeJSON(w, map[string]any{"version": findings.Version, "findings": findings.WithPaths(list)})
 			case *format == "sarif":
 				return findings.WriteSARIF(w, list, listing.Repository)
 			case len(list) == 0:

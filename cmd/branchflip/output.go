@@ -2,7 +2,6 @@ package main
 
 import (
 	"bufio"
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -37,14 +36,7 @@ func printable(text string) string {
 	}, strings.ReplaceAll(text, "\r\n", "\n"))
 }
 
-func printJSON(value any) error { return writeJSON(os.Stdout, value) }
-
-func writeJSON(w io.Writer, value any) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
-}
+func printJSON(value any) error { return store.EncodeJSON(os.Stdout, value) }
 
 // writeOutput writes a whole file, or to standard output if path is "" or "-".
 func writeOutput(path string, write func(io.Writer) error) error {

@@ -1,11 +1,9 @@
 package main
 
 import (
-	"io"
-
 	"github.com/spf13/cobra"
 
-	"branchflip/questions"
+	"branchflip/internal/store"
 	"branchflip/rewards"
 )
 
@@ -34,7 +32,7 @@ func newRewardExplainCommand() *cobra.Command {
 			return err
 		}
 		defer func() { _ = in.Close() }()
-		data, err := io.ReadAll(io.LimitReader(in, questions.MaxLine))
+		data, err := store.ReadAll(in, *responsePath+*inputPath, 64, "an answer")
 		if err != nil {
 			return err
 		}
@@ -46,12 +44,8 @@ func newRewardExplainCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		defer book.close()
-		item, err := book.item(*id, response)
-		if err != nil {
-			return err
-		}
-		verdict, err := rewards.Score(cmd.Context(), item.Target, item.Truth, item.Response, *preset)
+		defer book.Close()
+		verdict, err := book.Score(cmd.Context(), *id, response, *preset)
 		if err != nil {
 			return err
 		}

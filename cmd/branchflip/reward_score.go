@@ -11,9 +11,8 @@ import (
 	"golang.org/x/term"
 
 	"branchflip/internal/project"
-	"branchflip/questions"
+	"branchflip/internal/scoring"
 	"branchflip/rewards"
-	"branchflip/runner"
 )
 
 // presetFlag is a --preset flag that checks its value.
@@ -33,76 +32,13 @@ func addPresetFlag(cmd *cobra.Command) *rewards.Preset {
 	return &p.Preset
 }
 
-// questionBook is a file of questions, with the targets that score them.
-type questionBook struct {
-	path    string
-	truths  map[string]*questions.Truth
-	targets map[string]*runner.Target // by the name in the questions
-	opened  []*runner.Target
-}
-
-// openBook reads questions and starts their targets. If only one target is
-// named, all questions go to it, whatever they call theirs.
-func openBook(ctx context.Context, path string, flags *project.Selection) (_ *questionBook, err error) {
-	named, err := flags.All()
-	if err != nil {
-		return nil, err
-	}
+func openBook(ctx context.Context, path string, targets *project.Selection) (*scoring.Book, error) {
 	in, err := openInput(path)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = in.Close() }()
-	book := &questionBook{path: path, truths: map[string]*questions.Truth{}, targets: map[string]*runner.Target{}}
-	for q, err := range questions.Read(in, path) {
-		if err == nil {
-			err = book.add(ctx, q, named, flags)
-		}
-		if err != nil {
-			book.close()
-			return nil, err
-		}
-	}
-	return book, nil
-}
-
-func (b *questionBook) add(ctx context.Context, q *questions.Question, named []project.Target, flags *project.Selection) error {
-	truth, err := questions.ParseTruth(q.GroundTruth)
-	if err != nil {
-		return fmt.Errorf("%s: question %s: %w", b.path, q.ID, err)
-	}
-	if b.truths[q.ID] = truth; b.targets[truth.Target] != nil {
-		return nil
-	}
-	if len(named) == 1 && len(b.opened) == 1 {
-		b.targets[truth.Target] = b.opened[0]
-		return nil
-	}
-	for _, target := range named {
-		if target.Name == truth.Target || len(named) == 1 {
-			opened, err := flags.Open(ctx, target)
-			if err == nil {
-				b.targets[truth.Target], b.opened = opened, append(b.opened, opened)
-			}
-			return err
-		}
-	}
-	return fmt.Errorf("%s: question %s is about the target %q, which is not among %q: add it to the config",
-		b.path, q.ID, truth.Target, project.TargetNames(named))
-}
-
-func (b *questionBook) item(id, response string) (rewards.Item, error) {
-	truth := b.truths[id]
-	if truth == nil {
-		return rewards.Item{}, fmt.Errorf("%s has no question with the id %q: pass the questions that were answered", b.path, id)
-	}
-	return rewards.Item{Target: b.targets[truth.Target], Truth: truth, Response: response}, nil
-}
-
-func (b *questionBook) close() {
-	for _, target := range b.opened {
-		target.Close()
-	}
+	return scoring.OpenBook(ctx, targets, in, path)
 }
 
 func newRewardScoreCommand() *cobra.Command {
@@ -130,25 +66,11 @@ func newRewardScoreCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		defer book.close()
-		items := func(yield func(rewards.Item, error) bool) {
-			for answer, err := range rewards.ReadAnswers(answers, *answersPath) {
-				var item rewards.Item
-				if err == nil {
-					item, err = book.item(answer.ID, *answer.Response)
-				}
-				if !yield(item, err) {
-					return
-				}
-			}
-		}
+		defer book.Close()
 		var bar progress
 		var totals rewards.Totals
-		out, showBar, goroutines := json.NewEncoder(os.Stdout), !term.IsTerminal(int(os.Stdout.Fd())), 1
-		for _, target := range book.opened {
-			goroutines = max(goroutines, target.Capacity())
-		}
-		err = rewards.ScoreAll(cmd.Context(), items, *preset, goroutines, func(v *rewards.Verdict) error {
+		out, showBar := json.NewEncoder(os.Stdout), !term.IsTerminal(int(os.Stdout.Fd()))
+		err = book.ScoreAll(cmd.Context(), answers, *answersPath, *preset, func(v *rewards.Verdict) error {
 			if totals.Add(v.Result); showBar {
 				bar.update("Scoring", totals.Answers, -1)
 			}

@@ -3,22 +3,17 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"branchflip/internal/project"
-	"branchflip/internal/store"
-	"branchflip/internal/triage"
+	"branchflip/internal/scoring"
 	"branchflip/rewards"
-	"branchflip/runner"
 )
-
-const tokenVariable = "BRANCHFLIP_TOKEN"
 
 func newRewardServeCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -31,31 +26,27 @@ func newRewardServeCommand() *cobra.Command {
   GET  /metrics   for Prometheus
 
 An address that is not loopback needs a bearer token, from $%s or --token-file.`,
-			rewards.MaxRequestItems, rewards.MaxRequestBytes>>20, tokenVariable),
+			rewards.MaxRequestItems, rewards.MaxRequestBytes>>20, scoring.TokenVariable),
 		Example: `  branchflip reward serve --config dataset/branchflip.yaml
   branchflip reward serve --listen :8642 --token-file token.txt`,
 		Args: cobra.NoArgs,
 	}
-	targets, preset, flags := addTargetFlags(cmd), addPresetFlag(cmd), cmd.Flags()
-	var options rewards.ServiceOptions
-	address := flags.String("listen", "127.0.0.1:8642", "`address` to listen on; port 0 is any free one")
-	tokenFile := flags.String("token-file", "", "`file` with the bearer token (default: $"+tokenVariable+")")
-	found := addFindingFlags(cmd)
+	server := scoring.Server{Targets: addTargetFlags(cmd), Findings: addFindingFlags(cmd)}
+	options, preset, flags := &server.Options, addPresetFlag(cmd), cmd.Flags()
+	flags.StringVar(&server.Address, "listen", "127.0.0.1:8642", "`address` to listen on; port 0 is any free one")
+	flags.StringVar(&server.TokenFile, "token-file", "", "`file` with the bearer token (default: $"+scoring.TokenVariable+")")
 	flags.Lookup("findings").Usage += "; empty saves none"
 	flags.IntVar(&options.CacheSize, "cache-size", rewards.DefaultCacheSize, "results to remember; 0 is none")
 	flags.IntVar(&options.MaxPending, "max-pending", rewards.DefaultMaxPending, "items in progress above which requests get status 429")
 	withStdin := flags.Bool("exit-with-stdin", false, "stop when standard input ends, so as not to outlive a parent")
 
-	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if options.CacheSize < 0 || options.MaxPending < 1 {
 			return usagef("--cache-size cannot be negative, and --max-pending must be at least 1")
 		}
 		options.Preset, options.CacheSize = *preset, cmp.Or(options.CacheSize, -1)
-		if options.Token, err = readToken(*tokenFile); err != nil {
-			return err
-		}
-		if found.Dir == "" && flags.Changed("findings") {
-			found = nil
+		if server.Findings.Dir == "" && flags.Changed("findings") {
+			server.Findings = nil
 		}
 		ctx, stop := context.WithCancel(cmd.Context())
 		defer stop()
@@ -65,60 +56,10 @@ An address that is not loopback needs a bearer token, from $%s or --token-file.`
 				stop()
 			}()
 		}
-		return serveRewards(ctx, *address, targets, found, options)
+		return server.Run(ctx, func(targets []string, address net.Addr) {
+			notef("Scoring answers for %s", strings.Join(targets, ", "))
+			printf("http://%s\n", address)
+		})
 	}
 	return cmd
-}
-
-func serveRewards(ctx context.Context, address string, flags *project.Selection, found *triage.Session, options rewards.ServiceOptions) error {
-	named, err := flags.All()
-	if err != nil {
-		return err
-	}
-	listener, err := options.Listen(address)
-	if errors.Is(err, rewards.ErrTokenNeeded) {
-		return usagef("%w: set $%s or pass --token-file", err, tokenVariable)
-	} else if err != nil {
-		return err
-	}
-	defer func() { _ = listener.Close() }()
-	var opened []*runner.Target
-	for _, target := range named {
-		t, err := flags.Open(ctx, target)
-		if err != nil {
-			return err
-		}
-		defer t.Close()
-		opened = append(opened, t)
-	}
-	if found != nil {
-		saver, err := found.NewSaver(ctx, flags, named, opened)
-		if err != nil {
-			return err
-		}
-		defer saver.Close()
-		options.OnCrash = saver.Save
-	}
-	service, err := rewards.NewService(opened, options)
-	if err != nil {
-		return err
-	}
-	notef("Scoring answers for %s", strings.Join(project.TargetNames(named), ", "))
-	printf("http://%s\n", listener.Addr())
-	return service.Serve(ctx, listener)
-}
-
-func readToken(path string) (string, error) {
-	if path == "" {
-		return strings.TrimSpace(os.Getenv(tokenVariable)), nil
-	}
-	text, err := store.Read(path, 1, "a token")
-	if err != nil {
-		return "", err
-	}
-	words := strings.Fields(strings.TrimPrefix(string(text), "\ufeff"))
-	if len(words) != 1 {
-		return "", fmt.Errorf("%s must hold one token and nothing else; make one with: openssl rand -hex 32", path)
-	}
-	return words[0], nil
 }

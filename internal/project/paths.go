@@ -39,6 +39,8 @@ func (r *resolver) expand(text string) string {
 		value, set := os.LookupEnv(name)
 		if name == "$" {
 			return "$"
+		} else if name == "BRANCHFLIP_BUNDLE" && !set { // how an exported dataset names its own directory
+			return r.dir
 		} else if !set && r.err == nil {
 			r.err = fmt.Errorf("uses $%s, which is not set: set it, or write $$ for a dollar sign", name)
 		}

@@ -1,0 +1,9 @@
+package datasets
+
+import (
+	"testing"
+
+	"branchflip/internal/cctest"
+)
+
+func TestMain(m *testing.M) { cctest.RunWithSample(m) }

@@ -1,0 +1,9 @@
+package runner
+
+import (
+	"testing"
+
+	"branchflip/internal/cctest"
+)
+
+func TestMain(m *testing.M) { cctest.RunWithSample(m) }
