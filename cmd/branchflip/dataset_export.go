@@ -82,7 +82,7 @@ func newDatasetExportCommand() *cobra.Command {
 				defer release()
 				sources = append(sources, source)
 			}
-			options.Questions = questionOptions.record()
+			options.Questions = questionOptions.Record()
 		}
 		if options.Questions["difficulty_filter"] = attempts != nil; attempts != nil {
 			if err := dropExtremes(sources, attempts, *evalDir); err != nil {
@@ -102,13 +102,13 @@ func newDatasetExportCommand() *cobra.Command {
 	return cmd
 }
 
-func buildSource(ctx context.Context, flags *project.Selection, options *questionFlags, target project.Target) (_ datasets.Source, release func(), _ error) {
+func buildSource(ctx context.Context, flags *project.Selection, options *project.QuestionMaker, target project.Target) (_ datasets.Source, release func(), _ error) {
 	opened, err := flags.Open(ctx, target)
 	if err != nil {
 		return datasets.Source{}, nil, err
 	}
 	defer opened.Close()
-	set, err := options.build(ctx, opened, target)
+	set, err := options.Make(ctx, opened, target)
 	if err != nil {
 		return datasets.Source{}, nil, err
 	}

@@ -67,10 +67,8 @@ func runDemo(ctx context.Context, dir string, flags *project.Selection) error {
 		return err
 	}
 	defer opened.Close()
-	options := &questionFlags{Options: questions.Options{
-		MaxSeeds: -1, MaxPromptTokens: questions.DefaultMaxPromptTokens, MaxPerFunction: questions.DefaultMaxPerFunction,
-	}}
-	set, err := options.build(ctx, opened, target)
+	options := addQuestionFlags(&cobra.Command{}) // with their defaults
+	set, err := options.Make(ctx, opened, target)
 	if err != nil {
 		return err
 	}
@@ -90,7 +88,7 @@ func runDemo(ctx context.Context, dir string, flags *project.Selection) error {
 	printf("\n== A dataset for training (branchflip dataset export)\n")
 	out, source := filepath.Join(dir, "dataset"), datasets.Source{Target: opened.Config(), Questions: set.All(), Report: set.Report}
 	manifest, err := datasets.Export(ctx, out, []datasets.Source{source},
-		datasets.Options{TestFraction: defaultTestFraction, Questions: options.record(), Generator: version.Generator})
+		datasets.Options{TestFraction: defaultTestFraction, Questions: options.Record(), Generator: version.Generator})
 	if err != nil {
 		return err
 	}

@@ -20,7 +20,7 @@ import (
 // evalInputs find the questions of an evaluation, and start their targets.
 type evalInputs struct {
 	targets              *project.Selection
-	making               *questionFlags
+	making               *project.QuestionMaker
 	file, dataset, split string
 	pick                 int
 
@@ -134,7 +134,7 @@ func (in *evalInputs) questions(ctx context.Context) (_ evaluation.Source, err e
 		if err != nil {
 			return nil, err
 		}
-		set, err := in.making.build(ctx, opened, target)
+		set, err := in.making.Make(ctx, opened, target)
 		if err != nil {
 			return nil, err
 		}

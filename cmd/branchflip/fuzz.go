@@ -118,7 +118,7 @@ func (f *fuzzFlags) check() error {
 		return usageError{Err: err}
 	}
 	var err error
-	c.Questions.Template, err = readTemplate(f.templatePath)
+	c.Questions.Template, err = project.ReadTemplate(f.templatePath)
 	return err
 }
 

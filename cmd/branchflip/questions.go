@@ -1,9 +1,7 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -14,70 +12,25 @@ import (
 	"github.com/spf13/cobra"
 
 	"branchflip/internal/project"
-	"branchflip/internal/store"
 	"branchflip/questions"
 	"branchflip/runner"
 )
 
-// questionFlags say how questions are made.
-type questionFlags struct {
-	questions.Options
-	templatePath string
-}
-
-func addQuestionFlags(cmd *cobra.Command) *questionFlags {
-	q, flags := &questionFlags{}, cmd.Flags()
+// addQuestionFlags adds the flags that say how questions are made.
+func addQuestionFlags(cmd *cobra.Command) *project.QuestionMaker {
+	q, flags, bar := &project.QuestionMaker{}, cmd.Flags(), &progress{}
+	q.Progress, q.Done = bar.update, func(target string, set *questions.Set) {
+		if bar.clear(); set != nil {
+			noteReport(target, set.Report)
+		}
+	}
 	flags.IntVar(&q.MaxSeeds, "max-seeds", -1, "use a sample of this many seeds; -1 is all")
 	flags.IntVar(&q.Limit, "limit", 0, "keep only this many of a target's best questions")
 	flags.BoolVar(&q.All, "all", false, "keep the questions that junk flips or that no input can steer")
 	flags.IntVar(&q.MaxPromptTokens, "max-prompt-tokens", questions.DefaultMaxPromptTokens, "token budget of a prompt")
 	flags.IntVar(&q.MaxPerFunction, "max-per-function", questions.DefaultMaxPerFunction, "most questions about one function; -1 is no limit")
-	flags.StringVar(&q.templatePath, "template", "", "prompt template `file` (see questions --print-template)")
+	flags.StringVar(&q.TemplatePath, "template", "", "prompt template `file` (see questions --print-template)")
 	return q
-}
-
-// readTemplate returns "", which stands for the built-in template, only if path is "".
-func readTemplate(path string) (string, error) {
-	if path == "" {
-		return "", nil
-	}
-	text, err := store.Read(path, 1, "a template")
-	return cmp.Or(string(text), " "), err
-}
-
-// build makes a target's questions, and reports on them on standard error.
-func (q *questionFlags) build(ctx context.Context, opened *runner.Target, target project.Target) (*questions.Set, error) {
-	if q.MaxPromptTokens < 0 || q.Limit < 0 {
-		return nil, usagef("--limit and --max-prompt-tokens cannot be negative")
-	}
-	var err error
-	if q.Template, err = readTemplate(q.templatePath); err != nil {
-		return nil, err
-	}
-	corpus, err := questions.OpenCorpus(target.Corpus...)
-	if err != nil {
-		return nil, err
-	}
-	defer corpus.Close()
-	var bar progress
-	options := q.Options
-	options.Sources, options.Progress = target.Sources(), bar.update
-	set, err := questions.Build(ctx, opened, corpus.Seeds, options)
-	if bar.clear(); errors.Is(err, questions.ErrTemplate) {
-		return nil, fmt.Errorf("%s: %w", q.templatePath, err)
-	} else if err != nil {
-		return nil, err
-	}
-	noteReport(target.Name, set.Report)
-	return set, nil
-}
-
-// record returns the options for a manifest.
-func (q *questionFlags) record() map[string]any {
-	return map[string]any{
-		"max_seeds": q.MaxSeeds, "limit": q.Limit, "all": q.All, "max_prompt_tokens": q.MaxPromptTokens, "max_per_function": q.MaxPerFunction,
-		"template_sha256": fmt.Sprintf("%x", sha256.Sum256([]byte(cmp.Or(q.Template, questions.DefaultTemplate)))),
-	}
 }
 
 func noteReport(name string, r questions.Report) {
@@ -126,24 +79,12 @@ func newQuestionsCommand() *cobra.Command {
 		if *asJSON && (*output == "" || *output == "-") {
 			return usagef("--json prints to standard output, so the questions need -o FILE")
 		}
-		target, err := targets.One()
-		if err != nil {
-			return err
-		}
-		opened, err := targets.Open(cmd.Context(), target)
-		if err != nil {
-			return err
-		}
-		defer opened.Close()
-		set, err := options.build(cmd.Context(), opened, target)
-		if err != nil {
-			return err
-		}
-		defer set.Close()
-		if err := writeQuestions(cmd.Context(), *output, set); err != nil || !*asJSON {
-			return err
-		}
-		return printJSON(set.Report)
+		return options.With(cmd.Context(), targets, func(_ *runner.Target, set *questions.Set) error {
+			if err := writeQuestions(cmd.Context(), *output, set); err != nil || !*asJSON {
+				return err
+			}
+			return printJSON(set.Report)
+		})
 	}
 	return cmd
 }

@@ -30,21 +30,9 @@ is "Reward test correct" only if every reply got its due and some inversion was 
 	asJSON := cmd.Flags().Bool("json", false, "print the checks as JSON")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		target, err := targets.One()
-		if err != nil {
-			return err
-		}
-		opened, err := targets.Open(cmd.Context(), target)
-		if err != nil {
-			return err
-		}
-		defer opened.Close()
-		set, err := options.build(cmd.Context(), opened, target)
-		if err != nil {
-			return err
-		}
-		defer set.Close()
-		return testRewards(cmd.Context(), opened, set, *preset, *sample, *asJSON)
+		return options.With(cmd.Context(), targets, func(opened *runner.Target, set *questions.Set) error {
+			return testRewards(cmd.Context(), opened, set, *preset, *sample, *asJSON)
+		})
 	}
 	return cmd
 }
