@@ -96,10 +96,8 @@ func (g *Gate) linkable(ctx context.Context, f builder.Fuzzer, symbols []string,
 
 func (g *Gate) newNode(f *llvmcov.Function, file string, texts sourceTexts) *node {
 	body := f.Body()
-	n := &node{symbol: f.Symbol(), name: benchmark.Function{Name: f.Symbol()}.SourceName(), file: file, line: body.Start.Line, static: f.Symbol() != f.Name}
-	if at := strings.LastIndex(n.name, "::"); at >= 0 {
-		n.scope, n.name = n.name[:at], n.name[at+2:]
-	}
+	n := &node{symbol: f.Symbol(), file: file, line: body.Start.Line, static: f.Symbol() != f.Name}
+	n.scope, n.name = ctext.SplitName(benchmark.Function{Name: f.Symbol()}.SourceName())
 	for number := range covreport.LineCounts(f, nil) {
 		n.uncovered, n.ran = n.uncovered+1, n.ran || g.baseline.covered[line{file, number}]
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/goccy/go-yaml"
 
 	"branchflip/internal/config"
+	"branchflip/internal/ctext"
 	"branchflip/internal/store"
 )
 
@@ -162,7 +163,7 @@ func (f *File) complete() error {
 	}
 	for i := range f.Functions {
 		function := &f.Functions[i]
-		function.Name = cmp.Or(function.Name, nameIn(function.Signature))
+		function.Name = cmp.Or(function.Name, ctext.ParseSignature(function.Signature, "").Name)
 		// Early sets lost some names, as in "void ns::(int)". The file's other functions are of use.
 		if function.Name == "" && strings.Contains(function.Signature, "::") {
 			function.Name = function.Signature

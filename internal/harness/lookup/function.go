@@ -29,14 +29,14 @@ type Function struct {
 
 // Function looks up a function by its qualified name. The signature chooses among overloads.
 func (t *Tree) Function(ctx context.Context, name, signature string) Function {
-	scope, short := splitName(name)
+	scope, short := ctext.SplitName(name)
 	word := strings.TrimPrefix(short, "~")
 	if operatorName.MatchString(short) {
 		word = "operator"
 	}
 	files := t.search(ctx, t.paths, word)
 	namesakes := symbols(files, func(s *symbol) bool { return s.kind == function && s.name == short })
-	wanted := parameters(signature, word)
+	wanted := slices.DeleteFunc(ctext.ParseSignature(signature, "").Params, func(p string) bool { return p == "void" || strings.HasSuffix(p, "this") })
 	fit := func(s *symbol) int {
 		if (s.scope == "") != (scope == "") {
 			return s.resemblance(wanted) - 50
@@ -146,31 +146,6 @@ func (s *symbol) in(scope string) bool {
 	return s.scope == "" || strings.HasSuffix("::"+s.scope, "::"+scope) || strings.HasSuffix("::"+scope, "::"+s.scope)
 }
 
-// parameters returns the types that a signature lists after a word.
-func parameters(signature, word string) (types []string) {
-	_, rest, _ := strings.Cut(strings.Replace(signature, "operator()", "operator", 1), word+"(")
-	if rest == "" {
-		_, rest, _ = strings.Cut(signature, "(")
-	}
-	depth, start := 0, 0
-	for i, c := range rest {
-		switch {
-		case c == '(' || c == '<':
-			depth++
-		case depth > 0 && (c == ')' || c == '>'):
-			depth--
-		case depth == 0 && (c == ',' || c == ')'):
-			if typ := strings.TrimSpace(rest[start:i]); typ != "" && typ != "void" && !strings.HasSuffix(typ, "this") {
-				types = append(types, typ)
-			}
-			if start = i + 1; c == ')' {
-				return types
-			}
-		}
-	}
-	return types
-}
-
 // resemblance scores how well a function's parameters match some types.
 func (s *symbol) resemblance(types []string) (score int) {
 	if len(types) == len(s.params) {
@@ -270,7 +245,7 @@ func callers(files []*file, target, definition *symbol, namesakes []*symbol) (ex
 
 // callsOther reports whether a call in a function is to another class's method of the same name.
 func (s *symbol) callsOther(c callSite, target *symbol, namesakes []*symbol) bool {
-	_, class := splitName(s.scope)
+	_, class := ctext.SplitName(s.scope)
 	if c.receiver != "" && c.receiver != "this" {
 		declaration := regexp.MustCompile(`(\w+)[\s*&]+` + c.receiver + `\s*[;=({,)]`)
 		if all := declaration.FindAllSubmatch(s.file.code[s.lo:c.lo], -1); all != nil {

@@ -112,7 +112,7 @@ func (f *file) add(n *sitter.Node, at place, kind kind, name string) *symbol {
 	if parent := n.Parent(); parent != nil && parent.Type() == "template_declaration" {
 		s.lo = int(parent.StartByte())
 	}
-	s.scope, s.name = splitName(at.scope + "::" + name)
+	s.scope, s.name = ctext.SplitName(at.scope + "::" + name)
 	f.symbols = append(f.symbols, s)
 	return s
 }
@@ -248,19 +248,4 @@ func (f *file) addType(n *sitter.Node, at place) {
 		}
 		s.public = append(s.public, text)
 	}
-}
-
-var templateArguments = regexp.MustCompile(`<[^<>]*>`)
-
-// splitName returns the scope and the last part of a qualified name, without template arguments.
-func splitName(qualified string) (scope, name string) {
-	scope, operator, isOperator := strings.Cut("::"+strings.ReplaceAll(qualified, " ", ""), "::operator")
-	for range 8 {
-		scope = templateArguments.ReplaceAllString(scope, "")
-	}
-	if name = "operator" + operator; !isOperator {
-		at := strings.LastIndex(scope, "::")
-		scope, name = scope[:max(at, 0)], scope[at+2:]
-	}
-	return strings.Trim(scope, ":"), name
 }

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"branchflip/internal/ctext"
 )
 
 var (
@@ -52,7 +54,7 @@ func (t *Tree) typesOf(ctx context.Context, f *symbol, scope string) (types []Ex
 			}
 		}
 	}
-	_, class := splitName(scope)
+	_, class := ctext.SplitName(scope)
 	show(class+" "+f.parameterTypes()+" "+f.returns, f.file)
 
 	var related []*symbol
@@ -118,7 +120,7 @@ func (t *Tree) provider(ctx context.Context, class, f *symbol) string {
 		return subclasses[0].name
 	}
 	if maker := find(t.lifecycle(ctx, class, f), func(m *symbol) bool { return m.member && !m.in(class.name) }); maker != nil {
-		_, owner := splitName(maker.scope)
+		_, owner := ctext.SplitName(maker.scope)
 		return owner
 	}
 	return ""
@@ -213,7 +215,7 @@ func (t *Tree) lifecycle(ctx context.Context, typ, except *symbol) []*symbol {
 // Declarations returns what the headers declare under a name: functions, types and macros.
 func (t *Tree) Declarations(ctx context.Context, name string) (excerpts []Excerpt) {
 	const most = 4
-	if _, name = splitName(name); standardWord.MatchString(name) {
+	if _, name = ctext.SplitName(name); standardWord.MatchString(name) {
 		return nil
 	}
 	found := symbols(t.search(ctx, t.headers, name), func(s *symbol) bool { return s.name == name })
