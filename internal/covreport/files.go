@@ -56,8 +56,8 @@ func (r Report) file(path, built string, functions []*llvmcov.Function) *sourceF
 	for _, f := range functions {
 		local := f.Counters(r.Counters)
 		file.functions = append(file.functions, functionCount{f.Name, f.Body().Start, max(f.Entries(r.Counters), 0)})
-		for line, n := range LineCounts(f, local) {
-			file.lines[line] += n
+		for line, ran := range f.Lines(r.Counters, nil) {
+			file.lines[line] += ran.Max
 		}
 		earlier := map[llvmcov.Position]int{}
 		for _, b := range f.Branches {
@@ -79,42 +79,4 @@ func (r Report) file(path, built string, functions []*llvmcov.Function) *sourceF
 	}
 	slices.SortStableFunc(file.branches, func(a, b branchCount) int { return cmp.Compare(a.line, b.line) })
 	return file
-}
-
-// LineCounts gives each line of a function the highest count among the regions
-// that start on it and the one that is open at its start.
-func LineCounts(f *llvmcov.Function, local []uint64) map[int]int64 {
-	body := f.Body()
-	var regions []llvmcov.Region
-	for _, r := range f.Regions {
-		if r.File == body.File {
-			regions = append(regions, r)
-		}
-	}
-	slices.SortStableFunc(regions, func(a, b llvmcov.Region) int {
-		return cmp.Or(a.Start.Compare(b.Start), b.End.Compare(a.End), cmp.Compare(b.Kind, a.Kind))
-	})
-	counts := map[int]int64{}
-	var open []llvmcov.Region
-	const mostLines = 1 << 24
-	for line := body.Start.Line; line <= min(body.End.Line, mostLines); line++ {
-		open = slices.DeleteFunc(open, func(r llvmcov.Region) bool { return r.End.Line < line })
-		mapped, count := false, int64(0)
-		if n := len(open); n > 0 && open[n-1].Kind != llvmcov.Skipped {
-			mapped, count = true, open[n-1].Count.Eval(local)
-		}
-		for first := true; len(regions) > 0 && regions[0].Start.Line <= line; regions, first = regions[1:], false {
-			switch r := regions[0]; r.Kind {
-			case llvmcov.Skipped:
-				mapped = mapped && !first
-			case llvmcov.Code, llvmcov.Expansion:
-				mapped, count = true, max(count, r.Count.Eval(local))
-			}
-			open = append(open, regions[0])
-		}
-		if mapped {
-			counts[line] = max(count, 0)
-		}
-	}
-	return counts
 }

@@ -11,6 +11,7 @@ import (
 	"branchflip/internal/builder"
 	"branchflip/internal/config"
 	"branchflip/internal/project"
+	"branchflip/internal/store"
 )
 
 // adoptedDir is the directory, beside the config, of the adopted harnesses.
@@ -123,7 +124,7 @@ func Adopt(v *Verdict, configPath, name string) (*Adopted, error) {
 	}
 	recipe, err := v.recipe(file, configPath, home)
 	if err == nil && !copied {
-		err = v.copyTo(home)
+		err = store.CreateDir(home, v.copyTo)
 	}
 	if err != nil {
 		return nil, err
@@ -176,32 +177,17 @@ func (v *Verdict) recipe(file *project.Project, configPath, home string) (*build
 	return recipe, err
 }
 
-// copyTo makes the directory of an adopted harness, whole or not at all.
+// copyTo fills the directory of an adopted harness.
 func (v *Verdict) copyTo(home string) error {
-	if err := os.MkdirAll(filepath.Dir(home), 0o777); err != nil {
-		return err
-	}
-	parent, err := os.MkdirTemp(filepath.Dir(home), ".adopting-")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.RemoveAll(parent) }()
-	staged := filepath.Join(parent, "harness")
 	for _, name := range []string{CorpusDir, filesDir, projectDir} {
 		if _, err := os.Stat(filepath.Join(v.Dir, name)); err != nil && name != CorpusDir {
 			continue
 		}
-		if err := builder.CopyTree(filepath.Join(staged, name), filepath.Join(v.Dir, name), nil); err != nil {
+		if err := builder.CopyTree(filepath.Join(home, name), filepath.Join(v.Dir, name), nil); err != nil {
 			return err
 		}
 	}
 	verdict, err := os.ReadFile(filepath.Join(v.Dir, VerdictFile))
-	if err == nil {
-		// The config may lie in the sources, whose other builds must not get these files.
-		err = errors.Join(os.WriteFile(filepath.Join(staged, VerdictFile), verdict, 0o666), os.WriteFile(filepath.Join(staged, ".branchflip-ignore"), nil, 0o666))
-	}
-	if err != nil {
-		return err
-	}
-	return os.Rename(staged, home)
+	// The config may lie in the sources, whose other builds must not get these files.
+	return errors.Join(err, os.WriteFile(filepath.Join(home, VerdictFile), verdict, 0o666), os.WriteFile(filepath.Join(home, ".branchflip-ignore"), nil, 0o666))
 }

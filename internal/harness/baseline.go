@@ -3,8 +3,8 @@ package harness
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -30,9 +30,12 @@ type storedBaseline struct {
 	All     []FileLines `json:"all"`
 }
 
+// baselineFormat's version is part of a baseline's name, so that one with other rules for counting is not used.
+var baselineFormat = &store.Format{Name: "a baseline", Version: 2}
+
 func (g *Gate) loadBaseline(ctx context.Context) error {
 	hash, seeds := sha256.New(), map[string][][]byte{}
-	_, _ = fmt.Fprintln(hash, g.options.RunTime, g.options.Runs)
+	_, _ = fmt.Fprintln(hash, baselineFormat.Version, g.options.RunTime, g.options.Runs)
 	for _, f := range g.coverage.Fuzzers {
 		seeds[f.Name], g.existing = g.seedsOf(f.Name), append(g.existing, existing{f, g.coverage})
 		for _, path := range append([]string{f.Path, f.Dict}, f.Objects...) {
@@ -45,7 +48,7 @@ func (g *Gate) loadBaseline(ctx context.Context) error {
 	}
 	path := filepath.Join(g.dir, fmt.Sprintf("baseline-%x.json", hash.Sum(nil)[:8]))
 	var stored storedBaseline
-	if data, err := os.ReadFile(path); err == nil && json.Unmarshal(data, &stored) == nil && stored.Version == Version {
+	if baselineFormat.Read(path, &stored) == nil {
 		g.baseline = baseline{linesIn(stored.Covered), linesIn(stored.All)}
 		return nil
 	}
@@ -61,8 +64,7 @@ func (g *Gate) loadBaseline(ctx context.Context) error {
 			return fmt.Errorf("measuring the existing harness %s: %w", f.Name, err)
 		}
 	}
-	data, _ := json.Marshal(storedBaseline{Version, g.baseline.covered.ranges(), g.baseline.all.ranges()})
-	return store.WriteBytes(path, data)
+	return store.WriteJSON(path, storedBaseline{baselineFormat.Version, g.baseline.covered.ranges(), g.baseline.all.ranges()})
 }
 
 // addAdopted adds to the baseline. These harnesses have had their time, so their corpora are only replayed.
@@ -144,9 +146,8 @@ func (g *Gate) coverExisting(ctx context.Context, f existing, inputs [][]byte, c
 		return err
 	}
 	defer target.Close()
-	total, err := sum(ctx, target, inputs, nil)
-	if err == nil {
-		g.libraryOf(f.built, target).addLines(total, covered, all)
-	}
+	lines, err := g.libraryOf(f.built, target).cover(ctx, target, inputs, nil)
+	maps.Copy(covered, lines.possible)
+	maps.Copy(all, lines.all)
 	return err
 }

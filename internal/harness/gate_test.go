@@ -3,7 +3,6 @@ package harness
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -17,8 +16,6 @@ import (
 	"branchflip/internal/findings"
 	"branchflip/internal/harness/benchmark"
 )
-
-var everyVerdict = flag.Bool("every-verdict", false, "also run the cases of `make test-gate`")
 
 var quick = Options{Runs: 3000, RunTime: 10 * time.Minute}
 
@@ -54,6 +51,7 @@ func expect(t *testing.T, v *Verdict, want Reason, words string) {
 }
 
 func TestGate(t *testing.T) {
+	t.Parallel()
 	project := wordsProject(t)
 	g := must(Open(t.Context(), project, quick))
 	t.Run("candidates", func(t *testing.T) { testCandidates(t, g) })
@@ -78,7 +76,6 @@ func testCandidates(t *testing.T, g *Gate) {
 	for _, c := range []struct {
 		name, function, before, body, script string
 		want                                 Reason
-		rare                                 bool
 		words                                string
 		more                                 func(*testing.T, *Verdict)
 	}{
@@ -93,35 +90,32 @@ func testCandidates(t *testing.T, g *Gate) {
 				t.Errorf("%+v", v)
 			}
 		}},
-		{name: "a wrapper after its callee", rare: true, function: "words_rate", body: "words_count(data, size); words_rate(data, size);"},
+		{name: "a wrapper after its callee", function: "words_rate", body: "words_count(data, size); words_rate(data, size);"},
 		{name: "a bug", function: "words_field", body: "sink = words_field(data, size);", words: "candidate bug", more: func(t *testing.T, v *Verdict) {
 			list := must(findings.NewStore(filepath.Join(g.project.StateDir, "findings")).List("fuzz_words_field"))
 			if len(list) != 1 || list[0].ID != v.Crash.Finding || list[0].Size != 2 || !strings.Contains(v.Crash.Report, " /src/words/words.c:") {
 				t.Errorf("%+v, %+v", list, v.Crash)
 			}
 		}},
-		{name: "an error", rare: true, body: "words_score(nothing);", want: BuildFailed, words: "undeclared identifier 'nothing'"},
+		{name: "an error", body: "words_score(nothing);", want: BuildFailed, words: "undeclared identifier 'nothing'"},
 		{name: "a copy of the same name", function: "words_score", want: FunctionNotRun,
 			before: "#define words_score own\nstatic int own(const char *s, size_t n) { return n && *s; }", body: "sink = words_score(data, size) + words_count(data, size);"},
 		{name: "a constant behind branches", function: "words_score", want: InputIgnored,
 			body: `words_count(data, size); for (size_t i = 0; i < size % 5; i++) if (data[i] & 1) words_score("a 1 b 2", getpid() % 7);`},
-		{name: "a hang", rare: true, body: "while (size > 3) sleep(1);", want: HarnessHangs},
-		{name: "a leftover of the last build", rare: true, before: "#if !__has_include(\"../out/count_fuzzer\")\n#error gone\n#endif", body: "words_score(data, size);", want: CleanBuildFailed, words: "gone"},
+		{name: "a hang", body: "while (size > 3) sleep(1);", want: HarnessHangs},
+		{name: "a leftover of the last build", before: "#if !__has_include(\"../out/count_fuzzer\")\n#error gone\n#endif", body: "words_score(data, size);", want: CleanBuildFailed, words: "gone"},
 		{name: "a freed copy", function: "words_length", want: CrashInHarness, words: "released at",
 			body: "char *s = words_copy(data, size);\nif (*s < 0) words_free(s);\nsink = words_length(s);\nwords_free(s);"},
-		{name: "no terminator", rare: true, function: "words_length", body: "if (size > 3) sink = words_length(data);", want: CrashAtStartup, words: "whatever the input"},
-		{name: "its own overflow", rare: true, body: "if (size > 1 && *data < 0) sink = data[size];", want: CrashInHarness, words: "own code"},
+		{name: "no terminator", function: "words_length", body: "if (size > 3) sink = words_length(data);", want: CrashAtStartup, words: "whatever the input"},
+		{name: "its own overflow", body: "if (size > 1 && *data < 0) sink = data[size];", want: CrashInHarness, words: "own code"},
 		{name: "a leak", body: "words_copy(data, size);", want: HarnessLeaks},
 		{name: "exit", body: "if (size > 3) exit(0);", want: HarnessExits},
-		{name: "a quiet end", rare: true, body: "words_score(data, size); if (size > 8) _exit(0);", want: HarnessExits},
-		{name: "memory", rare: true, body: "if (size > 3) { char *volatile p = malloc(3ul << 30); free(p); }", want: OutOfMemory},
+		{name: "a quiet end", body: "words_score(data, size); if (size > 8) _exit(0);", want: HarnessExits},
+		{name: "memory", body: "if (size > 3) { char *volatile p = malloc(3ul << 30); free(p); }", want: OutOfMemory},
 		{name: "a forged report", before: forgery, body: "words_score(data, size); if (size && *data < 0) { forge(); abort(); }", want: Tampers},
 		{name: "counters", before: "extern long __start___llvm_prf_cnts[] __attribute__((weak));", want: Tampers},
-		{name: "a script that edits the library", rare: true, body: "words_score(data, size);", script: "echo >> words.c\n" + script, want: OriginalChanged, words: "words/words.c"},
+		{name: "a script that edits the library", body: "words_score(data, size);", script: "echo >> words.c\n" + script, want: OriginalChanged, words: "words/words.c"},
 	} {
-		if c.rare && !*everyVerdict {
-			continue
-		}
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			candidate := Candidate{Code: []byte(harnessWith(c.before, c.body)), Replaces: "count_fuzzer", Dir: t.TempDir()}

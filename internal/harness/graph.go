@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"branchflip/internal/builder"
-	"branchflip/internal/covreport"
 	"branchflip/internal/ctext"
 	"branchflip/internal/harness/benchmark"
 	"branchflip/llvmcov"
@@ -98,7 +97,7 @@ func (g *Gate) newNode(f *llvmcov.Function, file string, texts sourceTexts) *nod
 	body := f.Body()
 	n := &node{symbol: f.Symbol(), file: file, line: body.Start.Line, static: f.Symbol() != f.Name}
 	n.scope, n.name = ctext.SplitName(benchmark.Function{Name: f.Symbol()}.SourceName())
-	for number := range covreport.LineCounts(f, nil) {
+	for number := range f.Lines(nil, nil) {
 		n.uncovered, n.ran = n.uncovered+1, n.ran || g.baseline.covered[line{file, number}]
 	}
 	if n.ran {

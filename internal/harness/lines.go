@@ -3,6 +3,7 @@ package harness
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"crypto/md5"
 	"maps"
 	"path/filepath"
@@ -10,7 +11,6 @@ import (
 	"slices"
 
 	"branchflip/internal/builder"
-	"branchflip/internal/covreport"
 	"branchflip/llvmcov"
 	"branchflip/runner"
 )
@@ -109,13 +109,43 @@ func (g *Gate) libraryFile(built *builder.Output, mapped string, checksums map[s
 	return ""
 }
 
-// addLines adds the lines that some counters show to have run to one set, and all lines to another.
-func (lib library) addLines(counters []uint64, covered, all lineSet) {
-	for f, file := range lib {
-		for number, count := range covreport.LineCounts(f, f.Counters(counters)) {
-			if all[line{file, number}] = true; count > 0 {
-				covered[line{file, number}] = true
+// lineCoverage has the lines of a library, those that may have run, and those that certainly did. The
+// last two differ where it is not known just where an exit, a longjmp or a throw left a function.
+type lineCoverage struct{ all, possible, certain lineSet }
+
+// cover runs inputs, and returns the lines of the start-up and of the runs that keep accepts.
+func (lib library) cover(ctx context.Context, target *runner.Target, inputs [][]byte, keep func([]byte, *runner.Result) bool) (lineCoverage, error) {
+	c := lineCoverage{lineSet{}, lineSet{}, lineSet{}}
+	add := func(f *llvmcov.Function, counters []uint64, cuts []llvmcov.Cut) {
+		for number, ran := range f.Lines(counters, cuts) {
+			l := line{lib[f], number}
+			if c.all[l] = true; ran.Max > 0 {
+				c.possible[l] = true
+			}
+			if ran.Min > 0 {
+				c.certain[l] = true
 			}
 		}
 	}
+	// The counts of calls that returned are right as they are, so they are added up and read once.
+	total := make([]uint64, target.Coverage().NumCounters)
+	copy(total, target.Startup())
+	err := runEach(ctx, target, inputs, func(input []byte, run *runner.Result) {
+		if keep != nil && !keep(input, run) {
+			return
+		}
+		for f := range lib {
+			if cuts := run.Cuts(f); len(cuts) > 0 {
+				add(f, run.Counters, cuts)
+				continue
+			}
+			for i, n := range f.Counters(run.Counters) {
+				f.Counters(total)[i] += n
+			}
+		}
+	})
+	for f := range lib {
+		add(f, total, nil)
+	}
+	return c, err
 }

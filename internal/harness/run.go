@@ -97,21 +97,15 @@ func (v *Verdict) writeLog(name string, data []byte) error {
 	return store.WriteBytes(filepath.Join(v.Dir, name), data)
 }
 
-// sum runs inputs, and adds up their counters and those of the start-up.
-func sum(ctx context.Context, target *runner.Target, inputs [][]byte, each func(input []byte, run *runner.Result) (counts bool)) ([]uint64, error) {
-	total := make([]uint64, target.Coverage().NumCounters)
-	copy(total, target.Startup())
+// runEach runs inputs, and shows each result to visit, which must not keep it.
+func runEach(ctx context.Context, target *runner.Target, inputs [][]byte, visit func(input []byte, run *runner.Result)) error {
 	for _, input := range inputs {
 		run, err := target.Run(ctx, input)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		if each == nil || each(input, run) {
-			for i, n := range run.Counters {
-				total[i] += n
-			}
-		}
+		visit(input, run)
 		run.Release()
 	}
-	return total, nil
+	return nil
 }

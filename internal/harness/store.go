@@ -8,7 +8,6 @@ import (
 	"regexp"
 	"strings"
 
-	"branchflip/internal/harness/jsonfile"
 	"branchflip/internal/store"
 )
 
@@ -71,12 +70,12 @@ func (v *Verdict) conclude(err error) error {
 	} else if err != nil {
 		return err
 	} else {
-		v.Accepted, v.Message = true, v.praise()
+		v.Accepted, v.Message = true, v.acceptanceMessage()
 	}
-	return jsonfile.Write(filepath.Join(v.Dir, VerdictFile), v)
+	return store.WriteJSON(filepath.Join(v.Dir, VerdictFile), v)
 }
 
-func (v *Verdict) praise() string {
+func (v *Verdict) acceptanceMessage() string {
 	text := "The harness builds and fuzzes; its coverage could not be measured."
 	if v.NewLineCount > 0 {
 		text = fmt.Sprintf("The harness covers %d lines of the library that no existing one does.", v.NewLineCount)
@@ -112,7 +111,7 @@ func (v *Verdict) TargetName() string {
 // LoadVerdict reads the verdict in a directory.
 func LoadVerdict(dir string) (*Verdict, error) {
 	v := &Verdict{Dir: dir}
-	if err := jsonfile.Read(filepath.Join(dir, VerdictFile), Version, v); err != nil {
+	if err := verdictFormat.Read(filepath.Join(dir, VerdictFile), v); err != nil {
 		return nil, err
 	}
 	return v, nil

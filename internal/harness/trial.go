@@ -207,8 +207,7 @@ func (lib library) ran(counters []uint64) bool {
 func (t *trial) measure(ctx context.Context) error {
 	v, intended := t.verdict, t.intended()
 	var callers [][]byte
-	// The counts of a run that was cut short claim lines that it never got to.
-	total, err := sum(ctx, t.target, t.inputs, func(input []byte, run *runner.Result) bool {
+	lines, err := t.library.cover(ctx, t.target, t.inputs, func(input []byte, run *runner.Result) bool {
 		if run.Outcome == runner.OK && intended.ran(run.Counters) {
 			callers = append(callers, input)
 		}
@@ -217,7 +216,7 @@ func (t *trial) measure(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	fresh, err := t.countLines(ctx, total)
+	fresh, err := t.countLines(ctx, lines)
 	if err != nil {
 		return err
 	}
@@ -247,10 +246,11 @@ func (t *trial) subject() string {
 	return t.verdict.Function
 }
 
-// countLines fills in the verdict's line counts, and returns the new lines.
-func (t *trial) countLines(ctx context.Context, total []uint64) (lineSet, error) {
-	v, fresh, all := t.verdict, lineSet{}, maps.Clone(t.baseline.all)
-	t.library.addLines(total, fresh, all)
+// countLines fills in the verdict's line counts, and returns the new lines: those that
+// this harness certainly ran, and that no existing one may have.
+func (t *trial) countLines(ctx context.Context, lines lineCoverage) (lineSet, error) {
+	v, fresh, all := t.verdict, lines.certain, lines.all
+	maps.Copy(all, t.baseline.all)
 	v.CoveredLines, v.TotalLines = len(fresh), len(all)
 	maps.DeleteFunc(fresh, func(l line, _ bool) bool { return t.baseline.covered[l] })
 	// Luck or better seeds would give even a copy of an existing harness new lines, so those get this corpus too.
@@ -281,11 +281,10 @@ func (t *trial) findBlockers(ctx context.Context) error {
 	if err != nil {
 		return ctx.Err() // they are only advice, and a build may not have left its sources
 	}
-	_, err = sum(ctx, t.target, t.inputs, func(input []byte, run *runner.Result) bool {
+	err = runEach(ctx, t.target, t.inputs, func(input []byte, run *runner.Result) {
 		if run.Outcome == runner.OK {
 			tracker.Add(questions.NewSeed(inputName(input), input), run)
 		}
-		return false
 	})
 	if err != nil {
 		return err

@@ -1,7 +1,11 @@
 package harness
 
+import "branchflip/internal/store"
+
 // Version is the format version of a stored verdict.
 const Version = 1
+
+var verdictFormat = &store.Format{Name: "a verdict", Version: Version}
 
 // Names in a verdict's directory.
 const (

@@ -6,12 +6,14 @@ import (
 	"time"
 
 	"branchflip/internal/harness"
-	"branchflip/internal/harness/jsonfile"
 	"branchflip/internal/model"
+	"branchflip/internal/store"
 )
 
 // Version is that of a run's directory: of its record and its transcripts.
 const Version = 1
+
+var recordFormat = &store.Format{Name: "the record of an agent's run", Version: Version}
 
 // Names in a run's directory.
 const (
@@ -135,11 +137,11 @@ type Entry struct {
 // Load reads the record in a run's directory.
 func Load(dir string) (*Record, error) {
 	var r Record
-	if err := jsonfile.Read(filepath.Join(dir, RecordFile), Version, &r); err != nil {
+	if err := recordFormat.Read(filepath.Join(dir, RecordFile), &r); err != nil {
 		return nil, err
 	}
 	return &r, nil
 }
 
 // Store writes the record into a run's directory.
-func (r *Record) Store(dir string) error { return jsonfile.Write(filepath.Join(dir, RecordFile), r) }
+func (r *Record) Store(dir string) error { return store.WriteJSON(filepath.Join(dir, RecordFile), r) }

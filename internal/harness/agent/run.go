@@ -3,7 +3,6 @@ package agent
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -147,7 +146,7 @@ func (r *run) work(ctx context.Context, round *Round, request string) error {
 		Dir: r.judge.workspace.dir, LogDir: dir, Instructions: r.instructions, Request: request, Tools: r.judge.tools(), secrets: r.secrets,
 		Record: func(entry Entry) {
 			entry.Tool, entry.Text = r.secrets.Hide(entry.Tool), r.secrets.Hide(entry.Text)
-			writeErr = cmp.Or(writeErr, json.NewEncoder(transcript).Encode(entry))
+			writeErr = cmp.Or(writeErr, store.EncodeLine(transcript, entry))
 		},
 	}
 	limited, started := ctx, time.Now()
@@ -178,15 +177,11 @@ func (r *run) keepResult(ctx context.Context, record *Record) error {
 	if result == nil || err != nil {
 		return err
 	}
-	partial := filepath.Join(r.Dir, "."+ResultDir)
-	if err := r.judge.workspace.export(partial, result.Changes, r.Verbatim); err != nil {
-		return errors.Join(err, os.RemoveAll(partial))
+	err = store.CreateDir(filepath.Join(r.Dir, ResultDir), func(dir string) error { return r.judge.workspace.export(dir, result.Changes, r.Verbatim) })
+	if err == nil {
+		record.Result = result
 	}
-	if err := os.Rename(partial, filepath.Join(r.Dir, ResultDir)); err != nil {
-		return err
-	}
-	record.Result = result
-	return nil
+	return err
 }
 
 // Shortfall explains a record that has no result, and is nil for one that has.

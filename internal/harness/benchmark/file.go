@@ -22,7 +22,7 @@ import (
 // ErrLanguage matches the error for a well-formed file about neither C nor C++.
 var ErrLanguage = errors.New("unsupported language")
 
-const maxFileSize = 4 << 20
+const maxFileMiB = 4
 
 // The languages that a loaded file can have.
 const (
@@ -95,7 +95,7 @@ type entry struct {
 
 // Load reads a benchmark file in any of the format's variants.
 func Load(name string) (*File, error) {
-	data, err := store.Read(name, maxFileSize>>20, "a benchmark file")
+	data, err := store.Read(name, maxFileMiB, "a benchmark file")
 	if err != nil {
 		return nil, err
 	}

@@ -15,9 +15,10 @@ import (
 	"branchflip/internal/ctext"
 	"branchflip/internal/harness/benchmark"
 	"branchflip/internal/harness/lookup"
+	"branchflip/internal/store"
 )
 
-const maxSourceSize = 16 << 20
+func readSource(name string) (string, error) { return store.ReadText(name, 16, "a source file") }
 
 // A background is what the project's sources say about one benchmark.
 type background struct {
@@ -45,9 +46,12 @@ func newBackground(ctx context.Context, p *project, fuzzer builder.Fuzzer, b ben
 	harness := strings.TrimPrefix(fuzzer.Harness, src+"/")
 	g := &background{src: src, tree: tree, fuzzer: fuzzer.Name, harness: harness, language: languageOf(harness)}
 	if p.recipe.Kind() == config.OSSFuzz {
-		g.script, _ = readText(filepath.Join(p.recipe.Project, "build.sh"), maxHarnessSize) // it may come with the sources instead
+		// It may come with the sources instead.
+		if script, err := readSource(filepath.Join(p.recipe.Project, "build.sh")); err == nil && len(script) <= maxHarnessSize {
+			g.script = script
+		}
 	}
-	existing, err := readText(filepath.Join(src, harness), maxSourceSize)
+	existing, err := readSource(filepath.Join(src, harness))
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +60,7 @@ func newBackground(ctx context.Context, p *project, fuzzer builder.Fuzzer, b ben
 	}
 	example := part{"existing_harness", lookup.Clip(withoutBanner(existing), harnessLines)}
 	if b.Function() == nil {
-		test, err := readText(filepath.Join(src, path.Clean("/"+strings.TrimPrefix(b.Subject(), "/src/"))), maxSourceSize)
+		test, err := readSource(filepath.Join(src, path.Clean("/"+strings.TrimPrefix(b.Subject(), "/src/"))))
 		if err != nil {
 			return nil, fmt.Errorf("the test %s cannot be read from the project's sources: %w", b.Subject(), err)
 		}
@@ -181,7 +185,7 @@ func (g *background) undefined(ctx context.Context, log string) (declared bool, 
 // linesAround returns a line of a file below $SRC, marked, among its neighbours.
 func (g *background) linesAround(file string, line int) string {
 	const before, after = 3, 4
-	text, err := readText(filepath.Join(g.src, path.Clean("/"+file)), maxSourceSize)
+	text, err := readSource(filepath.Join(g.src, path.Clean("/"+file)))
 	lines := strings.Split(text, "\n")
 	if err != nil || line < 1 || line > len(lines) {
 		return ""

@@ -60,7 +60,7 @@ type experimenter struct {
 // An error that concerns one benchmark is in its result; any other ends the run.
 func Run(ctx context.Context, options Options) ([]Result, error) {
 	settings := options.Settings
-	settings.Version, settings.Model, settings.Templates = formatVersion, options.Model.Name, options.Templates.digest()
+	settings.Version, settings.Model, settings.Templates = settingsFormat.Version, options.Model.Name, options.Templates.digest()
 	settings.Temperature = options.Model.Temperature
 	if err := claim(options.Dir, settings); err != nil {
 		return nil, err

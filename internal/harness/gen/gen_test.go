@@ -16,9 +16,9 @@ import (
 	"branchflip/internal/builder"
 	"branchflip/internal/harness"
 	"branchflip/internal/harness/benchmark"
-	"branchflip/internal/harness/jsonfile"
 	"branchflip/internal/model"
 	"branchflip/internal/model/modeltest"
+	"branchflip/internal/store"
 )
 
 // A stubGate gives the verdict that a harness spells out, so that the course of a sample can
@@ -62,7 +62,7 @@ func (g *stubGate) Check(_ context.Context, c harness.Candidate) (*harness.Verdi
 	case "crash":
 		v.Reason, v.Message, v.Crash = harness.CrashInHarness, "It crashed.", &harness.Crash{Report: "ERROR: heap-buffer-overflow"}
 	}
-	return v, jsonfile.Write(filepath.Join(c.Dir, harness.VerdictFile), v)
+	return v, store.WriteJSON(filepath.Join(c.Dir, harness.VerdictFile), v)
 }
 
 func stubOptions(t *testing.T, gate Gate) Options {
@@ -218,7 +218,7 @@ func TestResumeRepeatsNoRequestAndNoCheck(t *testing.T) {
 
 func TestOnlyANewWorkDirectoryIsKeptOutOfBuilds(t *testing.T) {
 	for dir, want := range map[string]bool{filepath.Join(t.TempDir(), "new"): true, templateDir(t, map[string]string{"a.c": ""}): false} {
-		if err := claim(dir, Settings{Version: formatVersion}); err != nil {
+		if err := claim(dir, Settings{Version: settingsFormat.Version}); err != nil {
 			t.Fatal(err)
 		}
 		if _, err := os.Stat(filepath.Join(dir, ignoreFile)); (err == nil) != want {

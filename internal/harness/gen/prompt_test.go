@@ -87,8 +87,8 @@ func TestBadTemplates(t *testing.T) {
 	for _, test := range [][3]string{
 		{"notes.md", "text", "has no template"},
 		{"problem.txt", "Write one.", "problem.txt: the placeholder {PROBLEM_CONTENT} is missing"},
-		{"priming.txt", "\xff\xfea\x00", "not UTF-8"},
-		{"priming.txt", strings.Repeat("a", maxTemplateSize+1), "limit of 256 KiB"},
+		{"priming.txt", "caf\xe9", "not UTF-8"},
+		{"priming.txt", strings.Repeat("a", maxTemplateMiB<<20+1), "limit of 1 MiB"},
 		{"examples/a.cc", "int a;", "first line"},
 		{"context.txt", "\n{% for x in xrefs %}", "context.txt: line 2: {% for x in xrefs %} is not understood"},
 		{"context.txt", "{{ func_sorce }}", "func_source, headers"},

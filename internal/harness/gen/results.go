@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"branchflip/internal/harness/jsonfile"
 	"branchflip/internal/model"
+	"branchflip/internal/store"
 )
 
 // The layout of a work directory. Each function has a directory to itself, so
@@ -23,9 +23,14 @@ const (
 	// SettingsFile marks a directory as a harness experiment.
 	SettingsFile = "experiment.json"
 
-	resultFile    = "result.json"
-	outputPrefix  = "output-"
-	formatVersion = 1
+	resultFile   = "result.json"
+	outputPrefix = "output-"
+)
+
+var (
+	settingsFormat = &store.Format{Name: "the settings of an experiment", Version: 1}
+	resultFormat   = &store.Format{Name: "the result of a benchmark", Version: 1}
+	replyFormat    = &store.Format{Name: "a model's reply", Version: 1}
 )
 
 // An Experiment is all that a work directory holds. Every path in it is relative
@@ -184,7 +189,7 @@ func measure(samples []Sample) (m Metrics) {
 // Load reads a work directory, which may be unfinished.
 func Load(dir string) (*Experiment, error) {
 	experiment := &Experiment{}
-	if err := jsonfile.Read(filepath.Join(dir, SettingsFile), formatVersion, &experiment.Settings); errors.Is(err, fs.ErrNotExist) {
+	if err := settingsFormat.Read(filepath.Join(dir, SettingsFile), &experiment.Settings); errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s has no %s: name the --work-dir of `branchflip harness gen`", dir, SettingsFile)
 	} else if err != nil {
 		return nil, err
@@ -198,7 +203,7 @@ func Load(dir string) (*Experiment, error) {
 			continue
 		}
 		var result Result
-		if err := jsonfile.Read(filepath.Join(dir, entry.Name(), resultFile), formatVersion, &result); err == nil {
+		if err := resultFormat.Read(filepath.Join(dir, entry.Name(), resultFile), &result); err == nil {
 			experiment.Results = append(experiment.Results, result)
 		} else if !errors.Is(err, fs.ErrNotExist) {
 			return nil, err

@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	"branchflip/internal/harness"
-	"branchflip/internal/harness/jsonfile"
 	"branchflip/internal/model"
 	"branchflip/internal/store"
 )
@@ -106,8 +105,8 @@ func (a Attempt) Outcome() string {
 
 // reply returns an attempt's stored reply, or else asks for it.
 func (t *task) reply(ctx context.Context, dir string, r request) (model.Reply, error) {
-	stored := storedReply{Version: formatVersion}
-	err := jsonfile.Read(t.path(dir, replyFile), formatVersion, &stored)
+	stored := storedReply{Version: replyFormat.Version}
+	err := replyFormat.Read(t.path(dir, replyFile), &stored)
 	if !errors.Is(err, fs.ErrNotExist) {
 		return stored.Reply, err
 	}
@@ -124,7 +123,7 @@ func (t *task) reply(ctx context.Context, dir string, r request) (model.Reply, e
 	if err := store.WriteBytes(t.path(dir, replyTextFile), []byte(stored.Text)); err != nil {
 		return stored.Reply, err
 	}
-	return stored.Reply, jsonfile.Write(t.path(dir, replyFile), stored)
+	return stored.Reply, store.WriteJSON(t.path(dir, replyFile), stored)
 }
 
 // judge completes an outcome that has code. Code that the sample has had before is not run again.

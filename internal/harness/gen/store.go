@@ -15,10 +15,7 @@ import (
 	"strings"
 	"sync"
 
-	"golang.org/x/sys/unix"
-
 	"branchflip/internal/harness/benchmark"
-	"branchflip/internal/harness/jsonfile"
 	"branchflip/internal/model"
 	"branchflip/internal/store"
 )
@@ -33,7 +30,7 @@ const (
 func claim(dir string, settings Settings) error {
 	var stored Settings
 	name := filepath.Join(dir, SettingsFile)
-	switch err := jsonfile.Read(name, formatVersion, &stored); {
+	switch err := settingsFormat.Read(name, &stored); {
 	case errors.Is(err, fs.ErrNotExist):
 		// OSS-Fuzz-Gen has the same default directory, and names its own like ours.
 		if outputs, _ := fs.Glob(os.DirFS(dir), outputPrefix+"*/status"); outputs != nil {
@@ -51,11 +48,12 @@ func claim(dir string, settings Settings) error {
 			return err
 		}
 	}
-	return jsonfile.Write(name, settings)
+	return store.WriteJSON(name, settings)
 }
 
 // changes words how other settings differ.
 func (s Settings) changes(now Settings) (changes []string) {
+	s.Version = now.Version // an older experiment can be resumed
 	before, after := reflect.ValueOf(s), reflect.ValueOf(now)
 	for i := range before.NumField() {
 		was, _ := json.Marshal(before.Field(i).Interface())
@@ -104,11 +102,11 @@ func (e *experimenter) resume(b benchmark.Benchmark) (*task, error) {
 
 func (t *task) load() error {
 	var stored Result
-	if err := jsonfile.Read(t.path(t.output, resultFile), formatVersion, &stored); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := resultFormat.Read(t.path(t.output, resultFile), &stored); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	b := t.benchmark
-	t.result = Result{Version: formatVersion, ID: b.ID, Project: b.File.Project, Subject: b.Subject(), Samples: append([]Sample{}, stored.Samples...)}
+	t.result = Result{Version: resultFormat.Version, ID: b.ID, Project: b.File.Project, Subject: b.Subject(), Samples: append([]Sample{}, stored.Samples...)}
 	t.result.Metrics, t.result.Finished = measure(t.result.Samples), t.missing() == nil
 	return nil
 }
@@ -127,7 +125,7 @@ func (t *task) missing() (numbers []int) {
 func (t *task) usage() (total model.Usage) {
 	for _, name := range replies(t.Dir, t.output) {
 		var reply storedReply
-		if jsonfile.Read(t.path(name), formatVersion, &reply) == nil { // a damaged one is reported when it is needed
+		if replyFormat.Read(t.path(name), &reply) == nil { // a damaged one is reported when it is needed
 			total.Add(reply.Usage)
 		}
 	}
@@ -139,18 +137,12 @@ func (t *task) lock() (unlock func(), err error) {
 	if err := os.MkdirAll(t.path(t.output), 0o777); err != nil {
 		return nil, err
 	}
-	dir, err := os.Open(t.path(t.output))
-	if err != nil {
+	if unlock, err = store.TryLock(t.path(t.output)); errors.Is(err, store.ErrLocked) {
+		return nil, fmt.Errorf("another run is writing to %s: wait for it, or give each run its own --shard", t.path(t.output))
+	} else if err != nil {
 		return nil, err
 	}
-	unlock = func() { _ = dir.Close() }
-	// Other errors mean a file system without locks, which is no reason to stop.
-	if errors.Is(unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {
-		err = fmt.Errorf("another run is writing to %s: wait for it, or give each run its own --shard", t.path(t.output))
-	} else {
-		err = errors.Join(t.load(), store.Write(t.path(t.output, benchmarkFile), t.benchmark.File.Write))
-	}
-	if err != nil {
+	if err = errors.Join(t.load(), store.Write(t.path(t.output, benchmarkFile), t.benchmark.File.Write)); err != nil {
 		unlock()
 	}
 	return unlock, err
@@ -168,7 +160,7 @@ func (t *task) record(sample *Sample, err error) {
 	} else if !errors.Is(err, context.Canceled) && !errors.Is(err, context.Cause(t.asking)) {
 		r.Error = err.Error()
 	}
-	if err := jsonfile.Write(t.path(t.output, resultFile), r); err != nil {
+	if err := store.WriteJSON(t.path(t.output, resultFile), r); err != nil {
 		t.stop(err)
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"embed"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -22,7 +21,7 @@ import (
 var embedded embed.FS
 
 const (
-	maxTemplateSize = 256 << 10
+	maxTemplateMiB  = 1
 	contextTemplate = "context.txt"
 	notesTemplate   = "model_notes.txt"
 	examplesDir     = "examples/"
@@ -63,11 +62,10 @@ func LoadTemplates(dir, modelName string) (t Templates, unused []string, _ error
 			unused = append(unused, name)
 			continue
 		}
-		text, err := readText(path.Join(dir, name), maxTemplateSize)
-		if err == nil {
-			err = checkTemplate(key, text)
-		}
+		text, err := store.ReadText(path.Join(dir, name), maxTemplateMiB, "a template")
 		if err != nil {
+			return nil, nil, err
+		} else if err := checkTemplate(key, text); err != nil {
 			return nil, nil, fmt.Errorf("%s: %w", path.Join(dir, name), err)
 		}
 		t[key] = text
@@ -82,20 +80,6 @@ func templateFiles(dir fs.FS) []string {
 	top, _ := fs.Glob(dir, "[^.]*.*")
 	below, _ := fs.Glob(dir, "[^.]*/[^.]*.*")
 	return append(top, below...)
-}
-
-// readText reads a file of a bounded size, and gives it Unix line ends.
-func readText(name string, limit int) (string, error) {
-	f, err := os.Open(name)
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = f.Close() }()
-	data, err := io.ReadAll(io.LimitReader(f, int64(limit)+1))
-	if err == nil && len(data) > limit {
-		err = fmt.Errorf("the file is larger than the limit of %d KiB", limit>>10)
-	}
-	return strings.ReplaceAll(strings.TrimPrefix(string(data), "\ufeff"), "\r\n", "\n"), err
 }
 
 func checkTemplate(name, text string) error {

@@ -18,10 +18,11 @@ import (
 	"sync"
 
 	"branchflip/internal/ctext"
+	"branchflip/internal/store"
 )
 
 const (
-	maxFileSize = 16 << 20
+	maxFileMiB = 16
 	// maxParsed bounds the files that one search parses, and maxCached the bytes of those that are kept.
 	maxParsed = 40
 	maxCached = 64 << 20
@@ -76,14 +77,10 @@ func isHeader(name string) bool {
 	return slices.Contains(headerExtensions, strings.ToLower(path.Ext(name)))
 }
 
-// read returns a file with Unix line ends, or nil if it is unreadable or too large.
+// read returns a file with Unix line ends, or nothing if it is unreadable or too large.
 func (t *Tree) read(name string) []byte {
-	full := filepath.Join(t.root, name)
-	if info, err := os.Stat(full); err != nil || info.Size() > maxFileSize {
-		return nil
-	}
-	text, _ := os.ReadFile(full)
-	return bytes.ReplaceAll(bytes.TrimPrefix(text, []byte("\ufeff")), []byte("\r\n"), []byte("\n"))
+	text, _ := store.ReadText(filepath.Join(t.root, name), maxFileMiB, "a source file")
+	return []byte(text)
 }
 
 // search parses those of some files that mention a word, the likeliest to declare it first.
