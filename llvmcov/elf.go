@@ -14,6 +14,8 @@ import (
 var ErrNoMapping = errors.New("no coverage mapping: build it with clang -fprofile-instr-generate -fcoverage-mapping")
 
 // VersionError reports a format that this package does not know.
+//
+// Deprecated: a caller can only show this error, whose text names the cure.
 type VersionError struct {
 	Format                string
 	Found, Oldest, Newest uint64

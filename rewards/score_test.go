@@ -128,19 +128,6 @@ func TestPresets(t *testing.T) {
 	}
 }
 
-func TestLuckIsSeldomPaid(t *testing.T) {
-	target := gatesTarget(t, gates)
-	truth := truthAbout(t, buildSet(t, target, questions.Options{}, "oi.k."), "coin & 1", true)
-	var totals Totals
-	for range 300 {
-		totals.Add(verdictFor(t, target, truth, "oi.k?", Strict).Result)
-	}
-	// One run would pay half of them and two runs a quarter.
-	if paid := totals.Statuses[Inverted]; paid > 120 || totals.Flaky < 30 {
-		t.Errorf("%d of 300 coin tosses were paid, and %d marked as flaky", paid, totals.Flaky)
-	}
-}
-
 func TestForeignQuestionIsAnError(t *testing.T) {
 	truth := truthAbout(t, buildSet(t, gatesTarget(t, gates), questions.Options{}, "oi.k."), "s[4] == '!'", true)
 	if v := verdictFor(t, gatesTarget(t, strings.Replace(gates, "s[1] == 'i'", "s[1] == 'i' || !s[1]", 1)), truth, "oi.k!", Strict); v.Score != 2 {

@@ -17,7 +17,9 @@ import (
 
 // The defaults of Config.
 const (
-	DefaultTimeout  = 2 * time.Second
+	// Deprecated: leave Config.Timeout zero, and read it from Target.Config.
+	DefaultTimeout = 2 * time.Second
+	// Deprecated: leave Config.MemoryMB zero, and read it from Target.Config.
 	DefaultMemoryMB = 1024
 	DefaultMaxInput = 1 << 20
 )
