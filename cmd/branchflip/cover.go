@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"maps"
 	"slices"
@@ -13,9 +12,6 @@ import (
 	"branchflip/internal/covreport"
 	"branchflip/internal/project"
 	"branchflip/internal/report"
-	"branchflip/internal/store"
-	"branchflip/llvmcov"
-	"branchflip/questions"
 )
 
 var coverFormats = map[string]func(covreport.Report, io.Writer) error{
@@ -59,14 +55,13 @@ func newCoverCommand() *cobra.Command {
 		}
 		var coverage covreport.Report
 		if len(*profiles) > 0 {
-			coverage, err = coverProfiles(target, *profiles)
+			coverage, err = covreport.OfProfiles(target, *profiles)
 		} else {
 			coverage, err = coverCorpus(cmd.Context(), targets, target)
 		}
 		if err != nil {
 			return err
 		}
-		coverage.Locate = target.InUsersTree(coverage.Locate)
 		if *asJSON {
 			files, total := coverage.Summaries()
 			return printJSON(map[string]any{"files": files, "total": total})
@@ -80,45 +75,14 @@ func completeWith(cmd *cobra.Command, flag string, choices ...string) {
 	_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
 }
 
-func coverProfiles(target project.Target, paths []string) (covreport.Report, error) {
-	program, err := llvmcov.Open(append([]string{target.Program}, target.Objects...)...)
-	if err != nil {
-		return covreport.Report{}, err
-	}
-	counters := make([]uint64, program.NumCounters)
-	for _, path := range paths {
-		data, err := store.Read(path, 1024, "a raw profile")
-		if err != nil {
-			return covreport.Report{}, err
-		}
-		if err := program.AddProfile(counters, data); err != nil {
-			return covreport.Report{}, fmt.Errorf("%s: %w", path, err)
-		}
-	}
-	return covreport.Of(program, counters, target.Sources()), nil
-}
-
-func coverCorpus(ctx context.Context, flags *project.Selection, target project.Target) (covreport.Report, error) {
-	opened, err := flags.Open(ctx, target)
-	if err != nil {
-		return covreport.Report{}, err
-	}
-	defer opened.Close()
-	corpus, err := questions.OpenCorpus(target.Corpus...)
-	if err != nil {
-		return covreport.Report{}, err
-	}
-	defer corpus.Close()
+func coverCorpus(ctx context.Context, selection *project.Selection, target project.Target) (covreport.Report, error) {
 	var bar progress
 	defer bar.clear()
-	done := 0
-	counters, err := covreport.Collect(ctx, opened, corpus.Seeds, func(seed questions.Seed, problem string) {
+	return covreport.OfCorpus(ctx, selection, target, func(done, total int, problem string) {
 		if problem != "" {
 			bar.clear()
-			notef("warning: %s: %s", seed.Name, problem)
+			notef("warning: %s", problem)
 		}
-		done++
-		bar.update("Running seeds", done, len(corpus.Seeds))
+		bar.update("Running seeds", done, total)
 	})
-	return covreport.Of(opened.Coverage(), counters, target.Sources()), err
 }

@@ -1,8 +1,6 @@
 package main
 
 import (
-	"fmt"
-
 	"github.com/spf13/cobra"
 
 	"branchflip/internal/config"
@@ -33,13 +31,7 @@ func newCreateCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		recipe, _, err := file.Recipe(harness.Name)
-		if err != nil {
-			return err
-		} else if recipe == nil {
-			return fmt.Errorf("%s has no build for %s, so a harness would not be built: add a build section", file.Path(), harness.Name)
-		}
-		result, err := scaffold.Create(harness, *recipe)
+		result, err := scaffold.Create(harness, file)
 		if err != nil {
 			return err
 		}

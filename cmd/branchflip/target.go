@@ -7,13 +7,8 @@ import (
 	"branchflip/internal/project"
 )
 
-// newSelection selects the targets of a config, or of the nearest one if path is empty.
-func newSelection(path string) *project.Selection {
-	s := &project.Selection{Notify: func(note string) { notef("%s", note) }}
-	if path != "" {
-		s.Configs = []string{path}
-	}
-	return s
+func newSelection(config string) *project.Selection {
+	return project.Select(config, func(note string) { notef("%s", note) })
 }
 
 // addTargetFlags adds the flags that name one or more targets, and say how to run them.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"branchflip/internal/config"
+	"branchflip/internal/store"
 )
 
 // Variant is one way to instrument the fuzzers.
@@ -108,7 +109,7 @@ func Build(ctx context.Context, recipe Recipe, variant Variant, options Options)
 	if err != nil {
 		return nil, err
 	}
-	unlock, err := lock(ctx, j.options.Dir)
+	unlock, err := store.Lock(ctx, j.options.Dir)
 	if err != nil {
 		return nil, err
 	}

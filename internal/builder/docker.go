@@ -50,7 +50,7 @@ func (p *docker) build(ctx context.Context, j *job) ([]string, error) {
 	}
 	helper := resolved(".", j.recipe.Helper)
 	checkout, _ := filepath.Abs(filepath.Dir(filepath.Dir(helper)))
-	unlock, err := lock(ctx, checkout) // all builds of a project share its build/out/NAME
+	unlock, err := store.Lock(ctx, checkout) // all builds of a project share its build/out/NAME
 	if err != nil {
 		return nil, err
 	}

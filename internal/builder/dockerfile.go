@@ -3,11 +3,13 @@ package builder
 import (
 	"cmp"
 	"encoding/json"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+
+	"mvdan.cc/sh/v3/expand"
+	"mvdan.cc/sh/v3/syntax"
 )
 
 // dockerfile is what a project's Dockerfile says about the build. Its paths are the container's.
@@ -37,35 +39,60 @@ type clone struct{ url, to string }
 
 const containerSrc = "/src"
 
+// maxWord bounds an instruction, since the shell's parser recurses, and a word, since variables can double each other.
+const maxWord = 64 << 10
+
 var (
 	commentLine  = regexp.MustCompile(`(?m)^[ \t]*#.*\n?`)
 	continuation = regexp.MustCompile(`\\[ \t]*\n(\s*\n)?`)
-	commandBreak = regexp.MustCompile(`&&|\|\||;`)
-	word         = regexp.MustCompile(`(?:"[^"]*"|'[^']*'|[^\s"'])+`)
-	quoted       = regexp.MustCompile(`"[^"]*"|'[^']*'`)
+	// operator is one of the shell's in its second group. The first passes over what is quoted.
+	operator = regexp.MustCompile(`("(?:[^"\\]|\\.)*"|'[^']*'|\\.|\$\{[^}]*\})|([;&|<>()])`)
 )
 
 func parseDockerfile(text string) dockerfile {
 	d := dockerfile{workdir: containerSrc, env: map[string]string{}}
-	text = strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n")
 	for line := range strings.Lines(continuation.ReplaceAllString(commentLine.ReplaceAllString(text, ""), " ")) {
 		fields := strings.Fields(line)
 		if len(fields) < 2 {
 			continue
 		}
 		rest := strings.TrimSpace(strings.TrimSpace(line)[len(fields[0]):])
-		switch strings.ToUpper(fields[0]) {
-		case "WORKDIR":
-			d.workdir = joined(d.workdir, strings.Join(d.words(rest), " "))
-		case "ENV", "ARG":
-			d.setVariables(d.words(rest))
-		case "COPY", "ADD":
-			d.addCopy(fields[0], rest)
-		case "RUN":
-			d.addRun(rest)
+		if len(rest) > maxWord || d.addInstruction(strings.ToUpper(fields[0]), rest) != nil {
+			d.skip(fields[0], rest)
 		}
 	}
 	return d
+}
+
+func (d *dockerfile) skip(instruction, rest string) {
+	d.skipped = append(d.skipped, instruction+" "+strings.Join(strings.Fields(rest), " "))
+}
+
+func (d *dockerfile) addInstruction(instruction, rest string) error {
+	if instruction == "RUN" {
+		return d.addRun(rest)
+	} else if !slices.Contains([]string{"WORKDIR", "ENV", "ARG", "COPY", "ADD"}, instruction) {
+		return nil
+	}
+	var words []string
+	// Docker reads these as the shell reads words, except that it has no operators.
+	for word, err := range shellParser().WordsSeq(strings.NewReader(operator.ReplaceAllString(shellForm(rest), "$1'$2'"))) {
+		if err != nil {
+			return err
+		}
+		words = append(words, d.expand(word))
+	}
+	switch instruction {
+	case "WORKDIR":
+		d.workdir = joined(d.workdir, strings.Join(words, " "))
+	case "ENV", "ARG":
+		d.setVariables(words)
+	default:
+		if !d.addCopy(words) {
+			d.skip(instruction, rest)
+		}
+	}
+	return nil
 }
 
 func joined(dir, path string) string {
@@ -75,19 +102,45 @@ func joined(dir, path string) string {
 	return filepath.Join(dir, path)
 }
 
-// words splits arguments, in the shell's form or as a JSON list, and expands their variables.
-func (d *dockerfile) words(text string) (words []string) {
+func shellParser() *syntax.Parser { return syntax.NewParser(syntax.Variant(syntax.LangPOSIX)) }
+
+// shellForm returns arguments in the shell's form, also if they are a JSON list.
+func shellForm(text string) string {
+	var words []string
 	if json.Unmarshal([]byte(text), &words) != nil {
-		words = word.FindAllString(text, -1)
+		return text
 	}
-	for i, w := range words {
-		w = os.Expand(quoted.ReplaceAllStringFunc(w, func(q string) string { return q[1 : len(q)-1] }), func(name string) string {
-			name, fallback, _ := strings.Cut(name, ":-")
-			return cmp.Or(d.env[name], map[string]string{"SRC": containerSrc, "WORK": "/work", "OUT": "/out"}[name], fallback, "${"+name+"}")
-		})
-		words[i] = w[:min(len(w), 64<<10)] // variables that double each other
+	for i, word := range words {
+		words[i] = `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(word) + `"`
 	}
-	return words
+	return strings.Join(words, " ")
+}
+
+// expand returns a word without its quotes. A variable that is not known stays in it, for the build's
+// environment to fill in, and a word that would run a command stays as it is written.
+func (d *dockerfile) expand(word *syntax.Word) string {
+	var env []string
+	for node := range syntax.Preorder(word) {
+		if use, ok := node.(*syntax.ParamExp); ok && use.Param != nil {
+			name := use.Param.Value
+			value := cmp.Or(d.env[name], map[string]string{"SRC": containerSrc, "WORK": "/work", "OUT": "/out"}[name])
+			if use.Exp == nil { // it has no default
+				value = cmp.Or(value, "${"+name+"}")
+			}
+			env = append(env, name+"="+value)
+		}
+	}
+	text, err := expand.Literal(&expand.Config{Env: expand.ListEnviron(env...)}, word)
+	if err != nil {
+		text = written(word)
+	}
+	return text[:min(len(text), maxWord)]
+}
+
+func written(node syntax.Node) string {
+	var text strings.Builder
+	_ = syntax.NewPrinter(syntax.SingleLine(true)).Print(&text, node) // a builder takes all
+	return text.String()
 }
 
 func (d *dockerfile) setVariables(words []string) {
@@ -101,26 +154,52 @@ func (d *dockerfile) setVariables(words []string) {
 	}
 }
 
-func (d *dockerfile) addCopy(instruction, rest string) {
-	words := slices.DeleteFunc(d.words(rest), func(w string) bool { return strings.HasPrefix(w, "--") })
-	if len(words) < 2 {
-		return
+// addCopy reports whether a COPY or an ADD is one that we can follow.
+func (d *dockerfile) addCopy(words []string) bool {
+	if slices.ContainsFunc(words, func(w string) bool { return strings.HasPrefix(w, "--from=") || strings.Contains(w, "://") }) {
+		return false
+	}
+	if words = slices.DeleteFunc(words, func(w string) bool { return strings.HasPrefix(w, "--") }); len(words) < 2 {
+		return false
 	}
 	to := words[len(words)-1]
 	step := copyStep{words[:len(words)-1], joined(d.workdir, to), len(words) > 2 || strings.HasSuffix(to, "/") || filepath.Base(to) == "."}
-	if _, inside := below(containerSrc, step.to); !inside || strings.Contains(rest, "--from=") || strings.Contains(rest, "://") {
-		d.skipped = append(d.skipped, instruction+" "+strings.Join(strings.Fields(rest), " "))
-		return
+	_, inside := below(containerSrc, step.to)
+	if inside {
+		d.copies = append(d.copies, step)
 	}
-	d.copies = append(d.copies, step)
+	return inside
 }
 
-func (d *dockerfile) addRun(rest string) {
-	dir := d.workdir
-	for _, command := range commandBreak.Split(rest, -1) {
-		words := slices.DeleteFunc(d.words(command), func(w string) bool { return strings.HasPrefix(w, "DEBIAN_FRONTEND=") })
+func (d *dockerfile) addRun(rest string) error {
+	script, err := shellParser().Parse(strings.NewReader(shellForm(rest)), "")
+	if err == nil {
+		d.addCommands(d.workdir, script.Stmts...)
+	}
+	return err
+}
+
+// addCommands follows commands that start in a directory, and returns the one that they end in.
+func (d *dockerfile) addCommands(dir string, commands ...*syntax.Stmt) string {
+	for _, command := range commands {
+		var words []string
+		switch c := command.Cmd.(type) {
+		case *syntax.BinaryCmd:
+			if c.Op != syntax.Pipe {
+				dir = d.addCommands(dir, c.X, c.Y)
+				continue
+			}
+		case *syntax.Subshell:
+			d.addCommands(dir, c.Stmts...)
+			continue
+		case *syntax.CallExpr:
+			for _, word := range c.Args {
+				words = append(words, d.expand(word))
+			}
+		}
 		switch {
 		case len(words) == 0:
+			d.skip("RUN", written(command))
 		case words[0] == "cd" && len(words) == 2:
 			dir = joined(dir, words[1])
 		case words[0] == "apt-get" || words[0] == "apt":
@@ -133,12 +212,13 @@ func (d *dockerfile) addRun(rest string) {
 				places = append(places, repositoryName(places[0]))
 				d.clones = append(d.clones, clone{places[0], joined(dir, places[1])})
 			}
-		case arrangesFiles(dir, words):
+		case len(command.Redirs) == 0 && arrangesFiles(dir, words):
 			d.steps = append(d.steps, fileStep{dir, words})
 		default:
-			d.skipped = append(d.skipped, "RUN "+strings.Join(strings.Fields(command), " "))
+			d.skip("RUN", written(command))
 		}
 	}
+	return dir
 }
 
 func arrangesFiles(dir string, words []string) bool {

@@ -2,11 +2,11 @@ package builder
 
 import (
 	"cmp"
-	"io"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
+
+	"branchflip/internal/store"
 )
 
 // Error is a build that ran and failed, or ran into a limit. Any other error of
@@ -72,13 +72,9 @@ func Failure(variant Variant, reason, log string) *Error {
 	return describe(variant, reason, log, string(readLog(log)))
 }
 
+// readLog returns nothing for a log that cannot be read: the failure is still one, and names the log.
 func readLog(path string) []byte {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil
-	}
-	defer func() { _ = f.Close() }()
-	data, _ := io.ReadAll(io.LimitReader(f, maxLog))
+	data, _ := store.ReadPrefix(path, maxLog)
 	return data
 }
 

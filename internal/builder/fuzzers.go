@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"debug/dwarf"
 	"debug/elf"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -15,6 +14,7 @@ import (
 	"strings"
 
 	"branchflip/internal/config"
+	"branchflip/internal/store"
 )
 
 const entryPoint = "LLVMFuzzerTestOneInput"
@@ -69,12 +69,7 @@ func readInside(dir, path string) []byte {
 	if !isInside(dir, path) {
 		return nil
 	}
-	f, err := os.Open(path)
-	if err != nil {
-		return nil
-	}
-	defer func() { _ = f.Close() }()
-	data, _ := io.ReadAll(io.LimitReader(f, 16<<20))
+	data, _ := store.ReadPrefix(path, 16<<20)
 	return data
 }
 
@@ -259,7 +254,7 @@ var optionLine = regexp.MustCompile(`^(\w+)\s*[=:]\s*([^\x00]*)$`)
 
 func parseOptions(data []byte) (options fuzzerOptions) {
 	section := ""
-	for line := range strings.Lines(strings.TrimPrefix(string(data), "\ufeff")) {
+	for line := range strings.Lines(store.Text(data)) {
 		line = strings.TrimSpace(line)
 		if strings.HasPrefix(line, "[") {
 			section = strings.ToLower(strings.Trim(line, "[] "))

@@ -1,7 +1,6 @@
 package builder
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -14,6 +13,8 @@ import (
 	"strings"
 
 	"github.com/goccy/go-yaml"
+
+	"branchflip/internal/store"
 )
 
 // clusterFuzzLite is the name of a project directory that lies inside its sources.
@@ -73,10 +74,10 @@ func (p *ossFuzz) read(j *job) error {
 	if len(settings) > 64<<10 {
 		return fmt.Errorf("%s is larger than the limit of 64 KiB", filepath.Join(dir, "project.yaml"))
 	}
-	if err := yaml.UnmarshalWithOptions(bytes.TrimPrefix(settings, []byte("\ufeff")), &project, yaml.AllowDuplicateMapKey()); err != nil {
+	if err := yaml.UnmarshalWithOptions([]byte(store.Text(settings)), &project, yaml.AllowDuplicateMapKey()); err != nil {
 		return fmt.Errorf("%s: %s", filepath.Join(dir, "project.yaml"), yaml.FormatError(err, false, false))
 	}
-	p.dockerfile, p.name, p.mainRepo = parseDockerfile(string(text)), filepath.Base(p.context), project.MainRepo
+	p.dockerfile, p.name, p.mainRepo = parseDockerfile(store.Text(text)), filepath.Base(p.context), project.MainRepo
 	if p.language = cmp.Or(strings.ToLower(project.Language), "c++"); p.language != "c" && p.language != "c++" {
 		return fmt.Errorf("the project %s is written in %s, and only C and C++ are built: build it yourself, and give its target the key launcher or program", p.name, p.language)
 	}

@@ -52,7 +52,23 @@ func TestDockerfile(t *testing.T) {
 		steps:   []fileStep{{"/src", []string{"mkdir", "/src/kept"}}, {"/src", []string{"cp", "lib/*.h", "/src/kept/"}}},
 		skipped: []string{"RUN curl -O https://example.invalid/seeds.zip", "RUN cp /etc/hostname $SRC"},
 	}
-	if got := parseDockerfile("\ufeff" + strings.ReplaceAll(projectDockerfile, "\n", "\r\n")); !reflect.DeepEqual(got, want) {
+	if got := parseDockerfile(projectDockerfile); !reflect.DeepEqual(got, want) {
+		t.Errorf("got  %+v\nwant %+v", got, want)
+	}
+}
+
+func TestDockerfileShellSyntax(t *testing.T) {
+	want := dockerfile{
+		workdir: "/src", env: map[string]string{"PARTS": "a;b", "ROOT": "/opt/x y:${PATH}", "SAID": `"it's"`}, packages: []string{"make"},
+		clones:  []clone{{"https://example.invalid/a", "/src/sub/a"}, {"https://example.invalid/b", "/src/b"}},
+		steps:   []fileStep{{"/src", []string{"touch", "a;b"}}},
+		skipped: []string{"RUN touch c >d", "RUN mkdir $(nproc)", "RUN cp 'open"},
+	}
+	got := parseDockerfile(`ENV PARTS=a;b ROOT=${HOME_DIR:-/opt}/"x y":$PATH SAID="\"it's\""
+RUN (cd sub && git clone https://example.invalid/a); git clone https://example.invalid/b # a remark
+RUN apt-get install make >/dev/null && touch "a;b" && touch c >d && mkdir $(nproc)
+RUN cp 'open`)
+	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %+v\nwant %+v", got, want)
 	}
 }
@@ -60,8 +76,9 @@ func TestDockerfile(t *testing.T) {
 func TestProjectLayout(t *testing.T) {
 	recipe := makeProject(t)
 	recipe.Command, recipe.Project = "", writeTree(t, t.TempDir(), map[string]string{
-		"Dockerfile": projectDockerfile, "project.yaml": "language: c\nmain_repo: https://example.invalid/main\nsanitizers:\n- undefined\n- memory: {experimental: true}",
-		"harness.c": harness, "more/words.dict": "", "not_copied.txt": "",
+		"Dockerfile":   "\ufeff" + strings.ReplaceAll(projectDockerfile, "\n", "\r\n"),
+		"project.yaml": "language: c\nmain_repo: https://example.invalid/main\nsanitizers:\n- undefined\n- memory: {experimental: true}",
+		"harness.c":    harness, "more/words.dict": "", "not_copied.txt": "",
 		"fuzz.options": "[libfuzzer]\r\ndict = words.dict\r\n; a comment\r\nMax_Len=9\r\n[asan]\r\na=1\r\nb: 2",
 		"build.sh": `apt-get install -y libfoo-dev
 [[ $SANITIZER/$FUZZING_ENGINE/$FUZZING_LANGUAGE == undefined/libfuzzer/c && ! -e $SRC/not_copied.txt && -e $SRC/kept/parse.h ]]

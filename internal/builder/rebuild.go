@@ -11,6 +11,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"branchflip/internal/store"
 )
 
 // ErrNeedsFullBuild means that a build's compiler calls do not show how to rebuild a harness alone.
@@ -50,7 +52,7 @@ func Rebuild(ctx context.Context, base *Output, name string, code []byte, option
 		return nil, ErrNeedsFullBuild
 	}
 
-	unlock, err := lock(ctx, j.options.Dir)
+	unlock, err := store.Lock(ctx, j.options.Dir)
 	if err != nil {
 		return nil, err
 	}

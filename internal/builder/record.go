@@ -1,25 +1,22 @@
 package builder
 
 import (
-	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
-	"time"
-
-	"golang.org/x/sys/unix"
 
 	"branchflip/internal/config"
 	"branchflip/internal/store"
 )
 
-const recordFile, recordVersion = "build.json", 1
+const recordFile = "build.json"
+
+var recordFormat = &store.Format{Name: "a build's record", Version: 1}
 
 // record is what a variant's directory says of the last build in it.
 type record struct {
@@ -51,25 +48,17 @@ func Last(dir string, variant Variant) *Output {
 // readRecord returns nil if there is no record or it is damaged: a build can always be repeated.
 func readRecord(dir string) (*record, error) {
 	var r record
-	data, _ := os.ReadFile(filepath.Join(dir, recordFile))
-	err := json.Unmarshal(data, &r)
-	if r.Version > recordVersion {
-		return nil, fmt.Errorf("%s has format version %d, and this branchflip reads up to %d: upgrade it, or build with --clean",
-			filepath.Join(dir, recordFile), r.Version, recordVersion)
-	}
-	if err != nil {
+	if err := recordFormat.Read(filepath.Join(dir, recordFile), &r); errors.Is(err, store.ErrNewer) {
+		return nil, fmt.Errorf("%w, or build with --clean", err)
+	} else if err != nil {
 		return nil, nil
 	}
 	return &r, nil
 }
 
 func (r record) write(dir string) error {
-	r.Version = recordVersion
-	data, err := json.MarshalIndent(r, "", "  ")
-	if err != nil {
-		return err
-	}
-	return store.WriteBytes(filepath.Join(dir, recordFile), append(data, '\n'))
+	r.Version = recordFormat.Version
+	return store.WriteJSON(filepath.Join(dir, recordFile), r)
 }
 
 func (r *record) upToDate(j *job) bool {
@@ -97,22 +86,4 @@ func (j *job) settings() string {
 		return nil
 	})
 	return hex.EncodeToString(hash.Sum(nil))
-}
-
-// lock waits until no other build uses a directory.
-func lock(ctx context.Context, dir string) (unlock func(), err error) {
-	f, err := os.Open(dir)
-	if err != nil {
-		return nil, err
-	}
-	unlock = func() { _ = f.Close() }
-	for errors.Is(unix.Flock(int(f.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {
-		select {
-		case <-ctx.Done():
-			unlock()
-			return nil, ctx.Err()
-		case <-time.After(100 * time.Millisecond):
-		}
-	}
-	return unlock, nil
 }

@@ -5,9 +5,11 @@ package config
 import (
 	"errors"
 	"fmt"
-	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
+
+	"branchflip/internal/store"
 )
 
 // FileName is the config that commands look for.
@@ -16,7 +18,7 @@ const FileName = "branchflip.yaml"
 // Version is the newest format version. A file without one has version 1.
 const Version = 1
 
-const maxSize = 1 << 20
+var format = store.Format{Name: "a config", Version: Version, Optional: true}
 
 // File is a config. Its paths are as they were written.
 type File struct {
@@ -50,27 +52,24 @@ func isFile(path string) bool {
 
 // Load reads a config.
 func Load(path string) (*File, error) {
-	r, err := os.Open(path)
-	if err != nil {
-		return nil, fmt.Errorf("config %s: %w; correct the path", path, errors.Unwrap(err))
-	}
-	defer func() { _ = r.Close() }()
-	data, err := io.ReadAll(io.LimitReader(r, maxSize+1))
-	if err != nil {
+	data, err := Read(path)
+	if missing := new(fs.PathError); errors.As(err, &missing) {
+		return nil, fmt.Errorf("config %s: %w; correct the path", path, missing.Err)
+	} else if err != nil {
 		return nil, err
 	}
 	return Parse(data, path)
 }
 
+// Read returns the content of a config.
+func Read(path string) ([]byte, error) { return store.Read(path, 1, format.Name) }
+
 // Parse is Load for the content of a file.
 func Parse(data []byte, path string) (*File, error) {
-	if len(data) > maxSize {
-		return nil, fmt.Errorf("%s is larger than the limit of 1 MiB for a config", path)
-	}
 	f := &File{path: path}
 	err := Decode(data, path, f)
-	if f.Version > Version {
-		return nil, fmt.Errorf("%s has format version %d, and this branchflip reads up to %d: upgrade it", path, f.Version, Version)
+	if err := format.Check(f.Version); errors.Is(err, store.ErrNewer) { // which explains any unknown key
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	if d := f.Defaults; err == nil && (d.Program != "" || d.Launcher != nil || d.Build != nil || d.Fuzzer != "") {
 		err = fmt.Errorf("%s: program, launcher, build and fuzzer cannot be defaults: move them to a target", path)

@@ -13,21 +13,28 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/agnivade/levenshtein"
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
 	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
+
+	"branchflip/internal/store"
 )
 
 // Decode reads YAML into a struct with yaml tags. Keys match in any letter case,
 // a single value stands for a list of one, and a number for a duration in
 // seconds. Errors give the position, and the nearest key to a mistyped one.
+//
+// The parser is goccy's, but not the decoder. That of go-yaml 1.19 refuses all three of those
+// spellings, and misreads others without an error: the arguments [1.10, 0755] become "1.1" and
+// "493", 1.5 becomes the integer 1, and a key that is a number empties its whole struct.
+// Guarding against these takes a walk by type that is as long as this one.
 func Decode(data []byte, name string, into any) error {
-	data = bytes.ReplaceAll(bytes.TrimPrefix(data, []byte("\ufeff")), []byte("\r\n"), []byte("\n"))
 	if !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0 {
 		return fmt.Errorf("%s is not UTF-8 text: save it as UTF-8", name)
 	}
-	tokens := lexer.Tokenize(string(data))
+	tokens := lexer.Tokenize(store.Text(data))
 	if err := checkShape(tokens, name); err != nil {
 		return err
 	}
@@ -214,23 +221,7 @@ func (d *decoder) decodeScalar(node ast.Node, v reflect.Value) error {
 // Nearest returns the choice that the fewest edits turn a word into.
 func Nearest(word string, choices []string) string {
 	word = word[:min(len(word), 100)]
-	return slices.MinFunc(choices, func(a, b string) int { return cmp.Compare(distance(word, a), distance(word, b)) })
-}
-
-func distance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0]++
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
+	return slices.MinFunc(choices, func(a, b string) int {
+		return cmp.Compare(levenshtein.ComputeDistance(word, a), levenshtein.ComputeDistance(word, b))
+	})
 }

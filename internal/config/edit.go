@@ -46,7 +46,7 @@ var errLayout = errors.New("unusual layout")
 // edit adds a value below a top-level key. undo takes the addition out of the
 // result again, which must then mean what the file did before.
 func edit(path, key string, value any, undo func(before, after *File) error) error {
-	data, err := os.ReadFile(path)
+	data, err := Read(path)
 	if err != nil && !errors.Is(err, os.ErrNotExist) {
 		return err
 	}

@@ -3,6 +3,7 @@ package doctor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -49,8 +50,33 @@ func unless(good bool, format string, args ...any) error {
 	return fmt.Errorf(format, args...)
 }
 
-// Machine checks what all targets need.
-func Machine(ctx context.Context, noSandbox bool) []Check {
+// Run checks the machine, and then the builds and the targets of a selection, if it has any.
+func Run(ctx context.Context, selection project.Selection) []Check {
+	selection.Notify = nil // the checks say it
+	checks := machine(ctx, selection.NoSandbox)
+	targets, err := selection.Resolved()
+	projects, _ := selection.Projects() // Resolved reports it
+	for _, p := range projects {
+		if p.Build != nil && selection.Overrides.Program == "" {
+			checks = append(checks, checkRecipe(*p.Build))
+		}
+	}
+	switch {
+	case errors.Is(err, project.ErrNotBuilt):
+		checks = append(checks, Check{"target", Warning, err.Error()})
+	case errors.As(err, new(project.UsageError)):
+		checks = append(checks, Check{"target", OK, "none named; pass --program or --config to check one"})
+	case err != nil:
+		checks = append(checks, Check{"config", Problem, err.Error()})
+	}
+	for _, target := range targets {
+		checks = append(checks, checkTarget(ctx, &selection, target)...)
+	}
+	return checks
+}
+
+// machine checks what all targets need.
+func machine(ctx context.Context, noSandbox bool) []Check {
 	sandboxLevel := Problem
 	if noSandbox {
 		sandboxLevel = Warning
@@ -72,8 +98,8 @@ func Machine(ctx context.Context, noSandbox bool) []Check {
 	}
 }
 
-// Recipe checks for the program that a build starts besides the compiler.
-func Recipe(recipe builder.Recipe) Check {
+// checkRecipe checks for the program that a build starts besides the compiler.
+func checkRecipe(recipe builder.Recipe) Check {
 	program, pkg := "bash", "bash"
 	if recipe.Helper != "" {
 		program, pkg = "docker", "docker.io"
@@ -86,8 +112,8 @@ func Recipe(recipe builder.Recipe) Check {
 	return check("build", path, err, Problem)
 }
 
-// Target starts a target, runs some of its seeds and makes a question.
-func Target(ctx context.Context, target project.Target, settings runner.Config) []Check {
+// checkTarget starts a target, runs some of its seeds and makes a question.
+func checkTarget(ctx context.Context, selection *project.Selection, target project.Target) []Check {
 	name := target.Name + ": "
 	if target.Program == "" && len(target.Launcher) > 0 {
 		program := target.Launcher[0]
@@ -100,7 +126,7 @@ func Target(ctx context.Context, target project.Target, settings runner.Config) 
 		return []Check{{name + "program", Warning, err.Error()}}
 	}
 	start := time.Now()
-	opened, err := runner.Open(ctx, settings)
+	opened, err := selection.Open(ctx, target)
 	if err != nil {
 		return []Check{{name + "program", Problem, err.Error()}}
 	}
@@ -109,7 +135,7 @@ func Target(ctx context.Context, target project.Target, settings runner.Config) 
 		{name + "program", OK, fmt.Sprintf("%d functions, loaded in %v", len(opened.Coverage().Functions), time.Since(start).Round(time.Millisecond))},
 		check(name+"speed", "fork server", unless(opened.Fallback() == "", "slow, because %s", opened.Fallback()), Warning),
 	}
-	corpus, err := questions.OpenCorpus(target.Corpus...)
+	corpus, err := target.OpenCorpus()
 	if err != nil {
 		level := Problem
 		if len(target.Corpus) == 0 {

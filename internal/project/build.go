@@ -50,8 +50,8 @@ func (p *Project) Recipe(name string) (*builder.Recipe, string, error) {
 	return &recipe, dir, nil
 }
 
-// Builds returns the recipes of some targets, or of all, by the directories to build them in.
-func (p *Project) Builds(names []string) (map[string]builder.Recipe, error) {
+// recipes returns the recipes of some targets, or of all, by the directories to build them in.
+func (p *Project) recipes(names []string) (map[string]builder.Recipe, error) {
 	if len(names) == 0 {
 		if names = p.TargetNames(); len(names) == 0 || p.Build != nil && !namesOneTest.MatchString(p.Build.Command) {
 			names = append(names, "")

@@ -1,6 +1,7 @@
 package project
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -21,7 +22,7 @@ func AddTarget(path, name string, t config.Target) error {
 		*list = mapped(*list, w.path)
 	}
 	for _, list := range []*[]string{&t.Args, &t.Launcher, &t.FuzzArgs} {
-		*list = mapped(*list, escaped)
+		*list = Literal(*list...)
 	}
 	if t.Env = mappedValues(t.Env, escaped); t.Build != nil {
 		t.Build = Written(w.dir, *t.Build)
@@ -29,10 +30,13 @@ func AddTarget(path, name string, t config.Target) error {
 	return config.InsertTarget(path, name, t)
 }
 
-// SaveRecipe adds a build section for an OSS-Fuzz project, unless the config builds it already.
+// saveRecipe adds a build section for an OSS-Fuzz project, unless the config builds it already.
 // undo puts the file back as it was.
-func SaveRecipe(path string, recipe builder.Recipe) (undo func(), err error) {
-	before, readErr := os.ReadFile(path)
+func saveRecipe(path string, recipe builder.Recipe) (undo func(), err error) {
+	before, readErr := config.Read(path)
+	if readErr != nil && !errors.Is(readErr, os.ErrNotExist) {
+		return nil, readErr
+	}
 	f, err := config.Parse(before, path)
 	if err != nil {
 		return nil, err
@@ -57,6 +61,9 @@ type writer struct{ dir string }
 
 func escaped(text string) string { return strings.ReplaceAll(text, "$", "$$") }
 
+// Literal keeps a config from expanding the dollar signs in some values.
+func Literal(values ...string) []string { return mapped(values, escaped) }
+
 func (w writer) path(path string) string {
 	if path == "" {
 		return ""
@@ -73,7 +80,7 @@ func (w writer) path(path string) string {
 func Written(dir string, r builder.Recipe) *builder.Recipe {
 	w := writer{dir}
 	r.Source, r.Project, r.Helper = w.path(r.Source), w.path(r.Project), w.path(r.Helper)
-	r.Sources, r.Env, r.CMakeArgs = mappedValues(r.Sources, w.path), mappedValues(r.Env, escaped), mapped(r.CMakeArgs, escaped)
+	r.Sources, r.Env, r.CMakeArgs = mappedValues(r.Sources, w.path), mappedValues(r.Env, escaped), Literal(r.CMakeArgs...)
 	r.Overlay = mappedValues(r.Overlay, w.path)
 	return &r
 }

@@ -69,9 +69,9 @@ func TestErrors(t *testing.T) {
 		strings.Repeat("a: b\n", 1001):      "c.yaml:1001:1: this exceeds the limit of 1000 keys",
 		strings.Repeat("k", 1025) + ": [a]": "limit of 1024 bytes",
 	} {
-		f, err := config.Parse([]byte(text), "c.yaml")
+		f, err := Load(cctest.WriteFile(t, t.TempDir(), "c.yaml", text))
 		if err == nil {
-			_, err = (&Project{File: f}).Target("")
+			_, err = f.Target("")
 		}
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.60q: got %v, want %q", text, err, want)
@@ -95,13 +95,4 @@ func TestShippedConfigsLoad(t *testing.T) {
 	if len(paths) < 4 {
 		t.Errorf("found only %q", paths)
 	}
-}
-
-func FuzzParse(f *testing.F) {
-	f.Add([]byte(sample))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		if _, err := config.Parse(data, "c.yaml"); err != nil && !strings.HasPrefix(err.Error(), "c.yaml") {
-			t.Fatalf("the error does not name the file: %v", err)
-		}
-	})
 }

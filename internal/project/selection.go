@@ -23,6 +23,14 @@ type Selection struct {
 	Notify                  Notifier
 }
 
+// Select selects the targets of a config, or of the nearest one if path is empty.
+func Select(path string, notify Notifier) *Selection {
+	if path == "" {
+		return &Selection{Notify: notify}
+	}
+	return &Selection{Configs: []string{path}, Notify: notify}
+}
+
 // Projects loads the configs that were named, or else the nearest one, if any.
 func (s *Selection) Projects() (projects []*Project, err error) {
 	paths := s.Configs

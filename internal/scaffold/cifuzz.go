@@ -12,6 +12,8 @@ import (
 
 	"branchflip/internal/builder"
 	"branchflip/internal/config"
+	"branchflip/internal/project"
+	"branchflip/internal/store"
 )
 
 const cifuzzFile = "cifuzz.yaml"
@@ -28,7 +30,7 @@ type cifuzzSettings struct {
 }
 
 func readCifuzz(path string) (settings cifuzzSettings, notes []string, err error) {
-	data, err := os.ReadFile(path)
+	data, err := store.Read(path, 1, "cifuzz's config")
 	if err != nil {
 		return settings, nil, err
 	}
@@ -87,7 +89,7 @@ func fromCifuzz(dir string) (plan, error) {
 	}
 	p.Next = "fuzz one of your tests with `branchflip run NAME`"
 	defaults := config.Target{
-		Corpus: literal(slices.Concat(settings.SeedCorpusDirs, settings.CorpusDirs)...), Dict: literal(settings.Dict)[0], FuzzArgs: literal(settings.EngineArgs...),
+		Corpus: project.Literal(slices.Concat(settings.SeedCorpusDirs, settings.CorpusDirs)...), Dict: project.Literal(settings.Dict)[0], FuzzArgs: project.Literal(settings.EngineArgs...),
 	}
 	if len(settings.FuzzTestArgs) > 0 {
 		p.Notes = append(p.Notes, "cifuzz's fuzz-test-args is no setting here; add those that start with -- to fuzz_args")
@@ -99,16 +101,8 @@ func fromCifuzz(dir string) (plan, error) {
 	p.Targets = map[string]config.Target{}
 	for _, entry := range grown {
 		if entry.IsDir() {
-			p.Targets[entry.Name()] = config.Target{Corpus: slices.Concat(defaults.Corpus, literal(filepath.Join(".cifuzz-corpus", entry.Name())))}
+			p.Targets[entry.Name()] = config.Target{Corpus: slices.Concat(defaults.Corpus, project.Literal(filepath.Join(".cifuzz-corpus", entry.Name())))}
 		}
 	}
 	return p, nil
-}
-
-// literal keeps a config from expanding the dollar signs in some values.
-func literal(values ...string) (escaped []string) {
-	for _, value := range values {
-		escaped = append(escaped, strings.ReplaceAll(value, "$", "$$"))
-	}
-	return escaped
 }

@@ -12,6 +12,7 @@ import (
 
 	"branchflip/internal/builder"
 	"branchflip/internal/config"
+	"branchflip/internal/project"
 	"branchflip/internal/store"
 )
 
@@ -64,8 +65,14 @@ func (h *Harness) Check() error {
 	return nil
 }
 
-// Create writes a checked harness for the project that a recipe builds. It overwrites nothing.
-func Create(h Harness, recipe builder.Recipe) (Result, error) {
+// Create writes a checked harness for a project. It overwrites nothing.
+func Create(h Harness, p *project.Project) (Result, error) {
+	recipe, _, err := p.Recipe(h.Name)
+	if err != nil {
+		return Result{}, err
+	} else if recipe == nil {
+		return Result{}, fmt.Errorf("%s has no build for %s, so a harness would not be built: add a build section", p.Path(), h.Name)
+	}
 	home := recipe.Source
 	if recipe.Kind() == config.OSSFuzz {
 		home = recipe.Project
@@ -88,7 +95,7 @@ func Create(h Harness, recipe builder.Recipe) (Result, error) {
 	if h.Language == "cpp" {
 		result.Kind, linkage = "C++", `extern "C" `
 	}
-	result.Notes = []string{h.buildLines(recipe, file)}
+	result.Notes = []string{h.buildLines(*recipe, file)}
 	result.Next = fmt.Sprintf("call your code in %s, and fuzz it with `branchflip run %s`", file, h.Name)
 	if recipe.Kind() == config.CMake && !mentionsModule(home) {
 		module, err := writeModule(filepath.Join(home, moduleDir))

@@ -10,6 +10,7 @@ import (
 	"branchflip/internal/builder"
 	"branchflip/internal/cctest"
 	"branchflip/internal/config"
+	"branchflip/internal/project"
 )
 
 func TestInitDetects(t *testing.T) {
@@ -76,7 +77,7 @@ func TestCreatedHarnessBuilds(t *testing.T) {
 	for _, system := range []config.System{config.Command, config.OSSFuzz} {
 		dir := t.TempDir()
 		recipe := builder.Recipe{System: system, Source: dir, Project: dir}
-		result, err := Create(Harness{Name: "new"}, recipe)
+		result, err := Create(Harness{Name: "new"}, &project.Project{File: &config.File{Build: &recipe}})
 		if err != nil {
 			t.Fatal(err)
 		}
