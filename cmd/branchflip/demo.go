@@ -16,7 +16,6 @@ import (
 	"branchflip/internal/campaign"
 	"branchflip/internal/demo"
 	"branchflip/internal/engines"
-	"branchflip/internal/model"
 	"branchflip/internal/project"
 	"branchflip/internal/triage"
 	"branchflip/internal/version"
@@ -103,19 +102,18 @@ func runDemo(ctx context.Context, dir string, flags *project.Selection) error {
 }
 
 func fuzzDemo(ctx context.Context, dir string, flags *project.Selection, target project.Target) error {
-	f := &fuzzFlags{
-		targets:  flags,
-		findings: &triage.Session{},
-		engine:   engines.Options{Out: filepath.Join(dir, "campaign"), Binary: filepath.Join(dir, demo.FuzzBinary)},
-		campaign: campaign.Options{Duration: 2 * time.Minute, CPUShare: 1},
-		until:    func(s campaign.Stats) bool { return s.Bugs > 0 && s.Read == s.Offered },
+	job := &campaign.Job{
+		Targets: flags, Findings: &triage.Session{}, Model: &attempt.Config{}, Duration: 2 * time.Minute, CPUShare: 1,
+		Fuzzer: engines.Options{Out: filepath.Join(dir, "campaign"), Binary: filepath.Join(dir, demo.FuzzBinary)},
+		Status: func(s campaign.Stats) bool { return s.Bugs == 0 || s.Read != s.Offered },
 	}
-	if err := os.RemoveAll(f.engine.Out); err != nil { // of an earlier demo
+	if err := os.RemoveAll(job.Fuzzer.Out); err != nil { // of an earlier demo
 		return err
 	}
-	stats, err := f.run(ctx, target, func(spent model.Spend) (*attempt.Solver, error) { return openSolver(attempt.Config{}, spent) })
-	if err == nil {
-		printCampaign(stats, f.results)
+	display := showStatus(job)
+	stats, err := job.Run(ctx, target)
+	if display.clear(); err == nil {
+		printCampaign(stats, job.Results)
 	}
 	return cmp.Or(err, ctx.Err())
 }

@@ -20,7 +20,15 @@ type statusDisplay struct {
 	logged time.Time
 }
 
-func newStatusDisplay() *statusDisplay { return &statusDisplay{logged: time.Now()} }
+// showStatus gives a job a display, which the caller must clear when the job has run.
+func showStatus(job *campaign.Job) *statusDisplay {
+	d, goOn := &statusDisplay{logged: time.Now()}, job.Status
+	job.Notify, job.Status = d.note, func(stats campaign.Stats) bool {
+		d.show(stats)
+		return goOn == nil || goOn(stats)
+	}
+	return d
+}
 
 func (d *statusDisplay) show(s campaign.Stats) {
 	d.mu.Lock()
@@ -91,7 +99,7 @@ func statusLines(s campaign.Stats) []string {
 		fmt.Sprintf("%s with %s, %v: %s", s.Target, s.Model, elapsed(s), s.State),
 		fmt.Sprintf("  coverage   %d branch outcomes: seeds %d, fuzzer %d, answers %d", s.Coverage.Total, s.Coverage.Seeds, s.Coverage.Fuzzer, s.Coverage.Model),
 		"  fuzzer     " + fuzzer,
-		fmt.Sprintf("  questions  %d asked in %d asks, %d solved (%d on a repeat)", s.Asked-s.Repeats, s.Asked, s.Answered, s.Reanswered),
+		fmt.Sprintf("  questions  %d asked in %d asks, %d solved (%d on a repeat)", s.Questions(), s.Asked, s.Answered, s.Reanswered),
 		fmt.Sprintf("  new seeds  %d offered; the fuzzer read %d and kept %s", s.Offered, s.Read, kept),
 		fmt.Sprintf("  bugs       %d", s.Bugs),
 	}

@@ -44,20 +44,6 @@ func addModelFlags(cmd *cobra.Command) *modelFlags {
 	return m
 }
 
-// open returns the solver that the flags name. spent is what earlier runs have
-// used of the budgets. The caller must Close the solver.
-func (m *modelFlags) open(targets *project.Selection, spent model.Spend) (*attempt.Solver, error) {
-	config, err := m.config(targets)
-	if err != nil {
-		return nil, err
-	}
-	return openSolver(config, spent)
-}
-
-func openSolver(config attempt.Config, spent model.Spend) (*attempt.Solver, error) {
-	return attempt.Open(config, model.Options{Spent: spent, Warn: func(message string) { notef("warning: %s", message) }})
-}
-
 // config lays the flags over the configs' entry for the model, if there is one.
 func (m *modelFlags) config(targets *project.Selection) (config attempt.Config, err error) {
 	for _, path := range m.dictionaries {

@@ -9,20 +9,18 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"branchflip/internal/attempt"
 	"branchflip/internal/builder"
 	"branchflip/internal/campaign"
 	"branchflip/internal/config"
 	"branchflip/internal/engines"
 	"branchflip/internal/findings"
-	"branchflip/internal/model"
 	"branchflip/internal/project"
 	"branchflip/internal/triage"
 )
 
 // runFlags describe everyday fuzzing, which is a campaign with most choices made.
 type runFlags struct {
-	fuzzFlags
+	campaign.Job
 	models                     *modelFlags
 	keepGoing, noModel, asJSON bool
 }
@@ -41,39 +39,39 @@ The exit status is 3 if a bug was met, and 0 if the time ran out or Ctrl-C came 
 		Args: cobra.MaximumNArgs(1),
 	}
 	r, flags := &runFlags{models: addModelFlags(cmd)}, cmd.Flags()
-	r.targets, r.findings = addTargetFlags(cmd), addFindingFlags(cmd)
-	r.engine.Name, r.campaign.StatsInterval = engines.LibFuzzer, campaign.DefaultStatsInterval
+	r.Targets, r.Findings = addTargetFlags(cmd), addFindingFlags(cmd)
+	r.Fuzzer.Name, r.StatsInterval = engines.LibFuzzer, campaign.DefaultStatsInterval
 	describeFuzzLimits(cmd)
 	flags.Lookup("jobs").Usage = "fuzzer processes (default 1)"
 	flags.Lookup("model").Usage, flags.Lookup("model").DefValue = "`name` of a model, or builtin (default: the config's first model, else none)", ""
 	flags.Lookup("dict").Usage = "dictionary `file`, in place of the target's"
 	_ = flags.MarkHidden("program")
-	flags.DurationVar(&r.campaign.Duration, "time", 0, "how long to fuzz (default: until a finding or Ctrl-C)")
+	flags.DurationVar(&r.Duration, "time", 0, "how long to fuzz (default: until a finding or Ctrl-C)")
 	flags.BoolVar(&r.keepGoing, "keep-going", false, "go on after a finding")
 	flags.BoolVar(&r.noModel, "no-model", false, "fuzz without the config's model")
-	flags.StringVar(&r.engine.Binary, "fuzz-binary", "", "a libFuzzer `binary` that you built, in place of building one")
-	flags.StringArrayVar(&r.engine.Args, "fuzz-arg", nil, "`argument` for libFuzzer; give paths in full (repeatable)")
-	flags.Float64Var(&r.campaign.CPUShare, "cpu-share", campaign.DefaultCPUShare, "most `cores` to spend on making questions and running answers")
+	flags.StringVar(&r.Fuzzer.Binary, "fuzz-binary", "", "a libFuzzer `binary` that you built, in place of building one")
+	flags.StringArrayVar(&r.Fuzzer.Args, "fuzz-arg", nil, "`argument` for libFuzzer; give paths in full (repeatable)")
+	flags.Float64Var(&r.CPUShare, "cpu-share", campaign.DefaultCPUShare, "most `cores` to spend on making questions and running answers")
 	flags.BoolVar(&r.asJSON, "json", false, "print the statistics and the findings as JSON")
 	cmd.MarkFlagsMutuallyExclusive("model", "no-model")
 	cmd.ValidArgsFunction, _ = cmd.GetFlagCompletionFunc("target")
 
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		if r.targets.Overrides.Program != "" {
+		if r.Targets.Overrides.Program != "" {
 			return usagef("run needs a %s: write one with `branchflip init`, or use fuzz for binaries of your own", config.FileName)
 		}
 		if len(r.models.dictionaries) > 1 {
 			return usagef("libFuzzer takes one --dict")
 		}
-		r.targets.Names, r.campaign.StopAtFinding, r.engine.Once = append(r.targets.Names, names...), !r.keepGoing, !r.keepGoing
-		if err := r.check(); err != nil {
+		r.Targets.Names, r.StopAtFinding, r.Fuzzer.Once = append(r.Targets.Names, names...), !r.keepGoing, !r.keepGoing
+		if err := r.Check(); err != nil {
 			return err
 		}
-		target, open, err := r.choose(cmd.Context(), flags.Changed("model"))
+		target, err := r.choose(cmd.Context(), flags.Changed("model"))
 		if err != nil {
 			return err
 		}
-		return r.fuzz(cmd.Context(), target, open)
+		return r.fuzz(cmd.Context(), target)
 	}
 	return cmd
 }
@@ -84,54 +82,55 @@ func describeFuzzLimits(cmd *cobra.Command) {
 	cmd.Flags().Lookup("memory-mb").Usage = "memory that the target may use, in MiB (default 2048)"
 }
 
-// choose builds the target, and chooses the model. open is nil if there is none.
-func (r *runFlags) choose(ctx context.Context, modelGiven bool) (target project.Target, open func(model.Spend) (*attempt.Solver, error), _ error) {
-	files, err := r.targets.Projects()
+// choose builds the target, and chooses the model.
+func (r *runFlags) choose(ctx context.Context, modelGiven bool) (target project.Target, _ error) {
+	files, err := r.Targets.Projects()
 	if err != nil {
-		return target, nil, err
+		return target, err
 	} else if len(files) == 0 {
-		return target, nil, usagef("there is no %s here or above: write one with `branchflip init`", config.FileName)
+		return target, usagef("there is no %s here or above: write one with `branchflip init`", config.FileName)
 	}
-	models := project.Home(files, strings.Join(r.targets.Names, "")).Models
+	models := project.Home(files, strings.Join(r.Targets.Names, "")).Models
 	ask := modelGiven || len(models) > 0 && !r.noModel
 	if ask && !modelGiven {
 		r.models.given.Name = models[0].Name
 	}
-	if _, err := r.models.config(r.targets); err != nil { // before a long build
-		return target, nil, err
+	solver, err := r.models.config(r.Targets)
+	if err != nil { // before a long build
+		return target, err
 	}
 	var variants []builder.Variant
-	if r.engine.Binary == "" {
+	if r.Fuzzer.Binary == "" {
 		variants = append(variants, builder.LibFuzzer)
 	}
 	if ask {
 		variants = append(variants, builder.Coverage)
 	}
-	if target, err = r.targets.Built(ctx, variants...); err != nil {
-		return target, nil, err
+	if target, err = r.Targets.Built(ctx, variants...); err != nil {
+		return target, err
 	}
 	if len(r.models.dictionaries) > 0 {
-		target.Dict, r.models.dictionaries = r.models.dictionaries[0], nil
+		target.Dict, solver.Dictionary = r.models.dictionaries[0], nil
 	}
 	switch err := target.CheckProgram(); {
-	case target.Build == nil && len(target.Launcher) == 0 && r.engine.Binary == "":
-		return target, nil, usagef("the target %s has only a coverage binary: pass --fuzz-binary, or give it a build section", target.Name)
+	case target.Build == nil && len(target.Launcher) == 0 && r.Fuzzer.Binary == "":
+		return target, usagef("the target %s has only a coverage binary: pass --fuzz-binary, or give it a build section", target.Name)
 	case !ask:
 	case err == nil:
-		open = r.models.opener(r.targets, target)
+		r.Model = &solver
 		notef("note: asking %s about the branches that the fuzzer cannot flip", r.models.given.Name)
 	case modelGiven:
-		return target, nil, err
+		return target, err
 	default:
 		notef("note: %s gives no branch data, so it is fuzzed without the model", target.Name)
 	}
-	return target, open, nil
+	return target, nil
 }
 
-func (r *runFlags) fuzz(ctx context.Context, target project.Target, open func(model.Spend) (*attempt.Solver, error)) error {
-	stats := campaign.Stats{Version: campaign.Version, Target: target.Name, State: "not started", FindingsDir: r.findings.Store(target.StateDir).Dir()}
+func (r *runFlags) fuzz(ctx context.Context, target project.Target) error {
+	stats := campaign.Stats{Version: campaign.Version, Target: target.Name, State: "not started", FindingsDir: r.Findings.Store(target.StateDir).Dir()}
 	// A bug that is still there need not be found again.
-	replayed, err := triage.Replay{Targets: r.targets, Findings: r.findings, Binary: r.engine.Binary}.Target(ctx, target, findings.ReplayOptions{Findings: true})
+	replayed, err := triage.Replay{Targets: r.Targets, Findings: r.Findings, Binary: r.Fuzzer.Binary}.Target(ctx, target, findings.ReplayOptions{Findings: true})
 	if err != nil {
 		return err
 	}
@@ -143,13 +142,15 @@ func (r *runFlags) fuzz(ctx context.Context, target project.Target, open func(mo
 	}
 	if len(replayed.Failing) == 0 || r.keepGoing {
 		notef("Fuzzing %s; Ctrl-C stops it", target.Name)
-		if stats, err = r.run(ctx, target, open); err != nil {
+		display := showStatus(&r.Job)
+		stats, err = r.Run(ctx, target)
+		if display.clear(); err != nil {
 			return err
 		}
 		// Left in place, they would keep a seed out after its fix.
 		err = cmp.Or(os.RemoveAll(lastArtifacts(target)), os.Rename(engines.ArtifactDir(target.CampaignDir()), lastArtifacts(target)))
 	}
-	return cmp.Or(err, r.print(stats, target), verdict(r.findings))
+	return cmp.Or(err, r.print(stats, target), verdict(r.Findings))
 }
 
 // lastArtifacts is the directory of the inputs that stopped libFuzzer in the last run.
@@ -158,12 +159,12 @@ func lastArtifacts(target project.Target) string {
 }
 
 func (r *runFlags) print(stats campaign.Stats, target project.Target) error {
-	met := r.findings.Met()
+	met := r.Findings.Met()
 	if r.asJSON {
 		return printJSON(map[string]any{"version": findings.Version, "statistics": stats, "findings": findings.WithPaths(met)})
 	}
 	if stats.Model != "" {
-		printCampaign(stats, r.results)
+		printCampaign(stats, r.Results)
 	} else if stats.Executions != nil {
 		printf("%s\n", statusLine(stats))
 	}

@@ -8,14 +8,13 @@ import (
 	"branchflip/internal/engines"
 )
 
-// RunAlone runs the fuzzer and collects its crashes, with no questions and no journal.
-// It has no use for the options' Target and Solver. The statistics are those of this run.
-func RunAlone(ctx context.Context, o Options) (Stats, error) {
-	crashes, started, inputs := o.collect(ctx), time.Now(), 0
-	running, stop, fuzzer := o.startFuzzer(ctx)
+// runAlone runs the fuzzer and collects its crashes. The statistics are those of this run.
+func (p *parts) runAlone(ctx context.Context) (Stats, error) {
+	crashes, started, inputs := p.collect(ctx), time.Now(), 0
+	running, stop, fuzzer := p.startFuzzer(ctx)
 	defer stop()
 	poll := func() error {
-		entries, err := o.Engine.Poll()
+		entries, err := p.engine.Poll()
 		for _, entry := range entries {
 			if entry.Kind != engines.Crash {
 				inputs++
@@ -28,14 +27,14 @@ func RunAlone(ctx context.Context, o Options) (Stats, error) {
 	stats := func(state string) Stats {
 		tally := crashes.Tally()
 		return Stats{
-			Version: Version, Target: o.Findings.Target, Seconds: float64(time.Since(started).Milliseconds()) / 1000, State: state,
-			Stats: o.Engine.Stats(), Inputs: inputs, Bugs: len(tally.IDs), Findings: tally.IDs,
-			FindingsDir: o.Findings.Store.Dir(), Unreproduced: tally.Unreproduced,
+			Version: Version, Target: p.collector.Target, Seconds: secondsSince(started), State: state,
+			Stats: p.engine.Stats(), Inputs: inputs, Bugs: len(tally.IDs), Findings: tally.IDs,
+			FindingsDir: p.collector.Store.Dir(), Unreproduced: tally.Unreproduced,
 		}
 	}
 	var err error
 	for tick := 0; running.Err() == nil; tick++ {
-		if err = poll(); err != nil || o.stopsAt(crashes.Tally()) || tick%4 == 0 && o.Status != nil && !o.Status(stats("fuzzing")) {
+		if err = poll(); err != nil || p.stopsAt(crashes.Tally()) || tick%4 == 0 && p.Status != nil && !p.Status(stats("fuzzing")) {
 			break
 		}
 		select {

@@ -9,55 +9,18 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
-	"branchflip/internal/attempt"
 	"branchflip/internal/engines"
 	"branchflip/internal/findings"
 	"branchflip/questions"
-	"branchflip/runner"
 )
-
-// The defaults of Options.
-const (
-	DefaultStatsInterval = 15 * time.Minute
-	DefaultCPUShare      = 0.3
-)
-
-// Options describe a campaign. The first four are required.
-type Options struct {
-	Target   *runner.Target // the coverage binary
-	Engine   engines.Engine
-	Solver   *attempt.Solver
-	Findings *findings.Collector
-
-	Questions questions.Options
-	// Duration is how long this run lasts. Zero is until the context ends.
-	Duration      time.Duration
-	StatsInterval time.Duration
-	// Plateau is how long the fuzzer must have found nothing before anything is asked.
-	Plateau time.Duration
-	// MaxAttempts bounds the asks about one question. The default depends on the solver.
-	MaxAttempts int
-	// CPUShare bounds the time spent making questions and running answers, in cores.
-	CPUShare float64
-	// StopAtFinding ends the run when it meets a bug, new or known.
-	StopAtFinding bool
-
-	// Notify is told what the user should know. It may be called from any goroutine.
-	Notify func(message string)
-	// Status is called about once a second, and ends the run by returning false.
-	Status func(Stats) bool
-}
 
 type campaign struct {
-	Options
-	results *Results
+	*parts
 	tracker *questions.Tracker
 	crashes *findings.Queue
 	spool   *spool
-	started time.Time
 	state   string
 
 	// Following the fuzzer.
@@ -69,26 +32,16 @@ type campaign struct {
 	restored bool
 
 	// Asking.
-	builtin                              bool
-	batch, concurrency, inFlight         int
-	queue                                queue
-	supply                               supply
-	made                                 map[string]bool // questions, by id
-	pacer                                pacer
-	done                                 chan *errand
-	pause                                time.Duration // while the model fails
-	pausedUntil                          time.Time
-	contacted, answeredOnce, budgetSpent bool
-	skipped                              int
+	scheduler scheduler
+	queue     *queue
+	done      chan result
 
 	nextStatus, nextPoint, nextStats time.Time
 	snapshots                        snapshots
 }
 
-// Run runs or resumes a campaign, until its duration or ctx ends or the fuzzer
-// stops. It returns the statistics that it wrote last.
-func Run(ctx context.Context, results *Results, options Options) (Stats, error) {
-	c, err := newCampaign(ctx, results, options)
+func (p *parts) runWithSolver(ctx context.Context) (Stats, error) {
+	c, err := newCampaign(ctx, p)
 	if err != nil {
 		return Stats{}, err
 	}
@@ -100,11 +53,11 @@ func Run(ctx context.Context, results *Results, options Options) (Stats, error) 
 		err = nil
 	}
 	stop()
-	for c.inFlight > 0 {
+	for c.scheduler.inFlight > 0 {
 		err = cmp.Or(err, c.receive(running, <-c.done))
 	}
 	if err = cmp.Or(err, <-fuzzer); err == nil {
-		err = c.windUp(context.WithoutCancel(ctx))
+		err = c.readLastFinds(context.WithoutCancel(ctx))
 	}
 	c.crashes.Close()
 	c.state, err = "stopped", cmp.Or(err, c.noteFindings())
@@ -112,50 +65,41 @@ func Run(ctx context.Context, results *Results, options Options) (Stats, error) 
 }
 
 // startFuzzer runs the engine for the duration. When it stops, so does running.
-func (o *Options) startFuzzer(ctx context.Context) (running context.Context, stop func(), result <-chan error) {
+func (p *parts) startFuzzer(ctx context.Context) (running context.Context, stop func(), result <-chan error) {
 	running, stop = context.WithCancel(ctx)
 	fuzzer := make(chan error)
 	go func() {
-		if o.Duration > 0 {
-			defer time.AfterFunc(o.Duration, stop).Stop()
+		if p.Duration > 0 {
+			defer time.AfterFunc(p.Duration, stop).Stop()
 		}
-		err := o.Engine.Run(running)
+		err := p.engine.Run(running)
 		stop()
 		fuzzer <- err
 	}()
 	return running, stop, fuzzer
 }
 
-func newCampaign(ctx context.Context, results *Results, options Options) (c *campaign, err error) {
-	options.StatsInterval = cmp.Or(options.StatsInterval, DefaultStatsInterval)
-	c = &campaign{
-		Options: options, results: results, seen: map[sighting]bool{}, made: map[string]bool{}, done: make(chan *errand),
-		builtin: options.Solver.IsBuiltin(), concurrency: options.Solver.Concurrency(),
-		queue: queue{maxAttempts: cmp.Or(options.MaxAttempts, modelAttempts), failures: map[string]float64{}},
-		pacer: pacer{share: cmp.Or(options.CPUShare, DefaultCPUShare)},
-	}
-	c.batch = max(modelBatch, 2*c.concurrency)
-	if c.builtin {
-		c.queue.maxAttempts, c.batch = cmp.Or(options.MaxAttempts, builtinAttempts), builtinBatch
-		c.concurrency, c.pacer.patience = 1+int(c.pacer.share-0.001), builtinPatience
-	}
-	if c.tracker, err = questions.NewTracker(ctx, c.Target, c.Questions); err != nil {
+func newCampaign(ctx context.Context, p *parts) (c *campaign, err error) {
+	p.StatsInterval = cmp.Or(p.StatsInterval, DefaultStatsInterval)
+	builtin, concurrency := p.solver.IsBuiltin(), p.solver.Concurrency()
+	c = &campaign{parts: p, seen: map[sighting]bool{}, done: make(chan result), queue: newQueue(builtin, p.MaxAttempts, concurrency)}
+	if c.tracker, err = questions.NewTracker(ctx, c.target, c.Questions); err != nil {
 		return nil, err
 	}
-	if err := c.eachAccepted(c.Engine.Offer); err != nil {
+	if err := c.eachAccepted(c.engine.Offer); err != nil {
 		return nil, err
 	}
-	c.started = time.Now()
-	c.lastFind, c.nextStats = c.started, c.started.Add(c.StatsInterval)
-	c.spool, err = newSpool(results.dir)
+	now := time.Now()
+	c.scheduler, c.lastFind, c.nextStats = newScheduler(now, p.Job, builtin, concurrency), now, now.Add(c.StatsInterval)
+	c.spool, err = newSpool(p.Results)
 	return c, err
 }
 
 func (c *campaign) eachAccepted(use func(input []byte) error) error {
 	for _, at := range c.results.accepted {
-		rec, err := c.results.journal.read(at)
+		event, err := c.results.read(at)
 		if err == nil {
-			err = use(rec.Ask.Input)
+			err = use(event.Ask.Input)
 		}
 		if err != nil {
 			return err
@@ -185,8 +129,8 @@ func (c *campaign) loop(ctx context.Context) error {
 			wake = time.After(0)
 		}
 		select {
-		case e := <-c.done:
-			if err := c.receive(ctx, e); err != nil {
+		case r := <-c.done:
+			if err := c.receive(ctx, r); err != nil {
 				return err
 			}
 		case <-wake:
@@ -206,10 +150,10 @@ func (c *campaign) step(ctx context.Context) error {
 	if !c.restored && c.inputs > 0 && len(c.backlog) == 0 {
 		// The fuzzer need not have kept all that it was offered.
 		err := c.eachAccepted(func(input []byte) error {
-			if !c.firstSight(input, false) || len(input) > c.Target.Config().MaxInput {
+			if !c.firstSight(input, false) || len(input) > c.target.Config().MaxInput {
 				return nil
 			}
-			run, err := c.Target.Run(ctx, input)
+			run, err := c.target.Run(ctx, input)
 			if err == nil {
 				_, err = c.track(input, run)
 				run.Release()
@@ -226,23 +170,17 @@ func (c *campaign) step(ctx context.Context) error {
 // lastFiles is how long it takes until a stopped fuzzer's last files count as complete.
 const lastFiles = 100 * time.Millisecond
 
-// windUp reads the fuzzer's last finds, for a few seconds at most.
-func (c *campaign) windUp(ctx context.Context) (err error) {
+// readLastFinds reads the fuzzer's last finds, for a few seconds at most.
+func (c *campaign) readLastFinds(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
 	time.Sleep(lastFiles)
-	entries, err := c.Engine.Poll()
-	for c.takeIn(entries); err == nil && len(c.backlog) > 0; {
+	entries, err := c.engine.Poll()
+	for c.addEntries(entries); err == nil && len(c.backlog) > 0; {
 		err = c.follow(ctx)
 	}
 	if ctx.Err() != nil {
 		return nil
 	}
 	return err
-}
-
-func (o *Options) notef(format string, args ...any) {
-	if o.Notify != nil {
-		o.Notify(fmt.Sprintf(format, args...))
-	}
 }

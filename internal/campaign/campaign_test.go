@@ -6,11 +6,13 @@ import (
 	"testing"
 	"time"
 
+	"branchflip/internal/attempt"
+	"branchflip/internal/store"
 	"branchflip/questions"
 )
 
 func TestQueueOrder(t *testing.T) {
-	q, covered := &queue{maxAttempts: 2, failures: map[string]float64{}}, ""
+	q, covered := newQueue(false, 2, 1), ""
 	add := func(id, function string, priority float64) {
 		q.items = append(q.items, &pending{Question: &questions.Question{ID: id, Priority: priority}, truth: &questions.Truth{ID: id, Function: function}})
 	}
@@ -22,7 +24,7 @@ func TestQueueOrder(t *testing.T) {
 	isCovered := func(truth *questions.Truth) bool { return truth.ID == covered }
 	for p := q.best(isCovered); p != nil; p = q.best(isCovered) {
 		order, covered = append(order, p.ID), "small"
-		q.fail(p)
+		q.answered(p, attempt.Record{})
 	}
 	// One failure in f puts g ahead of it, repeats wait their turn, and what is covered leaves.
 	if want := []string{"big", "other", "sibling", "big", "other", "sibling"}; !slices.Equal(order, want) {
@@ -58,12 +60,12 @@ func FuzzJournal(f *testing.F) {
 {"version":1,"as`))
 	f.Add([]byte(`{"version":1,"ask":{"id":"a"}}` + "\n"))
 	f.Fuzz(func(t *testing.T, text []byte) {
-		r := &Results{threads: map[string]*thread{}}
-		size, err := scanJournal(bytes.NewReader(text), r.index)
-		if err == nil && int(size) != bytes.LastIndexByte(text, '\n')+1 {
-			t.Errorf("kept %d bytes", size)
+		s, cursor := NewSummary(), store.Cursor{Format: Format, Growing: true}
+		err := store.Scan(bytes.NewReader(text), &cursor, s.Add)
+		if err == nil && int(cursor.Offset) != bytes.LastIndexByte(text, '\n')+1 {
+			t.Errorf("kept %d bytes", cursor.Offset)
 		}
-		if c := r.counts; c.Reanswered > min(c.Answered, c.Repeats) || c.Answered > c.Asked-c.Repeats {
+		if c := s.Counts; c.Reanswered > min(c.Answered, c.Repeats) || c.Answered > c.Asked-c.Repeats {
 			t.Errorf("impossible counts: %+v", c)
 		}
 	})

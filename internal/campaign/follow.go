@@ -12,6 +12,7 @@ import (
 
 	"branchflip/internal/engines"
 	"branchflip/internal/findings"
+	"branchflip/internal/store"
 	"branchflip/questions"
 	"branchflip/runner"
 )
@@ -24,7 +25,7 @@ type spool struct {
 }
 
 func newSpool(dir string) (*spool, error) {
-	file, err := os.CreateTemp(dir, ".branchflip-")
+	file, err := os.CreateTemp(dir, store.TempPrefix)
 	if err != nil {
 		return nil, err
 	}
@@ -40,22 +41,22 @@ func (s *spool) add(data []byte) (questions.Seed, error) {
 	}}, err
 }
 
-// Looking for new files takes at most one part in pollThrift of the time.
-const pollThrift, shortestPoll, longestPoll = 100, 250 * time.Millisecond, 15 * time.Second
+// Looking for new files takes at most one part in pollRatio of the time.
+const pollRatio, shortestPoll, longestPoll = 100, 250 * time.Millisecond, 15 * time.Second
 
 func (c *campaign) poll() error {
 	start := time.Now()
 	if start.Before(c.nextPoll) || len(c.backlog) > 0 {
 		return nil
 	}
-	entries, err := c.Engine.Poll()
-	c.nextPoll = time.Now().Add(min(max(time.Since(start)*pollThrift, shortestPoll), longestPoll))
-	c.takeIn(entries)
+	entries, err := c.engine.Poll()
+	c.nextPoll = time.Now().Add(min(max(time.Since(start)*pollRatio, shortestPoll), longestPoll))
+	c.addEntries(entries)
 	return err
 }
 
-// takeIn passes crashes on at once, and adds the other entries to the backlog.
-func (c *campaign) takeIn(entries []engines.Entry) {
+// addEntries passes crashes on at once, and adds the other entries to the backlog.
+func (c *campaign) addEntries(entries []engines.Entry) {
 	// The starting seeds come first, so that they get the credit that is theirs.
 	slices.SortStableFunc(entries, func(a, b engines.Entry) int { return int(a.Kind - b.Kind) })
 	for _, entry := range entries {
@@ -69,7 +70,7 @@ func (c *campaign) takeIn(entries []engines.Entry) {
 
 // follow runs the next few inputs of the backlog.
 func (c *campaign) follow(ctx context.Context) error {
-	workers := c.Target.Config().Workers
+	workers := c.target.Config().Workers
 	batch := c.backlog[:min(len(c.backlog), 8*workers)]
 	if c.backlog = c.backlog[len(batch):]; len(c.backlog) == 0 {
 		c.backlog = nil
@@ -78,13 +79,13 @@ func (c *campaign) follow(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(workers)
 	for i, entry := range batch {
-		data, err := entry.Read(c.Target.Config().MaxInput)
+		data, err := entry.Read(c.target.Config().MaxInput)
 		if err != nil || !c.firstSight(data, false) {
 			continue // replaced by a better one, too large, or shared between instances
 		}
 		inputs[i] = data
 		group.Go(func() (err error) {
-			runs[i], err = c.Target.Run(ctx, data)
+			runs[i], err = c.target.Run(ctx, data)
 			return err
 		})
 	}
@@ -93,7 +94,7 @@ func (c *campaign) follow(ctx context.Context) error {
 	}
 	for i, run := range runs {
 		if run != nil {
-			if err := c.absorb(batch[i], inputs[i], run); err != nil {
+			if err := c.addRun(batch[i], inputs[i], run); err != nil {
 				return err
 			}
 			run.Release()
@@ -116,7 +117,7 @@ func (c *campaign) firstSight(data []byte, crash bool) bool {
 	return !known
 }
 
-func (c *campaign) absorb(entry engines.Entry, data []byte, run *runner.Result) error {
+func (c *campaign) addRun(entry engines.Entry, data []byte, run *runner.Result) error {
 	if run.Outcome == runner.Crash {
 		c.crashes.Push(findings.Crash{Input: data, FoundBy: byFuzzer, Report: findings.FromRun(run)})
 		return nil
@@ -132,11 +133,11 @@ func (c *campaign) absorb(entry engines.Entry, data []byte, run *runner.Result) 
 	return err
 }
 
-func finished(run *runner.Result) bool { return run.Outcome == runner.OK || run.Outcome == runner.Exit }
+func finished(outcome runner.Outcome) bool { return outcome == runner.OK || outcome == runner.Exit }
 
 // track adds an input to the campaign's coverage, unless it cannot serve as a seed.
 func (c *campaign) track(data []byte, run *runner.Result) (gain int, err error) {
-	if !finished(run) {
+	if !finished(run.Outcome) {
 		return 0, nil
 	}
 	seed, err := c.spool.add(data)

@@ -1,11 +1,15 @@
 package campaign
 
 import (
+	"cmp"
 	"math"
 	"slices"
+	"time"
 
 	"branchflip/internal/attempt"
 	"branchflip/questions"
+	"branchflip/rewards"
+	"branchflip/runner"
 )
 
 // pending is a question that may still be asked.
@@ -23,8 +27,34 @@ type pending struct {
 // questions and there are few, so it is a list and not a heap.
 type queue struct {
 	maxAttempts int
-	items       []*pending
-	failures    map[string]float64 // by function, in units of maxAttempts
+	burst       int // attempts in a row at one question
+	batch       int // questions made at once, since making any has a high fixed cost
+	// dropsHangs gives up a question at the first answer that hangs.
+	dropsHangs bool
+
+	items    []*pending
+	known    map[string]bool    // the ids of all that have been in it
+	failures map[string]float64 // by function, in units of maxAttempts
+	supply   supply
+}
+
+// supply is what is known of the questions that have not been made yet.
+type supply struct {
+	made     time.Time
+	outcomes int     // the coverage then
+	more     bool    // the batch was full
+	floor    float64 // no question that was left has a higher priority
+}
+
+// newQueue returns the queue for a solver. A model's failures are costly and tell much, the built-in solver's neither.
+func newQueue(builtin bool, maxAttempts, concurrency int) *queue {
+	q := &queue{maxAttempts: cmp.Or(maxAttempts, 4), burst: 1, batch: max(32, 2*concurrency)}
+	if builtin {
+		// A burst shares one plan. Other edits of a seed that hangs would hang too, each at the cost of a thousand runs.
+		q = &queue{maxAttempts: cmp.Or(maxAttempts, 64), burst: 8, batch: 128, dropsHangs: true}
+	}
+	q.known, q.failures = map[string]bool{}, map[string]float64{}
+	return q
 }
 
 const (
@@ -32,6 +62,8 @@ const (
 	branchDecay = 0.25
 	// functionPatience is how many hopeless questions halve the priorities in their function.
 	functionPatience = 4
+	// refreshEvery is how often new coverage is searched for better questions than those at hand.
+	refreshEvery = time.Minute
 )
 
 func (q *queue) priority(p *pending) float64 {
@@ -56,18 +88,39 @@ func (q *queue) best(covered func(*questions.Truth) bool) *pending {
 	}
 }
 
-// fail notes an answer that did not invert its branch.
-func (q *queue) fail(p *pending) {
-	q.failures[p.truth.Function] += 1 / float64(q.maxAttempts)
-	if p.attempts++; p.attempts >= q.maxAttempts {
-		q.remove(p)
+// needsMore reports whether it pays to make questions, given the best one at hand, if any, and the coverage.
+func (q *queue) needsMore(now time.Time, best *pending, outcomes int) bool {
+	grown, age := outcomes > q.supply.outcomes, now.Sub(q.supply.made)
+	if best == nil {
+		return q.supply.more || grown && age > time.Second
+	}
+	return q.unasked() < q.batch && (q.supply.more && q.priority(best) < q.supply.floor || grown && age > refreshEvery)
+}
+
+// refill adds a batch of questions, which has the best first.
+func (q *queue) refill(now time.Time, batch []*pending, outcomes int) {
+	q.supply = supply{made: now, outcomes: outcomes, more: len(batch) == q.batch}
+	for _, p := range batch {
+		q.items, q.known[p.ID], q.supply.floor = append(q.items, p), true, p.Priority
 	}
 }
 
-// solve notes a success, which speaks for the function's other questions.
-func (q *queue) solve(p *pending) {
-	q.failures[p.truth.Function] /= 2
-	q.remove(p)
+// isLast reports an answer after which its question is not asked again, whatever attempts are left.
+func (q *queue) isLast(r attempt.Record) bool {
+	return r.Status == rewards.Inverted || q.dropsHangs && r.Outcome == runner.Timeout
+}
+
+// answered notes an attempt at a question.
+func (q *queue) answered(p *pending, r attempt.Record) {
+	if r.Status == rewards.Inverted {
+		q.failures[p.truth.Function] /= 2 // which speaks for the function's other questions
+	} else if !q.isLast(r) {
+		q.failures[p.truth.Function] += 1 / float64(q.maxAttempts)
+		p.history = append(p.history[max(0, len(p.history)-attempt.ShownTurns+1):], r.Turn())
+	}
+	if p.attempts++; p.attempts >= q.maxAttempts || q.isLast(r) {
+		q.remove(p)
+	}
 }
 
 func (q *queue) remove(p *pending) {

@@ -2,7 +2,6 @@ package campaign
 
 import (
 	"context"
-	"encoding/json"
 	"io"
 	"path/filepath"
 	"time"
@@ -24,8 +23,8 @@ const (
 
 const (
 	snapshotEvery = 3 * time.Second
-	// Surveying the source takes at most one part in surveyThrift of the time.
-	surveyThrift = 200
+	// Surveying the source takes at most one part in surveyRatio of the time.
+	surveyRatio  = 200
 	mostBlockers = 30
 )
 
@@ -54,14 +53,14 @@ func (c *campaign) snapshot(ctx context.Context, ended bool) error {
 		if err := c.survey(ctx); err != nil {
 			return err
 		}
-		s.outcomes, s.nextSurvey = outcomes, time.Now().Add(time.Since(start)*surveyThrift)
+		s.outcomes, s.nextSurvey = outcomes, time.Now().Add(time.Since(start)*surveyRatio)
 	}
 	s.next = time.Now().Add(snapshotEvery)
-	if err := c.Findings.Store.CopyTo(filepath.Join(c.results.dir, FindingsName), c.results.findings); err != nil {
+	if err := c.collector.Store.CopyTo(filepath.Join(c.results.dir, FindingsName), c.results.Findings); err != nil {
 		return err
 	}
 	return store.Write(filepath.Join(c.results.dir, SnapshotName), func(w io.Writer) error {
-		return json.NewEncoder(w).Encode(Snapshot{c.stats(), time.Now().UTC().Truncate(time.Second), s.blockers})
+		return store.EncodeLine(w, Snapshot{c.stats(), time.Now().UTC().Truncate(time.Second), s.blockers})
 	})
 }
 
@@ -71,9 +70,6 @@ func (c *campaign) survey(ctx context.Context) error {
 		return err
 	}
 	c.snapshots.blockers = blockers
-	report := covreport.Of(c.Target.Coverage(), c.tracker.Counters(), c.Questions.Sources)
+	report := covreport.Of(c.target.Coverage(), c.tracker.Counters(), c.Questions.Sources)
 	return store.Write(filepath.Join(c.results.dir, ListingName), report.Listing().Write)
 }
-
-// An Event is a record of the journal. It has at most one of the pointers.
-type Event = record

@@ -6,13 +6,14 @@ import (
 	"path"
 
 	"branchflip/internal/harness/agent"
+	"branchflip/internal/store"
 )
 
 // agentReader shows the run of a coding agent, with a data file for each round.
 type agentReader struct{ dir directory }
 
 func (a *agentReader) resources() ([]resource, error) {
-	if err := a.dir.vet(agent.RecordFile); err != nil {
+	if err := a.dir.check(agent.RecordFile); err != nil {
 		return nil, err
 	}
 	stamp := a.dir.stamp(agent.RecordFile)
@@ -29,7 +30,7 @@ func (a *agentReader) resources() ([]resource, error) {
 // evidence returns a round's prompt and transcript, and the text of its logs and of the files that it left, by name.
 func (a *agentReader) evidence(round agent.Round) (any, error) {
 	own, transcript := a.dir.sub(round.Dir), []agent.Entry{}
-	err := follow(own, agent.TranscriptFile, new(tail), func(entry *agent.Entry, _ extent) error {
+	err := follow(own, agent.TranscriptFile, nil, new(tail), func(entry *agent.Entry, _ store.Extent) error {
 		entry.Text = shorten(entry.Text)
 		transcript = append(transcript, *entry)
 		return nil

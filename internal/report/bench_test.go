@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"branchflip/datasets"
+	"branchflip/internal/attempt"
 	"branchflip/internal/campaign"
 	"branchflip/internal/cctest"
 	"branchflip/internal/covreport"
@@ -111,7 +112,7 @@ func writeJournal(w io.Writer, all iter.Seq2[*questions.Question, error]) error 
 			return err
 		}
 		n++
-		ask := &campaign.Ask{ID: q.ID, Status: worstFirst[n%len(worstFirst)], Reply: model.Reply{Text: rewards.Format(append([]byte("1+"), q.Seed...))}}
+		ask := &campaign.Ask{ID: q.ID, Record: attempt.Record{Status: worstFirst[n%len(worstFirst)], Reply: model.Reply{Text: rewards.Format(append([]byte("1+"), q.Seed...))}}}
 		for _, event := range []campaign.Event{{Question: q}, {Ask: ask}, {Coverage: &campaign.Coverage{Total: n, Fuzzer: n}}} {
 			event.Version, event.Seconds = campaign.Version, float64(n)
 			if err := encoder.Encode(event); err != nil {

@@ -5,9 +5,8 @@ import (
 	"time"
 
 	"branchflip/internal/campaign"
-	"branchflip/internal/model"
+	"branchflip/internal/store"
 	"branchflip/questions"
-	"branchflip/rewards"
 )
 
 // A campaign that has written nothing for this long is taken to have been killed.
@@ -21,19 +20,12 @@ type campaignReader struct {
 	sources sourceReader
 
 	model    string
-	totals   progress
-	usage    model.Usage
-	statuses map[rewards.Status]int
-	coverage []coveragePoint
+	summary  *campaign.Summary
+	coverage []campaign.Point
 	progress []progress
 }
 
-type coveragePoint struct {
-	Seconds float64 `json:"seconds"`
-	campaign.Coverage
-}
-
-// progress sums up the asks until some time.
+// progress has a campaign's figures at some time.
 type progress struct {
 	Seconds   float64 `json:"seconds"`
 	Asks      int     `json:"asks"`
@@ -44,13 +36,13 @@ type progress struct {
 }
 
 func (c *campaignReader) resources() ([]resource, error) {
-	if c.statuses == nil || c.journal.replaced(c.dir, campaign.JournalName) {
-		*c = campaignReader{dir: c.dir, statuses: map[rewards.Status]int{}, coverage: []coveragePoint{}, progress: []progress{}}
+	if c.summary == nil || c.journal.replaced(c.dir, campaign.JournalName) {
+		*c = campaignReader{dir: c.dir, summary: campaign.NewSummary(), coverage: []campaign.Point{}, progress: []progress{}}
 	}
-	if err := follow(c.dir, campaign.JournalName, &c.journal, c.index); err != nil {
+	if err := follow(c.dir, campaign.JournalName, campaign.Format, &c.journal, c.index); err != nil {
 		return nil, err
 	}
-	snapshot, err := readOptional[campaign.Snapshot](c.dir, campaign.SnapshotName, campaign.Version)
+	snapshot, err := readOptional[campaign.Snapshot](c.dir, campaign.SnapshotName, campaign.Format)
 	if err != nil {
 		return nil, err
 	}
@@ -66,11 +58,11 @@ func (c *campaignReader) resources() ([]resource, error) {
 	if err != nil {
 		return nil, err
 	}
-	overview := single("overview", fmt.Sprint(c.journal.offset, c.dir.stamp(campaign.SnapshotName), running), map[string]any{
-		"snapshot": snapshot, "running": running, "totals": c.totals, "usage": c.usage, "statuses": c.statuses,
+	overview := single("overview", fmt.Sprint(c.journal.Offset, c.dir.stamp(campaign.SnapshotName), running), map[string]any{
+		"snapshot": snapshot, "running": running, "totals": c.totals(), "usage": c.summary.Usage, "statuses": c.summary.Statuses,
 		"coverage": c.coverage, "progress": c.progress, "numbers": c.numbersOfBlockers(snapshot),
 	})
-	listed := c.catalog.resources(fmt.Sprint(c.totals.Asks, len(c.entries)), [2]string{"Best reply", "Gave the fuzzer"}, c.details)
+	listed := c.catalog.resources(fmt.Sprint(c.summary.Asked, len(c.entries)), [2]string{"Best reply", "Gave the fuzzer"}, c.details)
 	return append(append(append(listed, overview), sources...), found...), nil
 }
 
@@ -87,46 +79,38 @@ func (c *campaignReader) numbersOfBlockers(snapshot *campaign.Snapshot) map[stri
 	return numbers
 }
 
-func (c *campaignReader) index(event *campaign.Event, at extent) error {
-	if err := checkVersion(event.Version, campaign.Version); err != nil {
+func (c *campaignReader) totals() progress {
+	s := c.summary
+	return progress{s.Seconds, s.Asked, s.Questions(), s.Answered, s.Accepted, s.Spent.Tokens}
+}
+
+func (c *campaignReader) index(event *campaign.Event, at store.Extent) error {
+	if err := c.summary.Add(event, at); err != nil {
 		return err
 	}
-	c.totals.Seconds, c.totals.Tokens = event.Seconds, max(c.totals.Tokens, event.Spent.Tokens)
 	switch {
+	case event.Finding != "":
 	case event.Coverage != nil:
-		c.coverage = extend(c.coverage, coveragePoint{event.Seconds, *event.Coverage}, func(p coveragePoint) float64 { return p.Seconds })
+		c.coverage = extend(c.coverage, c.summary.Points[len(c.summary.Points)-1], func(p campaign.Point) float64 { return p.Seconds })
 	case event.Question != nil:
 		c.add(event.Question, at)
 	case event.Ask != nil:
-		e := c.find(event.Ask.ID)
-		if e == nil {
-			return fmt.Errorf("a reply to the unknown question %q; delete that line", event.Ask.ID)
-		}
-		c.count(event.Ask, e)
-		e.replies = append(e.replies, at)
-		c.progress = extend(c.progress, c.totals, func(p progress) float64 { return p.Seconds })
+		c.find(event.Ask.ID).addAsk(event.Ask, at)
+		c.progress = extend(c.progress, c.totals(), func(p progress) float64 { return p.Seconds })
 	}
 	return nil
 }
 
-func (c *campaignReader) count(ask *campaign.Ask, e *entry) {
-	const gained = "new coverage"
-	c.totals.Asks++
-	c.statuses[ask.Status]++
-	c.usage.Add(ask.Reply.Usage)
-	if len(e.replies) == 0 {
-		c.totals.Questions, e.facets[1] = c.totals.Questions+1, "nothing"
-	}
-	if ask.Status == rewards.Inverted && e.facets[0] != string(rewards.Inverted) {
-		c.totals.Solved++
-	}
-	if e.noteStatus(ask.Status); !ask.Accepted {
-		return
-	}
-	if c.totals.Accepted++; ask.Gain > 0 {
-		e.facets[1] = gained
-	} else if e.facets[1] != gained {
+// addAsk keeps the best that a question's answers gave the fuzzer as its second facet.
+func (e *entry) addAsk(ask *campaign.Ask, at store.Extent) {
+	e.noteStatus(ask.Status)
+	switch e.replies = append(e.replies, at); {
+	case ask.Gain > 0:
+		e.facets[1] = "new coverage"
+	case ask.Accepted && e.facets[1] != "new coverage":
 		e.facets[1] = "a seed"
+	case e.facets[1] == "":
+		e.facets[1] = "nothing"
 	}
 }
 
@@ -146,7 +130,7 @@ func (c *campaignReader) details(entries []*entry) (details []*detail, _ error) 
 	}
 	defer func() { _ = journal.Close() }()
 	for _, e := range entries {
-		event, err := readAt[struct{ Question questions.Question }](journal, e.at)
+		event, err := readAt[struct{ Question questions.Question }](journal, e.at, campaign.Format)
 		if err != nil {
 			return nil, err
 		}
@@ -155,7 +139,7 @@ func (c *campaignReader) details(entries []*entry) (details []*detail, _ error) 
 			return nil, fmt.Errorf("%s: %w", c.dir.path(campaign.JournalName), err)
 		}
 		for _, at := range e.replies {
-			event, err := readAt[struct{ Ask campaign.Ask }](journal, at)
+			event, err := readAt[struct{ Ask campaign.Ask }](journal, at, campaign.Format)
 			if err != nil {
 				return nil, err
 			}

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"branchflip/internal/model"
+	"branchflip/internal/store"
 	"branchflip/questions"
 	"branchflip/rewards"
 	"branchflip/runner"
@@ -23,8 +24,8 @@ type entry struct {
 	line, tokens                            int
 	// facets are two words to filter by, whose meaning depends on the kind of results.
 	facets  [2]string
-	at      extent
-	replies []extent
+	at      store.Extent
+	replies []store.Extent
 }
 
 // A catalog lists questions, in an order to which new ones are only appended.
@@ -46,7 +47,7 @@ func (c *catalog) word(text string) int {
 }
 
 // add adds a question, or updates one that was made again.
-func (c *catalog) add(q *questions.Question, at extent) *entry {
+func (c *catalog) add(q *questions.Question, at store.Extent) *entry {
 	e := c.find(q.ID)
 	if e == nil {
 		if c.numbers == nil {

@@ -1,9 +1,7 @@
 package report
 
 import (
-	"bufio"
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,11 +11,11 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"branchflip/questions"
+	"branchflip/internal/store"
 )
 
-// maxRecord bounds a JSON file that is read whole.
-const maxRecord = 64 << 20
+// maxRecord is the size, in MiB, of the largest JSON file that is read whole.
+const maxRecord = 64
 
 // A directory lies in the one that the user named. No path or link that is
 // opened through it leads out of that.
@@ -28,7 +26,7 @@ type directory struct {
 
 func (d directory) sub(name string) directory { return directory{d.root, path.Join(d.name, name)} }
 
-// path is for messages, and for other packages' readers once vet has passed their files.
+// path is for messages, and for other packages' readers once check has passed their files.
 func (d directory) path(name string) string { return filepath.Join(d.root.Name(), d.name, name) }
 
 func (d directory) has(name string) bool {
@@ -64,8 +62,8 @@ func (d directory) open(name string) (*os.File, fs.FileInfo, error) {
 	return f, info, nil
 }
 
-// vet checks the files that another package is about to read whole, by their paths.
-func (d directory) vet(patterns ...string) error {
+// check refuses files that lie outside or are too large, before they are read by their paths.
+func (d directory) check(patterns ...string) error {
 	for _, pattern := range patterns {
 		for _, name := range d.glob(pattern) {
 			f, info, err := d.open(name)
@@ -74,8 +72,8 @@ func (d directory) vet(patterns ...string) error {
 			} else if err != nil {
 				return err
 			}
-			if _ = f.Close(); info.Size() > maxRecord {
-				return fmt.Errorf("%s is larger than the limit of %d MiB", d.path(name), maxRecord>>20)
+			if _ = f.Close(); info.Size() > maxRecord<<20 {
+				return fmt.Errorf("%s is larger than the limit of %d MiB", d.path(name), maxRecord)
 			}
 		}
 	}
@@ -96,7 +94,7 @@ func (d directory) stamp(patterns ...string) string {
 }
 
 // readOptional reads a JSON file that has a version. It returns nil if there is none.
-func readOptional[T any](d directory, name string, newest int) (*T, error) {
+func readOptional[T any](d directory, name string, format *store.Format) (*T, error) {
 	f, _, err := d.open(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -104,40 +102,19 @@ func readOptional[T any](d directory, name string, newest int) (*T, error) {
 		return nil, err
 	}
 	defer func() { _ = f.Close() }()
-	var head struct{ Version int }
-	value := new(T)
-	data, err := io.ReadAll(io.LimitReader(f, maxRecord))
-	if err == nil {
-		err = json.Unmarshal(data, &head)
-	}
-	if err == nil {
-		err = checkVersion(head.Version, newest)
-	}
-	if err == nil {
-		err = json.Unmarshal(data, value)
-	}
+	data, err := store.ReadAll(f, d.path(name), maxRecord, format.Name)
 	if err != nil {
+		return nil, err
+	}
+	value := new(T)
+	if err := format.Decode(data, value); err != nil {
 		return nil, fmt.Errorf("%s: %w", d.path(name), err)
 	}
 	return value, nil
 }
 
-func checkVersion(version, newest int) error {
-	if version > newest {
-		return fmt.Errorf("it has format version %d, and this branchflip reads up to %d: upgrade it", version, newest)
-	}
-	return nil
-}
-
-// An extent is the place of a record in a file.
-type extent struct{ offset, size int64 }
-
-func readAt[T any](f *os.File, at extent) (*T, error) {
-	data, value := make([]byte, at.size), new(T)
-	_, err := f.ReadAt(data, at.offset)
-	if err == nil {
-		err = json.Unmarshal(data, value)
-	}
+func readAt[T any](f *os.File, at store.Extent, format *store.Format) (*T, error) {
+	value, err := store.ReadAt[T](f, at, format)
 	if err != nil {
 		return nil, fmt.Errorf("%s changed while it was read: %w", f.Name(), err)
 	}
@@ -146,9 +123,8 @@ func readAt[T any](f *os.File, at extent) (*T, error) {
 
 // A tail is how far a growing JSON Lines file has been read.
 type tail struct {
-	offset int64
-	lines  int
-	// first is the first line. Inode numbers are reused, so only this tells a new file from the old.
+	store.Cursor
+	// first reaches to the end of the first record. Inode numbers are reused, so only this tells a new file from the old.
 	first []byte
 }
 
@@ -161,43 +137,24 @@ func (t *tail) replaced(d directory, name string) bool {
 	defer func() { _ = f.Close() }()
 	first := make([]byte, len(t.first))
 	_, err = f.ReadAt(first, 0)
-	return err != nil || info.Size() < t.offset || !bytes.Equal(first, t.first)
+	return err != nil || info.Size() < t.Offset || !bytes.Equal(first, t.first)
 }
 
 // follow visits the records that a file has gained. It leaves a line without its end for later.
-func follow[T any](d directory, name string, t *tail, visit func(*T, extent) error) error {
+func follow[T any](d directory, name string, format *store.Format, t *tail, visit func(*T, store.Extent) error) error {
 	f, info, err := d.open(name)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = f.Close() }()
-	lines := bufio.NewScanner(io.NewSectionReader(f, t.offset, info.Size()-t.offset))
-	lines.Buffer(make([]byte, 64<<10), questions.MaxLine)
-	lines.Split(func(data []byte, _ bool) (int, []byte, error) {
-		if end := bytes.IndexByte(data, '\n') + 1; end > 0 {
-			return end, data[:end], nil
+	t.Name, t.Format, t.Growing = d.path(name), format, true
+	return store.Scan(io.NewSectionReader(f, t.Offset, info.Size()-t.Offset), &t.Cursor, func(record *T, at store.Extent) error {
+		if t.first == nil {
+			t.first = make([]byte, at.Offset+at.Size)
+			if _, err := f.ReadAt(t.first, 0); err != nil {
+				return err
+			}
 		}
-		return 0, nil, nil
+		return visit(record, at)
 	})
-	for ; lines.Scan(); t.offset, t.lines = t.offset+int64(len(lines.Bytes())), t.lines+1 {
-		if t.offset == 0 {
-			t.first = bytes.Clone(lines.Bytes())
-		}
-		line, record := bytes.TrimPrefix(lines.Bytes(), []byte("\ufeff")), new(T)
-		if len(bytes.TrimSpace(line)) == 0 {
-			continue
-		}
-		if err = json.Unmarshal(line, record); err != nil {
-			err = fmt.Errorf("%w; mend or delete that line", err)
-		} else {
-			err = visit(record, extent{t.offset + int64(len(lines.Bytes())-len(line)), int64(len(line))})
-		}
-		if err != nil {
-			return fmt.Errorf("%s:%d: %w", d.path(name), t.lines+1, err)
-		}
-	}
-	if errors.Is(lines.Err(), bufio.ErrTooLong) {
-		return fmt.Errorf("%s:%d: the line is longer than the limit of %d MiB", d.path(name), t.lines+1, questions.MaxLine>>20)
-	}
-	return lines.Err()
 }

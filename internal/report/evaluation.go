@@ -7,11 +7,17 @@ import (
 	"strings"
 
 	"branchflip/internal/evaluation"
+	"branchflip/internal/store"
 	"branchflip/questions"
 	"branchflip/rewards"
 )
 
 const nobody = "nobody"
+
+var evaluationFormat = &store.Format{Name: "an evaluation's summary", Version: evaluation.Version, Optional: true}
+
+// questionFormat stands for that of package questions, which is public and so cannot share it.
+var questionFormat = &store.Format{Name: "a question", Version: questions.Version, Optional: true}
 
 // evaluationReader follows an evaluation's samples.
 type evaluationReader struct {
@@ -28,35 +34,35 @@ func (v *evaluationReader) resources() (_ []resource, err error) {
 	if v.statuses == nil || v.asked.replaced(v.dir, evaluation.QuestionsName) || v.samples.replaced(v.dir, evaluation.SamplesName) {
 		*v = evaluationReader{dir: v.dir, statuses: map[string]map[rewards.Status]int{}}
 	}
-	if err := v.dir.vet(evaluation.SettingsName); err != nil {
+	if err := v.dir.check(evaluation.SettingsName); err != nil {
 		return nil, err
 	}
 	if v.settings, err = evaluation.ReadSettings(v.dir.path(".")); err != nil {
 		return nil, err
 	}
-	summary, err := readOptional[evaluation.Summary](v.dir, evaluation.SummaryName, evaluation.Version)
+	summary, err := readOptional[evaluation.Summary](v.dir, evaluation.SummaryName, evaluationFormat)
 	if err != nil {
 		return nil, err
 	}
 	if v.dir.has(evaluation.QuestionsName) { // it is written just after the other files
-		if err := follow(v.dir, evaluation.QuestionsName, &v.asked, v.indexQuestion); err != nil {
+		if err := follow(v.dir, evaluation.QuestionsName, questionFormat, &v.asked, v.indexQuestion); err != nil {
 			return nil, err
 		}
 	}
-	if err := follow(v.dir, evaluation.SamplesName, &v.samples, v.indexSample); err != nil {
+	if err := follow(v.dir, evaluation.SamplesName, nil, &v.samples, v.indexSample); err != nil {
 		return nil, err
 	}
-	stamp := fmt.Sprint(v.asked.offset, v.samples.offset)
+	stamp := fmt.Sprint(v.asked.Offset, v.samples.Offset)
 	overview := single("overview", stamp+v.dir.stamp(evaluation.SummaryName), map[string]any{"settings": v.settings, "summary": summary, "statuses": v.statuses})
 	return append(v.catalog.resources(stamp, [2]string{"Best reply", "Solved by"}, v.details), overview), nil
 }
 
-func (v *evaluationReader) indexQuestion(q *questions.Question, at extent) error {
+func (v *evaluationReader) indexQuestion(q *questions.Question, at store.Extent) error {
 	v.add(q, at).facets[1] = nobody
-	return checkVersion(q.Version, questions.Version)
+	return nil
 }
 
-func (v *evaluationReader) indexSample(s *evaluation.Sample, at extent) error {
+func (v *evaluationReader) indexSample(s *evaluation.Sample, at store.Extent) error {
 	name := v.label(s.Solver)
 	if v.statuses[name] == nil {
 		v.statuses[name] = map[rewards.Status]int{}
@@ -95,7 +101,7 @@ func (v *evaluationReader) details(entries []*entry) (details []*detail, _ error
 	}
 	defer func() { _ = samples.Close() }()
 	for _, e := range entries {
-		q, err := readAt[questions.Question](asked, e.at)
+		q, err := readAt[questions.Question](asked, e.at, questionFormat)
 		if err != nil {
 			return nil, err
 		}
@@ -104,7 +110,7 @@ func (v *evaluationReader) details(entries []*entry) (details []*detail, _ error
 			return nil, fmt.Errorf("%s: %w", v.dir.path(evaluation.QuestionsName), err)
 		}
 		for _, at := range e.replies {
-			s, err := readAt[evaluation.Sample](samples, at)
+			s, err := readAt[evaluation.Sample](samples, at, nil)
 			if err != nil {
 				return nil, err
 			}

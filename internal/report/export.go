@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 
 	"branchflip/internal/store"
 )
@@ -35,31 +36,20 @@ func CheckDestination(dir string) error {
 
 // Export writes the report as a static site, replacing an earlier one. It tells
 // progress of each file of a part.
-func (r *Report) Export(ctx context.Context, dir string, progress func(part string, done, total int)) (err error) {
+func (r *Report) Export(ctx context.Context, dir string, progress func(part string, done, total int)) error {
 	if err := CheckDestination(dir); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return err
-	}
-	stage, err := os.MkdirTemp(dir, ".branchflip-")
+	err := store.ReplaceDir(filepath.Join(dir, dataDir), func(data string) error {
+		for n, p := range r.parts {
+			if err := p.export(ctx, data, n, progress); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 	if err != nil {
-		return err
-	}
-	defer func() {
-		if _ = os.RemoveAll(stage); err != nil {
-			_ = os.Remove(dir) // only if it is empty
-		}
-	}()
-	for n, p := range r.parts {
-		if err := p.export(ctx, stage, n, progress); err != nil {
-			return err
-		}
-	}
-	if err := os.Rename(filepath.Join(dir, dataDir), filepath.Join(stage, "old")); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	if err := os.Rename(filepath.Join(stage, dataDir), filepath.Join(dir, dataDir)); err != nil {
+		_ = os.Remove(dir) // only if it is empty
 		return err
 	}
 	return store.Write(filepath.Join(dir, IndexName), func(w io.Writer) error {
@@ -67,14 +57,15 @@ func (r *Report) Export(ctx context.Context, dir string, progress func(part stri
 	})
 }
 
-func (p *part) export(ctx context.Context, stage string, number int, progress func(string, int, int)) error {
+func (p *part) export(ctx context.Context, dir string, number int, progress func(string, int, int)) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	all, err := p.list()
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(filepath.Dir(filepath.Join(stage, dataName(number, "", 0))), 0o777); err != nil {
+	dir = filepath.Join(dir, strconv.Itoa(number))
+	if err := os.Mkdir(dir, 0o777); err != nil {
 		return err
 	}
 	done, total := 0, 0
@@ -87,7 +78,7 @@ func (p *part) export(ctx context.Context, stage string, number int, progress fu
 			if err = errors.Join(err, ctx.Err()); err != nil {
 				return err
 			}
-			if err := os.WriteFile(filepath.Join(stage, dataName(number, res.name, i)), data, 0o666); err != nil {
+			if err := os.WriteFile(filepath.Join(dir, filepath.Base(dataName(number, res.name, i))), data, 0o666); err != nil {
 				return err
 			}
 			done++

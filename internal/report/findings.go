@@ -11,7 +11,7 @@ import (
 func findingResources(results directory) ([]resource, error) {
 	const records = "*/*.json"
 	d := results.sub(campaign.FindingsName)
-	if err := d.vet(records); err != nil {
+	if err := d.check(records); err != nil {
 		return nil, err
 	}
 	list, err := findings.NewStore(d.path(".")).List("")

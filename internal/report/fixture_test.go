@@ -14,11 +14,13 @@ import (
 	"branchflip/internal/attempt"
 	"branchflip/internal/campaign"
 	"branchflip/internal/cctest"
+	"branchflip/internal/config"
 	"branchflip/internal/engines"
 	"branchflip/internal/evaluation"
-	"branchflip/internal/findings"
 	"branchflip/internal/model"
 	"branchflip/internal/model/modeltest"
+	"branchflip/internal/project"
+	"branchflip/internal/triage"
 	"branchflip/questions"
 	"branchflip/runner"
 )
@@ -132,25 +134,27 @@ func (f *fixture) export(dir string, format datasets.Format, all iter.Seq2[*ques
 
 // fuzz starts a campaign with libFuzzer, which keeps its findings outside its
 // results, as in a project. The function that it returns ends it.
-func (f *fixture) fuzz(dir string, config attempt.Config) (stop func() campaign.Stats) {
+func (f *fixture) fuzz(dir string, solver attempt.Config) (stop func() campaign.Stats) {
 	t, binary := f.t, filepath.Join(f.t.TempDir(), "fuzzer")
 	cctest.Run(t, exec.Command(cctest.Newest().Tool(t, "clang"), "-g", "-fsanitize=fuzzer", f.source, "-o", binary))
-	engine, err := engines.Open(engines.Options{Out: t.TempDir(), LogDir: t.TempDir(), Binary: binary, Target: f.target.Config(), Seeds: hostileSeeds})
-	check(t, err)
-	t.Cleanup(engine.Close)
-	results, err := campaign.OpenResults(dir)
-	check(t, err)
-	t.Cleanup(results.Close)
-	handle, err := attempt.Open(config, model.Options{})
-	check(t, err)
-	t.Cleanup(handle.Close)
-	collector := &findings.Collector{Store: findings.NewStore(t.TempDir()), Target: "hostile", Programs: []findings.Program{findings.Coverage(f.target)}}
+	seeds := t.TempDir()
+	for _, seed := range hostileSeeds {
+		data, err := seed.Read(runner.DefaultMaxInput)
+		check(t, err)
+		cctest.WriteFile(t, seeds, seed.Name, string(data))
+	}
+	job := &campaign.Job{
+		Targets: &project.Selection{Jobs: 1}, Findings: &triage.Session{Dir: t.TempDir()}, Fuzzer: engines.Options{Out: t.TempDir(), Binary: binary},
+		Model: &solver, Results: dir, CPUShare: 1, MaxAttempts: 1,
+	}
+	target := project.Target{Name: "hostile", Target: config.Target{Program: f.target.Config().Program, Corpus: []string{seeds}}}
 	ctx, cancel := context.WithCancel(t.Context())
 	var stats campaign.Stats
+	var err error
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
-		stats, err = campaign.Run(ctx, results, campaign.Options{Target: f.target, Engine: engine, Solver: handle, Findings: collector, CPUShare: 1, MaxAttempts: 1})
+		stats, err = job.Run(ctx, target)
 	}()
 	t.Cleanup(func() { <-ended })
 	return func() campaign.Stats {

@@ -13,7 +13,7 @@ type fuzzbenchReader struct{ dir directory }
 
 func (f *fuzzbenchReader) resources() ([]resource, error) {
 	statistics := []string{trialResults + "/question-stats-*.json", experimentFolders + "/" + trialResults + "/question-stats-*.json"}
-	if err := f.dir.vet(statistics...); err != nil {
+	if err := f.dir.check(statistics...); err != nil {
 		return nil, err
 	}
 	experiment, err := fuzzbench.ReadExperiment(f.dir.path("."))

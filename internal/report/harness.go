@@ -5,6 +5,7 @@ import (
 
 	"branchflip/internal/harness"
 	"branchflip/internal/harness/gen"
+	"branchflip/internal/store"
 )
 
 // harnessReader shows a harness experiment, with a data file for each sample.
@@ -12,7 +13,7 @@ type harnessReader struct{ dir directory }
 
 func (h *harnessReader) resources() ([]resource, error) {
 	records := []string{gen.SettingsFile, "output-*/result.json"}
-	if err := h.dir.vet(records...); err != nil {
+	if err := h.dir.check(records...); err != nil {
 		return nil, err
 	}
 	stamp := h.dir.stamp(records...)
@@ -51,7 +52,7 @@ func (h *harnessReader) evidence(sample gen.Sample) (_ any, err error) {
 			}
 		}
 		if a.Harness != "" {
-			if verdicts[a.Harness], err = readOptional[harness.Verdict](h.dir.sub(path.Dir(a.Harness)), harness.VerdictFile, harness.Version); err != nil {
+			if verdicts[a.Harness], err = readOptional[harness.Verdict](h.dir.sub(path.Dir(a.Harness)), harness.VerdictFile, &store.Format{Name: "a verdict", Version: harness.Version, Optional: true}); err != nil {
 				return nil, err
 			}
 		}

@@ -1,0 +1,113 @@
+package campaign
+
+import (
+	"cmp"
+	"time"
+
+	"branchflip/internal/attempt"
+	"branchflip/internal/project"
+)
+
+const (
+	// probeAfter is how long the model's settings may go untested.
+	probeAfter = 3 * time.Second
+	// The pause after a failure doubles between these.
+	shortestPause, longestPause = 2 * time.Second, 2 * time.Minute
+)
+
+// scheduler decides when a request of any kind may be made, and how to go on after one
+// has failed. Like the queue and the pacer, it does no I/O and reads no clock.
+type scheduler struct {
+	concurrency int
+	plateau     time.Duration
+	pacer       pacer
+	started     time.Time
+	notify      project.Notifier
+
+	inFlight, skipped                int
+	pause                            time.Duration // while the model fails
+	pausedUntil                      time.Time
+	contacted, answered, budgetSpent bool
+}
+
+func newScheduler(now time.Time, j *Job, builtin bool, concurrency int) scheduler {
+	s := scheduler{concurrency: concurrency, plateau: j.Plateau, pacer: pacer{share: cmp.Or(j.CPUShare, DefaultCPUShare)}, started: now, notify: j.Notify}
+	if builtin { // it has no settings to test, and gets a worker for each core of its share
+		s.contacted, s.concurrency, s.pacer.patience = true, 1+int(s.pacer.share-0.001), builtinPatience
+	}
+	return s
+}
+
+// progress is how far the campaign has followed the fuzzer.
+type progress struct {
+	inputs, backlog int // measured, and waiting for that
+	lastFind        time.Time
+}
+
+// hasRoom reports whether one more request may be in flight. A model that fails gets one at a time.
+func (s *scheduler) hasRoom() bool {
+	return s.inFlight < s.concurrency && (s.pause == 0 || s.inFlight == 0)
+}
+
+// obstacle says why nothing is asked now, or is "".
+func (s *scheduler) obstacle(now time.Time, fuzzer progress) string {
+	switch {
+	case s.budgetSpent:
+		return "budget spent"
+	case now.Before(s.pausedUntil):
+		return "model unavailable"
+	case fuzzer.inputs == 0:
+		return "waiting for the fuzzer"
+	case fuzzer.backlog > 0:
+		return "reading the queue"
+	case now.Sub(fuzzer.lastFind) < s.plateau:
+		return "waiting for a plateau"
+	case !s.pacer.allows(now):
+		return "yielding to the fuzzer"
+	}
+	return ""
+}
+
+// probeDue reports that it is time to test the model's settings without a question.
+func (s *scheduler) probeDue(now time.Time) bool {
+	return !s.contacted && now.Sub(s.started) > probeAfter
+}
+
+// begin notes that a request is made.
+func (s *scheduler) begin() { s.inFlight, s.contacted = s.inFlight+1, true }
+
+// end notes how a request ended. It returns the error if the campaign cannot go on.
+func (s *scheduler) end(now time.Time, err error) error {
+	s.inFlight--
+	switch remedy := attempt.Triage(err); remedy {
+	case attempt.Proceed:
+		if s.pause > 0 {
+			s.notify.Notef("the model answers again")
+		}
+		s.pause, s.pausedUntil, s.answered = 0, time.Time{}, true
+	case attempt.OutOfBudget:
+		if !s.budgetSpent {
+			s.notify.Notef("no more questions will be asked, and fuzzing goes on: %v", err)
+		}
+		s.budgetSpent = true
+	case attempt.FixSettings, attempt.Wait:
+		// A key that expires after hours is no reason to lose the fuzzer's time.
+		if remedy == attempt.FixSettings && !s.answered && s.pause == 0 {
+			return err
+		}
+		if now.After(s.pausedUntil) { // requests that fail together count once
+			if s.pause == 0 || remedy == attempt.FixSettings {
+				s.notify.Notef("fuzzing goes on, and asking resumes when the model answers: %v", err)
+			}
+			s.pause = min(max(2*s.pause, shortestPause), longestPause)
+			s.pausedUntil = now.Add(s.pause)
+		}
+	case attempt.Skip:
+		if s.skipped++; s.skipped&(s.skipped-1) == 0 { // ever more rarely
+			s.notify.Notef("questions skipped so far: %d; the last because: %v", s.skipped, err)
+		}
+	default:
+		return err
+	}
+	return nil
+}
