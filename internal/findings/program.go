@@ -57,7 +57,8 @@ func isTooLarge(err error) bool { return errors.Is(err, runner.ErrInputTooLarge)
 
 var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
 
-// Quote makes text one word for the shell.
+// Quote makes text one word for the shell. Unlike toolchain.Quote it leaves a flag such as
+// -timeout=10 as it is, which is how stored findings have their commands.
 func Quote(text string) string {
 	if plainWord.MatchString(text) {
 		return text
