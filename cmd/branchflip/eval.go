@@ -1,10 +1,8 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,22 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"branchflip/internal/evaluation"
-	"branchflip/internal/project"
-	"branchflip/questions"
-	"branchflip/runner"
 )
-
-// evalInputs find the questions of an evaluation, and start their targets.
-type evalInputs struct {
-	targets              *project.Selection
-	making               *project.QuestionMaker
-	file, dataset, split string
-	pick                 int
-
-	named  []project.Target
-	opened map[string]*runner.Target
-	sets   []*questions.Set
-}
 
 func newEvalCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -40,14 +23,14 @@ Every reply is stored, and the same command resumes an evaluation that was stopp
   branchflip eval --dataset dataset --model r1-fuzz-7b --base-url http://127.0.0.1:8000/v1 -o eval-7b`,
 		Args: cobra.NoArgs,
 	}
-	in := &evalInputs{targets: addTargetFlags(cmd), making: addQuestionFlags(cmd), opened: map[string]*runner.Target{}}
+	in := evaluation.Inputs{Targets: addTargetFlags(cmd), Maker: addQuestionFlags(cmd)}
 	models, preset, flags := addModelFlags(cmd), addPresetFlag(cmd), cmd.Flags()
 	var options evaluation.Options
 	flags.StringVarP(&options.Dir, "output", "o", "eval", "the evaluation's `directory`")
-	flags.StringVar(&in.file, "questions", "", "questions `file`")
-	flags.StringVar(&in.dataset, "dataset", "", "an exported dataset's `directory`, or a split's file")
-	flags.StringVar(&in.split, "split", "test", "`name` of the dataset's split")
-	flags.IntVar(&in.pick, "pick", 0, "evaluate a fixed random sample of this many of a target's questions")
+	flags.StringVar(&in.File, "questions", "", "questions `file`")
+	flags.StringVar(&in.Dataset, "dataset", "", "an exported dataset's `directory`, or a split's file")
+	flags.StringVar(&in.Split, "split", "test", "`name` of the dataset's split")
+	flags.IntVar(&in.Pick, "pick", 0, "evaluate a fixed random sample of this many of a target's questions")
 	flags.IntVarP(&options.Samples, "samples", "n", 8, "answers to each question, and so the greatest k")
 	flags.StringSliceVar(&options.Baselines, "baselines", evaluation.Baselines(), "baselines to compare with, or none")
 	asJSON := flags.Bool("json", false, "print the summary as JSON")
@@ -59,21 +42,13 @@ Every reply is stored, and the same command resumes an evaluation that was stopp
 		if err := checkEvalFlags(cmd, in, options); err != nil {
 			return err
 		}
-		if options.Solver, err = models.config(in.targets); err != nil {
-			return err
-		}
-		if err := evaluation.CheckDestination(options.Dir); err != nil {
-			return err
-		}
-		defer in.close()
-		if options.Questions, err = in.questions(cmd.Context()); err != nil {
+		if options.Solver, err = models.config(in.Targets); err != nil {
 			return err
 		}
 		var bar progress
 		options.Preset, options.Progress = *preset, bar.update
 		options.Note = func(message string) { notef("%s", message) }
-		options.Target = func(name string) (*runner.Target, error) { return in.target(cmd.Context(), name) }
-		summary, err := evaluation.Run(cmd.Context(), options)
+		summary, err := in.Run(cmd.Context(), options)
 		if bar.clear(); summary == nil {
 			return err
 		}
@@ -90,17 +65,17 @@ Every reply is stored, and the same command resumes an evaluation that was stopp
 	return cmd
 }
 
-func checkEvalFlags(cmd *cobra.Command, in *evalInputs, options evaluation.Options) error {
+func checkEvalFlags(cmd *cobra.Command, in evaluation.Inputs, options evaluation.Options) error {
 	switch {
 	case options.Samples < 1 || options.Samples > evaluation.MaxSamples:
 		return usagef("--samples must be from 1 to %d", evaluation.MaxSamples)
-	case in.pick < 0 || in.making.Limit < 0:
+	case in.Pick < 0 || in.Maker.Limit < 0:
 		return usagef("--pick and --limit cannot be negative")
 	case options.Dir == "" || options.Dir == "-":
 		return usagef("-o must name a directory")
-	case in.file == "-":
+	case in.File == "-":
 		return usagef("--questions must name a file, since it is read more than once")
-	case in.dataset == "" && cmd.Flags().Changed("split"):
+	case in.Dataset == "" && cmd.Flags().Changed("split"):
 		return usagef("--split needs --dataset")
 	}
 	for _, name := range options.Baselines {
@@ -109,71 +84,9 @@ func checkEvalFlags(cmd *cobra.Command, in *evalInputs, options evaluation.Optio
 		}
 	}
 	for _, name := range []string{"max-seeds", "all", "max-prompt-tokens", "max-per-function", "template"} {
-		if in.file+in.dataset != "" && cmd.Flags().Changed(name) {
+		if in.File+in.Dataset != "" && cmd.Flags().Changed(name) {
 			return usagef("--%s says how to make questions, and these are made already", name)
 		}
 	}
 	return nil
-}
-
-func (in *evalInputs) questions(ctx context.Context) (_ evaluation.Source, err error) {
-	if in.named, err = in.targets.All(); err != nil {
-		return nil, err
-	}
-	path := in.file + in.dataset
-	if info, err := os.Stat(in.dataset); err == nil && info.IsDir() {
-		if path, err = evaluation.SplitFile(in.dataset, in.split); err != nil {
-			return nil, err
-		}
-	}
-	if path != "" {
-		return evaluation.Select(evaluation.ReadFile(path), in.making.Limit, in.pick)
-	}
-	for _, target := range in.named {
-		opened, err := in.target(ctx, target.Name)
-		if err != nil {
-			return nil, err
-		}
-		set, err := in.making.Make(ctx, opened, target)
-		if err != nil {
-			return nil, err
-		}
-		in.sets = append(in.sets, set)
-	}
-	return evaluation.Select(func(yield func(*questions.Question, error) bool) {
-		for _, set := range in.sets {
-			for q, err := range set.All() {
-				if !yield(q, err) {
-					return
-				}
-			}
-		}
-	}, 0, in.pick)
-}
-
-// target starts a target once. If only one is named, it serves whatever the questions call theirs.
-func (in *evalInputs) target(ctx context.Context, name string) (*runner.Target, error) {
-	for _, target := range in.named {
-		if target.Name != name && len(in.named) > 1 {
-			continue
-		}
-		if in.opened[target.Name] == nil {
-			opened, err := in.targets.Open(ctx, target)
-			if err != nil {
-				return nil, err
-			}
-			in.opened[target.Name] = opened
-		}
-		return in.opened[target.Name], nil
-	}
-	return nil, fmt.Errorf("its target %q is not among %q: add it to the config", name, project.TargetNames(in.named))
-}
-
-func (in *evalInputs) close() {
-	for _, set := range in.sets {
-		set.Close()
-	}
-	for _, target := range in.opened {
-		target.Close()
-	}
 }

@@ -64,7 +64,7 @@ func TestEvalResumesAfterSIGKILL(t *testing.T) {
 		t.Fatal("eval finished before it was killed")
 	}
 	kept := 0
-	if _, err := evaluation.ReadSamples(out, func(*evaluation.Sample) { kept++ }); err != nil || kept < killedAt-2 {
+	if err := evaluation.ReadSamples(out, func(*evaluation.Sample) { kept++ }); err != nil || kept < killedAt-2 {
 		t.Fatalf("%d samples survived: %v", kept, err)
 	}
 

@@ -1,16 +1,12 @@
 package main
 
 import (
-	"cmp"
-
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"branchflip/internal/attempt"
-	"branchflip/internal/builtin"
 	"branchflip/internal/model"
 	"branchflip/internal/project"
-	"branchflip/internal/sandbox"
 )
 
 // modelFlags name a language model, or the built-in solver.
@@ -45,57 +41,24 @@ func addModelFlags(cmd *cobra.Command) *modelFlags {
 }
 
 // config lays the flags over the configs' entry for the model, if there is one.
-func (m *modelFlags) config(targets *project.Selection) (config attempt.Config, err error) {
-	for _, path := range m.dictionaries {
-		words, err := builtin.ReadDictionary(path)
-		if err != nil {
-			return config, err
-		}
-		config.Dictionary = append(config.Dictionary, words...)
-	}
-	if m.given.Name == "" {
-		return config, usagef("--model is empty: name a model, or builtin")
-	}
-	if config.Model.Name = m.given.Name; config.IsBuiltin() {
+func (m *modelFlags) config(targets *project.Selection) (attempt.Config, error) {
+	config, err := targets.Solver(m.settings(), m.dictionaries)
+	if err == nil && config.IsBuiltin() {
 		m.flags.VisitAll(func(f *pflag.Flag) {
 			if f.Changed {
 				err = usagef("--%s is for a language model, and builtin uses none: name one with --model", f.Name)
 			}
 		})
-		return config, err
 	}
-	listed, others, err := targets.Model(m.given.Name)
-	if err != nil {
-		return config, err
-	}
-	config.Model = m.override(model.Config(listed))
-	if err := config.Model.Validate(); err != nil {
-		if listed.Name == "" && len(others) > 0 {
-			return config, usagef("%w; the config's models are %q", err, others)
-		}
-		return config, usageError{Err: err}
-	}
-	return config, nil
+	return config, err
 }
 
-// override must be called before anything is built, since it keeps the key from builds.
-func (m *modelFlags) override(c model.Config) model.Config {
-	given := m.given
-	c.Name, c.Provider = given.Name, cmp.Or(given.Provider, c.Provider)
-	if len(given.BaseURLs) == 1 {
-		c.BaseURL, c.BaseURLs = given.BaseURLs[0], nil
-	} else if len(given.BaseURLs) > 1 {
-		c.BaseURL, c.BaseURLs = "", given.BaseURLs
-	}
-	if given.APIKeyEnv != "" || given.APIKeyFile != "" {
-		c.APIKeyEnv, c.APIKeyFile, c.APIKeyCommand = given.APIKeyEnv, given.APIKeyFile, nil
-	}
-	c.APIKeyEnv = sandbox.GuardKey(c.APIKeyEnv)
+// override lays the flags over an entry that need not be complete.
+func (m *modelFlags) override(c model.Config) model.Config { return c.Override(m.settings()) }
+
+func (m *modelFlags) settings() model.Config {
 	if m.flags.Changed("temperature") {
-		c.Temperature = &m.temperature
+		m.given.Temperature = &m.temperature
 	}
-	c.MaxTokens, c.Concurrency = cmp.Or(given.MaxTokens, c.MaxTokens), cmp.Or(given.Concurrency, c.Concurrency)
-	c.TokenBudget, c.CostBudget = cmp.Or(given.TokenBudget, c.TokenBudget), cmp.Or(given.CostBudget, c.CostBudget)
-	c.InputPrice, c.OutputPrice = cmp.Or(given.InputPrice, c.InputPrice), cmp.Or(given.OutputPrice, c.OutputPrice)
-	return c
+	return m.given
 }

@@ -1,5 +1,5 @@
 // Package builtin answers questions with no language model, by splicing what
-// the code mentions into the seed. It is the baseline that a model has to beat.
+// the condition mentions into the seed. It is the baseline that a model has to beat.
 //
 // A question gives clues (clues.go), and its seed gives places to put them
 // (seed.go). Each pairing is an edit with a score (text.go, binary.go), and
@@ -40,7 +40,7 @@ func New(dictionary []string) *Solver {
 
 // Input returns the input of an attempt, counted from 0, the most promising
 // first. It depends only on the dictionary, the attempt and the question, whose
-// witness it never reads.
+// witness and prompt it never reads.
 func (s *Solver) Input(q *questions.Question, attempt int) []byte {
 	key := fingerprint(q)
 	edits := s.plan(key, q)
@@ -68,9 +68,6 @@ func fingerprint(q *questions.Question) [sha256.Size]byte {
 	sum := sha256.New()
 	sum.Write([]byte(q.ID + q.Condition + q.GroundTruth + strings.Join(q.Definitions, "\n")))
 	sum.Write(q.Seed)
-	for _, m := range q.Prompt {
-		sum.Write([]byte(m.Content))
-	}
 	return [sha256.Size]byte(sum.Sum(nil))
 }
 

@@ -20,10 +20,10 @@ type clue struct {
 	value   int64
 }
 
-// clues are what a question's code says about its input.
+// clues are what a question's condition, definitions and waypoints say about its input.
 type clues struct {
 	words []clue
-	// rivals are what the code near the branch looks for, in lower case. Where
+	// rivals are what the condition and its guards look for, in lower case. Where
 	// the seed has one, the branch probably reads the seed.
 	rivals map[string]float64
 	// topics are the words in the names of the functions on the stack.
@@ -40,7 +40,7 @@ type clues struct {
 const (
 	inCondition  = 1.0
 	inGuard      = 0.12
-	nearBranch   = 0.1
+	fullRival    = 0.1 // from this weight on, a clue is as much of a rival as can be
 	inDictionary = 0.04
 
 	mostClues   = 80
@@ -79,10 +79,9 @@ func gather(q *questions.Question, dictionary []string) *clues {
 			}
 		}
 	}
-	c.scanPrompt(q.Prompt)
 	for _, word := range c.words {
 		key := strings.ToLower(word.text)
-		c.rivals[key] = max(c.rivals[key], min(1, word.weight/nearBranch))
+		c.rivals[key] = max(c.rivals[key], min(1, word.weight/fullRival))
 	}
 	for i, name := range stack {
 		for _, part := range splitName(name) {
@@ -177,22 +176,6 @@ func (c *clues) addNeighbours(bounds []clue) {
 		}
 		if b.numeric && 2 <= b.value && b.value <= 1<<16 && len(c.limits) < 3 {
 			c.limits = append(c.limits, int(b.value))
-		}
-	}
-}
-
-// scanPrompt reads the code around the branch's marker, the nearest lines above all.
-func (c *clues) scanPrompt(prompt []questions.Message) {
-	const marker, reach = "// THE BRANCH CONDITION", 120
-	for _, m := range prompt {
-		lines := strings.Split(m.Content, "\n")
-		at := slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(strings.TrimSpace(line), marker) })
-		for _, step := range []int{1, -1} {
-			for i, n := at+step, 0; at >= 0 && i >= 0 && i < len(lines) && n < reach && !strings.HasPrefix(lines[i], "```"); i, n = i+step, n+1 {
-				if line := strings.TrimSpace(lines[i]); !strings.HasPrefix(line, "//") && !strings.HasPrefix(line, "/*") && !strings.HasPrefix(line, "* ") {
-					c.scan(strings.ReplaceAll(line, "(OMITTED CODE)", ""), nearBranch/(1+float64(n)/20), 0)
-				}
-			}
 		}
 	}
 }

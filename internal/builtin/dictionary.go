@@ -8,6 +8,8 @@ import (
 	"os"
 	"regexp"
 	"strings"
+
+	"branchflip/internal/store"
 )
 
 var dictionaryEntry = regexp.MustCompile(`^(?:[^"=]*=?\s*)(".*")$`)
@@ -23,10 +25,10 @@ func ReadDictionary(path string) ([]string, error) {
 }
 
 func parseDictionary(r io.Reader, name string) (words []string, _ error) {
-	lines, n := bufio.NewScanner(r), 0
+	lines, n := bufio.NewScanner(store.TextReader(r)), 0
 	for lines.Scan() {
 		n++
-		line := strings.TrimSpace(strings.TrimPrefix(lines.Text(), "\ufeff"))
+		line := strings.TrimSpace(lines.Text())
 		if line == "" || line[0] == '#' {
 			continue
 		}

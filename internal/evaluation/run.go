@@ -15,9 +15,9 @@ import (
 
 	"branchflip/internal/attempt"
 	"branchflip/internal/model"
+	"branchflip/internal/store"
 	"branchflip/questions"
 	"branchflip/rewards"
-	"branchflip/runner"
 )
 
 // MaxSamples bounds Options.Samples.
@@ -27,11 +27,9 @@ const MaxSamples = 1 << 16
 type Options struct {
 	Dir       string
 	Questions Source
-	// Target opens the target of a name. It is called once for each name, and
-	// the caller closes what it opened.
-	Target func(name string) (*runner.Target, error)
-	Solver attempt.Config
-	Preset rewards.Preset
+	Scorer    *rewards.Scorer
+	Solver    attempt.Config
+	Preset    rewards.Preset
 	// Samples is how many answers each question gets, from 1 to MaxSamples.
 	Samples int
 	// Baselines are some of [Baselines].
@@ -41,35 +39,42 @@ type Options struct {
 	Progress func(stage string, done, total int)
 }
 
+var errNoQuestions = errors.New("there are no questions to evaluate: `branchflip questions` says why a target has none")
+
 type questionKey struct{ target, id string }
 
 // A run is an evaluation in progress.
 type run struct {
 	Options
 	settings *Settings
-	targets  map[string]*runner.Target
 	workers  int // of the widest target
 	order    []*record
 	records  map[questionKey]*record
 
-	mu  sync.Mutex // guards the log and the records' tallies
-	log *sampleLog
+	log *store.Log
+
+	mu sync.Mutex // guards the records' tallies
 }
 
 // Run evaluates a solver, or resumes the evaluation in the directory. If the
 // model stops answering, as when its budget is spent, Run returns the error
 // together with a summary of the questions that are complete.
 func Run(ctx context.Context, options Options) (_ *Summary, err error) {
-	r := &run{Options: options, targets: map[string]*runner.Target{}, records: map[questionKey]*record{}}
+	r := &run{Options: options, records: map[questionKey]*record{}}
 	if r.Note == nil {
 		r.Note = func(string) {}
 	}
 	if r.Progress == nil {
 		r.Progress = func(string, int, int) {}
 	}
-	if err := r.survey(ctx); err != nil {
+	if err := r.checkQuestions(ctx); err != nil {
 		return nil, err
 	}
+	unlock, err := lock(r.Dir)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
 	var spent model.Usage
 	stored := 0
 	r.log, err = openLog(r.Dir, r.settings, func(s *Sample) {
@@ -82,24 +87,24 @@ func Run(ctx context.Context, options Options) (_ *Summary, err error) {
 	if err != nil {
 		return nil, err
 	}
-	defer func() { err = errors.Join(err, r.log.close()) }()
+	defer func() { err = errors.Join(err, r.log.Close()) }()
 	if err := keepQuestions(r.Dir, r.Questions, stored > 0); err != nil {
 		return nil, err
 	}
 	if stored > 0 {
 		r.Note(fmt.Sprintf("resuming %s, which has %d samples", r.Dir, stored))
 	}
-	handle, err := attempt.Open(r.Solver, model.Options{
+	solver, err := attempt.Open(r.Solver, model.Options{
 		Spent: model.Spend{Tokens: spent.Tokens(), Cost: spent.Cost},
 		Warn:  func(message string) { r.Note("warning: " + message) },
 	})
 	if err != nil {
 		return nil, err
 	}
-	defer handle.Close()
+	defer solver.Close()
 
 	// Further workers score replies while the model's slots stay busy.
-	stopped := r.ask(ctx, Evaluated, handle, handle.Concurrency()+r.workers, r.order)
+	stopped := r.ask(ctx, Evaluated, solver, solver.Concurrency()+r.workers, r.order)
 	if attempt.Triage(stopped) == attempt.Abort {
 		return nil, stopped
 	}
@@ -114,13 +119,13 @@ func Run(ctx context.Context, options Options) (_ *Summary, err error) {
 	}
 	summary := summarize(r.settings, complete)
 	summary.Spent = spent
-	summary.Spent.Add(handle.Stats().Usage)
-	return summary, errors.Join(stopped, writeJSON(filepath.Join(r.Dir, SummaryName), summary))
+	summary.Spent.Add(solver.Stats().Usage)
+	return summary, errors.Join(stopped, store.WriteJSON(filepath.Join(r.Dir, SummaryName), summary))
 }
 
-// survey checks every question against its target before any reply is paid for.
-func (r *run) survey(ctx context.Context) (err error) {
-	r.settings = &Settings{Version: Version, Samples: r.Samples, Baselines: []string{}, Targets: map[string]string{}}
+// checkQuestions checks every question against its target before any reply is paid for.
+func (r *run) checkQuestions(ctx context.Context) (err error) {
+	r.settings = &Settings{Version: Format.Version, Samples: r.Samples, Baselines: []string{}, Targets: map[string]string{}}
 	if r.settings.Preset, err = rewards.ParsePreset(string(r.Preset)); err != nil {
 		return err
 	}
@@ -135,23 +140,24 @@ func (r *run) survey(ctx context.Context) (err error) {
 		if err = errors.Join(err, ctx.Err()); err != nil {
 			return err
 		}
-		if err := r.admit(q); err != nil {
+		if err := r.addQuestion(q); err != nil {
 			return fmt.Errorf("question %s: %w", q.ID, err)
 		}
 		sum.Write([]byte(digest([]any{q.Prompt, q.GroundTruth})))
 	}
 	if len(r.order) == 0 {
-		return errors.New("there are no questions to evaluate: `branchflip questions` says why a target has none")
+		return errNoQuestions
 	}
 	r.settings.Questions, r.settings.QuestionSum = len(r.order), fmt.Sprintf("%x", sum.Sum(nil))
 	return nil
 }
 
-func (r *run) admit(q *questions.Question) error {
-	truth, err := questions.ParseTruth(q.GroundTruth)
+func (r *run) addQuestion(q *questions.Question) error {
+	item, err := r.Scorer.Item(q.GroundTruth, "")
 	if err != nil {
 		return err
 	}
+	truth, config := item.Truth, item.Target.Config()
 	key := questionKey{truth.Target, truth.ID}
 	if r.records[key] != nil {
 		return errors.New("it appears twice: remove one")
@@ -159,17 +165,7 @@ func (r *run) admit(q *questions.Question) error {
 	if len(q.Prompt) == 0 {
 		return errors.New("it has no prompt: make the questions again")
 	}
-	target := r.targets[truth.Target]
-	if target == nil {
-		if target, err = r.Target(truth.Target); err != nil {
-			return err
-		}
-		r.targets[truth.Target], r.workers = target, max(r.workers, target.Config().Workers)
-		r.settings.Targets[truth.Target] = describeTarget(target.Config())
-	}
-	if _, err := truth.Locate(target.Coverage()); err != nil {
-		return err
-	}
+	r.workers, r.settings.Targets[truth.Target] = max(r.workers, config.Workers), describeTarget(config)
 	r.records[key] = &record{target: truth.Target, function: truth.Function, tallies: map[string]*tally{}}
 	r.order = append(r.order, r.records[key])
 	return nil
@@ -214,7 +210,7 @@ func (r *run) ask(ctx context.Context, name string, s *attempt.Solver, workers i
 				r.mu.Lock()
 				defer r.mu.Unlock()
 				if err == nil {
-					err = r.log.add(sample)
+					_, err = r.log.Append(sample)
 				}
 				if err != nil {
 					failed.Store(true)
@@ -236,7 +232,7 @@ func (r *run) ask(ctx context.Context, name string, s *attempt.Solver, workers i
 func (r *run) sample(ctx context.Context, name string, s *attempt.Solver, ask attempt.Branch, truth *questions.Truth) (*Sample, error) {
 	sample := &Sample{Result: rewards.Result{ID: truth.ID, Outcome: rewards.NotRun}, Target: truth.Target, Solver: name, Attempt: ask.Attempt}
 	ask.Score = func(ctx context.Context, response string) (*rewards.Verdict, error) {
-		return rewards.Score(ctx, r.targets[truth.Target], truth, response, r.settings.Preset)
+		return r.Scorer.Score(ctx, ask.Question.GroundTruth, response, r.settings.Preset)
 	}
 	record, verdict, err := ask.Ask(ctx, s)
 	if attempt.Triage(err) == attempt.Skip {

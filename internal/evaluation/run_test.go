@@ -3,7 +3,6 @@ package evaluation
 import (
 	"bytes"
 	"errors"
-	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -46,6 +45,10 @@ func newOptions(t *testing.T, server *modeltest.Server) Options {
 		t.Fatal(err)
 	}
 	t.Cleanup(set.Close)
+	scorer, err := rewards.NewScorer(target)
+	if err != nil {
+		t.Fatal(err)
+	}
 	return Options{
 		Dir: filepath.Join(t.TempDir(), "évaluation 1"), Samples: 2, Baselines: Baselines(),
 		Questions: func(yield func(*questions.Question, error) bool) {
@@ -55,7 +58,7 @@ func newOptions(t *testing.T, server *modeltest.Server) Options {
 				}
 			}
 		},
-		Target: func(string) (*runner.Target, error) { return target, nil },
+		Scorer: scorer,
 		Solver: attempt.Config{Model: model.Config{Name: "scripted", BaseURL: server.URL, Concurrency: 1, MaxAttempts: 1}},
 	}
 }
@@ -131,28 +134,4 @@ func TestBudgetSpansRuns(t *testing.T) {
 	if mended, _ := os.ReadFile(path); err != nil || !reflect.DeepEqual(again, summary) || !bytes.Equal(mended, whole) {
 		t.Errorf("a cut line was not made again: %v, %v", again, err)
 	}
-}
-
-func FuzzSamples(f *testing.F) {
-	f.Add([]byte(`{"id":"a","solver":"model","status":"missed"}` + "\r\n" + `{"id":`))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		n := 0
-		size, err := readSamples(bytes.NewReader(data), "s", func(*Sample) { n++ })
-		if err == nil && (size != int64(bytes.LastIndexByte(data, '\n')+1) || n != bytes.Count(data, []byte("\n"))) {
-			t.Errorf("read %d samples in %d bytes", n, size)
-		}
-	})
-}
-
-func FuzzQuestions(f *testing.F) {
-	for _, text := range []string{"PAR1", "PAR1\x00\x00\x00\x00PAR1", "\ufeff[{}]", "[", `{"reward_model":{"ground_truth":"{}"}}`, `{"id":"a"}`} {
-		f.Add([]byte(text))
-	}
-	f.Fuzz(func(t *testing.T, data []byte) {
-		for q, err := range read(io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), "input.file") {
-			if err == nil && q == nil || err != nil && !strings.Contains(err.Error(), "input.file") {
-				t.Errorf("got %v, %v; want a question, or an error that names the file", q, err)
-			}
-		}
-	})
 }

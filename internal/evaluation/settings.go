@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"reflect"
 	"strings"
@@ -81,19 +80,14 @@ func digest(value any) string {
 
 // ReadSettings returns the settings of the evaluation in a directory.
 func ReadSettings(dir string) (*Settings, error) {
-	path := filepath.Join(dir, SettingsName)
-	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
+	path, s := filepath.Join(dir, SettingsName), new(Settings)
+	switch err := Format.Read(path, s); {
+	case errors.Is(err, fs.ErrNotExist):
 		return nil, fmt.Errorf("%s is not an evaluation: name the -o directory of `branchflip eval` (%w)", dir, err)
-	} else if err != nil {
+	case err != nil:
 		return nil, err
-	}
-	s := new(Settings)
-	if err := json.Unmarshal(data, s); err != nil || s.Version == 0 || s.Model == "" {
+	case s.Model == "":
 		return nil, fmt.Errorf("%s does not hold the settings of a branchflip evaluation", path)
-	}
-	if s.Version > Version {
-		return nil, fmt.Errorf("%s has format version %d, and this branchflip reads up to %d: upgrade it", path, s.Version, Version)
 	}
 	return s, nil
 }

@@ -7,21 +7,18 @@
 package evaluation
 
 import (
-	"bufio"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 
 	"branchflip/internal/model"
+	"branchflip/internal/store"
 	"branchflip/rewards"
 )
 
-// Version is the format version of an evaluation's files.
-const Version = 1
+// Format is that of an evaluation's settings and summary.
+var Format = &store.Format{Name: "an evaluation", Version: 1}
 
 // The files of an evaluation.
 const (
@@ -73,7 +70,7 @@ func Solved(dir string) (map[string]Count, error) {
 		return nil, err
 	}
 	counts := map[string]Count{}
-	_, err := ReadSamples(dir, func(s *Sample) {
+	err := ReadSamples(dir, func(s *Sample) {
 		if s.Solver == Evaluated && s.answered() {
 			count := counts[s.ID]
 			if count.Samples++; s.Status == rewards.Inverted {
@@ -85,33 +82,25 @@ func Solved(dir string) (map[string]Count, error) {
 	return counts, err
 }
 
-// ReadSamples visits an evaluation's samples and returns the bytes that they
-// take. It leaves out a last line that a killed run did not finish.
-func ReadSamples(dir string, visit func(*Sample)) (size int64, _ error) {
+// ReadSamples visits an evaluation's samples. It leaves out a last line that a killed run did not finish.
+func ReadSamples(dir string, visit func(*Sample)) error {
 	f, err := os.Open(filepath.Join(dir, SamplesName))
 	if errors.Is(err, fs.ErrNotExist) {
-		return 0, nil
+		return nil
 	} else if err != nil {
-		return 0, err
+		return err
 	}
 	defer func() { _ = f.Close() }()
-	return readSamples(f, f.Name(), visit)
+	return store.Scan(f, &store.Cursor{Name: f.Name(), Growing: true}, checked(visit))
 }
 
-func readSamples(r io.Reader, name string, visit func(*Sample)) (size int64, _ error) {
-	lines := bufio.NewReader(r)
-	for n := 1; ; n++ {
-		line, err := lines.ReadBytes('\n')
-		if err == io.EOF {
-			return size, nil
-		} else if err != nil {
-			return 0, err
-		}
-		s := new(Sample)
-		if err := json.Unmarshal(line, s); err != nil || s.ID == "" || s.Solver == "" || s.Status == "" || s.Attempt < 0 {
-			return 0, fmt.Errorf("%s:%d: not a sample: delete the line, and eval will make it again", name, n)
+// checked refuses the lines that are not samples.
+func checked(visit func(*Sample)) func(*Sample, store.Extent) error {
+	return func(s *Sample, _ store.Extent) error {
+		if s.ID == "" || s.Solver == "" || s.Status == "" || s.Attempt < 0 {
+			return errors.New("not a sample: delete the line, and eval will make it again")
 		}
 		visit(s)
-		size += int64(len(line))
+		return nil
 	}
 }

@@ -120,7 +120,7 @@ func (r *record) solvers() (n int) {
 }
 
 func summarize(settings *Settings, records []*record) *Summary {
-	summary := &Summary{Version: Version, Settings: settings, Questions: len(records), Overall: tabulate(settings, "", records)}
+	summary := &Summary{Version: Format.Version, Settings: settings, Questions: len(records), Overall: tabulate(settings, "", records)}
 	byTarget := map[string][]*record{}
 	for _, r := range records {
 		byTarget[r.target] = append(byTarget[r.target], r)

@@ -33,7 +33,7 @@ type Stats struct {
 	Spent Spend `json:"spent"`
 }
 
-// A Client is a [Completer] that asks OpenAI-compatible servers. Its limits
+// A Client asks OpenAI-compatible servers. Its limits
 // hold across the goroutines that share it.
 type Client struct {
 	cfg    Config
@@ -50,8 +50,6 @@ type Client struct {
 	mu    sync.Mutex
 	stats Stats
 }
-
-var _ Completer = (*Client)(nil)
 
 // New returns a client for cfg, without contacting a server. Its errors match
 // [ErrConfig].

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -13,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
+
+	"branchflip/internal/store"
 )
 
 const (
@@ -107,7 +108,7 @@ func keyFromEnv(cfg Config) (string, error) {
 }
 
 func keyFromFile(path string) (string, error) {
-	data, err := readPrefix(path, maxKeyBytes+1)
+	data, err := store.ReadPrefix(path, maxKeyBytes+1)
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err // the path may be a key, pasted into the wrong place
 	}
@@ -115,15 +116,6 @@ func keyFromFile(path string) (string, error) {
 		return "", fmt.Errorf("reading api_key_file: %w: name a readable file that holds the key", err)
 	}
 	return cleanKey(string(data), "api_key_file")
-}
-
-func readPrefix(path string, n int64) ([]byte, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = f.Close() }()
-	return io.ReadAll(io.LimitReader(f, n))
 }
 
 // keyFromCommand quotes neither the arguments nor the output of a command that

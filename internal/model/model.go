@@ -1,20 +1,13 @@
 // Package model asks language models for replies, over the OpenAI-compatible
 // chat API that local servers and hosted services share.
 //
-// Code that needs replies takes a [Completer]. [Client] is the one that talks
-// to a server; it retries, fails over and keeps to a budget, so that callers
-// only have to sort what is left by the Err values of this package.
+// A [Client] retries, fails over and keeps to a budget, so that callers only
+// have to sort what is left by the Err values of this package.
 package model
 
 import (
-	"context"
 	"errors"
 )
-
-// A Completer continues a conversation. It is safe for concurrent use.
-type Completer interface {
-	Complete(ctx context.Context, messages []Message) (Reply, error)
-}
 
 // A Message is one turn of a conversation. Content must be text: JSON replaces
 // invalid UTF-8, so binary data has to be escaped first.

@@ -14,8 +14,6 @@ import (
 
 const nobody = "nobody"
 
-var evaluationFormat = &store.Format{Name: "an evaluation's summary", Version: evaluation.Version, Optional: true}
-
 // questionFormat stands for that of package questions, which is public and so cannot share it.
 var questionFormat = &store.Format{Name: "a question", Version: questions.Version, Optional: true}
 
@@ -40,7 +38,7 @@ func (v *evaluationReader) resources() (_ []resource, err error) {
 	if v.settings, err = evaluation.ReadSettings(v.dir.path(".")); err != nil {
 		return nil, err
 	}
-	summary, err := readOptional[evaluation.Summary](v.dir, evaluation.SummaryName, evaluationFormat)
+	summary, err := readOptional[evaluation.Summary](v.dir, evaluation.SummaryName, evaluation.Format)
 	if err != nil {
 		return nil, err
 	}

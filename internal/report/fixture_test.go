@@ -22,6 +22,7 @@ import (
 	"branchflip/internal/project"
 	"branchflip/internal/triage"
 	"branchflip/questions"
+	"branchflip/rewards"
 	"branchflip/runner"
 )
 
@@ -117,9 +118,11 @@ func (f *fixture) solver(name string, respond func(modeltest.Request) modeltest.
 }
 
 func (f *fixture) evaluate(dir string, config attempt.Config) *evaluation.Summary {
+	scorer, err := rewards.NewScorer(f.target)
+	check(f.t, err)
 	summary, err := evaluation.Run(f.t.Context(), evaluation.Options{
 		Dir: dir, Questions: f.set.All(), Samples: 2, Baselines: []string{evaluation.JunkBaseline}, Solver: config,
-		Target: func(string) (*runner.Target, error) { return f.target, nil },
+		Scorer: scorer,
 	})
 	check(f.t, err)
 	return summary

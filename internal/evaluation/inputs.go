@@ -1,0 +1,111 @@
+package evaluation
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+
+	"branchflip/datasets"
+	"branchflip/internal/project"
+	"branchflip/internal/truth"
+	"branchflip/questions"
+)
+
+// Inputs say where an evaluation's questions and targets come from.
+type Inputs struct {
+	Targets *project.Selection
+	// File has questions, and Dataset is an exported dataset or the file of a split.
+	File, Dataset, Split string
+	// Maker makes the questions if there is neither. Its Limit holds for stored ones too.
+	Maker *project.QuestionMaker
+	// Pick, unless it is 0, is the size of a sample of each target's questions.
+	Pick int
+}
+
+// Run is the function Run with the Questions and the Scorer of the inputs.
+func (in Inputs) Run(ctx context.Context, options Options) (*Summary, error) {
+	if err := checkDestination(options.Dir); err != nil { // before the questions are made
+		return nil, err
+	}
+	targets, err := in.Targets.All()
+	if err != nil {
+		return nil, err
+	}
+	stored := in.File+in.Dataset != ""
+	if stored {
+		if options.Questions, err = in.read(); err != nil {
+			return nil, err
+		}
+		if targets, err = askedAbout(targets, options.Questions); err != nil {
+			return nil, err
+		}
+	}
+	if options.Scorer, err = in.Targets.OpenScorer(ctx, targets); err != nil {
+		return nil, err
+	}
+	defer options.Scorer.Close()
+	if !stored {
+		var sets []*questions.Set
+		for i, opened := range options.Scorer.Targets() {
+			set, err := in.Maker.Make(ctx, opened, targets[i])
+			if err != nil {
+				return nil, err
+			}
+			defer set.Close()
+			sets = append(sets, set)
+		}
+		if options.Questions, err = Select(concat(sets), 0, in.Pick); err != nil {
+			return nil, err
+		}
+	}
+	return Run(ctx, options)
+}
+
+func (in Inputs) read() (Source, error) {
+	path := in.File + in.Dataset
+	if info, err := os.Stat(in.Dataset); err == nil && info.IsDir() {
+		if path, err = datasets.SplitFile(in.Dataset, in.Split); err != nil {
+			return nil, err
+		}
+	}
+	return Select(datasets.ReadQuestions(path), in.Maker.Limit, in.Pick)
+}
+
+// askedAbout leaves out the targets that need not be started.
+func askedAbout(targets []project.Target, source Source) ([]project.Target, error) {
+	if len(targets) == 1 {
+		return targets, nil
+	}
+	names, needed := project.TargetNames(targets), map[string]bool{}
+	for q, err := range source {
+		if err != nil {
+			return nil, err
+		}
+		t, err := questions.ParseTruth(q.GroundTruth)
+		if err != nil {
+			return nil, fmt.Errorf("question %s: %w", q.ID, err)
+		}
+		i, err := truth.Route(t.ID, t.Target, names)
+		if err != nil {
+			return nil, err
+		}
+		needed[names[i]] = true
+	}
+	if len(needed) == 0 {
+		return nil, errNoQuestions
+	}
+	return slices.DeleteFunc(targets, func(t project.Target) bool { return !needed[t.Name] }), nil
+}
+
+func concat(sets []*questions.Set) Source {
+	return func(yield func(*questions.Question, error) bool) {
+		for _, set := range sets {
+			for q, err := range set.All() {
+				if !yield(q, err) {
+					return
+				}
+			}
+		}
+	}
+}
