@@ -2,21 +2,15 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"errors"
-	"io"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"branchflip/internal/harness/agent"
 	"branchflip/internal/model"
-	"branchflip/internal/project"
 )
 
 // agentFlags choose an agent, and say how long it works.
@@ -46,26 +40,24 @@ func addAgentFlags(cmd *cobra.Command) *agentFlags {
 	return a
 }
 
-// settle checks the flags, and lays those of the model over an entry of the configs.
-func (a *agentFlags) settle(configs *project.Selection) (err error) {
-	switch {
-	case a.options.Rounds < 1 || a.choice.Turns < 1 || a.options.Timeout < 0:
-		return usagef("--rounds and --max-turns must be 1 or more, and --agent-timeout cannot be negative")
-	case len(a.options.Notes) > agent.MaxNotesBytes:
-		return usagef("--instructions is longer than %d KiB: put the rest in a file of the project, and name that", agent.MaxNotesBytes>>10)
-	case !a.flags.Changed("agent-timeout"):
-		if a.options.Timeout, err = agent.TimeoutFromEnv(); err != nil {
-			return usageError{Err: err}
-		}
+// complete checks the flags, and lays those of the model over its entry in a config.
+func (a *agentFlags) complete(config string) (err error) {
+	if a.choice.Turns < 1 {
+		return usagef("--max-turns must be 1 or more")
+	} else if !a.flags.Changed("agent-timeout") {
+		a.options.Timeout, err = agent.TimeoutFromEnv()
 	}
-	listed, _, err := configs.Model(a.models.given.Name)
+	if err := cmp.Or(err, a.options.Check()); err != nil {
+		return err
+	}
+	listed, _, err := newSelection(config).Model(a.models.given.Name)
 	if err != nil {
 		return err
 	}
 	a.choice.Model = a.models.override(model.Config(listed))
 	kind, err := a.choice.Kind()
 	if err != nil {
-		return usageError{Err: err}
+		return err
 	}
 	// A budget that nobody keeps to must not pass in silence.
 	for _, name := range []string{"provider", "temperature", "max-tokens", "token-budget", "cost-budget", "input-price", "output-price", "max-turns"} {
@@ -94,103 +86,32 @@ A running agent has its work tried by passing the argument build or check.`,
 	cmd.Flags().StringVarP(&a.options.Dir, "output", "o", "", "new `directory` for the result and the logs (default: one in .branchflip/agent)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) > 0 {
-			return useAgentTool(cmd.Context(), args[0])
+			return agent.CallTool(cmd.Context(), args[0], os.Stdout)
 		}
-		configs := newSelection("")
-		if projects.config != "" {
-			configs.Configs = []string{projects.config}
-		}
-		if err := a.settle(configs); err != nil {
+		if err := a.complete(projects.Config); err != nil {
 			return err
 		}
-		project, err := projects.project()
-		if err != nil {
-			return err
-		}
-		chosen, err := a.choice.Open(cmd.Context())
-		if err != nil {
-			return err
-		}
-		a.options.Gate = projects.options
-		a.options.Dir = cmp.Or(a.options.Dir, nearby(filepath.Join(project.StateDir, "agent", time.Now().Format("20060102-150405"))))
-		record, err := agent.Run(cmd.Context(), chosen, project, a.options)
+		record, err := agent.Start(cmd.Context(), a.choice, *projects, a.options)
 		if record != nil && record.Result != nil {
-			defer notef("Next: branchflip harness adopt %s", filepath.Join(a.options.Dir, filepath.Dir(record.Result.Verdicts[0].Evidence)))
+			defer notef("Next: branchflip harness adopt %s", filepath.Join(record.Dir, filepath.Dir(record.Result.Verdicts[0].Evidence)))
 		}
-		if err := a.conclude(record, a.options.Dir, err); err != nil {
-			return err
-		}
-		if slices.ContainsFunc(record.Result.Verdicts, func(v agent.Verdict) bool { return v.Accepted && v.Crash != nil && v.Crash.Bug }) {
+		if err = a.print(record, err); err == nil && record.FoundBug() {
 			return errFinding
 		}
-		return nil
+		return err
 	}
 	return cmd
 }
 
-func useAgentTool(ctx context.Context, name string) error {
-	if name != agent.BuildTool && name != agent.CheckTool {
-		return usagef("unexpected argument %q: name a project with --project or --config", name)
-	}
-	text, ok, err := agent.CallTool(ctx, name)
-	if _, writeErr := io.WriteString(os.Stdout, text); err != nil || ok {
-		return cmp.Or(err, writeErr)
-	}
-	return errors.New("the " + name + " did not pass")
-}
-
-// conclude prints a run's record, if there is one, and returns the command's error.
-func (a *agentFlags) conclude(record *agent.Record, dir string, err error) error {
+// print prints a run's record, if there is one, and returns the command's error.
+func (a *agentFlags) print(record *agent.Record, err error) error {
 	switch {
 	case record == nil:
 		return err
 	case a.asJSON:
 		err = errors.Join(err, printJSON(record))
 	default:
-		printAgentRecord(record, dir)
+		printf("%s", record.Text())
 	}
 	return cmp.Or(err, record.Shortfall())
-}
-
-func printAgentRecord(record *agent.Record, dir string) {
-	var last agent.Judgement
-	for i, round := range record.Rounds {
-		printf("Round %d: %s after %v", i+1, round.Ending, (time.Duration(round.Seconds) * time.Second).String())
-		if tokens := round.Usage.Tokens(); tokens > 0 {
-			printf(", %d tokens", tokens)
-		}
-		if round.Usage.Cost > 0 {
-			printf(", cost %.2f", round.Usage.Cost)
-		}
-		printf("%s\n", strings.TrimSuffix(": "+round.Error, ": "))
-		last = round.Judgement
-	}
-	if record.Result != nil {
-		last = record.Result.Judgement
-	}
-	if last.Refused != "" {
-		printf("Not checked: %s\n", last.Refused)
-	}
-	for _, verdict := range last.Verdicts {
-		printf("%s\n", agent.Summary(verdict.Verdict))
-		for _, gap := range verdict.Unchecked {
-			printf("  not checked: %s, because %s\n", gap.Check, gap.Why)
-		}
-		if verdict.Crash != nil && verdict.Crash.Bug {
-			printf("  candidate bug: %s, with the input %s\n", verdict.Crash.Kind, filepath.Join(dir, verdict.Evidence, verdict.Crash.Input))
-		}
-	}
-	if result := record.Result; result != nil {
-		if len(result.Dropped) > 0 {
-			printf("Rejected, and taken out of $OUT: %s\n", strings.Join(result.Dropped, ", "))
-		}
-		if rejected := result.Harnesses(false); len(rejected) > 0 {
-			printf("Rejected, but still in the build: %s\n", strings.Join(rejected, ", "))
-		}
-		printf("Result: %s\n", filepath.Join(dir, agent.ResultDir))
-		if result.Submitted != "" {
-			printf("Submitted as %s\n", result.Submitted)
-		}
-	}
-	printf("Logs: %s\n", dir)
 }

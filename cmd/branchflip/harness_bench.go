@@ -28,15 +28,11 @@ uncovered lines that those reach, and write the best as OSS-Fuzz-Gen benchmark Y
 		if *limit < 1 || *limit > harness.MostRanked {
 			return usagef("--limit must be from 1 to %d", harness.MostRanked)
 		}
-		gate, _, err := project.open(cmd.Context())
+		gate, err := project.Open(cmd.Context())
 		if err != nil {
 			return err
 		}
-		ranking, err := gate.Rank(cmd.Context())
-		if err != nil {
-			return err
-		}
-		file, ranking, err := gate.Benchmark(ranking, *fuzzer, *limit)
+		file, ranking, err := gate.Benchmark(cmd.Context(), *fuzzer, *limit)
 		if err != nil {
 			return err
 		}

@@ -34,11 +34,10 @@ Each flag can also be set by a variable: CRS_AGENT for --agent, CRS_RUN_TIMEOUT 
 		if a.choice.Name == "" && a.choice.Command == "" {
 			a.choice.Name = agent.Claude
 		}
-		if err := a.settle(newSelection("")); err != nil {
+		if err := a.complete(""); err != nil {
 			return err
 		}
-		record, dir, err := crs.Run(cmd.Context(), a.choice, a.options, *workDir)
-		return a.conclude(record, dir, err)
+		return a.print(crs.Run(cmd.Context(), a.choice, a.options, *workDir))
 	}
 	return cmd
 }

@@ -1,6 +1,8 @@
 package harness
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -16,6 +18,43 @@ import (
 
 // adoptedDir is the directory, beside the config, of the adopted harnesses.
 const adoptedDir = "harnesses"
+
+// An Adoption makes targets of accepted harnesses.
+type Adoption struct {
+	// Config is by default the nearest one, or a new one in the working directory. Run fills it in.
+	Config             string
+	Name               string // of the target, if there is one harness; may be empty
+	NoBuild, NoSandbox bool
+	Notify             project.Notifier
+}
+
+// Run adopts the Winners of a directory, and builds them for coverage. With an error, it returns those adopted so far.
+func (a *Adoption) Run(ctx context.Context, dir string) (all []*Adopted, _ error) {
+	winners, err := Winners(dir)
+	if err != nil {
+		return nil, err
+	} else if a.Name != "" && len(winners) > 1 {
+		return nil, project.Usagef("--name is for one harness, and %s has %d: name the directory of one, such as %s", dir, len(winners), winners[0].Dir)
+	}
+	a.Config = cmp.Or(a.Config, config.Find(), config.FileName)
+	for _, v := range winners {
+		adopted, err := Adopt(v, a.Config, a.Name)
+		if err != nil {
+			return all, err
+		}
+		all = append(all, adopted)
+		for _, u := range v.Unchecked {
+			a.Notify.Notef("warning: %s was not checked for %s: %s", u.Check, adopted.Target, u.Why)
+		}
+	}
+	selection := project.Selection{Configs: []string{a.Config}, NoSandbox: a.NoSandbox, Notify: a.Notify}
+	for _, adopted := range all {
+		if err == nil && !a.NoBuild {
+			_, err = selection.BuildTarget(ctx, adopted.Target, builder.Coverage)
+		}
+	}
+	return all, err
+}
 
 // Winners returns the accepted harnesses in or below a directory. Of several for one function it
 // takes one that found a bug, or else the one with the most new lines; of an agent's, the last.
@@ -189,5 +228,5 @@ func (v *Verdict) copyTo(home string) error {
 	}
 	verdict, err := os.ReadFile(filepath.Join(v.Dir, VerdictFile))
 	// The config may lie in the sources, whose other builds must not get these files.
-	return errors.Join(err, os.WriteFile(filepath.Join(home, VerdictFile), verdict, 0o666), os.WriteFile(filepath.Join(home, ".branchflip-ignore"), nil, 0o666))
+	return errors.Join(err, os.WriteFile(filepath.Join(home, VerdictFile), verdict, 0o666), os.WriteFile(filepath.Join(home, builder.IgnoreFile), nil, 0o666))
 }

@@ -55,7 +55,7 @@ func (g *Gate) loadBaseline(ctx context.Context) error {
 
 	g.baseline = baseline{lineSet{}, lineSet{}}
 	for _, f := range g.existing {
-		g.notef("Fuzzing the existing harness %s for %s, as a baseline", f.Name, g.allowance())
+		g.options.Notify.Notef("Fuzzing the existing harness %s for %s, as a baseline", f.Name, g.allowance())
 		inputs, err := g.fuzzExisting(ctx, f.Name, seeds[f.Name])
 		if err == nil {
 			err = g.coverExisting(ctx, f, slices.Concat([][]byte{{}}, inputs), g.baseline.covered, g.baseline.all)
@@ -128,7 +128,7 @@ func (g *Gate) fuzzExisting(ctx context.Context, name string, seeds [][]byte) ([
 			break
 		}
 		if start == 1 {
-			g.notef("warning: the existing harness %s fails: %s", name, trial.Report.Title())
+			g.options.Notify.Notef("warning: the existing harness %s fails: %s", name, trial.Report.Title())
 		}
 		crashing = append(crashing, trial.Input)
 		_ = os.Remove(filepath.Join(dir, inputName(trial.Input))) // there only if it was a seed

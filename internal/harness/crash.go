@@ -23,8 +23,8 @@ const (
 
 var reportHead = regexp.MustCompile(`==\d+== ?ERROR: \w+: `)
 
-// sortFailure rejects a harness whose fuzzing ended in a way that is its own fault wherever it happened.
-func (t *trial) sortFailure(ctx context.Context) error {
+// classifyFailure rejects a harness whose fuzzing ended in a way that is its own fault wherever it happened.
+func (t *trial) classifyFailure(ctx context.Context) error {
 	report, input := t.result.Report, t.result.Input
 	if report == nil {
 		return nil

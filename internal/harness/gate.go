@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,24 +16,10 @@ import (
 	"branchflip/internal/builder"
 	"branchflip/internal/harness/benchmark"
 	"branchflip/internal/project"
-	"branchflip/internal/store"
 )
 
 // DefaultRunTime is how long each harness is fuzzed.
 const DefaultRunTime = 30 * time.Second
-
-// Project is a library, with the harnesses that it has already.
-type Project struct {
-	Name   string
-	Recipe builder.Recipe // with absolute paths
-	// Seeds has more inputs for the existing harnesses, by their binaries' names.
-	Seeds map[string][]string
-	// Adopted are the targets that were made of new harnesses. What their corpora cover is not new either.
-	Adopted []project.Target
-	// StateDir is the project's .branchflip. The gate keeps its builds and baselines
-	// in the subdirectory harness, and candidate bugs in findings.
-	StateDir string
-}
 
 // Options say how harnesses are tried. The existing ones get the same.
 type Options struct {
@@ -47,7 +32,7 @@ type Options struct {
 	// Out and Fuzzers. The checks that need more are then listed in Verdict.Unchecked.
 	Build func(context.Context, builder.Recipe, builder.Variant, builder.Options) (*builder.Output, error)
 	// Notify, if set, is told of slow steps. It may be called from any goroutine.
-	Notify func(message string)
+	Notify project.Notifier
 }
 
 // Gate judges new harnesses for one project. It is safe for concurrent use, and
@@ -64,32 +49,27 @@ type Gate struct {
 }
 
 // Open builds the project as it is, and measures its harnesses unless that has been done with these options.
-func Open(ctx context.Context, project Project, options Options) (_ *Gate, err error) {
-	for _, dir := range []string{project.Recipe.Project, project.Recipe.Source} {
+func Open(ctx context.Context, p Project, options Options) (_ *Gate, err error) {
+	for _, dir := range []string{p.Recipe.Project, p.Recipe.Source} {
 		if info, err := os.Stat(dir); dir != "" && (err != nil || !info.IsDir()) {
 			return nil, fmt.Errorf("%s is not a directory: correct the path of the project or of its sources", dir)
 		}
 	}
 	options.RunTime = cmp.Or(options.RunTime, DefaultRunTime)
 	// Undefined behaviour, which most libraries have some of, would end the short runs early.
-	project.Recipe.Sanitizers = []string{"address"}
-	g := &Gate{project: project, options: options, dir: filepath.Join(project.StateDir, "harness", plainName(project.Name))}
-	if _, err := os.Stat(filepath.Join(project.StateDir, ".gitignore")); errors.Is(err, fs.ErrNotExist) {
-		if err := store.WriteBytes(filepath.Join(project.StateDir, ".gitignore"), []byte("*\n")); err != nil {
-			return nil, err
-		}
-	}
-	if err := os.MkdirAll(g.dir, 0o777); err != nil {
+	p.Recipe.Sanitizers = []string{"address"}
+	g := &Gate{project: p, options: options, dir: filepath.Join(p.StateDir, "harness", plainName(p.Name))}
+	if err := errors.Join(project.MakeStateDir(p.StateDir), os.MkdirAll(g.dir, 0o777)); err != nil {
 		return nil, err
 	}
 	g.sweep()
 	original := builder.Options{Dir: filepath.Join(g.dir, "original"), Started: func(log string) {
-		g.notef("Building %s as it is (log: %s)", project.Name, log)
+		g.options.Notify.Notef("Building %s as it is (log: %s)", p.Name, log)
 	}}
-	if g.fuzzing, err = g.build(ctx, project.Recipe, builder.LibFuzzer, original); err != nil {
+	if g.fuzzing, err = g.build(ctx, p.Recipe, builder.LibFuzzer, original); err != nil {
 		return nil, err
 	}
-	if g.coverage, err = g.build(ctx, project.Recipe, builder.Coverage, original); errors.Is(err, errors.ErrUnsupported) {
+	if g.coverage, err = g.build(ctx, p.Recipe, builder.Coverage, original); errors.Is(err, errors.ErrUnsupported) {
 		g.coverage, g.noCoverage = nil, err
 		return g, nil
 	} else if err != nil {
@@ -99,12 +79,6 @@ func Open(ctx context.Context, project Project, options Options) (_ *Gate, err e
 		return nil, err
 	}
 	return g, g.addAdopted(ctx)
-}
-
-func (g *Gate) notef(format string, args ...any) {
-	if g.options.Notify != nil {
-		g.options.Notify(fmt.Sprintf(format, args...))
-	}
 }
 
 func (g *Gate) build(ctx context.Context, recipe builder.Recipe, variant builder.Variant, options builder.Options) (*builder.Output, error) {
@@ -135,6 +109,9 @@ func (g *Gate) sweep() {
 
 // Base returns the build of the unchanged project. Its sources may be read, not changed.
 func (g *Gate) Base() *builder.Output { return cmp.Or(g.coverage, g.fuzzing) }
+
+// Recipe returns how the project is built.
+func (g *Gate) Recipe() builder.Recipe { return g.project.Recipe }
 
 // Lines returns how many of the library's lines the existing harnesses cover, and how many they link.
 func (g *Gate) Lines() (covered, total int) { return len(g.baseline.covered), len(g.baseline.all) }

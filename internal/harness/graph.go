@@ -82,7 +82,7 @@ func (g *Gate) linkable(ctx context.Context, f builder.Fuzzer, symbols []string,
 		if err == nil {
 			built, f = whole, whole.Fuzzers[0]
 		} else if ctx.Err() == nil {
-			g.notef("note: only the parts of the library that %s links now are ranked, since it does not link with all of them", f.Name)
+			g.options.Notify.Notef("note: only the parts of the library that %s links now are ranked, since it does not link with all of them", f.Name)
 		}
 	}
 	target, err := g.open(ctx, built, f)

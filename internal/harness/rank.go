@@ -113,9 +113,13 @@ func (n *node) wantsHarness() bool {
 		(n.scope != "" || len(n.describe().Params) > 0) && !strings.Contains(demangle.Filter(n.symbol), "(anonymous namespace)")
 }
 
-// Benchmark returns a benchmark file with the first functions of a ranking. A file names one existing
+// Benchmark returns a benchmark file with the first functions of the ranking. A file names one existing
 // fuzzer, in whose place the new harnesses are built: the given one, or else the one that links most.
-func (g *Gate) Benchmark(ranking []Missed, fuzzer string, limit int) (*benchmark.File, []Missed, error) {
+func (g *Gate) Benchmark(ctx context.Context, fuzzer string, limit int) (*benchmark.File, []Missed, error) {
+	ranking, err := g.Rank(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
 	base, reach := g.Base(), map[string]int{}
 	for _, m := range ranking {
 		for _, name := range m.Fuzzers {

@@ -53,7 +53,7 @@ func (t *trial) run(ctx context.Context) error {
 	if err := t.fuzz(ctx); err != nil {
 		return err
 	}
-	if err := t.sortFailure(ctx); err != nil {
+	if err := t.classifyFailure(ctx); err != nil {
 		return err
 	}
 	if t.coverage == nil {

@@ -3,14 +3,13 @@ package agent
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"os"
 	"strconv"
 	"strings"
 	"time"
 
 	"branchflip/internal/model"
+	"branchflip/internal/project"
 )
 
 // The names of the agents.
@@ -53,13 +52,13 @@ func (c Choice) Kind() (string, error) {
 	}
 	switch {
 	case name != Claude && name != Builtin && name != Command:
-		return "", fmt.Errorf("there is no agent %q: choose %s, %s or %s", c.Name, Claude, Builtin, Command)
+		return "", project.Usagef("there is no agent %q: choose %s, %s or %s", c.Name, Claude, Builtin, Command)
 	case name == Command && strings.TrimSpace(c.Command) == "":
-		return "", errors.New("the agent command needs --command, the shell command to run")
+		return "", project.Usagef("the agent command needs --command, the shell command to run")
 	case name != Command && c.Command != "":
-		return "", fmt.Errorf("--command is not for the agent %s: leave one of them out", name)
+		return "", project.Usagef("--command is not for the agent %s: leave one of them out", name)
 	case name == Builtin && (c.Model.Name == "" || c.Model.Name == Builtin):
-		return "", errors.New("the built-in agent needs a language model that can call tools: name one with --model")
+		return "", project.Usagef("the built-in agent needs a language model that can call tools: name one with --model")
 	}
 	return name, nil
 }
@@ -107,7 +106,7 @@ func TimeoutFromEnv() (time.Duration, error) {
 	text := cmp.Or(strings.TrimSpace(os.Getenv("AGENT_TIMEOUT")), "0")
 	seconds, err := strconv.ParseUint(text, 10, 32)
 	if err != nil {
-		return 0, fmt.Errorf("AGENT_TIMEOUT is %q: set it to a number of seconds, or 0 for no limit", text)
+		return 0, project.Usagef("AGENT_TIMEOUT is %q: set it to a number of seconds, or 0 for no limit", text)
 	}
 	return time.Duration(seconds) * time.Second, nil
 }

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"branchflip/internal/harness"
+	"branchflip/internal/project"
+	"branchflip/internal/toolchain"
 )
 
 // The tools that every agent has.
@@ -27,7 +29,7 @@ type judge struct {
 	workspace *workspace
 	dir       string // the run's
 	staging   string // the copy that the gate is shown
-	notify    func(string)
+	notify    project.Notifier
 
 	count int       // of directories in dir/checks
 	last  Judgement // so that a state is not fuzzed twice in a row
@@ -63,7 +65,7 @@ func (j *judge) build(ctx context.Context, _ struct{}) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	j.notify("Building the agent's changes")
+	j.notify.Notef("Building the agent's changes")
 	tree, err := j.stage(changes)
 	if err != nil {
 		return "", err
@@ -101,7 +103,7 @@ func sameChange(a, b Change) bool {
 }
 
 func (j *judge) check(ctx context.Context, changes []Change) (Judgement, error) {
-	j.notify("Checking the agent's harnesses")
+	j.notify.Notef("Checking the agent's harnesses")
 	tree, err := j.stage(changes)
 	if err != nil {
 		return Judgement{}, err
@@ -111,7 +113,7 @@ func (j *judge) check(ctx context.Context, changes []Change) (Judgement, error) 
 	for _, verdict := range verdicts {
 		evidence, _ := filepath.Rel(j.dir, verdict.Dir) // both are absolute
 		judgement.Verdicts = append(judgement.Verdicts, Verdict{*verdict, evidence})
-		j.notify("  " + Summary(*verdict))
+		j.notify.Notef("  %s", Summary(*verdict))
 	}
 	return judgement, err
 }
@@ -180,7 +182,7 @@ func (j *judge) result(ctx context.Context) (*Result, error) {
 func removal(names []string) []byte {
 	text := "\n# These harnesses did not pass branchflip's checks.\n"
 	for _, name := range names {
-		text += `rm -f "$OUT"/'` + strings.ReplaceAll(name, "'", `'\''`) + "'\n"
+		text += `rm -f "$OUT"/` + toolchain.Quote(name) + "\n"
 	}
 	return []byte(text)
 }

@@ -3,11 +3,11 @@ package agent
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
 
+	"branchflip/internal/attempt"
 	"branchflip/internal/model"
 )
 
@@ -40,7 +40,7 @@ func (l loop) Work(ctx context.Context, task Task) (usage model.Usage, err error
 	c.say("user", task.Request)
 	for range l.turns {
 		action, err := c.ask(ctx)
-		if errors.Is(err, model.ErrBudget) {
+		if attempt.Triage(err) == attempt.OutOfBudget {
 			return usage, fmt.Errorf("%w: %w", errLimit, err)
 		} else if err != nil {
 			return usage, err
@@ -76,10 +76,7 @@ func (c *conversation) ask(ctx context.Context) (model.Action, error) {
 	for _, tool := range c.tools {
 		offered = append(offered, tool.Tool)
 	}
-	action, err := c.client.Act(ctx, c.turns, offered)
-	for errors.Is(err, model.ErrTooLong) && c.dropResults() {
-		action, err = c.client.Act(ctx, c.turns, offered)
-	}
+	action, err := attempt.Fit(func() (model.Action, error) { return c.client.Act(ctx, c.turns, offered) }, c.dropResults)
 	if err != nil {
 		return action, err
 	}

@@ -19,8 +19,8 @@ const (
 	maxExistingShown = 30
 	maxMissedShown   = 20
 	maxBlockersShown = 5
-	// MaxNotesBytes keeps the instructions within what Linux allows for one argument.
-	MaxNotesBytes = 32 << 10
+	// maxNotesBytes keeps the instructions within what Linux allows for one argument.
+	maxNotesBytes = 32 << 10
 
 	firstRequest = "Write the harnesses now, and go on until the check accepts them.\n"
 )

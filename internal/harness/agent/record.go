@@ -38,6 +38,8 @@ type Record struct {
 	Result *Result `json:"result,omitempty"`
 	// Finished is false while the run goes on, and after it was broken off.
 	Finished bool `json:"finished"`
+	// Dir is the run's directory, as it was named.
+	Dir string `json:"-"`
 }
 
 // Ending is how an agent's work stopped.
@@ -136,7 +138,7 @@ type Entry struct {
 
 // Load reads the record in a run's directory.
 func Load(dir string) (*Record, error) {
-	var r Record
+	r := Record{Dir: dir}
 	if err := recordFormat.Read(filepath.Join(dir, RecordFile), &r); err != nil {
 		return nil, err
 	}

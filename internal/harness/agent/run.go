@@ -12,6 +12,7 @@ import (
 	"branchflip/internal/builder"
 	"branchflip/internal/config"
 	"branchflip/internal/harness"
+	"branchflip/internal/project"
 	"branchflip/internal/sandbox"
 	"branchflip/internal/store"
 )
@@ -22,15 +23,26 @@ const DefaultRounds = 3
 // Options describe a run.
 type Options struct {
 	// Dir gets the record, the logs and ResultDir. It must be empty or not exist.
+	// The default is a new one in the project's state directory.
 	Dir   string
 	Gate  harness.Options // its Notify is also told of the run's own steps
-	Notes string          // more instructions, of at most MaxNotesBytes
+	Notes string          // more instructions, of at most maxNotesBytes
 	// Rounds is the most times to start the agent. It goes again while a harness is rejected.
 	Rounds int
 	// Timeout bounds the agent's work in all rounds together. What it has left is then judged. 0 is no limit.
 	Timeout time.Duration
 	// Verbatim gives the result all of the original's files, such as .git, not only those that a build gets.
 	Verbatim bool
+}
+
+// Check reports options that are out of range.
+func (o Options) Check() error {
+	if o.Rounds < 1 || o.Timeout < 0 {
+		return project.Usagef("--rounds must be 1 or more, and --agent-timeout cannot be negative")
+	} else if len(o.Notes) > maxNotesBytes {
+		return project.Usagef("--instructions is longer than %d KiB: put the rest in a file of the project, and name that", maxNotesBytes>>10)
+	}
+	return nil
 }
 
 type run struct {
@@ -42,23 +54,35 @@ type run struct {
 	worked       time.Duration
 }
 
+// Start is Run for an agent and a project that have only been named.
+func Start(ctx context.Context, choice Choice, selection harness.Selection, options Options) (*Record, error) {
+	p, err := selection.Project()
+	if err != nil {
+		return nil, err
+	}
+	chosen, err := choice.Open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	options.Gate = selection.Options
+	return Run(ctx, chosen, p, options)
+}
+
 // Run has an agent add harnesses to a copy of a project. It is no error if none is accepted.
 // A run that is broken off returns an error, and also a record if it got as far as to have one.
-func Run(ctx context.Context, agent *Chosen, project harness.Project, options Options) (*Record, error) {
+func Run(ctx context.Context, agent *Chosen, p harness.Project, options Options) (*Record, error) {
+	options.Dir = cmp.Or(options.Dir, project.ShortPath(filepath.Join(p.StateDir, "agent", time.Now().Format("20060102-150405"))))
 	r := &run{Options: options, agent: agent, secrets: sandbox.EnvironSecrets(agent.key)}
-	if r.Gate.Notify == nil {
-		r.Gate.Notify = func(string) {}
-	}
 	// Far from the project, so that the agent finds neither its repository nor its settings for agents.
 	scratch, err := os.MkdirTemp("", "branchflip-agent-")
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = os.RemoveAll(scratch) }()
-	if err := r.prepare(ctx, project, scratch); err != nil {
+	if err := r.prepare(ctx, p, scratch); err != nil {
 		return nil, err
 	}
-	record := &Record{Version: Version, Project: project.Name, Agent: agent.name, Model: agent.model, Started: time.Now().UTC().Truncate(time.Second)}
+	record := &Record{Version: Version, Dir: options.Dir, Project: p.Name, Agent: agent.name, Model: agent.model, Started: time.Now().UTC().Truncate(time.Second)}
 	// Even an interrupted run keeps what was accepted, if that needs no second check.
 	if err = r.rounds(ctx, record); err == nil || r.judge.best.clean() {
 		err = errors.Join(err, r.keepResult(ctx, record))
@@ -84,7 +108,7 @@ func (r *run) prepare(ctx context.Context, project harness.Project, scratch stri
 		return err
 	}
 	// The directory may lie among the sources, and the builder must not take the logs for some.
-	if err := store.WriteBytes(filepath.Join(r.Dir, ".branchflip-ignore"), nil); err != nil {
+	if err := store.WriteBytes(filepath.Join(r.Dir, builder.IgnoreFile), nil); err != nil {
 		return err
 	}
 	w := &workspace{dir: filepath.Join(scratch, "project"), originals: parts(project.Recipe), ignore: project.Recipe.Ignore, secrets: r.secrets}
@@ -110,7 +134,7 @@ func (r *run) rounds(ctx context.Context, record *Record) error {
 		if err := record.Store(r.Dir); err != nil {
 			return err
 		}
-		r.Gate.Notify(fmt.Sprintf("Round %d: the agent %s is at work", n, record.Agent))
+		r.Gate.Notify.Notef("Round %d: the agent %s is at work", n, record.Agent)
 		round := Round{Dir: fmt.Sprintf("round-%d", n)}
 		if err := r.work(ctx, &round, request); err != nil {
 			return err
@@ -182,15 +206,4 @@ func (r *run) keepResult(ctx context.Context, record *Record) error {
 		record.Result = result
 	}
 	return err
-}
-
-// Shortfall explains a record that has no result, and is nil for one that has.
-func (r *Record) Shortfall() error {
-	if r.Result != nil {
-		return nil
-	}
-	if n := len(r.Rounds); n > 0 && r.Rounds[n-1].Ending == Failed {
-		return fmt.Errorf("no harness was accepted, and the agent failed: %s", r.Rounds[n-1].Error)
-	}
-	return errors.New("no harness was accepted")
 }

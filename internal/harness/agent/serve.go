@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+
+	"branchflip/internal/project"
 )
 
 // An agent that is another program uses a tool by running toolCommand with the
@@ -100,11 +102,14 @@ func (s *toolServer) close() {
 	_ = os.RemoveAll(s.dir)
 }
 
-// CallTool is the agent's end. It returns the tool's answer, and whether all was well.
-func CallTool(ctx context.Context, name string) (text string, ok bool, err error) {
+// CallTool is the agent's end. It writes the tool's answer, and returns an error unless all was well.
+func CallTool(ctx context.Context, name string, out io.Writer) error {
+	if name != BuildTool && name != CheckTool {
+		return project.Usagef("unexpected argument %q: name a project with --project or --config", name)
+	}
 	socket := os.Getenv(socketVariable)
 	if socket == "" {
-		return "", false, errors.New("this command is for an agent that branchflip has started, and " + socketVariable + " is not set")
+		return errors.New("this command is for an agent that branchflip has started, and " + socketVariable + " is not set")
 	}
 	client := http.Client{Transport: &http.Transport{
 		DisableKeepAlives: true,
@@ -114,13 +119,15 @@ func CallTool(ctx context.Context, name string) (text string, ok bool, err error
 	}}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://branchflip/"+name, nil)
 	if err != nil {
-		return "", false, err
+		return err
 	}
 	response, err := client.Do(request)
 	if err != nil {
-		return "", false, fmt.Errorf("calling the branchflip that started this agent: %w", errors.Unwrap(err))
+		return fmt.Errorf("calling the branchflip that started this agent: %w", errors.Unwrap(err))
 	}
 	defer func() { _ = response.Body.Close() }()
-	body, err := io.ReadAll(response.Body)
-	return string(body), response.StatusCode == http.StatusOK, err
+	if _, err := io.Copy(out, response.Body); err != nil || response.StatusCode == http.StatusOK {
+		return err
+	}
+	return errors.New("the " + name + " did not pass")
 }

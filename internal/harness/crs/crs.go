@@ -22,37 +22,37 @@ import (
 const projectMount = "/OSS_CRS_FUZZ_PROJ"
 
 // Run has an agent write harnesses for the target of oss-crs, and submits them if the gate accepts
-// them. It returns as [agent.Run] does, and the run's directory, which is among oss-crs's logs.
+// them. It returns as [agent.Run] does, and the run's directory is among oss-crs's logs.
 // Of the options, it sets Dir, Verbatim and Gate.Build. An empty workDir stands for a temporary one.
-func Run(ctx context.Context, choice agent.Choice, options agent.Options, workDir string) (_ *agent.Record, dir string, err error) {
+func Run(ctx context.Context, choice agent.Choice, options agent.Options, workDir string) (*agent.Record, error) {
 	name := os.Getenv("OSS_CRS_TARGET")
 	if _, err := exec.LookPath(program); err != nil || name == "" {
-		return nil, "", errors.New("this is not a container of oss-crs, which has libCRS and sets OSS_CRS_TARGET: elsewhere, use `branchflip harness agent`")
+		return nil, errors.New("this is not a container of oss-crs, which has libCRS and sets OSS_CRS_TARGET: elsewhere, use `branchflip harness agent`")
 	}
 	if language := strings.ToLower(os.Getenv("FUZZING_LANGUAGE")); language != "" && language != "c" && language != "c++" {
-		return nil, "", fmt.Errorf("the project's language is %s, and only c and c++ are supported", language)
+		return nil, fmt.Errorf("the project's language is %s, and only c and c++ are supported", language)
 	}
 	chosen, err := inFramework(choice, projectMount).Open(ctx)
 	if err != nil {
-		return nil, "", err
+		return nil, err
 	}
 	work, err := os.MkdirTemp(workDir, "branchflip-crs-")
 	if err != nil {
-		return nil, "", err
+		return nil, err
 	}
 	defer func() { _ = os.RemoveAll(work) }()
 	if work, err = filepath.Abs(work); err != nil {
-		return nil, "", err
+		return nil, err
 	}
 	if options.Dir, err = logDir(ctx, work); err != nil {
-		return nil, "", err
+		return nil, err
 	}
 	project := harness.Project{Name: name, StateDir: filepath.Join(work, "state"), Recipe: builder.Recipe{
 		Project: filepath.Join(work, agent.ProjectDir), Source: filepath.Join(work, agent.SourceDir),
 	}}
 	for kind, into := range map[string]string{"fuzz-proj": project.Recipe.Project, "target-source": project.Recipe.Source} {
 		if err := libCRS(ctx, "download-source", kind, into); err != nil {
-			return nil, "", err
+			return nil, err
 		}
 	}
 	options.Gate.Build = (&sidecar{original: project.Recipe, logs: filepath.Join(filepath.Dir(options.Dir), "builds")}).build
@@ -63,7 +63,7 @@ func Run(ctx context.Context, choice agent.Choice, options agent.Options, workDi
 		// When oss-crs's own time limit stops the container, a few seconds remain for this.
 		err = errors.Join(err, submit(context.WithoutCancel(ctx), record, options.Dir))
 	}
-	return record, options.Dir, err
+	return record, err
 }
 
 const frameworkNotes = "Do not run libCRS: accepted harnesses are submitted for you. " +

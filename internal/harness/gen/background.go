@@ -40,7 +40,7 @@ type background struct {
 // A part is a piece of code for one of the variables of the context's template.
 type part struct{ variable, text string }
 
-func newBackground(ctx context.Context, p *project, fuzzer builder.Fuzzer, b benchmark.Benchmark) (*background, error) {
+func newBackground(ctx context.Context, p *builtProject, fuzzer builder.Fuzzer, b benchmark.Benchmark) (*background, error) {
 	const harnessLines, testLines = 80, 400
 	src, tree := p.gate.Base().Src, p.tree
 	harness := strings.TrimPrefix(fuzzer.Harness, src+"/")

@@ -3,8 +3,8 @@
 package gen
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
+	"branchflip/internal/attempt"
 	"branchflip/internal/builder"
 	"branchflip/internal/harness"
 	"branchflip/internal/harness/benchmark"
@@ -57,7 +58,8 @@ type experimenter struct {
 }
 
 // Run does what is left of an experiment, and returns the results of its benchmarks.
-// An error that concerns one benchmark is in its result; any other ends the run.
+// An error that concerns one benchmark is in its result; any other ends the run,
+// and comes with the results that have a sample.
 func Run(ctx context.Context, options Options) ([]Result, error) {
 	settings := options.Settings
 	settings.Version, settings.Model, settings.Templates = settingsFormat.Version, options.Model.Name, options.Templates.digest()
@@ -77,7 +79,8 @@ func Run(ctx context.Context, options Options) ([]Result, error) {
 		tasks = append(tasks, t)
 	}
 	var err error
-	e.client, err = model.New(options.Model, model.Options{
+	e.Model.MaxTokens = cmp.Or(e.Model.MaxTokens, DefaultMaxTokens)
+	e.client, err = model.New(e.Model, model.Options{
 		Spent: model.Spend{Tokens: spent.Tokens(), Cost: spent.Cost},
 		Warn:  func(message string) { e.Note("warning: %s", message) },
 	})
@@ -94,10 +97,16 @@ func Run(ctx context.Context, options Options) ([]Result, error) {
 		}))
 	}
 	var results []Result
+	err = context.Cause(e.asking)
 	for _, t := range tasks {
-		results = append(results, t.result)
+		if err == nil || len(t.result.Samples) > 0 {
+			results = append(results, t.result)
+		}
 	}
-	return results, context.Cause(e.asking)
+	if err != nil && results != nil {
+		err = fmt.Errorf("%w\nRun the command again to resume; its budgets and server may differ", err)
+	}
+	return results, err
 }
 
 // Projects returns the projects of some benchmarks, in order.
@@ -110,15 +119,15 @@ func Projects(benchmarks []benchmark.Benchmark) (names []string) {
 	return names
 }
 
-// A project is one that has been built.
-type project struct {
+// A builtProject has its gate and its sources at hand.
+type builtProject struct {
 	gate   Gate
 	recipe builder.Recipe
 	tree   *lookup.Tree
 }
 
-func (o *Options) openProject(ctx context.Context, name string) (p *project, err error) {
-	p = &project{}
+func (o *Options) openProject(ctx context.Context, name string) (p *builtProject, err error) {
+	p = &builtProject{}
 	if p.gate, p.recipe, err = o.Open(ctx, name); err == nil {
 		p.tree, err = lookup.Open(ctx, p.gate.Base().Src)
 	}
@@ -168,7 +177,7 @@ func (e *experimenter) runProject(ctx context.Context, name string, tasks []*tas
 	finishing.Wait()
 }
 
-func (o *Options) newPrompter(ctx context.Context, p *project, b benchmark.Benchmark) (*prompter, error) {
+func (o *Options) newPrompter(ctx context.Context, p *builtProject, b benchmark.Benchmark) (*prompter, error) {
 	fuzzer, err := p.gate.Fuzzer(&b.File)
 	if err != nil {
 		return nil, err
@@ -206,23 +215,21 @@ func FirstPrompts(ctx context.Context, o Options, visit func(b benchmark.Benchma
 
 // ask shortens a prompt until the server takes it.
 func (e *experimenter) ask(ctx context.Context, p *prompter, r request, keep func(prompt string) error) (model.Reply, error) {
-	for messages := p.messages(r, e.MaxPromptTokens); ; {
+	messages := p.messages(r, e.MaxPromptTokens)
+	reply, err := attempt.Fit(func() (model.Reply, error) {
 		if err := e.asking.Err(); err != nil {
 			return model.Reply{}, err
-		}
-		if err := keep(transcript(messages)); err != nil {
+		} else if err := keep(transcript(messages)); err != nil {
 			return model.Reply{}, err
 		}
-		reply, err := e.client.Complete(ctx, messages)
-		if errors.Is(err, model.ErrConfig) || errors.Is(err, model.ErrBudget) || errors.Is(err, model.ErrUnavailable) {
-			e.stop(err)
-		}
+		return e.client.Complete(ctx, messages)
+	}, func() bool {
 		tokens := estimateTokens(messages)
-		if !errors.Is(err, model.ErrTooLong) {
-			return reply, err
-		}
-		if messages = p.messages(r, tokens*2/3); estimateTokens(messages) == tokens {
-			return reply, err
-		}
+		messages = p.messages(r, tokens*2/3)
+		return estimateTokens(messages) < tokens
+	})
+	if attempt.Triage(err).StopsAsking() {
+		e.stop(err)
 	}
+	return reply, err
 }

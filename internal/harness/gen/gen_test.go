@@ -221,7 +221,7 @@ func TestOnlyANewWorkDirectoryIsKeptOutOfBuilds(t *testing.T) {
 		if err := claim(dir, Settings{Version: settingsFormat.Version}); err != nil {
 			t.Fatal(err)
 		}
-		if _, err := os.Stat(filepath.Join(dir, ignoreFile)); (err == nil) != want {
+		if _, err := os.Stat(filepath.Join(dir, builder.IgnoreFile)); (err == nil) != want {
 			t.Errorf("%s: %v", dir, err)
 		}
 	}

@@ -15,16 +15,13 @@ import (
 	"strings"
 	"sync"
 
+	"branchflip/internal/builder"
 	"branchflip/internal/harness/benchmark"
 	"branchflip/internal/model"
 	"branchflip/internal/store"
 )
 
-const (
-	benchmarkFile = "benchmark.yaml"
-	// ignoreFile keeps a work directory that lies among the sources out of their builds.
-	ignoreFile = ".branchflip-ignore"
-)
+const benchmarkFile = "benchmark.yaml"
 
 // claim makes a directory an experiment's, or checks that it is the same experiment's.
 func claim(dir string, settings Settings) error {
@@ -43,8 +40,8 @@ func claim(dir string, settings Settings) error {
 	case replies(dir, outputPrefix+"*") != nil: // without any, a mistyped model can be corrected
 		return fmt.Errorf("%s holds an experiment with %s: repeat its settings to resume it, or name a new --work-dir", dir, strings.Join(stored.changes(settings), "; "))
 	}
-	if others, _ := os.ReadDir(dir); len(others) == 0 { // else it may hold sources
-		if err := store.WriteBytes(filepath.Join(dir, ignoreFile), nil); err != nil {
+	if others, _ := os.ReadDir(dir); len(others) == 0 { // else it may hold sources, which builds need
+		if err := store.WriteBytes(filepath.Join(dir, builder.IgnoreFile), nil); err != nil {
 			return err
 		}
 	}
