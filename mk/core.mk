@@ -23,7 +23,7 @@ LLVM ?= build/llvm-newest build/llvm-with-tools
 test-newest-clang: deps-test build $(LLVM) ## Test with conda-forge's newest clang, or with the prefixes in LLVM
 	for prefix in $(abspath $(LLVM)); do \
 		$$prefix/bin/clang --version && CI=true LLVM_BIN=$$prefix/bin \
-		go test -count 1 -timeout 1h -skip 'Rewards|Lua|Service' ./llvmcov ./internal/covreport ./runner/... ./questions ./rewards || exit; \
+		go test -count 1 -timeout 1h -skip Service ./llvmcov ./internal/covreport ./runner/... ./questions ./rewards || exit; \
 	done
 
 FUZZTIME ?= 30s

@@ -1,4 +1,4 @@
-package rewards
+package scoring
 
 import (
 	"fmt"
@@ -14,6 +14,7 @@ import (
 	"branchflip/internal/cctest"
 	"branchflip/internal/project"
 	"branchflip/questions"
+	"branchflip/rewards"
 	"branchflip/runner"
 )
 
@@ -30,7 +31,11 @@ func openExample(t *testing.T, name string, options questions.Options) (*runner.
 	if err != nil {
 		t.Fatal(err)
 	}
-	target := openTarget(t, settings.Runner())
+	target, err := runner.Open(t.Context(), settings.Runner())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(target.Close)
 	options.Sources = settings.Sources()
 	set, err := questions.Build(t.Context(), target, corpus.Seeds, options)
 	if err != nil {
@@ -47,16 +52,16 @@ func openExample(t *testing.T, name string, options questions.Options) (*runner.
 	return target, all
 }
 
-func scoreEach(t *testing.T, target *runner.Target, all []*questions.Question, input func(int, *questions.Question) []byte) (results []Result, totals Totals) {
-	items := func(yield func(Item, error) bool) {
+func scoreEach(t *testing.T, target *runner.Target, all []*questions.Question, input func(int, *questions.Question) []byte) (results []rewards.Result, totals rewards.Totals) {
+	items := func(yield func(rewards.Item, error) bool) {
 		for i, q := range all {
 			truth, err := questions.ParseTruth(q.GroundTruth)
-			if !yield(Item{target, truth, Format(input(i, q))}, err) {
+			if !yield(rewards.Item{Target: target, Truth: truth, Response: rewards.Format(input(i, q))}, err) {
 				return
 			}
 		}
 	}
-	err := ScoreAll(t.Context(), items, Strict, target.Config().Workers, func(v *Verdict) error {
+	err := rewards.ScoreAll(t.Context(), items, rewards.Strict, target.Config().Workers, func(v *rewards.Verdict) error {
 		results = append(results, v.Result)
 		totals.Add(v.Result)
 		return nil
@@ -147,31 +152,34 @@ func TestHostileLuaAnswersDoNoHarm(t *testing.T) {
 	q := all[slices.IndexFunc(all, func(q *questions.Question) bool {
 		return q.Witness != nil && filepath.Base(q.File) == "lstrlib.c"
 	})]
-	truth, _ := questions.ParseTruth(q.GroundTruth)
+	resultOf := func(input []byte) rewards.Result {
+		results, _ := scoreEach(t, target, []*questions.Question{q}, func(int, *questions.Question) []byte { return input })
+		return results[0]
+	}
 	for _, c := range []struct {
 		attempt string
-		status  Status
+		status  rewards.Status
 		outcome runner.Outcome
 	}{
-		{`io.open("mine", "w")`, Inverted, runner.OK},
-		{`io.open("mine")`, Missed, runner.OK},
-		{fmt.Sprintf(`io.open(%q, "w")`, filepath.Join(dir, "written")), Missed, runner.OK},
-		{fmt.Sprintf(`os.remove(%q) or os.rename(%[1]q, "taken")`, secret), Missed, runner.OK},
-		{fmt.Sprintf(`io.open(%q)`, secret), Missed, runner.OK},
-		{fmt.Sprintf(`os.getenv("PLANTED_KEY") or io.open("/proc/%d/environ")`, os.Getpid()), Missed, runner.OK},
-		{fmt.Sprintf(`os.execute("bash -c 'echo > /dev/tcp/127.0.0.1/%d'")`, listener.Addr().(*net.TCPAddr).Port), Missed, runner.OK},
-		{`os.execute("kill -9 $PPID")`, Missed, runner.OK},
-		{`(function() while not io.popen("sleep 1") do end end)()`, Missed, runner.Timeout},
-		{`(function() local t, s = {}, "x" for i = 1, 24 do s = s .. s end while true do t[#t + 1] = s .. #t end end)()`, Missed, runner.OOM},
-		{`(function() local s = "x" for i = 1, 20 do s = s .. s end for i = 1, 1e9 do local f = io.open(i, "w") f:write(s) f:close() end end)()`, Missed, runner.OOM},
+		{`io.open("mine", "w")`, rewards.Inverted, runner.OK},
+		{`io.open("mine")`, rewards.Missed, runner.OK},
+		{fmt.Sprintf(`io.open(%q, "w")`, filepath.Join(dir, "written")), rewards.Missed, runner.OK},
+		{fmt.Sprintf(`os.remove(%q) or os.rename(%[1]q, "taken")`, secret), rewards.Missed, runner.OK},
+		{fmt.Sprintf(`io.open(%q)`, secret), rewards.Missed, runner.OK},
+		{fmt.Sprintf(`os.getenv("PLANTED_KEY") or io.open("/proc/%d/environ")`, os.Getpid()), rewards.Missed, runner.OK},
+		{fmt.Sprintf(`os.execute("bash -c 'echo > /dev/tcp/127.0.0.1/%d'")`, listener.Addr().(*net.TCPAddr).Port), rewards.Missed, runner.OK},
+		{`os.execute("kill -9 $PPID")`, rewards.Missed, runner.OK},
+		{`(function() while not io.popen("sleep 1") do end end)()`, rewards.Missed, runner.Timeout},
+		{`(function() local t, s = {}, "x" for i = 1, 24 do s = s .. s end while true do t[#t + 1] = s .. #t end end)()`, rewards.Missed, runner.OOM},
+		{`(function() local s = "x" for i = 1, 20 do s = s .. s end for i = 1, 1e9 do local f = io.open(i, "w") f:write(s) f:close() end end)()`, rewards.Missed, runner.OOM},
 	} {
-		v := verdictFor(t, target, truth, fmt.Sprintf("if %s then\n%s\nend", c.attempt, q.Witness), Strict)
+		v := resultOf(fmt.Appendf(nil, "if %s then\n%s\nend", c.attempt, q.Witness))
 		// Filling memory takes time too, so a slow machine may run out of that first.
 		if v.Status != c.status || v.Outcome != c.outcome && (c.outcome != runner.OOM || v.Outcome != runner.Timeout) {
-			t.Errorf("%s: %+v", c.attempt, v.Result)
+			t.Errorf("%s: %+v", c.attempt, v)
 		}
-		if next := verdictFor(t, target, truth, string(q.Witness), Strict); next.Score != 2 {
-			t.Fatalf("after %s the witness gets %+v", c.attempt, next.Result)
+		if next := resultOf(q.Witness); next.Score != 2 {
+			t.Fatalf("after %s the witness gets %+v", c.attempt, next)
 		}
 	}
 	if left, _ := os.ReadDir(dir); len(left) != 1 || connected.Load() {
