@@ -79,3 +79,16 @@ func TestDocumentedCommandsAndFlagsExist(t *testing.T) {
 		t.Errorf("found only %d command lines", checked)
 	}
 }
+
+// A second table of flags would go stale, since only the reference is generated.
+func TestOnlyTheReferenceListsFlags(t *testing.T) {
+	flagRow := regexp.MustCompile("(?m)^\\| *`--?[a-z].*")
+	for path, text := range docs(t) {
+		row, isReference := flagRow.FindString(text), filepath.Base(path) == "commands.md"
+		if isReference && row == "" {
+			t.Errorf("found no flags in %s", path)
+		} else if !isReference && row != "" {
+			t.Errorf("%s: link to commands.md in place of this row: %s", path, row)
+		}
+	}
+}
