@@ -111,7 +111,7 @@ func (v *Verdict) TargetName() string {
 // LoadVerdict reads the verdict in a directory.
 func LoadVerdict(dir string) (*Verdict, error) {
 	v := &Verdict{Dir: dir}
-	if err := verdictFormat.Read(filepath.Join(dir, VerdictFile), v); err != nil {
+	if err := VerdictFormat.Read(filepath.Join(dir, VerdictFile), v); err != nil {
 		return nil, err
 	}
 	return v, nil

@@ -5,7 +5,8 @@ import "branchflip/internal/store"
 // Version is the format version of a stored verdict.
 const Version = 1
 
-var verdictFormat = &store.Format{Name: "a verdict", Version: Version}
+// VerdictFormat reads VerdictFile.
+var VerdictFormat = &store.Format{Name: "a verdict", Version: Version}
 
 // Names in a verdict's directory.
 const (

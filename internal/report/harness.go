@@ -5,7 +5,6 @@ import (
 
 	"branchflip/internal/harness"
 	"branchflip/internal/harness/gen"
-	"branchflip/internal/store"
 )
 
 // harnessReader shows a harness experiment, with a data file for each sample.
@@ -52,7 +51,7 @@ func (h *harnessReader) evidence(sample gen.Sample) (_ any, err error) {
 			}
 		}
 		if a.Harness != "" {
-			if verdicts[a.Harness], err = readOptional[harness.Verdict](h.dir.sub(path.Dir(a.Harness)), harness.VerdictFile, &store.Format{Name: "a verdict", Version: harness.Version, Optional: true}); err != nil {
+			if verdicts[a.Harness], err = readOptional[harness.Verdict](h.dir.sub(path.Dir(a.Harness)), harness.VerdictFile, harness.VerdictFormat); err != nil {
 				return nil, err
 			}
 		}
