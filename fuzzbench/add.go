@@ -13,6 +13,7 @@ import (
 
 	"branchflip/internal/builder"
 	"branchflip/internal/project"
+	"branchflip/internal/store"
 	"branchflip/questions"
 	"branchflip/runner"
 )
@@ -41,6 +42,8 @@ var notInName = regexp.MustCompile(`[^a-z0-9._-]+`)
 
 // Add makes a benchmark of a target, in a FuzzBench checkout. The benchmark holds a copy
 // of the sources and of the corpus, so it downloads nothing but packages.
+//
+// Deprecated: It serves the command `branchflip fuzzbench add`. Run that.
 func Add(checkout string, options AddOptions) (*Added, error) {
 	file, err := project.Load(options.Config)
 	if err != nil {
@@ -65,26 +68,23 @@ func Add(checkout string, options AddOptions) (*Added, error) {
 		return nil, fmt.Errorf("FuzzBench does not take %q as a name: use lower-case letters, digits and, between them, . _ -", name)
 	}
 	added := &Added{Benchmark: name, Dir: filepath.Join(benchmarks, name)}
-	if _, err := os.Lstat(added.Dir); err == nil && !options.Force {
+	if info, err := os.Lstat(added.Dir); err == nil && !options.Force {
 		return nil, fmt.Errorf("%s exists: choose another --name, or pass --force to replace it", added.Dir)
+	} else if err == nil && info.Mode()&os.ModeSymlink != 0 { // what it leads to is not ours to replace
+		if err := os.Remove(added.Dir); err != nil {
+			return nil, err
+		}
 	}
-
-	staging, err := os.MkdirTemp(benchmarks, ".branchflip-")
+	err = store.ReplaceDir(added.Dir, func(dir string) (err error) {
+		if err = writeBenchmark(dir, project, target); err == nil {
+			added.Seeds, err = writeSeeds(filepath.Join(dir, "src", extraDir, "seeds"), target.Corpus)
+		}
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = os.RemoveAll(staging) }()
-	staged, old := filepath.Join(staging, "new"), filepath.Join(staging, "old")
-	if err := writeBenchmark(staged, project, target); err != nil {
-		return nil, err
-	}
-	if added.Seeds, err = writeSeeds(filepath.Join(staged, "src", extraDir, "seeds"), target.Corpus); err != nil {
-		return nil, err
-	}
-	if err := os.Rename(added.Dir, old); err != nil && !errors.Is(err, os.ErrNotExist) {
-		return nil, err
-	}
-	return added, os.Rename(staged, added.Dir)
+	return added, nil
 }
 
 // extraDir, below $SRC, has what goes to $OUT as it is.

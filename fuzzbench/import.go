@@ -3,7 +3,6 @@ package fuzzbench
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,17 +10,21 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"syscall"
 	"unicode/utf8"
+
+	"branchflip/internal/config"
+	"branchflip/internal/store"
 )
 
 // The default limits of Import.
+//
+// Deprecated: They are for the command's help. Leave a limit zero to get its default.
 const (
 	DefaultMaxMB    = 32 << 10
 	DefaultMaxFiles = 1_000_000
 )
 
-const configName = "branchflip.yaml"
+const configName = config.FileName
 
 // ImportOptions adjust Import. Every field may be left empty.
 type ImportOptions struct {
@@ -70,23 +73,14 @@ func Import(ctx context.Context, archive string, options ImportOptions) (*Build,
 	if entries, err := os.ReadDir(dir); len(entries) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s exists and is not an empty directory: remove it, or choose another with -o", dir)
 	}
-	if dir, err = filepath.Abs(dir); err != nil {
+	err = store.CreateDir(dir, func(staged string) error {
+		if err := build.fill(ctx, staged, source, options); err != nil {
+			return fmt.Errorf("%s: %w", archive, err)
+		}
+		return nil
+	})
+	if err != nil {
 		return nil, err
-	}
-	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
-		dir = resolved
-	}
-	stage := filepath.Join(filepath.Dir(dir), ".branchflip-"+rand.Text())
-	if err := os.MkdirAll(stage, 0o777); err != nil {
-		return nil, err
-	}
-	defer func() { _ = os.RemoveAll(stage) }() // gone already on success
-	if err := build.fill(ctx, stage, source, options); err != nil {
-		return nil, fmt.Errorf("%s: %w", archive, err)
-	}
-	// Unlike os.Rename, this replaces an empty directory.
-	if err := syscall.Rename(stage, dir); err != nil {
-		return nil, fmt.Errorf("creating %s: %w; choose a new directory with -o", dir, err)
 	}
 	return build, nil
 }

@@ -4,32 +4,35 @@
 package fuzzbench
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"embed"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"branchflip/examples"
+	"branchflip/internal/store"
 )
 
 // Fuzzer is the name of the fuzzer that Install adds.
 const Fuzzer = "aflplusplus_branchflip"
 
 const (
-	fuzzerDir       = "fuzzers/" + Fuzzer
-	manifestPath    = fuzzerDir + "/installed.json"
-	manifestVersion = 1
+	fuzzerDir    = "fuzzers/" + Fuzzer
+	manifestPath = fuzzerDir + "/installed.json"
 )
+
+var manifestFormat = &store.Format{Name: "a list of installed files", Version: 1, Optional: true}
 
 //go:embed files/fuzzer/fuzzer.py files/fuzzer/driver.c files/fuzzer/description.md files/benchmarks
 var embedded embed.FS
@@ -64,6 +67,8 @@ type fileSet map[string][]byte
 // Install writes the fuzzer and the benchmarks into a FuzzBench checkout. It
 // updates the files of an earlier installation, but if any was changed since
 // then it writes nothing. If it is interrupted, calling it again completes it.
+//
+// Deprecated: It serves the command `branchflip fuzzbench install`. Run that.
 func Install(ctx context.Context, checkout string, options InstallOptions) (*Installation, error) {
 	root, err := os.OpenRoot(checkout)
 	if err != nil {
@@ -120,7 +125,7 @@ func (s fileSet) apply(ctx context.Context, root *os.Root, force bool, result *I
 	if err != nil && !force {
 		return err
 	}
-	after := manifest{manifestVersion, map[string]string{}}
+	after := manifest{manifestFormat.Version, map[string]string{}}
 	var outdated, changed []string
 	for _, name := range slices.Sorted(maps.Keys(s)) {
 		after.SHA256[name] = digest(s[name])
@@ -155,27 +160,23 @@ func (s fileSet) apply(ctx context.Context, root *os.Root, force bool, result *I
 			result.Removed++
 		}
 	}
-	data, _ := json.MarshalIndent(after, "", "  ")
-	return replaceFile(root, manifestPath, append(data, '\n'))
+	var text bytes.Buffer
+	if err := store.EncodeJSON(&text, after); err != nil {
+		return err
+	}
+	return replaceFile(root, manifestPath, text.Bytes())
 }
 
 func readManifest(root *os.Root) (m manifest, err error) {
-	data, err := root.ReadFile(manifestPath)
-	if errors.Is(err, fs.ErrNotExist) {
-		return m, nil
-	}
-	if err := cmp.Or(err, json.Unmarshal(data, &m)); err != nil {
-		return manifest{}, fmt.Errorf("%s is damaged (%w): delete it, or pass --force", manifestPath, err)
-	}
-	if m.Version > manifestVersion {
-		return manifest{}, fmt.Errorf("%s has format version %d, and this branchflip reads up to %d: upgrade it", manifestPath, m.Version, manifestVersion)
+	if err = manifestFormat.Read(filepath.Join(root.Name(), manifestPath), &m); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return manifest{}, err
 	}
 	return m, nil
 }
 
 func digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
 
-// replaceFile writes a file that appears whole or not at all.
+// replaceFile is store.WriteBytes for a file that may be a program, and that no link may lead out of the checkout.
 func replaceFile(root *os.Root, name string, data []byte) error {
 	mode := fs.FileMode(0o666)
 	if path.Dir(name) == runtimeDir || path.Ext(name) == ".sh" {
@@ -184,7 +185,7 @@ func replaceFile(root *os.Root, name string, data []byte) error {
 	if err := root.MkdirAll(path.Dir(name), 0o777); err != nil {
 		return err
 	}
-	temporary := path.Join(path.Dir(name), ".branchflip-"+rand.Text())
+	temporary := path.Join(path.Dir(name), store.TempPrefix+rand.Text())
 	defer func() { _ = root.Remove(temporary) }() // gone already on success
 	if err := root.WriteFile(temporary, data, mode); err != nil {
 		return err

@@ -1,25 +1,24 @@
 package fuzzbench
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"branchflip/internal/campaign"
+	"branchflip/internal/store"
 )
 
-const (
-	statsVersion  = 1
-	maxStatsBytes = 16 << 20
-	maxCount      = 1 << 40 // so that sums cannot overflow
-)
+const maxCount = 1 << 40 // so that sums cannot overflow
+
+// statsFormat is a campaign's, but R1-Fuzz's own files have no version.
+var statsFormat = &store.Format{Name: "a trial's statistics", Version: campaign.Version, Optional: true}
 
 // Counts are the question statistics of a trial, under R1-Fuzz's names.
 type Counts struct {
@@ -149,27 +148,16 @@ func readCounts(path string) (Counts, error) {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return Counts{}, errors.New("it is not a file")
 	}
-	file, err := os.Open(path)
+	data, err := store.Read(path, 16, statsFormat.Name)
 	if err != nil {
-		return Counts{}, errors.Unwrap(err)
-	}
-	defer func() { _ = file.Close() }()
-	data, err := io.ReadAll(io.LimitReader(file, maxStatsBytes))
-	if err != nil {
-		return Counts{}, err
+		return Counts{}, cmp.Or(errors.Unwrap(err), err)
 	}
 	return parseCounts(data)
 }
 
 func parseCounts(data []byte) (Counts, error) {
-	stats := struct {
-		Version int `json:"version"`
-		Counts
-	}{Counts: Counts{-1, -1, -1, -1}}
-	err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\uFEFF")), &stats)
-	switch c := stats.Counts; {
-	case stats.Version > statsVersion:
-		return Counts{}, fmt.Errorf("it has format version %d, and this branchflip reads up to %d", stats.Version, statsVersion)
+	c := Counts{-1, -1, -1, -1}
+	switch err := statsFormat.Decode([]byte(store.Text(data)), &c); {
 	case err != nil:
 		return Counts{}, err
 	case min(c.Asked, c.Answered, c.DupAsked, c.Reanswered) < 0:
@@ -177,5 +165,5 @@ func parseCounts(data []byte) (Counts, error) {
 	case c.Asked > maxCount || c.DupAsked > c.Asked || c.Answered > c.Asked || c.Reanswered > c.Answered:
 		return Counts{}, errors.New("its counts contradict each other")
 	}
-	return stats.Counts, nil
+	return c, nil
 }

@@ -31,7 +31,7 @@ Duktape, Lua and SQLite. Running it again updates them, unless you changed a fil
 		if options.Binary, err = os.Executable(); err != nil {
 			return err
 		}
-		done, err := fuzzbench.Install(cmd.Context(), args[0], options)
+		done, err := fuzzbench.Install(cmd.Context(), args[0], options) //nolint:staticcheck // deprecated for other programs
 		if err != nil {
 			return err
 		}
@@ -60,8 +60,8 @@ func newFuzzbenchImportCommand() *cobra.Command {
 	flags.StringVarP(&options.Dir, "output", "o", "", "new `directory` (default: the target's name)")
 	flags.StringVar(&options.Name, "name", "", "`name` of the target (default: the NAME in the archive's)")
 	flags.StringVar(&options.Program, "program", "", "`path` of the fuzz target in the archive, if it has several")
-	flags.IntVar(&options.MaxMB, "max-mb", fuzzbench.DefaultMaxMB, "most that the archive may unpack to, in MiB")
-	flags.IntVar(&options.MaxFiles, "max-files", fuzzbench.DefaultMaxFiles, "most entries that the archive may have")
+	flags.IntVar(&options.MaxMB, "max-mb", fuzzbench.DefaultMaxMB, "most that the archive may unpack to, in MiB")     //nolint:staticcheck // deprecated for other programs
+	flags.IntVar(&options.MaxFiles, "max-files", fuzzbench.DefaultMaxFiles, "most entries that the archive may have") //nolint:staticcheck // deprecated for other programs
 	asJSON := flags.Bool("json", false, "print the summary as JSON")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

@@ -30,7 +30,7 @@ build and its corpus. The target must be one that branchflip builds.`,
 		if options.Config = cmp.Or(options.Config, config.Find()); options.Config == "" {
 			return usagef("no target: pass --config FILE, or put a %s here", config.FileName)
 		}
-		added, err := fuzzbench.Add(args[0], options)
+		added, err := fuzzbench.Add(args[0], options) //nolint:staticcheck // deprecated for other programs
 		if err != nil {
 			return err
 		} else if *asJSON {

@@ -95,7 +95,7 @@ func printRun(r *everyday.Job, stats campaign.Stats, target project.Target) {
 	if stats.Model != "" {
 		printCampaign(stats, r.Results)
 	} else if stats.Executions != nil {
-		printf("%s\n", statusLine(stats))
+		printf("%s\n", stats.Line())
 	}
 	for _, f := range met {
 		printf("\n%s", f.Describe(nearby))

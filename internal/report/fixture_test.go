@@ -178,7 +178,7 @@ func openReport(t testing.TB, dir string) *Report {
 
 // serve returns the address of a served report.
 func serve(t testing.TB, r *Report) string {
-	listener, err := Listen("127.0.0.1:0")
+	listener, err := Listen("127.0.0.1:0", false)
 	check(t, err)
 	ended := make(chan error)
 	go func() { ended <- r.Serve(t.Context(), listener) }()

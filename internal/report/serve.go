@@ -11,18 +11,25 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
+
+	"branchflip/internal/project"
 )
 
-// ErrNotLoopback reports an address that other machines could reach.
-var ErrNotLoopback = errors.New("a report is served only on loopback, such as 127.0.0.1:8643")
-
-// Listen opens a loopback address.
-func Listen(address string) (net.Listener, error) {
+// Listen opens a loopback address. With orAnother, it takes any free port if that one is in use.
+func Listen(address string, orAnother bool) (net.Listener, error) {
 	if host, _, err := net.SplitHostPort(address); err != nil || !isLoopback(host) {
-		return nil, fmt.Errorf("%q: %w", address, ErrNotLoopback)
+		return nil, project.Usagef("%q: a report is served only on loopback, such as 127.0.0.1:8643; "+
+			"to share a report, write it with -o or forward the port with ssh -L", address)
 	}
-	return net.Listen("tcp", address)
+	listener, err := net.Listen("tcp", address)
+	if errors.Is(err, syscall.EADDRINUSE) && orAnother {
+		return Listen("127.0.0.1:0", false)
+	} else if err != nil {
+		return nil, fmt.Errorf("%w; choose another port with --listen", err)
+	}
+	return listener, nil
 }
 
 func isLoopback(host string) bool {

@@ -1,0 +1,53 @@
+package campaign
+
+import (
+	"fmt"
+	"time"
+
+	"branchflip/internal/project"
+)
+
+func (s Stats) elapsed() time.Duration { return time.Duration(s.Seconds) * time.Second }
+
+// Line describes a campaign in one line, for a log.
+func (s Stats) Line() string {
+	if s.Model == "" {
+		return fmt.Sprintf("%s, %v: %s, %s, %s in the corpus, %s",
+			s.Target, s.elapsed(), project.Counted(int(*s.Executions), "execution"), project.Counted(s.Edges, "edge"), project.Counted(s.Inputs, "input"), project.Counted(s.Bugs, "bug"))
+	}
+	return fmt.Sprintf("%v: %d outcomes, %d asks, %d solved, %d bugs; %s", s.elapsed(), s.Coverage.Total, s.Asked, s.Answered, s.Bugs, s.State)
+}
+
+// Lines describe a campaign in full.
+func (s Stats) Lines() []string {
+	if s.Model == "" {
+		return []string{s.Line()}
+	}
+	fuzzer, kept := project.Counted(s.Inputs, "input")+" measured", "an unknown number"
+	if s.Backlog > 0 {
+		fuzzer += fmt.Sprintf(", %d to go", s.Backlog)
+	}
+	if s.Executions != nil {
+		fuzzer += fmt.Sprintf(", %d executions", *s.Executions)
+	}
+	if s.Kept != nil {
+		kept = fmt.Sprint(*s.Kept)
+	}
+	lines := []string{
+		fmt.Sprintf("%s with %s, %v: %s", s.Target, s.Model, s.elapsed(), s.State),
+		fmt.Sprintf("  coverage   %d branch outcomes: seeds %d, fuzzer %d, answers %d", s.Coverage.Total, s.Coverage.Seeds, s.Coverage.Fuzzer, s.Coverage.Model),
+		"  fuzzer     " + fuzzer,
+		fmt.Sprintf("  questions  %d asked in %d asks, %d solved (%d on a repeat)", s.Questions(), s.Asked, s.Answered, s.Reanswered),
+		fmt.Sprintf("  new seeds  %d offered; the fuzzer read %d and kept %s", s.Offered, s.Read, kept),
+		fmt.Sprintf("  bugs       %d", s.Bugs),
+	}
+	if s.Unreproduced > 0 {
+		lines[len(lines)-1] += fmt.Sprintf(", and %d crashes or timeouts that did not recur", s.Unreproduced)
+	}
+	if s.Spent.Cost > 0 {
+		lines = append(lines, fmt.Sprintf("  spent      %d tokens, costing %.4f", s.Spent.Tokens, s.Spent.Cost))
+	} else if s.Spent.Tokens > 0 {
+		lines = append(lines, fmt.Sprintf("  spent      %d tokens", s.Spent.Tokens))
+	}
+	return lines
+}
