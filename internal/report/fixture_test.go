@@ -140,6 +140,7 @@ func (f *fixture) export(dir string, format datasets.Format, all iter.Seq2[*ques
 func (f *fixture) fuzz(dir string, solver attempt.Config) (stop func() campaign.Stats) {
 	t, binary := f.t, filepath.Join(f.t.TempDir(), "fuzzer")
 	cctest.Run(t, exec.Command(cctest.Newest().Tool(t, "clang"), "-g", "-fsanitize=fuzzer", f.source, "-o", binary))
+	cctest.WriteFile(t, dir, campaign.JournalName, "") // so that a report opens at once
 	seeds := t.TempDir()
 	for _, seed := range hostileSeeds {
 		data, err := seed.Read(runner.DefaultMaxInput)
