@@ -1,4 +1,4 @@
-# Checks against the real trainers, and of the reward service under load. See docs/training.md.
+# Checks against the real trainers, and of the reward service under load. See docs/tested.md and docs/benchmarks.md.
 TRAIN := build/train
 TRAIN_MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct
 TRAIN_BINARY ?= bin/branchflip
