@@ -6,7 +6,6 @@ import (
 	"io"
 	"io/fs"
 	"math/bits"
-	"strings"
 
 	"branchflip/internal/store"
 	"branchflip/questions"
@@ -18,20 +17,12 @@ var bundle embed.FS
 
 // writeBundle writes what a trainer needs besides the rows.
 func (e *exporter) writeBundle() error {
-	entries, err := bundle.ReadDir("bundle")
-	if err != nil {
-		return err
-	}
-	for _, entry := range entries {
-		text, err := bundle.ReadFile("bundle/" + entry.Name())
+	for name, mode := range map[string]fs.FileMode{"reward.py": 0o666, "train_trl.py": 0o666, "train_verl.sh": 0o777} {
+		text, err := bundle.ReadFile("bundle/" + name)
 		if err != nil {
 			return err
 		}
-		mode := fs.FileMode(0o666)
-		if strings.HasSuffix(entry.Name(), ".sh") {
-			mode = 0o777
-		}
-		if err := e.stage.createText(entry.Name(), mode, string(text)); err != nil {
+		if err := e.stage.createText(name, mode, string(text)); err != nil {
 			return err
 		}
 	}

@@ -178,21 +178,22 @@ func writeRows[T any](ctx context.Context, e *exporter, split *Split, keep func(
 	if split == nil {
 		return nil
 	}
-	return e.stage.create(split.File, 0o666, func(w io.Writer) error {
-		rows, index := newRowWriter[T](w, e.manifest.Options.Format), 0
+	produce := func(add func(T) error) error {
+		index := 0
 		for _, source := range e.sources {
 			for q, err := range only(source.Questions, keep) {
 				if err = errors.Join(err, ctx.Err()); err != nil {
 					return err
 				}
-				if err := rows.write(row(q, index)); err != nil {
+				if err := add(row(q, index)); err != nil {
 					return err
 				}
 				index++
 			}
 		}
-		return rows.close()
-	})
+		return nil
+	}
+	return e.stage.create(split.File, 0o666, func(w io.Writer) error { return encodeRows(w, e.manifest.Options.Format, produce) })
 }
 
 func (e *exporter) writeDescriptions() (err error) {

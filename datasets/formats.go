@@ -1,6 +1,7 @@
 package datasets
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -31,50 +32,25 @@ func ParseFormat(name string) (Format, error) {
 	return "", fmt.Errorf("unknown format %q: use parquet, jsonl or json", name)
 }
 
-type rowWriter[T any] interface {
-	write(row T) error
-	close() error
-}
-
-func newRowWriter[T any](w io.Writer, format Format) rowWriter[T] {
+// encodeRows writes the rows that produce hands to add, of which there is at least one.
+func encodeRows[T any](w io.Writer, format Format, produce func(add func(T) error) error) error {
 	if format == Parquet {
 		// Small row groups keep memory flat, here and in readers.
-		return parquetWriter[T]{parquet.NewGenericWriter[T](w, parquet.Compression(&parquet.Zstd), parquet.MaxRowsPerRowGroup(1024))}
+		rows := parquet.NewGenericWriter[T](w, parquet.Compression(&parquet.Zstd), parquet.MaxRowsPerRowGroup(1024))
+		return cmp.Or(produce(func(row T) error {
+			_, err := rows.Write([]T{row})
+			return err
+		}), rows.Close())
 	}
-	return &jsonWriter[T]{w: w, array: format == JSON}
-}
-
-type parquetWriter[T any] struct{ *parquet.GenericWriter[T] }
-
-func (p parquetWriter[T]) write(row T) error {
-	_, err := p.Write([]T{row})
-	return err
-}
-
-func (p parquetWriter[T]) close() error { return p.Close() }
-
-type jsonWriter[T any] struct {
-	w       io.Writer
-	array   bool
-	started bool
-}
-
-func (j *jsonWriter[T]) write(row T) error {
-	if err := j.punctuate("[", ","); err != nil {
-		return err
+	var before, between, after string
+	if format == JSON {
+		before, between, after = "[", ",", "]\n"
 	}
-	j.started = true
-	return store.EncodeLine(j.w, row)
-}
-
-func (j *jsonWriter[T]) close() error { return j.punctuate("[]\n", "]\n") }
-
-func (j *jsonWriter[T]) punctuate(first, later string) (err error) {
-	switch {
-	case j.array && j.started:
-		_, err = io.WriteString(j.w, later)
-	case j.array:
-		_, err = io.WriteString(j.w, first)
-	}
-	return err
+	err := produce(func(row T) error {
+		_, err := io.WriteString(w, before)
+		before = between
+		return cmp.Or(err, store.EncodeLine(w, row))
+	})
+	_, endErr := io.WriteString(w, after)
+	return cmp.Or(err, endErr)
 }

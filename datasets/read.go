@@ -95,6 +95,7 @@ func holdsRows(file *io.SectionReader) (found bool) {
 // An Index finds the questions in the file of a split by their numbers, and keeps
 // few of them in memory. It is not safe for concurrent use.
 type Index struct {
+	size   int64
 	places []store.Extent
 	// block has the Parquet rows that were read last, from the number first on, since the next are likely to follow them.
 	block []*Row
@@ -103,7 +104,7 @@ type Index struct {
 
 // NewIndex reads a split. It shows visit each question in turn, without its prompt and ground truth.
 func NewIndex(f *os.File, visit func(*questions.Question)) (*Index, error) {
-	file, err := whole(f)
+	info, err := f.Stat()
 	if err != nil {
 		return nil, err
 	}
@@ -111,8 +112,8 @@ func NewIndex(f *os.File, visit func(*questions.Question)) (*Index, error) {
 	type head struct {
 		ExtraInfo ExtraInfo `parquet:"extra_info" json:"extra_info"`
 	}
-	index := new(Index)
-	return index, scanRows(file, f.Name(), 0, func(row *head, at store.Extent) error {
+	index := &Index{size: info.Size()}
+	return index, scanRows(io.NewSectionReader(f, 0, index.size), f.Name(), 0, func(row *head, at store.Extent) error {
 		index.places = append(index.places, at)
 		visit((&Row{ExtraInfo: row.ExtraInfo}).question())
 		return nil
@@ -121,10 +122,8 @@ func NewIndex(f *os.File, visit func(*questions.Question)) (*Index, error) {
 
 // Question returns a question, counted from 0, of the file that was indexed.
 func (x *Index) Question(f *os.File, n int) (*questions.Question, error) {
-	file, err := whole(f)
-	if err != nil {
-		return nil, err
-	} else if n < 0 || n >= len(x.places) {
+	file := io.NewSectionReader(f, 0, x.size)
+	if n < 0 || n >= len(x.places) {
 		return nil, fmt.Errorf("%s has no row %d", f.Name(), n)
 	}
 	if formatOf(file) != Parquet {
@@ -147,12 +146,4 @@ func (x *Index) Question(f *os.File, n int) (*questions.Question, error) {
 		}
 	}
 	return x.block[n-x.first].question(), nil
-}
-
-func whole(f *os.File) (*io.SectionReader, error) {
-	info, err := f.Stat()
-	if err != nil {
-		return nil, err
-	}
-	return io.NewSectionReader(f, 0, info.Size()), nil
 }

@@ -214,15 +214,11 @@ func (a *afl) runInstance(ctx context.Context, job int, seeds string) error {
 	if a.Dict != "" {
 		role = append(role, "-x", a.Dict)
 	}
-	err := a.run(ctx, process{
+	return a.run(ctx, process{
 		name: "afl-" + name, env: env, read: []string{a.Out, seeds}, write: []string{dir},
 		insist: "abort_on_error=1:symbolize=0", // or it refuses the user's options
 		argv:   slices.Concat([]string{a.program, "-i", input, "-o", a.Out}, role, a.Args, []string{"--", a.Binary}, a.Target.Args),
 	})
-	if exit := (*exitError)(nil); errors.As(err, &exit) && exit.state.Success() {
-		return nil // the user gave it a limit of its own
-	}
-	return err
 }
 
 // awaitUnused gives the fuzzer of a campaign that was killed the time to end.

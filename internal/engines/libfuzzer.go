@@ -286,9 +286,6 @@ func (l *libFuzzer) runJob(ctx context.Context, job int) error {
 		output, err := l.runOnce(ctx, job, p)
 		artifact := artifactLine.FindSubmatch(output)
 		if artifact == nil {
-			if exit := (*exitError)(nil); errors.As(err, &exit) && exit.state.Success() {
-				return nil // the user gave it a limit of its own
-			}
 			return err
 		}
 		report := findings.Parse(output)

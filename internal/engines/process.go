@@ -32,19 +32,9 @@ type process struct {
 	stdin              io.Reader
 }
 
-// exitError reports a fuzzer that stopped of its own accord.
-type exitError struct {
-	state      *os.ProcessState
-	log, words string
-}
-
-func (e *exitError) Error() string {
-	return fmt.Sprintf("the fuzzer stopped (%v). The end of %s:\n%s", e.state, e.log, e.words)
-}
-
 func (l *launcher) logPath(name string) string { return filepath.Join(l.LogDir, name+".log") }
 
-// run runs a process until it ends, which is an *exitError, or until ctx does.
+// run runs a process until it or ctx ends. A fuzzer that ends well has reached a limit that the user gave it.
 func (l *launcher) run(ctx context.Context, p process) error {
 	scratch := filepath.Join(l.LogDir, "."+p.name+"-scratch")
 	_ = os.RemoveAll(scratch) // of a run that was killed
@@ -61,11 +51,11 @@ func (l *launcher) run(ctx context.Context, p process) error {
 	state, err := l.execute(ctx, p, scratch, log)
 	if ctx.Err() != nil {
 		return nil
-	} else if err != nil {
+	} else if err != nil || state.Success() {
 		return err
 	}
 	end, _ := log.Seek(0, io.SeekEnd)
-	return &exitError{state, log.Name(), lastWords(tail(log.Name(), min(end-start, 16<<10))) + l.containmentHint()}
+	return fmt.Errorf("the fuzzer stopped (%v). The end of %s:\n%s%s", state, log.Name(), lastWords(tail(log.Name(), min(end-start, 16<<10))), l.containmentHint())
 }
 
 // containmentHint names the usual reason why a harness starts elsewhere but not here.

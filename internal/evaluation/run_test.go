@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"branchflip/datasets"
 	"branchflip/internal/attempt"
 	"branchflip/internal/cctest"
 	"branchflip/internal/model"
@@ -94,11 +95,11 @@ func TestEveryKindOfReply(t *testing.T) {
 		t.Errorf("the built-in solver's row is %+v", row)
 	}
 	counts, err := Solved(options.Dir)
-	found := map[Count]int{}
+	found := map[datasets.Attempts]int{}
 	for _, count := range counts {
 		found[count]++
 	}
-	if err != nil || !maps.Equal(found, map[Count]int{{2, 1}: 1, {2, 0}: 1}) {
+	if err != nil || !maps.Equal(found, map[datasets.Attempts]int{{Samples: 2, Solved: 1}: 1, {Samples: 2}: 1}) {
 		t.Errorf("Solved = %v, %v", counts, err)
 	}
 	if again, err := Run(t.Context(), options); err != nil || !reflect.DeepEqual(again, summary) {

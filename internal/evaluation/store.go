@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"branchflip/datasets"
 	"branchflip/internal/model"
 	"branchflip/internal/store"
 	"branchflip/rewards"
@@ -60,16 +61,13 @@ const (
 
 func (s *Sample) answered() bool { return s.Status != TooLong && s.Status != Rejected }
 
-// Count says how many of a question's samples solved it.
-type Count struct{ Samples, Solved int }
-
 // Solved returns the counts of the evaluated model, not of the baselines, by
 // question id. Requests that got no reply are left out. The evaluation may be unfinished.
-func Solved(dir string) (map[string]Count, error) {
+func Solved(dir string) (map[string]datasets.Attempts, error) {
 	if _, err := ReadSettings(dir); err != nil {
 		return nil, err
 	}
-	counts := map[string]Count{}
+	counts := map[string]datasets.Attempts{}
 	err := ReadSamples(dir, func(s *Sample) {
 		if s.Solver == Evaluated && s.answered() {
 			count := counts[s.ID]

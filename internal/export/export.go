@@ -36,9 +36,11 @@ func (j Job) Run(ctx context.Context) (*datasets.Manifest, error) {
 	if err := datasets.CheckDestination(j.Dir); err != nil {
 		return nil, err
 	}
-	attempts, err := j.readAttempts()
-	if err != nil {
-		return nil, err
+	var attempts map[string]datasets.Attempts
+	if j.Evaluation != "" {
+		if attempts, err = evaluation.Solved(j.Evaluation); err != nil {
+			return nil, err
+		}
 	}
 	var sources []datasets.Source
 	if len(j.Files) > 0 {
@@ -48,12 +50,16 @@ func (j Job) Run(ctx context.Context) (*datasets.Manifest, error) {
 		j.Options.Questions = map[string]any{"from_files": len(j.Files)}
 	} else {
 		for _, target := range targets {
-			source, release, err := j.makeSource(ctx, target)
+			opened, err := j.Targets.Open(ctx, target)
 			if err != nil {
 				return nil, err
 			}
-			defer release()
-			sources = append(sources, source)
+			set, err := j.Maker.Make(ctx, opened, target)
+			if opened.Close(); err != nil {
+				return nil, err
+			}
+			defer set.Close()
+			sources = append(sources, datasets.Source{Target: opened.Config(), Questions: set.All(), Report: set.Report})
 		}
 		j.Options.Questions = j.Maker.Record()
 	}
@@ -63,19 +69,6 @@ func (j Job) Run(ctx context.Context) (*datasets.Manifest, error) {
 		}
 	}
 	return datasets.Export(ctx, j.Dir, sources, j.Options)
-}
-
-func (j Job) makeSource(ctx context.Context, target project.Target) (_ datasets.Source, release func(), _ error) {
-	opened, err := j.Targets.Open(ctx, target)
-	if err != nil {
-		return datasets.Source{}, nil, err
-	}
-	defer opened.Close()
-	set, err := j.Maker.Make(ctx, opened, target)
-	if err != nil {
-		return datasets.Source{}, nil, err
-	}
-	return datasets.Source{Target: opened.Config(), Questions: set.All(), Report: set.Report}, set.Close, nil
 }
 
 func (j Job) readSources(ctx context.Context, targets []project.Target) ([]datasets.Source, error) {
@@ -89,19 +82,6 @@ func (j Job) readSources(ctx context.Context, targets []project.Target) ([]datas
 		err = fmt.Errorf("there are no questions in %s", strings.Join(j.Files, ", "))
 	}
 	return sources, err
-}
-
-// readAttempts returns nil if no evaluation is named.
-func (j Job) readAttempts() (map[string]datasets.Attempts, error) {
-	if j.Evaluation == "" {
-		return nil, nil
-	}
-	counts, err := evaluation.Solved(j.Evaluation)
-	attempts := map[string]datasets.Attempts{}
-	for id, count := range counts {
-		attempts[id] = datasets.Attempts{Samples: count.Samples, Solved: count.Solved}
-	}
-	return attempts, err
 }
 
 func (j Job) dropExtremes(sources []datasets.Source, attempts map[string]datasets.Attempts) error {

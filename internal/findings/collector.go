@@ -48,9 +48,9 @@ func (c *Collector) Add(ctx context.Context, crash Crash) (*Finding, error) {
 // examine runs a crash again and files it, or returns nil.
 func (c *Collector) examine(ctx context.Context, crash Crash) (*sighting, error) {
 	if crash.Report != nil && crash.Report.placed() {
-		if known, err := c.Store.Match(c.Target, crash.Report); err != nil {
+		if list, err := c.Store.List(c.Target); err != nil {
 			return nil, err
-		} else if known != nil && known.Status == Open {
+		} else if known := match(list, c.Target, crash.Report); known != nil && known.Status == Open {
 			return &sighting{finding: known}, known.keepOther(crash.Input)
 		}
 	}

@@ -12,9 +12,9 @@ const drainTime, hurriedTime = 2 * time.Minute, 5 * time.Second
 
 // Queue runs a Collector in the background. Several goroutines may use it at once.
 type Queue struct {
-	crashes       chan Crash
-	closing, done chan struct{}
-	stop          context.CancelFunc
+	crashes chan *Crash // nil is the end
+	done    chan struct{}
+	stop    context.CancelFunc
 
 	mu    sync.Mutex
 	tally Tally
@@ -36,13 +36,13 @@ func (c *Collector) Start(ctx context.Context, warn func(error)) *Queue {
 		stopMinimising()
 		time.AfterFunc(hurriedTime, stop)
 	})
-	q := &Queue{crashes: make(chan Crash, 1024), closing: make(chan struct{}), done: make(chan struct{}), stop: stop}
+	q := &Queue{crashes: make(chan *Crash, 1024), done: make(chan struct{}), stop: stop}
 	go func() {
 		defer close(q.done)
 		defer forget()
 		var once sync.Once
-		for crash, ok := q.next(); ok; crash, ok = q.next() {
-			s, err := c.examine(storing, crash)
+		for crash := <-q.crashes; crash != nil; crash = <-q.crashes {
+			s, err := c.examine(storing, *crash)
 			if err == nil {
 				if q.note(s); s != nil {
 					err = c.finish(minimising, s)
@@ -55,18 +55,6 @@ func (c *Collector) Start(ctx context.Context, warn func(error)) *Queue {
 		}
 	}()
 	return q
-}
-
-func (q *Queue) next() (_ Crash, ok bool) {
-	select {
-	case crash := <-q.crashes:
-		return crash, true
-	case <-q.closing:
-		if len(q.crashes) == 0 {
-			return Crash{}, false
-		}
-		return <-q.crashes, true
-	}
 }
 
 func (q *Queue) note(s *sighting) {
@@ -89,7 +77,7 @@ func (q *Queue) change(do func(*Tally)) {
 func (q *Queue) Push(crash Crash) {
 	q.change(func(t *Tally) { t.Waiting++ })
 	select {
-	case q.crashes <- crash:
+	case q.crashes <- &crash:
 	case <-q.done:
 	}
 }
@@ -102,8 +90,8 @@ func (q *Queue) Tally() (tally Tally) {
 
 // Close waits for the crashes that have been pushed.
 func (q *Queue) Close() {
-	close(q.closing)
 	defer q.stop()
 	defer time.AfterFunc(drainTime, q.stop).Stop()
+	q.crashes <- nil
 	<-q.done
 }

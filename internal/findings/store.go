@@ -152,12 +152,7 @@ func load(dir string) (*Finding, error) {
 	return f, nil
 }
 
-// Match returns the finding, if any, of the bug in a report. One that is fixed does not count.
-func (s *Store) Match(target string, r *Report) (*Finding, error) {
-	list, err := s.List(target)
-	return match(list, target, r), err
-}
-
+// match returns the finding, if any, of the bug in a report. One that is fixed does not count.
 func match(list []*Finding, target string, r *Report) *Finding {
 	for _, f := range list {
 		if f.Target == target && f.Status != Fixed && f.SameBug(r) {
