@@ -36,7 +36,7 @@ func (f *function) spanText(s llvmcov.Span) string {
 	}
 	code := source.code
 	if open := skipSpace(code, hi); ctext.IsWordByte(code[hi-1]) && byteAt(code, open) == '(' {
-		hi = pastBrackets(code, open)
+		hi = ctext.PastBrackets(code, open)
 	}
 	for bytes.Count(code[lo:hi], []byte("(")) > bytes.Count(code[lo:hi], []byte(")")) && byteAt(code, skipSpace(code, hi)) == ')' {
 		hi = skipSpace(code, hi) + 1

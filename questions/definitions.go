@@ -88,7 +88,7 @@ func (d *definitions) scanEnum(f *file, code []byte, at int) {
 		return
 	}
 	open := at + len(head) - 1
-	end := max(pastBrackets(code, open)-1, open+1)
+	end := max(ctext.PastBrackets(code, open)-1, open+1)
 	base, offset := "0", 0
 	for _, item := range splitTop(oneLine(f.text[open+1:end], code[open+1:end]), ",") {
 		name, value, explicit := strings.Cut(item, "=")
@@ -121,12 +121,12 @@ func (d *definitions) scanDeclarations(f *file, code []byte) {
 	for start, at := 0, 0; at < len(code); at++ {
 		switch start = skipSpace(code, start); code[at] {
 		case '(':
-			at = pastBrackets(code, at) - 1
+			at = ctext.PastBrackets(code, at) - 1
 		case '{':
 			head := code[min(start, at):at]
 			if scopeOpening.Match(head) {
 				start, depth = at+1, depth+1
-			} else if at = pastBrackets(code, at) - 1; !bytes.ContainsRune(head, '=') || bytes.Contains(head, []byte("operator")) {
+			} else if at = ctext.PastBrackets(code, at) - 1; !bytes.ContainsRune(head, '=') || bytes.Contains(head, []byte("operator")) {
 				start = at + 1
 			}
 		case '}':
@@ -181,7 +181,7 @@ func (f *function) define(c condition) []string {
 		code := ctext.Mask([]byte(queue[0]))
 		for at, word := range ctext.Words(code) {
 			name := string(word)
-			if seen[name] || keywords[name] || isMember(code, at) || len(found) >= most || likelyName.MatchString(name) {
+			if seen[name] || keywords[name] || ctext.IsMember(code, at) || len(found) >= most || likelyName.MatchString(name) {
 				continue
 			}
 			seen[name] = true

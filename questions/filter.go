@@ -132,7 +132,7 @@ func (b *builder) isConstant(f *function, text string) bool {
 		switch m := f.lookupMacro(name); {
 		case name == "getenv":
 			return true
-		case keywords[name] && name != "this" || isMember(code, at):
+		case keywords[name] && name != "this" || ctext.IsMember(code, at):
 		case f.locals()[name] || bytes.ContainsAny(code, "[*") || bytes.Contains(code, []byte("->")):
 			return false
 		case defined.variables[name]:

@@ -183,7 +183,7 @@ func (f *function) callsAroundConditions(macros map[int]bool) (calls [][4]int) {
 		if byteAt(code, open) != '(' || keywords[string(word)] || macros[f.lo+at] {
 			continue
 		}
-		end := pastBrackets(code, open)
+		end := ctext.PastBrackets(code, open)
 		if i, _ := slices.BinarySearch(branches, f.lo+open); i == len(branches) || branches[i] >= f.lo+end {
 			continue
 		}
@@ -194,7 +194,7 @@ func (f *function) callsAroundConditions(macros map[int]bool) (calls [][4]int) {
 			calls = append(calls, [4]int{first.Line, first.Column, last.Line, last.Column})
 			path := len(bytes.TrimRight(code[:at], ".->:"))
 			start, owner := wordBefore(code, path)
-			if owner == "" || !isMember(code, at) && !bytes.HasSuffix(code[:at], []byte("::")) {
+			if owner == "" || !ctext.IsMember(code, at) && !bytes.HasSuffix(code[:at], []byte("::")) {
 				break
 			}
 			at = start

@@ -109,7 +109,7 @@ func (m *macro) nthUse(text string, n int) string {
 		if n--; n < 0 {
 			end := at + len(word)
 			if open := skipSpace(code, end); m.params != nil && byteAt(code, open) == '(' {
-				end = pastBrackets(code, open)
+				end = ctext.PastBrackets(code, open)
 			}
 			return text[at:end]
 		}

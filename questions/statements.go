@@ -57,7 +57,7 @@ func (s *statement) walk(visit func(*statement)) {
 func (f *function) parseStatements() *statement {
 	lo := f.lo
 	// A constructor's first region starts at its initialisers.
-	for code := f.source.code; lo < f.hi && (code[lo] != '{' || pastBrackets(f.code(lo, f.hi), 0) < len(bytes.TrimSpace(f.code(lo, f.hi)))); {
+	for code := f.source.code; lo < f.hi && (code[lo] != '{' || ctext.PastBrackets(f.code(lo, f.hi), 0) < len(bytes.TrimSpace(f.code(lo, f.hi)))); {
 		if lo++; lo-f.lo > 4096 {
 			lo = f.hi
 		}
@@ -82,7 +82,7 @@ func (f *function) isSilent(code []byte) bool {
 	name := wordAt(code, 0)
 	rest := skipSpace(code, len(name))
 	if byteAt(code, rest) == '(' {
-		rest = skipSpace(code, pastBrackets(code, rest))
+		rest = skipSpace(code, ctext.PastBrackets(code, rest))
 	}
 	if rest < len(code)-1 {
 		return false
@@ -197,7 +197,7 @@ func (p splitter) one(at, depth int) *statement {
 	case depth > maxNesting:
 		s.hi = p.plainEnd(at)
 	case code[at] == '{':
-		s.kind, s.hi = blockStatement, pastBrackets(code, at)
+		s.kind, s.hi = blockStatement, ctext.PastBrackets(code, at)
 		s.inner = p.until(at+1, max(s.hi-1, at+1), depth+1)
 	case word == "case" || word != "" && byteAt(code, next) == ':' && byteAt(code, next+1) != ':':
 		s.kind, s.hi = gotoLabel, p.labelEnd(next)
@@ -211,17 +211,17 @@ func (p splitter) one(at, depth int) *statement {
 	case word == "try":
 		arm(next)
 		for word, end := following(); word == "catch"; word, end = following() {
-			arm(pastBrackets(code, end))
+			arm(ctext.PastBrackets(code, end))
 		}
 	case word == "if" || word == "while" || word == "for" || word == "switch":
-		arm(pastBrackets(code, next))
+		arm(ctext.PastBrackets(code, next))
 		if after, end := following(); word == "if" && after == "else" {
 			arm(end)
 		}
 	case word != "" && !keywords[word] && byteAt(code, next) == '{':
 		arm(next) // a macro that stands for a loop or a label
-	case word != "" && !keywords[word] && byteAt(code, next) == '(' && p.startsStatement(pastBrackets(code, next)):
-		if s.hi = pastBrackets(code, next); code[skipSpace(code, s.hi)] == '{' {
+	case word != "" && !keywords[word] && byteAt(code, next) == '(' && p.startsStatement(ctext.PastBrackets(code, next)):
+		if s.hi = ctext.PastBrackets(code, next); code[skipSpace(code, s.hi)] == '{' {
 			arm(s.hi)
 		}
 	default:
@@ -242,7 +242,7 @@ func (p splitter) plainEnd(at int) int {
 		case c == ';':
 			return at + 1
 		case strings.IndexByte("([{", c) >= 0:
-			at = pastBrackets(p.code, at)
+			at = ctext.PastBrackets(p.code, at)
 		default:
 			at++
 		}

@@ -49,28 +49,6 @@ func byteAt(code []byte, at int) byte {
 	return code[at]
 }
 
-// isMember reports that the word at an offset follows a dot or an arrow.
-func isMember(code []byte, at int) bool {
-	before := code[:skipSpaceBack(code, at)]
-	return bytes.HasSuffix(before, []byte(".")) || bytes.HasSuffix(before, []byte("->"))
-}
-
-// pastBrackets returns the offset after the bracket that closes the one at an offset.
-func pastBrackets(code []byte, open int) int {
-	depth := 0
-	for i := open; i < len(code); i++ {
-		switch code[i] {
-		case '(', '[', '{':
-			depth++
-		case ')', ']', '}':
-			if depth--; depth <= 0 {
-				return i + 1
-			}
-		}
-	}
-	return len(code)
-}
-
 // splitTop splits text at a separator that is outside all brackets and literals.
 func splitTop(text, separator string) []string {
 	var parts []string
@@ -78,7 +56,7 @@ func splitTop(text, separator string) []string {
 	for i := 0; i < len(code); {
 		switch {
 		case strings.IndexByte("([{", code[i]) >= 0:
-			i = pastBrackets(code, i)
+			i = ctext.PastBrackets(code, i)
 		case bytes.HasPrefix(code[i:], []byte(separator)):
 			parts = append(parts, strings.TrimSpace(text[start:i]))
 			i += len(separator)
@@ -93,7 +71,7 @@ func splitTop(text, separator string) []string {
 // unwrap removes the parentheses around an expression.
 func unwrap(text string) string {
 	for text = strings.TrimSpace(text); strings.HasPrefix(text, "(") && strings.HasSuffix(text, ")") &&
-		pastBrackets(ctext.Mask([]byte(text)), 0) == len(text); {
+		ctext.PastBrackets(ctext.Mask([]byte(text)), 0) == len(text); {
 		text = strings.TrimSpace(text[1 : len(text)-1])
 	}
 	return text
@@ -140,7 +118,7 @@ func variables(code []byte) iter.Seq2[string, bool] {
 	return func(yield func(string, bool) bool) {
 		for at, word := range ctext.Words(code) {
 			end := skipSpace(code, at+len(word))
-			if keywords[string(word)] || isMember(code, at) || byteAt(code, end) == '(' {
+			if keywords[string(word)] || ctext.IsMember(code, at) || byteAt(code, end) == '(' {
 				continue
 			}
 			before := code[:skipSpaceBack(code, at)]
@@ -160,7 +138,7 @@ func pastAccess(code []byte, at int) int {
 	for {
 		switch at = skipSpace(code, at); {
 		case byteAt(code, at) == '[':
-			at = pastBrackets(code, at)
+			at = ctext.PastBrackets(code, at)
 		case byteAt(code, at) == '.':
 			at += 1 + len(wordAt(code, at+1))
 		case byteAt(code, at) == '-' && byteAt(code, at+1) == '>':

@@ -88,10 +88,8 @@ const (
 	shownRunes = 1024
 )
 
-func (b Branch) prompt() (messages []model.Message) {
-	for _, m := range b.Question.Prompt {
-		messages = append(messages, model.Message(m))
-	}
+func (b Branch) prompt() []model.Message {
+	messages := slices.Clone(b.Question.Prompt)
 	for _, turn := range b.History[max(0, len(b.History)-ShownTurns):] {
 		messages = append(messages,
 			model.Message{Role: "assistant", Content: shorten(answerOf(turn.Response))},

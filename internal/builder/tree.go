@@ -205,6 +205,11 @@ func digest(path string) (sum [sha256.Size]byte, compiled bool, err error) {
 		return sum, false, err
 	}
 	defer func() { _ = f.Close() }()
+	return Digest(f)
+}
+
+// Digest returns a file's checksum, and whether it is a program, an object or an archive of those.
+func Digest(f io.Reader) (sum [sha256.Size]byte, compiled bool, err error) {
 	r, hash := bufio.NewReader(f), sha256.New()
 	start, _ := r.Peek(8)
 	compiled = bytes.HasPrefix(start, []byte(elf.ELFMAG)) || string(start) == "!<arch>\n"

@@ -98,3 +98,25 @@ func Words(code []byte) iter.Seq2[int, []byte] {
 		}
 	}
 }
+
+// PastBrackets returns the offset after the bracket that closes the one at an offset.
+func PastBrackets(code []byte, open int) int {
+	depth := 0
+	for i := open; i < len(code); i++ {
+		switch code[i] {
+		case '(', '[', '{':
+			depth++
+		case ')', ']', '}':
+			if depth--; depth <= 0 {
+				return i + 1
+			}
+		}
+	}
+	return len(code)
+}
+
+// IsMember reports that the word at an offset of masked code follows a dot or an arrow.
+func IsMember(code []byte, at int) bool {
+	before := bytes.TrimRight(code[:at], " \t\n\v\f\r")
+	return bytes.HasSuffix(before, []byte(".")) || bytes.HasSuffix(before, []byte("->"))
+}

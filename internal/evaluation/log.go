@@ -66,7 +66,7 @@ func checkSettings(dir string, settings *Settings) error {
 	if err != nil {
 		return err
 	}
-	if changes := old.changes(settings); len(changes) > 0 {
+	if changes := store.Differences(*old, *settings); len(changes) > 0 {
 		return fmt.Errorf("the evaluation in %s was started with %s: resume it with the same settings, or name another directory with -o",
 			dir, strings.Join(changes, "; "))
 	}

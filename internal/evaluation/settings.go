@@ -8,8 +8,6 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
-	"reflect"
-	"strings"
 
 	"branchflip/internal/attempt"
 	"branchflip/rewards"
@@ -90,21 +88,4 @@ func ReadSettings(dir string) (*Settings, error) {
 		return nil, fmt.Errorf("%s does not hold the settings of a branchflip evaluation", path)
 	}
 	return s, nil
-}
-
-// changes words how new settings differ from s.
-func (s *Settings) changes(now *Settings) (changes []string) {
-	before, after := reflect.ValueOf(*s), reflect.ValueOf(*now)
-	for i := range before.NumField() {
-		was, _ := json.Marshal(before.Field(i).Interface())
-		is, _ := json.Marshal(after.Field(i).Interface())
-		switch key, _, _ := strings.Cut(before.Type().Field(i).Tag.Get("json"), ","); {
-		case string(was) == string(is):
-		case strings.HasSuffix(key, "_sha256"):
-			changes = append(changes, "other "+strings.TrimSuffix(key, "_sha256"))
-		default:
-			changes = append(changes, fmt.Sprintf("%s %s, not %s", key, was, is))
-		}
-	}
-	return changes
 }

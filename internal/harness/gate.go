@@ -16,6 +16,7 @@ import (
 	"branchflip/internal/builder"
 	"branchflip/internal/harness/benchmark"
 	"branchflip/internal/project"
+	"branchflip/internal/store"
 )
 
 // DefaultRunTime is how long each harness is fuzzed.
@@ -153,20 +154,5 @@ func below(dir, path string) string {
 	return ""
 }
 
-// maxFile bounds the sources and logs that are read.
-const maxFile = 256 << 20
-
-// readBelow reads a plain file in a directory that untrusted code has written to.
-func readBelow(dir, name string) ([]byte, error) {
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = root.Close() }()
-	if info, err := root.Stat(name); err != nil {
-		return nil, err
-	} else if !info.Mode().IsRegular() || info.Size() > maxFile {
-		return nil, fmt.Errorf("%s is not a plain file of at most 256 MiB", filepath.Join(dir, name))
-	}
-	return root.ReadFile(name)
-}
+// readBelow reads a source file or a log in a directory that untrusted code has written to.
+func readBelow(dir, name string) ([]byte, error) { return store.ReadBelow(dir, name, 256) }

@@ -121,7 +121,7 @@ func (n *node) findCallees(byName map[string][]*node) {
 		}
 		before, after := bytes.TrimSpace(n.body[:at]), bytes.TrimSpace(n.body[at+len(word):])
 		called := bytes.HasPrefix(after, []byte("("))
-		member := bytes.HasSuffix(before, []byte(".")) || bytes.HasSuffix(before, []byte("->"))
+		member := ctext.IsMember(n.body, at)
 		named = slices.DeleteFunc(slices.Clone(named), func(m *node) bool {
 			switch {
 			case m.static && m.file != n.file && !strings.HasPrefix(filepath.Ext(m.file), ".h"):

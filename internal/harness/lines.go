@@ -40,6 +40,9 @@ func (s lineSet) ranges() (files []FileLines) {
 	return files
 }
 
+// CountLines returns how many different lines there are.
+func CountLines(files []FileLines) int { return len(linesIn(files)) }
+
 func linesIn(files []FileLines) lineSet {
 	const mostLines = 1 << 24
 	s := lineSet{}

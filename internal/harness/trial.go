@@ -127,12 +127,7 @@ func (t *trial) fuzz(ctx context.Context) (err error) {
 	return writeCorpus(filepath.Join(v.Dir, CorpusDir), t.inputs)
 }
 
-func ratio(part, whole int) float64 {
-	if whole == 0 {
-		return 0
-	}
-	return float64(part) / float64(whole)
-}
+func ratio(part, whole int) float64 { return float64(part) / float64(max(whole, 1)) }
 
 // withoutCoverage makes what it can of libFuzzer's own figures.
 func (t *trial) withoutCoverage() error {

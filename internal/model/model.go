@@ -7,14 +7,13 @@ package model
 
 import (
 	"errors"
+
+	"branchflip/questions"
 )
 
 // A Message is one turn of a conversation. Content must be text: JSON replaces
 // invalid UTF-8, so binary data has to be escaped first.
-type Message struct {
-	Role    string `json:"role"` // "system", "user" or "assistant"
-	Content string `json:"content"`
-}
+type Message = questions.Message
 
 // A Reply is what a model said.
 type Reply struct {

@@ -30,6 +30,8 @@ func (g scriptedGate) Fuzzer(*benchmark.File) (builder.Fuzzer, error) {
 	return builder.Fuzzer{Name: "fuzzer", Harness: g.source}, nil
 }
 
+func (scriptedGate) Recipe() builder.Recipe { return builder.Recipe{} }
+
 func (scriptedGate) Check(_ context.Context, c harness.Candidate) (*harness.Verdict, error) {
 	v := &harness.Verdict{Version: harness.Version, Reason: harness.BuildFailed, BuildErrors: "error: " + markup}
 	if bytes.Contains(c.Code, []byte("mended")) {
@@ -54,7 +56,7 @@ func readHarnesses(t *testing.T, b *browser) {
 	function := benchmark.Function{Name: "image", Signature: "void image(const char *)"}
 	_, err = gen.Run(t.Context(), gen.Options{
 		Dir: dir, Benchmarks: benchmark.Split(&benchmark.File{Project: "hostile", Language: "c", TargetPath: "/src/fuzzer.c", Functions: []benchmark.Function{function}}),
-		Open:      func(context.Context, string) (gen.Gate, builder.Recipe, error) { return gate, builder.Recipe{}, nil },
+		Open:      func(context.Context, string) (gen.Gate, error) { return gate, nil },
 		Model:     model.Config{Name: modelName, BaseURL: modeltest.NewServer(t, says(`puts("`+markup+`");`), says("mended();")).URL},
 		Templates: templates, Settings: gen.Settings{MaxRepairs: 2}, Samples: 1, MaxPromptTokens: 12000, Jobs: 1, Note: t.Logf,
 	})

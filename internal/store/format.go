@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"strconv"
+	"strings"
 )
 
 // maxJSON is the size, in MiB, of the largest file that Format.Read takes.
@@ -93,4 +95,21 @@ func (f *Format) Read(path string, into any) error {
 		return fmt.Errorf("%s is damaged (%w): repair it, or move it away", path, err)
 	}
 	return nil
+}
+
+// Differences words how the settings of a resumed job, a struct, differ from the stored ones. Their versions may differ.
+func Differences[T any](stored, now T) (changes []string) {
+	before, after := reflect.ValueOf(stored), reflect.ValueOf(now)
+	for i := range before.NumField() {
+		was, _ := json.Marshal(before.Field(i).Interface())
+		is, _ := json.Marshal(after.Field(i).Interface())
+		switch key, _, _ := strings.Cut(before.Type().Field(i).Tag.Get("json"), ","); {
+		case bytes.Equal(was, is) || key == "version":
+		case strings.HasSuffix(key, "_sha256"):
+			changes = append(changes, "other "+strings.TrimSuffix(key, "_sha256"))
+		default:
+			changes = append(changes, fmt.Sprintf("%s %s, not %s", key, was, is))
+		}
+	}
+	return changes
 }

@@ -23,6 +23,21 @@ func Read(path string, limit int64, kind string) ([]byte, error) {
 	return ReadAll(f, path, limit, kind)
 }
 
+// ReadBelow is Read for a directory that untrusted code has written to. It reads only a plain file, through no link that leads out.
+func ReadBelow(dir, name string, limit int64) ([]byte, error) {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = root.Close() }()
+	if info, err := root.Stat(name); err != nil {
+		return nil, err
+	} else if !info.Mode().IsRegular() || info.Size() > limit<<20 {
+		return nil, fmt.Errorf("%s is not a plain file of at most %d MiB", name, limit)
+	}
+	return root.ReadFile(name)
+}
+
 // ReadAll is Read for a stream. name is for the error.
 func ReadAll(r io.Reader, name string, limit int64, kind string) ([]byte, error) {
 	data, err := io.ReadAll(io.LimitReader(r, limit<<20+1))

@@ -85,7 +85,7 @@ func (c Choice) Open(ctx context.Context) (chosen *Chosen, err error) {
 		chosen.Agent, chosen.model = agent, cmp.Or(chosen.model, os.Getenv("ANTHROPIC_MODEL"))
 		err = agent.check()
 	case Command:
-		env := []string{}
+		var env []string
 		for name, value := range map[string]string{"AGENT_MODEL": chosen.model, "OPENAI_BASE_URL": url, "OPENAI_API_KEY": chosen.key} {
 			if value != "" {
 				env = append(env, name+"="+value)

@@ -16,10 +16,11 @@ import (
 	"github.com/sashabaranov/go-openai/jsonschema"
 
 	"branchflip/internal/model"
+	"branchflip/internal/store"
 )
 
 const (
-	maxFileBytes = 32 << 20 // room for an amalgamation
+	maxFileMiB   = 32 // room for an amalgamation
 	maxMatches   = 100
 	maxLineShown = 300
 )
@@ -200,14 +201,7 @@ func (f files) text(name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	info, err := f.root.Stat(name)
-	if err != nil {
-		return "", err
-	}
-	if !info.Mode().IsRegular() || info.Size() > maxFileBytes {
-		return "", fmt.Errorf("%s is not a file of at most %d MiB", name, maxFileBytes>>20)
-	}
-	data, err := f.root.ReadFile(name)
+	data, err := store.ReadBelow(f.root.Name(), name, maxFileMiB)
 	if bytes.IndexByte(data, 0) >= 0 {
 		return "", errors.New(name + " is not text")
 	}

@@ -140,21 +140,13 @@ func (j Judgement) clean() bool {
 // merit orders judgements: by the new lines of the accepted harnesses together, by their
 // number where coverage is not known, and then by how few were rejected.
 func (j Judgement) merit() []int {
-	type line struct {
-		file   string
-		number int
-	}
-	lines := map[line]bool{}
+	var lines []harness.FileLines
 	for _, verdict := range j.Verdicts {
-		for _, file := range verdict.NewLines {
-			for _, span := range file.Ranges {
-				for n := span[0]; verdict.Accepted && n <= span[1]; n++ {
-					lines[line{file.File, n}] = true
-				}
-			}
+		if verdict.Accepted {
+			lines = append(lines, verdict.NewLines...)
 		}
 	}
-	return []int{len(lines), len(j.Harnesses(true)), -len(j.Harnesses(false))}
+	return []int{harness.CountLines(lines), len(j.Harnesses(true)), -len(j.Harnesses(false))}
 }
 
 // result returns the best state, or nil if it has no accepted harness. Where rejected

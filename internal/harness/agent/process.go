@@ -1,17 +1,15 @@
 package agent
 
 import (
-	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
 	"branchflip/internal/model"
 	"branchflip/internal/sandbox"
@@ -47,11 +45,11 @@ type process struct {
 
 // run serves the task's tools to the program, and leaves none of its processes behind.
 func (p process) run(ctx context.Context, task Task) error {
-	server, err := serveTools(ctx, task.Tools)
+	toolsEnv, stop, err := serveTools(ctx, task.Tools)
 	if err != nil {
 		return err
 	}
-	defer server.close()
+	defer stop()
 	var lastWords string
 	stdout, err := openLog(task, p.name+"_stdout.log", p.onLine)
 	if err != nil {
@@ -68,7 +66,7 @@ func (p process) run(ctx context.Context, task Task) error {
 
 	cmd := exec.Command(p.argv[0], p.argv[1:]...)
 	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = task.Dir, strings.NewReader(p.stdin), stdout, stderr
-	cmd.Env = slices.Concat(cmd.Environ(), p.env, server.env())
+	cmd.Env = slices.Concat(cmd.Environ(), p.env, toolsEnv)
 	err = sandbox.Run(ctx, cmd, sandbox.Limits{NoSandbox: true})
 	logErr := errors.Join(stdout.close(), stderr.close())
 	if err != nil {
@@ -79,57 +77,48 @@ func (p process) run(ctx context.Context, task Task) error {
 
 // A lineLog stores output by whole lines, so that no secret slips through in two pieces.
 type lineLog struct {
-	*io.PipeWriter
-	done sync.WaitGroup
-	err  error
+	file    *os.File
+	secrets sandbox.Secrets
+	onLine  func(string) // may be nil
+	line    []byte       // so far
+	size    int
+	err     error
 }
 
 func openLog(task Task, name string, onLine func(string)) (*lineLog, error) {
 	file, err := os.Create(filepath.Join(task.LogDir, name))
-	if err != nil {
-		return nil, err
+	return &lineLog{file: file, secrets: task.secrets, onLine: onLine}, err
+}
+
+// Write never fails, since that would break the agent's pipe.
+func (l *lineLog) Write(data []byte) (int, error) {
+	for piece := range bytes.Lines(data) {
+		if len(l.line) <= maxLineBytes {
+			l.line = append(l.line, piece...)
+		}
+		if bytes.HasSuffix(piece, []byte("\n")) {
+			l.endLine()
+		}
 	}
-	r, w := io.Pipe()
-	log := &lineLog{PipeWriter: w}
-	log.done.Go(func() {
-		room := maxLogBytes
-		eachLine(r, func(line string) {
-			line = task.secrets.Hide(line)
-			if onLine != nil {
-				onLine(line)
-			}
-			if room -= len(line); room >= 0 && log.err == nil {
-				_, log.err = file.WriteString(line)
-			}
-		})
-		log.err = errors.Join(log.err, file.Close())
-	})
-	return log, nil
+	return len(data), nil
+}
+
+func (l *lineLog) endLine() {
+	line := "[a very long line is left out]\n"
+	if len(l.line) <= maxLineBytes {
+		line = l.secrets.Hide(string(l.line))
+	}
+	if l.line = l.line[:0]; l.onLine != nil && line != "" {
+		l.onLine(line)
+	}
+	if l.size += len(line); l.size <= maxLogBytes && l.err == nil {
+		_, l.err = l.file.WriteString(line)
+	}
 }
 
 func (l *lineLog) close() error {
-	_ = l.Close() // closing a pipe cannot fail
-	l.done.Wait()
-	return l.err
-}
-
-// eachLine reads to the end, and replaces a line that is too long by a note.
-func eachLine(r io.Reader, use func(string)) {
-	reader, skipping := bufio.NewReaderSize(r, maxLineBytes), false
-	for {
-		line, err := reader.ReadSlice('\n')
-		tooLong := errors.Is(err, bufio.ErrBufferFull)
-		switch {
-		case skipping:
-		case tooLong:
-			use("[a very long line is left out]\n")
-		case len(line) > 0:
-			use(string(line))
-		}
-		if skipping = tooLong; err != nil && !tooLong {
-			return
-		}
-	}
+	l.endLine()
+	return errors.Join(l.err, l.file.Close())
 }
 
 // clip shortens text to about limit bytes, and makes it valid UTF-8.

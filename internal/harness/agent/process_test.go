@@ -3,11 +3,13 @@ package agent
 import (
 	"context"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"time"
 
 	"branchflip/internal/cctest"
@@ -132,7 +134,10 @@ func TestStoppedCommandLeavesNoProcess(t *testing.T) {
 
 func TestLongLinesAreLeftOut(t *testing.T) {
 	var got []string
-	eachLine(strings.NewReader("a\n"+strings.Repeat("x", 2*maxLineBytes+5)+"\nb"), func(line string) { got = append(got, clip(line, 40)) })
+	log, err := openLog(Task{LogDir: t.TempDir()}, "log", func(line string) { got = append(got, clip(line, 40)) })
+	must(t, err)
+	_, err = io.Copy(log, iotest.HalfReader(strings.NewReader("a\n"+strings.Repeat("x", 2*maxLineBytes+5)+"\nb")))
+	must(t, err, log.close())
 	if want := []string{"a\n", "[a very long line is left out]\n", "b"}; !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}

@@ -107,8 +107,7 @@ func (r *run) prepare(ctx context.Context, project harness.Project, scratch stri
 	if r.instructions, err = instructions(ctx, gate, project, r.Notes); err != nil {
 		return err
 	}
-	// The directory may lie among the sources, and the builder must not take the logs for some.
-	if err := store.WriteBytes(filepath.Join(r.Dir, builder.IgnoreFile), nil); err != nil {
+	if err := builder.LeaveOut(r.Dir); err != nil {
 		return err
 	}
 	w := &workspace{dir: filepath.Join(scratch, "project"), originals: parts(project.Recipe), ignore: project.Recipe.Ignore, secrets: r.secrets}

@@ -33,28 +33,30 @@ func shellNote(tools []Tool) string {
 	return b.String()
 }
 
-type toolServer struct {
-	dir  string // private; holds the socket and a link to this program
-	http http.Server
-	stop context.CancelFunc
-	busy sync.Mutex // held while a tool runs
-}
-
-func serveTools(ctx context.Context, tools []Tool) (*toolServer, error) {
-	dir, err := os.MkdirTemp("", "branchflip-")
+// serveTools returns the variables with which a program finds the tools. stop ends a running one, and waits for it.
+func serveTools(ctx context.Context, tools []Tool) (env []string, stop func(), _ error) {
+	self, err := os.Executable()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	s := &toolServer{dir: dir}
-	listener, err := s.listen()
+	dir, err := os.MkdirTemp("", "branchflip-") // private; holds the socket and a link to this program
 	if err != nil {
-		return nil, errors.Join(err, os.RemoveAll(dir))
+		return nil, nil, err
 	}
+	socket := filepath.Join(dir, "socket")
+	if err := os.Symlink(self, filepath.Join(dir, "branchflip")); err != nil {
+		return nil, nil, errors.Join(err, os.RemoveAll(dir))
+	}
+	listener, err := net.Listen("unix", socket)
+	if err != nil {
+		return nil, nil, errors.Join(fmt.Errorf("%w: set TMPDIR to a directory with a short path", err), os.RemoveAll(dir))
+	}
+	var busy sync.Mutex // held while a tool runs
 	mux := http.NewServeMux()
 	for _, tool := range tools {
 		mux.HandleFunc("POST /"+tool.Name, func(w http.ResponseWriter, r *http.Request) {
-			s.busy.Lock()
-			defer s.busy.Unlock()
+			busy.Lock()
+			defer busy.Unlock()
 			if r.Context().Err() != nil {
 				return
 			}
@@ -66,40 +68,16 @@ func serveTools(ctx context.Context, tools []Tool) (*toolServer, error) {
 			_, _ = io.WriteString(w, text) // the agent may have given up
 		})
 	}
-	ctx, s.stop = context.WithCancel(ctx)
-	s.http.Handler, s.http.BaseContext = mux, func(net.Listener) context.Context { return ctx }
-	go func() { _ = s.http.Serve(listener) }() // until close
-	return s, nil
-}
-
-func (s *toolServer) socket() string { return filepath.Join(s.dir, "socket") }
-
-func (s *toolServer) listen() (net.Listener, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return nil, err
-	}
-	if err := os.Symlink(self, filepath.Join(s.dir, "branchflip")); err != nil {
-		return nil, err
-	}
-	listener, err := net.Listen("unix", s.socket())
-	if err != nil {
-		return nil, fmt.Errorf("%w: set TMPDIR to a directory with a short path", err)
-	}
-	return listener, nil
-}
-
-func (s *toolServer) env() []string {
-	return []string{socketVariable + "=" + s.socket(), "PATH=" + s.dir + ":" + os.Getenv("PATH")}
-}
-
-// close stops a running tool and waits for it.
-func (s *toolServer) close() {
-	s.stop()
-	_ = s.http.Close()
-	s.busy.Lock()
-	defer s.busy.Unlock()
-	_ = os.RemoveAll(s.dir)
+	ctx, cancel := context.WithCancel(ctx)
+	server := &http.Server{Handler: mux, BaseContext: func(net.Listener) context.Context { return ctx }}
+	go func() { _ = server.Serve(listener) }() // until stop
+	return []string{socketVariable + "=" + socket, "PATH=" + dir + ":" + os.Getenv("PATH")}, func() {
+		cancel()
+		_ = server.Close()
+		busy.Lock()
+		defer busy.Unlock()
+		_ = os.RemoveAll(dir)
+	}, nil
 }
 
 // CallTool is the agent's end. It writes the tool's answer, and returns an error unless all was well.

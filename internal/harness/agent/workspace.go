@@ -1,11 +1,9 @@
 package agent
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -16,6 +14,7 @@ import (
 
 	"branchflip/internal/builder"
 	"branchflip/internal/sandbox"
+	"branchflip/internal/store"
 )
 
 // maxChangedBytes bounds the files that an agent adds or edits, together.
@@ -33,8 +32,10 @@ type workspace struct {
 }
 
 type fileState struct {
-	mode fs.FileMode // the type, and the owner's execute bit
-	sum  [sha256.Size]byte
+	mode     fs.FileMode // the type, and the owner's execute bit
+	sum      [sha256.Size]byte
+	size     int64
+	compiled bool
 }
 
 // fill makes the working copy.
@@ -45,7 +46,7 @@ func (w *workspace) fill() error {
 		}
 	}
 	w.before = map[string]fileState{}
-	return w.walk(func(_ *os.Root, name string, state fileState) error {
+	return w.walk(func(name string, state fileState) error {
 		w.before[name] = state
 		return nil
 	})
@@ -59,7 +60,7 @@ func (w *workspace) ignored(part string) []string {
 }
 
 // walk visits all but the directories of the working copy.
-func (w *workspace) walk(visit func(root *os.Root, name string, state fileState) error) error {
+func (w *workspace) walk(visit func(name string, state fileState) error) error {
 	root, err := os.OpenRoot(w.dir)
 	if err != nil {
 		return err
@@ -80,7 +81,7 @@ func (w *workspace) walk(visit func(root *os.Root, name string, state fileState)
 		if err != nil {
 			return err
 		}
-		return visit(root, name, state)
+		return visit(name, state)
 	})
 }
 
@@ -106,16 +107,15 @@ func stateOf(root *os.Root, name string) (state fileState, err error) {
 		return state, err
 	}
 	defer func() { _ = file.Close() }()
-	hash := sha256.New()
-	_, err = io.Copy(hash, file)
-	hash.Sum(state.sum[:0])
+	state.size = info.Size()
+	state.sum, state.compiled, err = builder.Digest(file)
 	return state, err
 }
 
 // changes returns what the agent has done, by path. An error is for the agent to put right.
 func (w *workspace) changes() (changes []Change, err error) {
 	missing, room := maps.Clone(w.before), int64(maxChangedBytes)
-	err = w.walk(func(root *os.Root, name string, state fileState) error {
+	err = w.walk(func(name string, state fileState) error {
 		old, existed := w.before[name]
 		if delete(missing, name); existed && old == state {
 			return nil
@@ -123,12 +123,16 @@ func (w *workspace) changes() (changes []Change, err error) {
 		if !state.mode.IsRegular() {
 			return fmt.Errorf("%s is a link or a special file, and only plain files can be added: copy what it stands for", name)
 		}
-		data, err := readAtMost(root, name, room+1)
-		if err != nil || !existed && isLeftover(name, data) {
-			return err
+		// The agent's own trial builds leave these, and a build from clean must not find them.
+		if !existed && state.compiled && !strings.Contains(path.Dir(name), "corpus") {
+			return nil
 		}
-		if room -= int64(len(data)); room < 0 {
+		if room -= state.size; room < 0 {
 			return fmt.Errorf("with %s, the changed files exceed %d MiB: delete what the build does not need", name, maxChangedBytes>>20)
+		}
+		data, err := store.ReadBelow(w.dir, name, maxChangedBytes>>20)
+		if err != nil {
+			return err
 		}
 		if w.secrets.In(name) || w.secrets.In(string(data)) {
 			return fmt.Errorf("%s holds a key from the environment: take it out", name)
@@ -151,21 +155,6 @@ func (w *workspace) changes() (changes []Change, err error) {
 	}
 	slices.SortFunc(changes, func(a, b Change) int { return strings.Compare(a.Path, b.Path) })
 	return changes, nil
-}
-
-func readAtMost(root *os.Root, name string, limit int64) ([]byte, error) {
-	file, err := root.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-	return io.ReadAll(io.LimitReader(file, limit))
-}
-
-// isLeftover recognizes what an agent's own trial builds leave, which a build from clean must not find.
-func isLeftover(name string, data []byte) bool {
-	compiled := bytes.HasPrefix(data, []byte("\x7fELF")) || bytes.HasPrefix(data, []byte("!<arch>\n"))
-	return compiled && !strings.Contains(path.Dir(name), "corpus")
 }
 
 // touches reports whether any change lies in ProjectDir or SourceDir, as part says.

@@ -52,6 +52,10 @@ type Function struct {
 	Params     []Param `yaml:"params"`
 	ReturnType string  `yaml:"return_type"`
 	Signature  string  `yaml:"signature"`
+
+	// These are for Java, but published files about C have them too.
+	Exceptions  any `yaml:"exceptions,omitempty"`
+	IsJVMStatic any `yaml:"is_jvm_static,omitempty"`
 }
 
 // A Param is one of a function's parameters.
@@ -81,16 +85,6 @@ type document[F any] struct {
 	UseProjectExamples any `yaml:"use_project_examples"`
 	CppifyHeaders      any `yaml:"cppify_headers"`
 	Commit             any `yaml:"commit"`
-}
-
-type entry struct {
-	Name       string  `yaml:"name"`
-	Params     []Param `yaml:"params"`
-	ReturnType string  `yaml:"return_type"`
-	Signature  string  `yaml:"signature"`
-
-	Exceptions  any `yaml:"exceptions"`
-	IsJVMStatic any `yaml:"is_jvm_static"`
 }
 
 // Load reads a benchmark file in any of the format's variants.
@@ -129,15 +123,9 @@ func parseFunctions(data []byte, name string, items []any) (functions []Function
 	if len(functions) == len(items) {
 		return functions, nil
 	}
-	var doc document[entry]
-	if err := config.Decode(data, name, &doc); err != nil {
-		return nil, err
-	}
-	functions = nil
-	for _, e := range doc.Functions {
-		functions = append(functions, Function{Name: e.Name, Params: e.Params, ReturnType: e.ReturnType, Signature: e.Signature})
-	}
-	return functions, nil
+	var doc document[Function]
+	err := config.Decode(data, name, &doc)
+	return doc.Functions, err
 }
 
 // plainName matches names that are safe as one element of a path.
@@ -163,6 +151,7 @@ func (f *File) complete() error {
 	}
 	for i := range f.Functions {
 		function := &f.Functions[i]
+		function.Exceptions, function.IsJVMStatic = nil, nil
 		function.Name = cmp.Or(function.Name, ctext.ParseSignature(function.Signature, "").Name)
 		// Early sets lost some names, as in "void ns::(int)". The file's other functions are of use.
 		if function.Name == "" && strings.Contains(function.Signature, "::") {

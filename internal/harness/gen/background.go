@@ -45,9 +45,9 @@ func newBackground(ctx context.Context, p *builtProject, fuzzer builder.Fuzzer, 
 	src, tree := p.gate.Base().Src, p.tree
 	harness := strings.TrimPrefix(fuzzer.Harness, src+"/")
 	g := &background{src: src, tree: tree, fuzzer: fuzzer.Name, harness: harness, language: languageOf(harness)}
-	if p.recipe.Kind() == config.OSSFuzz {
+	if recipe := p.gate.Recipe(); recipe.Kind() == config.OSSFuzz {
 		// It may come with the sources instead.
-		if script, err := readSource(filepath.Join(p.recipe.Project, "build.sh")); err == nil && len(script) <= maxHarnessSize {
+		if script, err := readSource(filepath.Join(recipe.Project, "build.sh")); err == nil && len(script) <= maxHarnessSize {
 			g.script = script
 		}
 	}

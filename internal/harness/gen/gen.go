@@ -18,11 +18,13 @@ import (
 	"branchflip/internal/harness/benchmark"
 	"branchflip/internal/harness/lookup"
 	"branchflip/internal/model"
+	"branchflip/questions"
 )
 
 // A Gate judges the harnesses of one project, as a *harness.Gate does.
 type Gate interface {
 	Base() *builder.Output
+	Recipe() builder.Recipe
 	Fuzzer(*benchmark.File) (builder.Fuzzer, error)
 	Check(context.Context, harness.Candidate) (*harness.Verdict, error)
 }
@@ -32,7 +34,7 @@ type Options struct {
 	Dir        string
 	Benchmarks []benchmark.Benchmark
 	// Open is called once for each project that has work left.
-	Open func(ctx context.Context, project string) (Gate, builder.Recipe, error)
+	Open func(ctx context.Context, project string) (Gate, error)
 
 	Model     model.Config
 	Templates Templates
@@ -121,14 +123,13 @@ func Projects(benchmarks []benchmark.Benchmark) (names []string) {
 
 // A builtProject has its gate and its sources at hand.
 type builtProject struct {
-	gate   Gate
-	recipe builder.Recipe
-	tree   *lookup.Tree
+	gate Gate
+	tree *lookup.Tree
 }
 
 func (o *Options) openProject(ctx context.Context, name string) (p *builtProject, err error) {
 	p = &builtProject{}
-	if p.gate, p.recipe, err = o.Open(ctx, name); err == nil {
+	if p.gate, err = o.Open(ctx, name); err == nil {
 		p.tree, err = lookup.Open(ctx, p.gate.Base().Src)
 	}
 	return p, err
@@ -224,9 +225,9 @@ func (e *experimenter) ask(ctx context.Context, p *prompter, r request, keep fun
 		}
 		return e.client.Complete(ctx, messages)
 	}, func() bool {
-		tokens := estimateTokens(messages)
+		tokens := questions.EstimateTokens(messages)
 		messages = p.messages(r, tokens*2/3)
-		return estimateTokens(messages) < tokens
+		return questions.EstimateTokens(messages) < tokens
 	})
 	if attempt.Triage(err).StopsAsking() {
 		e.stop(err)

@@ -24,9 +24,12 @@ import (
 // A stubGate gives the verdict that a harness spells out, so that the course of a sample can
 // be tested apart from builds. The command's tests have the real gate.
 type stubGate struct {
-	checks atomic.Int32
-	before func() error
+	checks  atomic.Int32
+	before  func() error
+	project string
 }
+
+func (g *stubGate) Recipe() builder.Recipe { return builder.Recipe{Project: g.project} }
 
 func (*stubGate) Base() *builder.Output { return &builder.Output{Src: "../lookup/testdata"} }
 
@@ -71,7 +74,7 @@ func stubOptions(t *testing.T, gate Gate) Options {
 	return Options{
 		Dir:        filepath.Join(t.TempDir(), "ré [sults]"),
 		Benchmarks: benchmark.Split(&benchmark.File{Project: "geo", Language: "c", TargetPath: "/src/a.c", Functions: []benchmark.Function{function}}),
-		Open:       func(context.Context, string) (Gate, builder.Recipe, error) { return gate, builder.Recipe{}, nil },
+		Open:       func(context.Context, string) (Gate, error) { return gate, nil },
 		Templates:  templates, Settings: Settings{MaxRepairs: 5, Refinements: 1}, Samples: 1, MaxPromptTokens: 12000, Jobs: 2, Note: t.Logf,
 	}
 }
@@ -151,8 +154,8 @@ func TestFollowUpPrompts(t *testing.T) {
 func TestBuildScriptIsOfferedOnlyForWhatExists(t *testing.T) {
 	o := stubOptions(t, nil)
 	project := templateDir(t, map[string]string{"build.sh": "#!/bin/sh\n# A licence.\n\nmake fuzzers\n"})
-	o.Open = func(context.Context, string) (Gate, builder.Recipe, error) {
-		return &stubGate{}, builder.Recipe{Project: project}, nil
+	o.Open = func(context.Context, string) (Gate, error) {
+		return &stubGate{project: project}, nil
 	}
 	_, prompts := mustPlay(t, o, says("path_destroy", 0), says("path_free", 0), says("bug", 1))
 	expect(t, prompts[1], "do not declare path_destroy", "!build_script")
@@ -250,9 +253,9 @@ func TestServerFaults(t *testing.T) {
 func TestABrokenProjectStopsNoOther(t *testing.T) {
 	o := stubOptions(t, &stubGate{})
 	working := o.Open
-	o.Open = func(ctx context.Context, name string) (Gate, builder.Recipe, error) {
+	o.Open = func(ctx context.Context, name string) (Gate, error) {
 		if name == "broken" {
-			return nil, builder.Recipe{}, errors.New("its build failed")
+			return nil, errors.New("its build failed")
 		}
 		return working(ctx, name)
 	}

@@ -37,7 +37,7 @@ func (p *prompter) messages(r request, tokens int) []model.Message {
 	for n := len(p.parts); ; {
 		messages := p.compose(r, n, examples)
 		switch {
-		case estimateTokens(messages) <= tokens || n == 0:
+		case questions.EstimateTokens(messages) <= tokens || n == 0:
 			return messages
 		case examples && n <= essential:
 			examples = false
@@ -45,14 +45,6 @@ func (p *prompter) messages(r request, tokens int) []model.Message {
 			n--
 		}
 	}
-}
-
-func estimateTokens(messages []model.Message) int {
-	var converted []questions.Message
-	for _, m := range messages {
-		converted = append(converted, questions.Message(m))
-	}
-	return questions.EstimateTokens(converted)
 }
 
 func (p *prompter) compose(r request, parts int, examples bool) []model.Message {

@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"branchflip/internal/builder"
 	"branchflip/internal/config"
 	"branchflip/internal/harness"
 	"branchflip/internal/harness/benchmark"
@@ -101,14 +100,10 @@ func (r *Request) Load() (err error) {
 	return nil
 }
 
-func (r *Request) open(ctx context.Context, name string) (Gate, builder.Recipe, error) {
+func (r *Request) open(ctx context.Context, name string) (Gate, error) {
 	selection := *r.Selection
 	if r.ProjectsDir != "" {
 		selection.Config = filepath.Join(r.ProjectsDir, name, config.FileName)
 	}
-	gate, err := selection.Open(ctx)
-	if err != nil {
-		return nil, builder.Recipe{}, err
-	}
-	return gate, gate.Recipe(), nil
+	return selection.Open(ctx)
 }

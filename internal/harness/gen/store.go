@@ -1,16 +1,13 @@
 package gen
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -35,35 +32,15 @@ func claim(dir string, settings Settings) error {
 		}
 	case err != nil:
 		return err
-	case stored.changes(settings) == nil:
+	case store.Differences(stored, settings) == nil:
 		return nil
 	case replies(dir, outputPrefix+"*") != nil: // without any, a mistyped model can be corrected
-		return fmt.Errorf("%s holds an experiment with %s: repeat its settings to resume it, or name a new --work-dir", dir, strings.Join(stored.changes(settings), "; "))
+		return fmt.Errorf("%s holds an experiment with %s: repeat its settings to resume it, or name a new --work-dir", dir, strings.Join(store.Differences(stored, settings), "; "))
 	}
-	if others, _ := os.ReadDir(dir); len(others) == 0 { // else it may hold sources, which builds need
-		if err := store.WriteBytes(filepath.Join(dir, builder.IgnoreFile), nil); err != nil {
-			return err
-		}
+	if err := builder.LeaveOut(dir); err != nil {
+		return err
 	}
 	return store.WriteJSON(name, settings)
-}
-
-// changes words how other settings differ.
-func (s Settings) changes(now Settings) (changes []string) {
-	s.Version = now.Version // an older experiment can be resumed
-	before, after := reflect.ValueOf(s), reflect.ValueOf(now)
-	for i := range before.NumField() {
-		was, _ := json.Marshal(before.Field(i).Interface())
-		is, _ := json.Marshal(after.Field(i).Interface())
-		switch key, _, _ := strings.Cut(before.Type().Field(i).Tag.Get("json"), ","); {
-		case bytes.Equal(was, is):
-		case strings.HasSuffix(key, "_sha256"):
-			changes = append(changes, "other "+strings.TrimSuffix(key, "_sha256"))
-		default:
-			changes = append(changes, fmt.Sprintf("%s %s, not %s", key, was, is))
-		}
-	}
-	return changes
 }
 
 // replies returns the stored replies of the benchmarks whose directories match a pattern.

@@ -93,8 +93,8 @@ func (d decorations) erase(code []byte) {
 			continue
 		}
 		open := len(code) - len(bytes.TrimLeft(code[end:], " \t"))
-		switch closing := open + closingBracket(first(code[open:], maxArguments)); {
-		case closing < open:
+		switch closing := ctext.PastBrackets(first(code, open+maxArguments), open) - 1; {
+		case closing <= open || code[open] != '(' || code[closing] != ')':
 		case kind == call:
 			blank(code[at : closing+1])
 		default:
@@ -102,24 +102,6 @@ func (d decorations) erase(code []byte) {
 			code[closing] = ' '
 		}
 	}
-}
-
-// closingBracket returns the offset of the bracket that closes a text's first byte, or -1.
-func closingBracket(code []byte) int {
-	depth := 0
-	for i, c := range code {
-		switch {
-		case c == '(':
-			depth++
-		case depth == 0:
-			return -1
-		case c == ')':
-			if depth--; depth == 0 {
-				return i
-			}
-		}
-	}
-	return -1
 }
 
 // eraseDirectives blanks preprocessor lines and `#if 0` blocks. Which branch of any
