@@ -29,8 +29,8 @@ func TestModelSeesAShortHistory(t *testing.T) {
 		{strings.Repeat("é", 50000), "second feedback"},
 		{"<think>long thoughts</think><answer>newest</answer>", "third feedback"},
 	}}).reply(t.Context(), h)
-	if err != nil || reply.Text != "reply" || h.Stats().Replies != 1 || h.Label() != "m" || h.Concurrency() != 3 {
-		t.Fatalf("got %+v, %v from %s, with %+v", reply, err, h.Label(), h.Stats())
+	if err != nil || reply.Text != "reply" || h.Spent().Tokens == 0 || h.Label() != "m" || h.Concurrency() != 3 {
+		t.Fatalf("got %+v, %v from %s, with %+v", reply, err, h.Label(), h.Spent())
 	}
 	prompt := server.Requests()[0].Prompt()
 	for text, want := range map[string]bool{

@@ -78,13 +78,12 @@ func (s *Solver) Concurrency() int {
 	return s.client.Concurrency()
 }
 
-// Stats returns a language model's replies, usage and spending so far. They are
-// all zero for a heuristic.
-func (s *Solver) Stats() model.Stats {
+// Spent returns what counts against a language model's budgets so far.
+func (s *Solver) Spent() model.Spend {
 	if s.client == nil {
-		return model.Stats{}
+		return model.Spend{}
 	}
-	return s.client.Stats()
+	return s.client.Spent()
 }
 
 // Close drops idle connections.

@@ -3,6 +3,7 @@ package builtin
 import (
 	"bytes"
 	"encoding/binary"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -110,9 +111,5 @@ func (p *planner) offsets(words []clue, indexes map[int]float64) (offsets []int,
 			focus[at] += 3 * weight
 		}
 	}
-	for at := range focus {
-		offsets = append(offsets, at)
-	}
-	slices.Sort(offsets)
-	return offsets, focus
+	return slices.Sorted(maps.Keys(focus)), focus
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"branchflip/internal/cctest"
 	"branchflip/questions"
 )
 
@@ -35,11 +36,11 @@ func TestConstants(t *testing.T) {
 }
 
 func TestDictionary(t *testing.T) {
-	words, err := parseDictionary(strings.NewReader("\ufeff# note\r\n\"a=b\"\r\n\nkw@2 = \"\\x00\\\"\\\\é\"\nempty=\"\"\n"), "d")
+	words, err := ReadDictionary(cctest.WriteFile(t, t.TempDir(), "d", "\ufeff# note\r\n\"a=b\"\r\n\nkw@2 = \"\\x00\\\"\\\\é\"\nempty=\"\"\n"))
 	if want := []string{"a=b", "\x00\"\\é"}; err != nil || !slices.Equal(words, want) {
 		t.Errorf("got %q, %v; want %q", words, err, want)
 	}
-	if _, err := parseDictionary(strings.NewReader("\"ok\"\nbare\n"), "d"); err == nil || !strings.HasPrefix(err.Error(), "d:2:") {
+	if _, err := parseDictionary("\"ok\"\nbare\n", "d"); err == nil || !strings.HasPrefix(err.Error(), "d:2:") {
 		t.Errorf("got %v, want an error at d:2", err)
 	}
 }
@@ -47,7 +48,7 @@ func TestDictionary(t *testing.T) {
 func FuzzDictionary(f *testing.F) {
 	f.Add([]byte("k=\"a\\x41\"\n\"\\"))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		_, _ = parseDictionary(bytes.NewReader(data), "d")
+		_, _ = parseDictionary(string(data), "d")
 		if len(data) == 0 || len(data) > 1000 {
 			return
 		}
@@ -55,7 +56,7 @@ func FuzzDictionary(f *testing.F) {
 		for _, b := range data {
 			escaped += fmt.Sprintf(`\x%02x`, b)
 		}
-		if words, err := parseDictionary(strings.NewReader(`"`+escaped+`"`), "d"); err != nil || !slices.Equal(words, []string{string(data)}) {
+		if words, err := parseDictionary(`"`+escaped+`"`, "d"); err != nil || !slices.Equal(words, []string{string(data)}) {
 			t.Errorf("%q came back as %q, %v", data, words, err)
 		}
 	})

@@ -145,7 +145,7 @@ func (c *campaign) recordAnswer(p *pending, a answer) (err error) {
 		p.recorded = true
 	}
 	// The journal comes first, since a restart offers all that it has accepted.
-	if err := c.results.record(Event{Ask: ask, Spent: c.solver.Stats().Spent}); err != nil {
+	if err := c.results.record(Event{Ask: ask, Spent: c.solver.Spent()}); err != nil {
 		return err
 	}
 	c.scheduler.pacer.answered(ask.Gain)

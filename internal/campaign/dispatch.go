@@ -51,7 +51,7 @@ func (c *campaign) receive(ctx context.Context, r result) (err error) {
 		err = r.apply()
 	}
 	c.scheduler.pacer.spend(time.Now(), r.work+time.Since(start))
-	if spent := c.solver.Stats().Spent; err == nil && spent.Tokens > c.results.Spent.Tokens {
+	if spent := c.solver.Spent(); err == nil && spent.Tokens > c.results.Spent.Tokens {
 		err = c.results.record(Event{Spent: spent})
 	}
 	if err != nil || ctx.Err() != nil {

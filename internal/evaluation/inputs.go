@@ -2,7 +2,6 @@ package evaluation
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"slices"
 
@@ -82,11 +81,7 @@ func askedAbout(targets []project.Target, source Source) ([]project.Target, erro
 		if err != nil {
 			return nil, err
 		}
-		t, err := questions.ParseTruth(q.GroundTruth)
-		if err != nil {
-			return nil, fmt.Errorf("question %s: %w", q.ID, err)
-		}
-		i, err := truth.Route(t.ID, t.Target, names)
+		i, err := truth.Route(q.ID, q.Target, names)
 		if err != nil {
 			return nil, err
 		}

@@ -53,7 +53,8 @@ type run struct {
 
 	log *store.Log
 
-	mu sync.Mutex // guards the records' tallies
+	mu    sync.Mutex // guards the records' tallies, and what follows
+	spent model.Usage
 }
 
 // Run evaluates a solver, or resumes the evaluation in the directory. If the
@@ -75,13 +76,12 @@ func Run(ctx context.Context, options Options) (_ *Summary, err error) {
 		return nil, err
 	}
 	defer unlock()
-	var spent model.Usage
 	stored := 0
 	r.log, err = openLog(r.Dir, r.settings, func(s *Sample) {
 		if rec := r.records[questionKey{s.Target, s.ID}]; rec != nil && s.Attempt < r.settings.samplesOf(s.Solver) {
 			rec.add(s)
 		}
-		spent.Add(s.Usage)
+		r.spent.Add(s.Usage)
 		stored++
 	})
 	if err != nil {
@@ -95,7 +95,7 @@ func Run(ctx context.Context, options Options) (_ *Summary, err error) {
 		r.Note(fmt.Sprintf("resuming %s, which has %d samples", r.Dir, stored))
 	}
 	solver, err := attempt.Open(r.Solver, model.Options{
-		Spent: model.Spend{Tokens: spent.Tokens(), Cost: spent.Cost},
+		Spent: model.Spend{Tokens: r.spent.Tokens(), Cost: r.spent.Cost},
 		Warn:  func(message string) { r.Note("warning: " + message) },
 	})
 	if err != nil {
@@ -108,7 +108,7 @@ func Run(ctx context.Context, options Options) (_ *Summary, err error) {
 	if attempt.Triage(stopped) == attempt.Abort {
 		return nil, stopped
 	}
-	complete := slices.DeleteFunc(slices.Clone(r.order), func(rec *record) bool { return rec.count(Evaluated) < r.Samples })
+	complete := slices.DeleteFunc(slices.Clone(r.order), func(rec *record) bool { return len(rec.missing(Evaluated, r.Samples)) > 0 })
 	if len(complete) == 0 {
 		return nil, stopped
 	}
@@ -118,8 +118,7 @@ func Run(ctx context.Context, options Options) (_ *Summary, err error) {
 		}
 	}
 	summary := summarize(r.settings, complete)
-	summary.Spent = spent
-	summary.Spent.Add(solver.Stats().Usage)
+	summary.Spent = r.spent
 	return summary, errors.Join(stopped, store.WriteJSON(filepath.Join(r.Dir, SummaryName), summary))
 }
 
@@ -166,7 +165,7 @@ func (r *run) addQuestion(q *questions.Question) error {
 		return errors.New("it has no prompt: make the questions again")
 	}
 	r.workers, r.settings.Targets[truth.Target] = max(r.workers, config.Workers), describeTarget(config)
-	r.records[key] = &record{target: truth.Target, function: truth.Function, tallies: map[string]*tally{}}
+	r.records[key] = &record{target: truth.Target, function: truth.Function, tallies: map[string]tally{}}
 	r.order = append(r.order, r.records[key])
 	return nil
 }
@@ -217,6 +216,7 @@ func (r *run) ask(ctx context.Context, name string, s *attempt.Solver, workers i
 					return err
 				}
 				rec.add(sample)
+				r.spent.Add(sample.Usage)
 				done++
 				r.Progress(stage, done, total)
 				return nil

@@ -58,7 +58,7 @@ type Pass struct {
 // A record holds what the solvers did with one question.
 type record struct {
 	target, function string
-	tallies          map[string]*tally
+	tallies          map[string]tally
 }
 
 // A tally keeps no replies, so that memory does not grow with their length.
@@ -71,11 +71,9 @@ type tally struct {
 
 func (r *record) add(s *Sample) {
 	t := r.tallies[s.Solver]
-	if t == nil {
-		t = &tally{scores: map[int]float64{}, statuses: map[rewards.Status]int{}}
-		r.tallies[s.Solver] = t
-	}
-	if _, again := t.scores[s.Attempt]; again {
+	if t.scores == nil {
+		t = tally{scores: map[int]float64{}, statuses: map[rewards.Status]int{}}
+	} else if _, again := t.scores[s.Attempt]; again {
 		return
 	}
 	t.scores[s.Attempt] = s.Score
@@ -90,23 +88,13 @@ func (r *record) add(s *Sample) {
 	if s.PromptCut {
 		t.promptsCut++
 	}
-}
-
-func (r *record) count(solver string) int {
-	if t := r.tallies[solver]; t != nil {
-		return len(t.scores)
-	}
-	return 0
+	r.tallies[s.Solver] = t
 }
 
 func (r *record) missing(solver string, samples int) (attempts []int) {
-	var scores map[int]float64
-	if t := r.tallies[solver]; t != nil {
-		scores = t.scores
-	}
-	for attempt := range samples {
-		if _, has := scores[attempt]; !has {
-			attempts = append(attempts, attempt)
+	for n := range samples {
+		if _, has := r.tallies[solver].scores[n]; !has {
+			attempts = append(attempts, n)
 		}
 	}
 	return attempts

@@ -33,7 +33,7 @@ func TestBudgetsHoldUnderConcurrency(t *testing.T) {
 				checkError(t, err, ErrBudget, "raise "+key)
 			}
 			wantRequests(t, srv, 96)
-			if got := r.Stats().Spent.Tokens; got != 4800 {
+			if got := r.Spent().Tokens; got != 4800 {
 				t.Errorf("spent %d tokens, want 4800", got)
 			}
 		})
@@ -51,7 +51,7 @@ func TestBudgetResumes(t *testing.T) {
 		}
 		_, err = client.Complete(t.Context(), hello)
 		client.Close()
-		spent = client.Stats().Spent
+		spent = client.Spent()
 		if run == 2 {
 			checkError(t, err, ErrBudget, "100 of 300")
 		}
@@ -75,8 +75,8 @@ func TestWhatFailedAttemptsCost(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, Config{MaxTokens: 100, MaxAttempts: 1}, modeltest.NewServer(t, tc.response))
 			_ = r.mustFail(ErrUnavailable)
-			if got := r.Stats(); got.Spent.Tokens != tc.tokens || got.Usage.Tokens() != 0 {
-				t.Errorf("stats = %+v, want %d tokens spent and no usage", got, tc.tokens)
+			if got := r.Spent().Tokens; got != tc.tokens {
+				t.Errorf("spent %d tokens, want %d", got, tc.tokens)
 			}
 		})
 	}

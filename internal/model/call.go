@@ -10,9 +10,8 @@ import (
 
 // A call is one request for a reply, through all its attempts.
 type call struct {
-	client   *Client
-	prompt   prompt
-	attempts int
+	client *Client
+	prompt prompt
 }
 
 func (c *call) run(ctx context.Context) (Action, error) {
@@ -90,7 +89,6 @@ func (c *call) attempt(ctx context.Context, e *endpoint, key string) (Action, er
 	if err := c.client.budget.reserve(ctx, most); err != nil {
 		return Action{}, err
 	}
-	c.attempts++
 	x := &exchange{client: c.client, base: e.base, key: key}
 	reply, spent, f := x.run(ctx, c.prompt)
 	c.client.budget.settle(most, spent)

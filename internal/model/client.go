@@ -1,8 +1,8 @@
 package model
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"sync"
@@ -12,25 +12,11 @@ import (
 
 // Options are the settings of a [Client] that belong to a run, not to a model.
 type Options struct {
-	// Spent is what earlier runs have used of the budgets: their Stats.Spent.
+	// Spent is what earlier runs have used of the budgets: what their Client.Spent returned.
 	Spent Spend
 	// Warn, if not nil, is told once of each problem that fails no request. It
 	// may be called from several goroutines.
 	Warn func(message string)
-}
-
-// Stats is a snapshot of a client's work.
-type Stats struct {
-	Replies    int   `json:"replies"`
-	Truncated  int   `json:"truncated"`   // replies ended by the output limit
-	PromptsCut int   `json:"prompts_cut"` // replies to what seems only part of the prompt
-	Failed     int   `json:"failed"`      // calls that ended in an error, cancellation aside
-	TooLong    int   `json:"too_long"`    // those of them with ErrTooLong
-	Retries    int   `json:"retries"`     // attempts beyond the first of each call
-	Usage      Usage `json:"usage"`       // of the replies
-	// Spent is what counts against the budgets: Usage, Options.Spent, and an
-	// allowance for attempts that were broken off but may have been billed.
-	Spent Spend `json:"spent"`
 }
 
 // A Client asks OpenAI-compatible servers. Its limits
@@ -46,9 +32,6 @@ type Client struct {
 	clock  clock
 	warn   func(string)
 	warned sync.Map
-
-	mu    sync.Mutex
-	stats Stats
 }
 
 // New returns a client for cfg, without contacting a server. Its errors match
@@ -89,14 +72,9 @@ func New(cfg Config, opts Options) (*Client, error) {
 // keep the client busy.
 func (c *Client) Concurrency() int { return c.cfg.Concurrency }
 
-// Stats returns the figures so far.
-func (c *Client) Stats() Stats {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	stats := c.stats
-	stats.Spent = c.budget.total()
-	return stats
-}
+// Spent returns what counts against the budgets: the replies, Options.Spent, and an
+// allowance for attempts that were broken off but may have been billed.
+func (c *Client) Spent() Spend { return c.budget.total() }
 
 // Close drops idle connections.
 func (c *Client) Close() { c.http.CloseIdleConnections() }
@@ -121,38 +99,11 @@ func (c *Client) send(ctx context.Context, p prompt) (Action, error) {
 	}
 	defer c.slots.Release(1)
 
-	call := &call{client: c, prompt: p}
-	reply, err := call.run(ctx)
-
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.stats.Retries += max(call.attempts-1, 0)
-	if err != nil && ctx.Err() != nil {
-		return Action{}, ctx.Err()
-	}
-	c.stats.count(reply.Reply, err)
+	reply, err := (&call{client: c, prompt: p}).run(ctx)
 	if err != nil {
-		return Action{}, fmt.Errorf("model %s: %w", c.cfg.Name, err)
+		return Action{}, cmp.Or(ctx.Err(), fmt.Errorf("model %s: %w", c.cfg.Name, err))
 	}
 	return reply, nil
-}
-
-func (s *Stats) count(reply Reply, err error) {
-	if err != nil {
-		s.Failed++
-		if errors.Is(err, ErrTooLong) {
-			s.TooLong++
-		}
-		return
-	}
-	s.Replies++
-	s.Usage.Add(reply.Usage)
-	if reply.Truncated {
-		s.Truncated++
-	}
-	if reply.PromptCut {
-		s.PromptsCut++
-	}
 }
 
 // warnOnce passes on the first warning about each topic.

@@ -227,7 +227,7 @@ func TestUsage(t *testing.T) {
 	}
 }
 
-func TestStats(t *testing.T) {
+func TestSpent(t *testing.T) {
 	r := newRig(t, Config{}, modeltest.NewServer(t,
 		modeltest.Error(503, "busy"),
 		modeltest.Response{Text: "a", PromptTokens: 10, CompletionTokens: 1},
@@ -239,12 +239,8 @@ func TestStats(t *testing.T) {
 	r.mustReply()
 	_ = r.mustFail(ErrTooLong)
 	_ = r.mustFail(ErrRejected)
-	want := Stats{
-		Replies: 2, Truncated: 1, Failed: 2, TooLong: 1, Retries: 1,
-		Usage: Usage{PromptTokens: 30, CompletionTokens: 3}, Spent: Spend{Tokens: 33},
-	}
-	if got := r.Stats(); got != want || len(r.warnings) > 0 {
-		t.Errorf("stats = %+v, want %+v; warnings %q", got, want, r.warnings)
+	if got := r.Spent(); got != (Spend{Tokens: 33}) || len(r.warnings) > 0 {
+		t.Errorf("spent %+v, want 33 tokens; warnings %q", got, r.warnings)
 	}
 }
 
@@ -269,9 +265,6 @@ func TestSilentlyCutPrompt(t *testing.T) {
 			}
 			if tc.cut {
 				r.wantWarning("OLLAMA_CONTEXT_LENGTH")
-				if got := r.Stats().PromptsCut; got != 2 {
-					t.Errorf("PromptsCut = %d, want 2", got)
-				}
 			}
 		})
 	}
@@ -329,9 +322,6 @@ func TestCancel(t *testing.T) {
 			r.clock = wallClock{}
 			if _, err := r.Complete(ctx, hello); err != context.Canceled { //nolint:errorlint // it must not be wrapped
 				t.Errorf("error = %v, want the context's", err)
-			}
-			if got := r.Stats().Failed; got != 0 {
-				t.Errorf("Failed = %d, want 0", got)
 			}
 			wantRequests(t, srv, 1)
 		})

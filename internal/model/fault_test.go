@@ -92,8 +92,8 @@ func TestRecoversFromBrokenConnections(t *testing.T) {
 func TestTimeoutCoversTheBody(t *testing.T) {
 	r := newRig(t, Config{Timeout: 30 * time.Millisecond, MaxAttempts: 2}, modeltest.NewServer(t, modeltest.Response{Hang: true}))
 	_ = r.mustFail(ErrUnavailable, "no reply in 30ms", "raise timeout")
-	if got := r.Stats().Retries; got != 1 {
-		t.Errorf("Retries = %d, want 1", got)
+	if len(r.time.waits) != 1 {
+		t.Errorf("waits = %v, want one before the retry", r.time.waits)
 	}
 }
 
