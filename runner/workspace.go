@@ -104,7 +104,7 @@ func sweepWorkspaces() {
 		var info unix.Stat_t
 		if fd := int(dir.Fd()); unix.Fstat(fd, &info) == nil && int(info.Uid) == os.Geteuid() &&
 			unix.Faccessat(fd, "scratch", unix.F_OK, 0) == nil && unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB) == nil {
-			_ = removeAll(path)
+			_ = store.RemoveAll(path)
 		}
 		closeAll(dir)
 	}
@@ -183,7 +183,7 @@ func (ws *workspace) resetScratch() error {
 	}
 	entries, err := os.ReadDir(ws.scratch)
 	for _, entry := range entries {
-		err = errors.Join(err, removeAll(filepath.Join(ws.scratch, entry.Name())))
+		err = errors.Join(err, store.RemoveAll(filepath.Join(ws.scratch, entry.Name())))
 	}
 	if err == nil && ws.initial != "" {
 		err = os.CopyFS(ws.scratch, os.DirFS(ws.initial))
@@ -191,23 +191,9 @@ func (ws *workspace) resetScratch() error {
 	return err
 }
 
-// removeAll also removes directories that were made without permissions.
-func removeAll(path string) error {
-	if os.RemoveAll(path) == nil {
-		return nil
-	}
-	_ = filepath.WalkDir(path, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700)
-		}
-		return nil
-	})
-	return os.RemoveAll(path)
-}
-
 func (ws *workspace) close() {
 	closeAll(ws.input, ws.stdin, ws.null, ws.stderr, ws.stderrWriter, ws.ruleset, ws.startupRuleset, ws.scratchDir)
-	_ = removeAll(ws.dir)
+	_ = store.RemoveAll(ws.dir)
 	if ws.unlock != nil {
 		ws.unlock()
 	}

@@ -4,7 +4,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"branchflip/internal/config"
-	"branchflip/internal/project"
 	"branchflip/internal/scaffold"
 )
 
@@ -29,7 +28,7 @@ the module in cmake/branchflip/. The settings of a cifuzz.yaml are taken over. N
 			return err
 		}
 		recipe.Command = *command
-		result, err := scaffold.Init(".", *project.Written(".", recipe))
+		result, err := scaffold.Init(".", recipe)
 		if err != nil {
 			return err
 		}

@@ -91,6 +91,14 @@ func (o *Output) Fuzzer(name string) (Fuzzer, bool) {
 	return Fuzzer{}, false
 }
 
+// Names returns the names of some fuzzers.
+func Names(fuzzers []Fuzzer) (names []string) {
+	for _, fuzzer := range fuzzers {
+		names = append(names, fuzzer.Name)
+	}
+	return names
+}
+
 // method is what differs between the ways to build.
 type method interface {
 	// gather adds the build's inputs to the job's tree, and says where in it the sources are.

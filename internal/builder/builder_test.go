@@ -15,6 +15,7 @@ import (
 
 	"branchflip/internal/cctest"
 	"branchflip/internal/sandbox"
+	"branchflip/internal/store"
 )
 
 const (
@@ -151,7 +152,7 @@ func TestALinkedDirectoryIsCopied(t *testing.T) {
 	recipe.Command, recipe.Ignore = "test ! -e lib/notes; make lib/parse.o; $CC fuzz.c lib/parse.o $LIB_FUZZING_ENGINE -o fuzz", []string{"/lib/notes"}
 	mustBuild(t, recipe, Coverage, options)
 	cctest.WriteFile(t, outside, "parse.c", strings.Replace(library, "!", "?", 1))
-	if output := mustBuild(t, recipe, Coverage, options); !crashes(t, output.Fuzzers[0], "?") || exists(filepath.Join(outside, "parse.o")) {
+	if output := mustBuild(t, recipe, Coverage, options); !crashes(t, output.Fuzzers[0], "?") || store.Exists(filepath.Join(outside, "parse.o")) {
 		t.Errorf("the build must see the change, and leave no object beside it: %+v", output)
 	}
 }

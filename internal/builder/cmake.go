@@ -26,7 +26,7 @@ func CMakeModule() fs.FS {
 type cmake struct{}
 
 func (cmake) gather(j *job) error {
-	if !exists(filepath.Join(j.recipe.Source, "CMakeLists.txt")) {
+	if !store.Exists(filepath.Join(j.recipe.Source, "CMakeLists.txt")) {
 		return fmt.Errorf("%s has no CMakeLists.txt: give the build the key command, as in \"command: make fuzzers\", or correct its key source", j.recipe.Source)
 	}
 	return j.tree.add(j.recipe.Source, ".")

@@ -3,6 +3,7 @@ package builder
 import (
 	"context"
 	"embed"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"strings"
 
 	"branchflip/internal/config"
+	"branchflip/internal/store"
 	"branchflip/internal/toolchain"
 )
 
@@ -140,30 +142,21 @@ func (j *job) wrapper(cxx bool) []byte {
 const packageManager = "#!/bin/sh\necho \"branchflip: not run, since this is no container: ${0##*/} $*\" >&2\n"
 
 // writeTools writes the embedded files and the programs that come first on the build's PATH.
-func (j *job) writeTools() error {
-	tools := tree{entries: map[string]entry{}}
-	add := func(mode fs.FileMode, data []byte, paths ...string) {
-		for _, path := range paths {
-			tools.entries[path] = entry{data: data, mode: mode, modified: longAgo}
+func (j *job) writeTools() (err error) {
+	dir := filepath.Join(j.dir, toolsDir)
+	if !store.Exists(dir) { // those of an incremental build keep their times
+		embedded, _ := fs.Sub(files, "files")
+		if err := errors.Join(os.CopyFS(dir, embedded), os.Mkdir(filepath.Join(dir, "bin"), 0o777)); err != nil {
+			return err
 		}
 	}
-	_ = fs.WalkDir(files, "files", func(path string, _ fs.DirEntry, _ error) error {
-		if data, err := files.ReadFile(path); err == nil {
-			add(0o644, data, strings.TrimPrefix(path, "files/"))
-		}
-		return nil
-	})
-	add(0o755, j.wrapper(false), "bin/clang")
-	add(0o755, j.wrapper(true), "bin/clang++")
+	c, cxx := j.wrapper(false), j.wrapper(true)
+	programs := map[string][]byte{"clang": c, "clang++": cxx, "cc": c, "gcc": c, "c++": cxx, "g++": cxx}
 	if j.recipe.System == config.OSSFuzz {
-		add(0o755, []byte(packageManager), "bin/apt-get", "bin/apt")
-	} else {
-		add(0o755, j.wrapper(false), "bin/cc", "bin/gcc")
-		add(0o755, j.wrapper(true), "bin/c++", "bin/g++")
+		programs = map[string][]byte{"clang": c, "clang++": cxx, "apt-get": []byte(packageManager), "apt": []byte(packageManager)}
 	}
-	dir, err := realDir(filepath.Join(j.dir, toolsDir))
-	if err != nil {
-		return err
+	for name, script := range programs {
+		err = errors.Join(err, os.WriteFile(filepath.Join(dir, "bin", name), script, 0o755))
 	}
-	return tools.write(dir, false)
+	return err
 }

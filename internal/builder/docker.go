@@ -29,7 +29,7 @@ func (p *docker) gather(j *job) error {
 		return fmt.Errorf("OSS-Fuzz has no %s build: %w", variant, errors.ErrUnsupported)
 	case j.options.Contained && !j.options.NoSandbox:
 		return errors.New("helper.py runs a privileged container, which does not contain a model's code: build without it, or pass --no-sandbox")
-	case filepath.Base(j.recipe.Helper) != "helper.py" || !exists(j.recipe.Helper):
+	case filepath.Base(j.recipe.Helper) != "helper.py" || !store.Exists(j.recipe.Helper):
 		return fmt.Errorf("%s is not OSS-Fuzz's helper: name infra/helper.py in a checkout of OSS-Fuzz", j.recipe.Helper)
 	}
 	if err := p.read(j); err != nil {
@@ -82,7 +82,7 @@ func (p *docker) writeContext(j *job, project string) error {
 		return err
 	}
 	text = append(text, '\n')
-	if place, _ := below(j.output.Src, j.output.Source); j.recipe.Source != "" && place != "." {
+	if place, _ := store.Below(j.output.Src, j.output.Source); j.recipe.Source != "" && place != "." {
 		remove, _ := json.Marshal([]string{"rm", "-rf", filepath.Join(containerSrc, place)})
 		text = fmt.Appendf(text, "RUN %s\n", remove)
 	}

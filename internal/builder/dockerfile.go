@@ -10,6 +10,8 @@ import (
 
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
+
+	"branchflip/internal/store"
 )
 
 // dockerfile is what a project's Dockerfile says about the build. Its paths are the container's.
@@ -164,7 +166,7 @@ func (d *dockerfile) addCopy(words []string) bool {
 	}
 	to := words[len(words)-1]
 	step := copyStep{words[:len(words)-1], joined(d.workdir, to), len(words) > 2 || strings.HasSuffix(to, "/") || filepath.Base(to) == "."}
-	_, inside := below(containerSrc, step.to)
+	_, inside := store.Below(containerSrc, step.to)
 	if inside {
 		d.copies = append(d.copies, step)
 	}

@@ -69,13 +69,8 @@ var hints = []struct {
 
 // Failure describes a failed build by its log.
 func Failure(variant Variant, reason, log string) *Error {
-	return describe(variant, reason, log, string(readLog(log)))
-}
-
-// readLog returns nothing for a log that cannot be read: the failure is still one, and names the log.
-func readLog(path string) []byte {
-	data, _ := store.ReadPrefix(path, maxLog)
-	return data
+	text, _ := store.ReadPrefix(log, maxLog) // without it the failure is still one
+	return describe(variant, reason, log, string(text))
 }
 
 func describe(variant Variant, reason, path, log string) *Error {
@@ -133,10 +128,11 @@ func diagnosticStarts(line string) bool {
 
 // failure describes the job's failure: to the user by the original files, and to a model by OSS-Fuzz's paths.
 func (j *job) failure(reason string) *Error {
-	e := describe(j.output.Variant, reason, j.output.Log, strings.ReplaceAll(string(readLog(j.output.Log)), j.alias+"/", j.dir+"/"))
+	text, _ := store.ReadPrefix(j.output.Log, maxLog)
+	e := describe(j.output.Variant, reason, j.output.Log, strings.ReplaceAll(string(text), j.alias+"/", j.dir+"/"))
 	e.Errors = strings.ReplaceAll(e.Errors, j.dir+"/", "/")
 	e.First = regexp.MustCompile(regexp.QuoteMeta(j.output.Src+"/")+`[^:\n]+`).ReplaceAllStringFunc(e.First, func(path string) string {
-		relative, _ := below(j.output.Src, path)
+		relative, _ := store.Below(j.output.Src, path)
 		return cmp.Or(j.tree.entries[relative].from, path)
 	})
 	if e.Hint == "" && !j.limits().NoSandbox && strings.Contains(e.First, "Permission denied") {

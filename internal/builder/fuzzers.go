@@ -25,10 +25,7 @@ var seedDirectories = []string{"_seed_corpus", "_inputs"}
 // Scan returns the fuzzers in an $OUT of OSS-Fuzz's layout. It follows no link out of it.
 // They have a Harness only if prefix is a directory that has the container's /src in it.
 func Scan(out, prefix string) ([]Fuzzer, error) {
-	out, err := filepath.Abs(out)
-	if err == nil {
-		out, err = filepath.EvalSymlinks(out)
-	}
+	out, err := store.RealPath(out)
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +44,7 @@ func Scan(out, prefix string) ([]Fuzzer, error) {
 // isInside reports whether a path leads to a file or a directory inside a directory.
 func isInside(dir, path string) bool {
 	path, err := filepath.EvalSymlinks(path)
-	if _, inside := below(dir, path); err != nil || !inside {
+	if _, inside := store.Below(dir, path); err != nil || !inside {
 		return false
 	}
 	info, err := os.Stat(path)
@@ -74,11 +71,11 @@ func readInside(dir, path string) []byte {
 }
 
 // eachFile visits what is not a directory, and follows no link.
-func eachFile(dirs []string, deep bool, visit func(path string, d fs.DirEntry)) {
+func eachFile(dirs []string, deep bool, visit func(dir, path string, d fs.DirEntry)) {
 	for _, dir := range dirs {
 		_ = filepath.WalkDir(dir, func(path string, d fs.DirEntry, err error) error {
 			if err == nil && !d.IsDir() {
-				visit(path, d)
+				visit(dir, path, d)
 			} else if path != dir && (!deep || d.Name() == "CMakeFiles") {
 				return fs.SkipDir
 			}
@@ -89,7 +86,7 @@ func eachFile(dirs []string, deep bool, visit func(path string, d fs.DirEntry)) 
 
 // findFuzzers returns the fuzzers in directories. A deep search passes over those that came with the sources.
 func findFuzzers(deep bool, dirs ...string) (paths []string) {
-	eachFile(dirs, deep, func(path string, d fs.DirEntry) {
+	eachFile(dirs, deep, func(_, path string, d fs.DirEntry) {
 		if info, err := d.Info(); err == nil && info.Mode().IsRegular() && info.Mode()&0o100 != 0 && (!deep || !info.ModTime().Equal(longAgo)) && isFuzzer(path) {
 			paths = append(paths, path)
 		}
@@ -164,7 +161,7 @@ func (j *job) harnessOf(fuzzer string) string {
 	if j.recipe.Helper != "" {
 		compiled = filepath.Join(j.dir, compiled) // from /src
 	}
-	if relative, _ := below(j.output.Src, compiled); j.tree.entries[relative].mode != 0 && isInside(j.output.Src, compiled) {
+	if relative, _ := store.Below(j.output.Src, compiled); j.tree.entries[relative].mode != 0 && isInside(j.output.Src, compiled) {
 		return compiled
 	}
 	if data := readInside(j.dir, compiled); data != nil {
@@ -181,13 +178,11 @@ func (j *job) harnessOf(fuzzer string) string {
 // sharedLibraries returns a build's shared libraries by name; the first of a name counts.
 func sharedLibraries(dirs ...string) map[string]string {
 	libraries := map[string]string{}
-	for _, dir := range dirs {
-		eachFile([]string{dir}, true, func(path string, d fs.DirEntry) {
-			if libraries[d.Name()] == "" && strings.Contains(d.Name(), ".so") && isInside(dir, path) {
-				libraries[d.Name()] = path
-			}
-		})
-	}
+	eachFile(dirs, true, func(dir, path string, d fs.DirEntry) {
+		if libraries[d.Name()] == "" && strings.Contains(d.Name(), ".so") && isInside(dir, path) {
+			libraries[d.Name()] = path
+		}
+	})
 	return libraries
 }
 
@@ -218,7 +213,7 @@ func (j *job) companions(fuzzer Fuzzer, name string) (paths []string) {
 		slices.Sort(paths)
 	}
 	beside := filepath.Join(filepath.Dir(fuzzer.Path), name)
-	relative, _ := below(j.output.Src, beside)
+	relative, _ := store.Below(j.output.Src, beside)
 	if _, copied := j.tree.entries[relative]; !copied && isInside(j.dir, beside) && (!j.options.Contained || !leadsOut(j.dir, beside)) {
 		paths = append(paths, beside)
 	}
@@ -235,7 +230,7 @@ func (j *job) withCompanions(f Fuzzer) Fuzzer {
 	if paths := j.companions(f, f.Name+".options"); len(paths) > 0 {
 		path := resolved("", paths[0])
 		options := parseOptions(readInside(filepath.Dir(path), path))
-		f.Args, f.Env, dict = options.args, options.env, cmp.Or(options.dict, dict)
+		f.Args, f.Env, dict = options.Args, options.Env, cmp.Or(options.Dict, dict)
 	}
 	if paths := j.companions(f, dict); len(paths) > 0 {
 		f.Dict = paths[0]
@@ -243,16 +238,10 @@ func (j *job) withCompanions(f Fuzzer) Fuzzer {
 	return f
 }
 
-// fuzzerOptions is an OSS-Fuzz NAME.options file.
-type fuzzerOptions struct {
-	args []string
-	env  map[string]string
-	dict string
-}
-
 var optionLine = regexp.MustCompile(`^(\w+)\s*[=:]\s*([^\x00]*)$`)
 
-func parseOptions(data []byte) (options fuzzerOptions) {
+// parseOptions returns the Args, the Env and the name of the Dict in an OSS-Fuzz NAME.options file.
+func parseOptions(data []byte) (options Fuzzer) {
 	section := ""
 	for line := range strings.Lines(store.Text(data)) {
 		line = strings.TrimSpace(line)
@@ -265,15 +254,15 @@ func parseOptions(data []byte) (options fuzzerOptions) {
 		}
 		switch key, value := strings.ToLower(match[1]), match[2]; {
 		case section == "libfuzzer" && key == "dict":
-			options.dict = value
+			options.Dict = value
 		case section == "libfuzzer":
-			options.args = append(options.args, "-"+key+"="+value)
+			options.Args = append(options.Args, "-"+key+"="+value)
 		case section == "asan" || section == "ubsan":
 			name := strings.ToUpper(section) + "_OPTIONS"
-			if options.env == nil {
-				options.env = map[string]string{}
+			if options.Env == nil {
+				options.Env = map[string]string{}
 			}
-			options.env[name] = strings.TrimPrefix(options.env[name]+":"+key+"="+value, ":")
+			options.Env[name] = strings.TrimPrefix(options.Env[name]+":"+key+"="+value, ":")
 		}
 	}
 	return options

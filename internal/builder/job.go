@@ -18,6 +18,7 @@ import (
 
 	"branchflip/internal/config"
 	"branchflip/internal/sandbox"
+	"branchflip/internal/store"
 )
 
 // The limits of a contained build, and of any build's log.
@@ -95,7 +96,7 @@ func (j *job) writable() []string {
 // prepare makes the directories, the copy, the tools and the log. If it succeeds, close must follow.
 func (j *job) prepare(incremental bool) (err error) {
 	if !incremental {
-		if err := removeAll(j.dir); err != nil {
+		if err := store.RemoveAll(j.dir); err != nil {
 			return err
 		}
 	}

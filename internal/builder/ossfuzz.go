@@ -46,7 +46,7 @@ func (p *ossFuzz) gather(j *job) error {
 
 // ownDir returns the directory with the Dockerfile.
 func (p *ossFuzz) ownDir(j *job) string {
-	if inner := filepath.Join(j.recipe.Project, clusterFuzzLite); exists(filepath.Join(inner, "Dockerfile")) {
+	if inner := filepath.Join(j.recipe.Project, clusterFuzzLite); store.Exists(filepath.Join(inner, "Dockerfile")) {
 		return inner
 	}
 	return j.recipe.Project
@@ -105,7 +105,7 @@ func (p *ossFuzz) mainClone() clone {
 			return p.clones[at]
 		}
 	}
-	if relative, inside := below(containerSrc, p.workdir); inside && relative != "." {
+	if relative, inside := store.Below(containerSrc, p.workdir); inside && relative != "." {
 		return clone{to: filepath.Join(containerSrc, strings.Split(relative, "/")[0])}
 	}
 	return clone{to: filepath.Join(containerSrc, p.name)}
@@ -113,7 +113,7 @@ func (p *ossFuzz) mainClone() clone {
 
 // addInputs adds what stands for the downloads, and then what the Dockerfile copies.
 func (p *ossFuzz) addInputs(j *job, main clone) error {
-	place, inside := below(containerSrc, main.to)
+	place, inside := store.Below(containerSrc, main.to)
 	if !inside {
 		return fmt.Errorf("the Dockerfile of %s clones its sources to %s, outside $SRC: clone them below it", p.name, main.to)
 	}
@@ -138,7 +138,7 @@ func (p *ossFuzz) addInputs(j *job, main clone) error {
 
 // copy follows Docker: a directory's content goes to the destination, and a file into it if it is a directory.
 func (p *ossFuzz) copy(j *job, step copyStep) error {
-	to, _ := below(containerSrc, step.to)
+	to, _ := store.Below(containerSrc, step.to)
 	if slices.Equal(step.patterns, []string{"."}) && j.recipe.Source != "" && filepath.Join(j.output.Src, to) == j.output.Source {
 		return nil // the source stands for it
 	}
@@ -166,7 +166,7 @@ func (p *ossFuzz) copy(j *job, step copyStep) error {
 // noteGaps tells what the container would have had and this build has not.
 func (p *ossFuzz) noteGaps(j *job, main clone) {
 	for _, c := range p.clones {
-		if place, _ := below(containerSrc, c.to); c != main && j.tree.entries[place].mode == 0 {
+		if place, _ := store.Below(containerSrc, c.to); c != main && j.tree.entries[place].mode == 0 {
 			j.notef("the Dockerfile also clones %s; if the build needs it, pass --source %s=DIR or add it to the build's key sources", c.url, place)
 		}
 	}
@@ -205,7 +205,7 @@ func (p *ossFuzz) build(ctx context.Context, j *job) ([]string, error) {
 		return nil, err
 	}
 	script := filepath.Join(j.output.Src, "build.sh")
-	if !exists(script) {
+	if !store.Exists(script) {
 		return nil, fmt.Errorf("the Dockerfile in %s puts no build.sh into $SRC: add the line \"COPY build.sh $SRC/\"", j.recipe.Project)
 	}
 	if err := j.run(ctx, workdir, env, "bash", "-eux", j.aliased(script)); err != nil {
@@ -218,19 +218,12 @@ func (p *ossFuzz) build(ctx context.Context, j *job) ([]string, error) {
 func (p *ossFuzz) arrangeFiles(ctx context.Context, j *job) error {
 	for _, step := range p.steps {
 		dir := filepath.Join(j.dir, step.dir)
-		var argv []string
+		argv := []string{"bash", "-c", "IFS=; exec $@", "RUN"} // which expands patterns, and splits no word
 		for _, word := range step.argv {
-			base, prefix := dir, ""
 			if filepath.IsAbs(word) {
-				base, prefix, word = j.dir, j.dir+"/", word[1:]
+				word = j.alias + word
 			}
-			matches, _ := fs.Glob(os.DirFS(base), strings.TrimPrefix(word, "./"))
-			if len(matches) == 0 {
-				matches = []string{word}
-			}
-			for _, match := range matches {
-				argv = append(argv, prefix+match)
-			}
+			argv = append(argv, word)
 		}
 		if err := j.run(ctx, dir, nil, argv...); ctx.Err() != nil {
 			return ctx.Err()

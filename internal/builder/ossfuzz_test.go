@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"branchflip/internal/cctest"
+	"branchflip/internal/store"
 )
 
 func TestExampleProject(t *testing.T) {
@@ -122,7 +123,7 @@ func TestANewSeedIsPacked(t *testing.T) {
 	})
 	for _, name := range []string{"fuzz_seed_corpus/first", "fuzz_seed_corpus/second"} {
 		cctest.WriteFile(t, recipe.Source, name, "")
-		if output := mustBuild(t, recipe, Coverage, options); !exists(filepath.Join(output.Out, name)) {
+		if output := mustBuild(t, recipe, Coverage, options); !store.Exists(filepath.Join(output.Out, name)) {
 			t.Errorf("the build lacks %s", name)
 		}
 	}
@@ -133,7 +134,7 @@ func FuzzDockerfile(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		d := parseDockerfile(text)
 		for _, step := range d.copies {
-			if _, inside := below(containerSrc, step.to); !inside || len(step.patterns) == 0 {
+			if _, inside := store.Below(containerSrc, step.to); !inside || len(step.patterns) == 0 {
 				t.Errorf("a copy is %+v", step)
 			}
 		}
@@ -146,7 +147,7 @@ func FuzzDockerfile(f *testing.F) {
 func FuzzOptions(f *testing.F) {
 	f.Add([]byte("[libfuzzer]\nmax_len = 9\n[ubsan]\na: b"))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		for _, arg := range parseOptions(data).args {
+		for _, arg := range parseOptions(data).Args {
 			if !strings.HasPrefix(arg, "-") || !strings.Contains(arg, "=") || strings.ContainsAny(arg, "\n\x00") {
 				t.Errorf("%q is no flag", arg)
 			}

@@ -135,9 +135,11 @@ func (c call) with(input int, file, output string) call {
 
 var buildProduct = regexp.MustCompile(`^[^-].*\.(o|a|so|c|cc|cpp|cxx)$`)
 
-// repeatable reports whether the build left in place what a call reads.
-func (c call) repeatable() bool {
-	return exists(c.dir) && !slices.ContainsFunc(c.args, func(arg string) bool { return buildProduct.MatchString(arg) && !exists(resolved(c.dir, arg)) })
+// repeatable reports whether the build left in place what a call reads, apart from some files that will be made.
+func (c call) repeatable(made ...string) bool {
+	return store.Exists(c.dir) && !slices.ContainsFunc(c.args, func(arg string) bool {
+		return buildProduct.MatchString(arg) && !slices.Contains(made, arg) && !store.Exists(resolved(c.dir, arg))
+	})
 }
 
 // replacing returns the calls that build a fuzzer from its new harness in place of the original, or nil.
@@ -168,7 +170,7 @@ func replacing(calls []call, original string, fuzzer Fuzzer) []call {
 		// A script may rename the program, but if it links several from one harness the names must tell.
 		if steps := ways[program]; filepath.Base(program) == fuzzer.Name || len(ways) == 1 {
 			for _, step := range steps {
-				if !step.without(fuzzer.Harness, object).repeatable() {
+				if !step.repeatable(fuzzer.Harness, object) {
 					return nil
 				}
 			}
@@ -176,9 +178,4 @@ func replacing(calls []call, original string, fuzzer Fuzzer) []call {
 		}
 	}
 	return nil
-}
-
-func (c call) without(args ...string) call {
-	c.args = slices.DeleteFunc(slices.Clone(c.args), func(arg string) bool { return slices.Contains(args, arg) })
-	return c
 }

@@ -34,8 +34,7 @@ type record struct {
 
 // Last returns the last build of a variant in a directory, or nil if there is none or it failed.
 func Last(dir string, variant Variant) *Output {
-	dir, _ = filepath.Abs(filepath.Join(dir, string(variant)))
-	dir, err := filepath.EvalSymlinks(dir)
+	dir, err := store.RealPath(filepath.Join(dir, string(variant)))
 	if err != nil {
 		return nil
 	}
@@ -63,7 +62,7 @@ func (r record) write(dir string) error {
 
 func (r *record) upToDate(j *job) bool {
 	return r.Output != nil && r.Settings == j.settings() && r.Inputs == j.inputs(r.Output.Fuzzers) &&
-		!slices.ContainsFunc(r.Output.Fuzzers, func(fuzzer Fuzzer) bool { return !exists(fuzzer.Path) })
+		!slices.ContainsFunc(r.Output.Fuzzers, func(fuzzer Fuzzer) bool { return !store.Exists(fuzzer.Path) })
 }
 
 // inputs sums up the tree. A new seed needs no build, except for OSS-Fuzz, whose seeds are those that build.sh packs.

@@ -17,6 +17,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"branchflip/internal/store"
 )
 
 // Limits on what is copied, which catch a source directory that is far too wide.
@@ -82,20 +84,10 @@ func CopyTree(to, from string, ignore []string) error {
 
 // realDir creates a directory, and returns the path to it that compilers will record.
 func realDir(dir string) (string, error) {
-	dir, err := filepath.Abs(dir)
-	if err == nil {
-		err = os.MkdirAll(dir, 0o777)
-	}
-	if err != nil {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return "", err
 	}
-	return filepath.EvalSymlinks(dir)
-}
-
-// below returns a path relative to a directory, if it lies in it.
-func below(dir, path string) (string, bool) {
-	relative, err := filepath.Rel(dir, path)
-	return relative, err == nil && filepath.IsLocal(relative)
+	return store.RealPath(dir)
 }
 
 // add adds a file, or all in a directory, at a path in the copy.
@@ -103,10 +95,7 @@ func (t *tree) add(from, to string) error {
 	if !filepath.IsLocal(to) {
 		return fmt.Errorf("%s cannot be put at %s: give a relative path that stays below $SRC", from, to)
 	}
-	root, err := filepath.Abs(from)
-	if err == nil {
-		root, err = filepath.EvalSymlinks(root)
-	}
+	root, err := store.RealPath(from)
 	if err != nil {
 		return fmt.Errorf("the build needs %s: %w", from, err)
 	}
@@ -133,7 +122,7 @@ func (t *tree) walk(roots []string, to, at string) error {
 		// Through a link, the build would write to the user's files, and their changes would go unseen.
 		// One to a directory that holds a root must stay, or the copy would have no end.
 		if target := t.entries[filepath.Join(to, relative)].link; err == nil && d.Type() == fs.ModeSymlink && filepath.IsAbs(target) &&
-			!slices.ContainsFunc(roots, func(root string) bool { _, held := below(target, root); return held }) {
+			!slices.ContainsFunc(roots, func(root string) bool { _, held := store.Below(target, root); return held }) {
 			err = t.walk(append(slices.Clip(roots), target), to, relative)
 		}
 		if err == nil && (len(t.entries) > maxFiles || t.size > maxBytes) {
@@ -144,18 +133,13 @@ func (t *tree) walk(roots []string, to, at string) error {
 }
 
 func (t *tree) leavesOut(path, relative string, d fs.DirEntry) bool {
-	holds := func(name string) bool { return d.IsDir() && exists(filepath.Join(path, name)) }
+	holds := func(name string) bool { return d.IsDir() && store.Exists(filepath.Join(path, name)) }
 	return path == t.skip || holds(IgnoreFile) || holds("CMakeCache.txt") && !holds("CMakeLists.txt") ||
 		slices.ContainsFunc(slices.Concat(neverCopied, t.ignore), func(pattern string) bool {
 			byName, _ := filepath.Match(filepath.Clean(pattern), d.Name())
 			byPath, _ := filepath.Match(filepath.Clean(strings.TrimPrefix(pattern, "/")), relative)
 			return byName || byPath
 		})
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }
 
 func (t *tree) addOne(root, path, to string) error {
@@ -171,7 +155,7 @@ func (t *tree) addOne(root, path, to string) error {
 			}
 		}
 		info, err = os.Stat(target)
-		switch _, inside := below(root, target); {
+		switch _, inside := store.Below(root, target); {
 		case inside:
 			link, _ := filepath.Rel(filepath.Dir(path), target)
 			t.entries[to] = entry{link: link}
@@ -283,7 +267,7 @@ func (t *tree) prune(dir string) (current map[string]bool, err error) {
 		case err != nil || d.IsDir() && e.mode.IsDir():
 			return err
 		case d.IsDir():
-			return cmp.Or(removeAll(path), fs.SkipDir)
+			return cmp.Or(store.RemoveAll(path), fs.SkipDir)
 		case wanted && d.Type().IsRegular():
 			if sum, _, err := digest(path); err == nil && sum == e.sum {
 				current[relative] = true
@@ -319,18 +303,4 @@ func (e entry) write(root *os.Root, path string) error {
 	}
 	_, err = io.Copy(to, content)
 	return errors.Join(err, to.Close(), root.Chtimes(path, e.modified, e.modified))
-}
-
-// removeAll also removes the directories that a build made read-only.
-func removeAll(dir string) error {
-	if os.RemoveAll(dir) == nil {
-		return nil
-	}
-	_ = filepath.WalkDir(dir, func(path string, d fs.DirEntry, _ error) error {
-		if d != nil && d.IsDir() {
-			_ = os.Chmod(path, 0o700)
-		}
-		return nil
-	})
-	return os.RemoveAll(dir)
 }

@@ -30,12 +30,13 @@ type File struct {
 	Models   []Model           `yaml:"models"`
 
 	path string
+	data []byte // as Edit found it, or nil if there was no file
 }
 
 // Find returns the config in the working directory or the nearest one above it, or "".
 func Find() string {
 	for dir, _ := os.Getwd(); dir != ""; dir = filepath.Dir(dir) {
-		if path := filepath.Join(dir, FileName); isFile(path) {
+		if path := filepath.Join(dir, FileName); store.IsFile(path) {
 			return path
 		}
 		if dir == filepath.Dir(dir) {
@@ -45,14 +46,9 @@ func Find() string {
 	return ""
 }
 
-func isFile(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.Mode().IsRegular()
-}
-
 // Load reads a config.
 func Load(path string) (*File, error) {
-	data, err := Read(path)
+	data, err := read(path)
 	if missing := new(fs.PathError); errors.As(err, &missing) {
 		return nil, fmt.Errorf("config %s: %w; correct the path", path, missing.Err)
 	} else if err != nil {
@@ -61,8 +57,7 @@ func Load(path string) (*File, error) {
 	return Parse(data, path)
 }
 
-// Read returns the content of a config.
-func Read(path string) ([]byte, error) { return store.Read(path, 1, format.Name) }
+func read(path string) ([]byte, error) { return store.Read(path, 1, format.Name) }
 
 // Parse is Load for the content of a file.
 func Parse(data []byte, path string) (*File, error) {

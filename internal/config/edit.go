@@ -14,62 +14,41 @@ import (
 	"branchflip/internal/store"
 )
 
-// InsertTarget adds a target to a config, which it creates if there is none, and leaves every other line as it is.
-func InsertTarget(path, name string, t Target) error {
-	return edit(path, "targets", map[string]Target{name: t}, func(before, after *File) error {
-		if _, taken := before.Targets[name]; taken {
-			return fmt.Errorf("%s already has a target %s: remove it, or choose another name", path, name)
-		}
-		if _, added := after.Targets[name]; !added {
-			return errLayout
-		}
-		if delete(after.Targets, name); before.Targets == nil {
-			after.Targets = nil
-		}
-		return nil
-	})
-}
-
-// InsertBuild adds a build section to a config that has none, as InsertTarget adds a target.
-func InsertBuild(path string, recipe Recipe) error {
-	return edit(path, "build", recipe, func(before, after *File) error {
-		if before.Build != nil {
-			return fmt.Errorf("%s already has a build section: edit that", path)
-		}
-		after.Build = nil
-		return nil
-	})
-}
-
-var errLayout = errors.New("unusual layout")
-
-// edit adds a value below a top-level key. undo takes the addition out of the
-// result again, which must then mean what the file did before.
-func edit(path, key string, value any, undo func(before, after *File) error) error {
-	data, err := Read(path)
+// Edit is Load for a config to add to, which need not exist yet.
+func Edit(path string) (*File, error) {
+	data, err := read(path)
 	if err != nil && !errors.Is(err, os.ErrNotExist) {
-		return err
+		return nil, err
 	}
-	before, err := Parse(data, path)
-	if err != nil {
-		return err
+	f, err := Parse(data, path)
+	if err == nil {
+		f.data = data
 	}
+	return f, err
+}
+
+// Add adds a value below a top-level key of an edited config, and leaves every other line as it is.
+func (f *File) Add(key string, value any) error {
 	entry, err := yaml.MarshalWithOptions(value, yaml.IndentSequence(true))
 	if err != nil {
 		return err
 	}
-	data = inserted(data, key, string(entry))
-	after, parseErr := Parse(data, path)
-	if err = undo(before, after); err != nil && !errors.Is(err, errLayout) {
-		return err
+	// The result must mean what the file and the entry do, each by itself.
+	data := inserted(f.data, key, string(entry))
+	got, err := Parse(data, f.path)
+	want, _ := Parse(f.data, f.path) // as Edit has
+	if err != nil || Decode(inserted(nil, key, string(entry)), f.path, want) != nil || !reflect.DeepEqual(got, want) {
+		return fmt.Errorf("%s is laid out in a way that cannot be added to safely; put this under its key %s yourself:\n%s", f.path, key, entry)
 	}
-	if len(before.Targets) == 0 && len(after.Targets) == 0 {
-		before.Targets, after.Targets = nil, nil
+	return store.WriteBytes(f.path, data)
+}
+
+// Restore puts the file back as Edit found it.
+func (f *File) Restore() error {
+	if f.data == nil {
+		return os.Remove(f.path)
 	}
-	if err != nil || parseErr != nil || !reflect.DeepEqual(before, after) {
-		return fmt.Errorf("%s is laid out in a way that cannot be added to safely; put this under its key %s yourself:\n%s", path, key, entry)
-	}
-	return store.WriteBytes(path, data)
+	return store.WriteBytes(f.path, f.data)
 }
 
 // inserted puts an entry first below a top-level key, which it appends if it is missing.

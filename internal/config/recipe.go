@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"path/filepath"
+	"reflect"
 	"strings"
 )
 
@@ -48,16 +49,18 @@ func (r Recipe) With(other Recipe) Recipe {
 	if other.Project != "" || other.Command != "" {
 		r.System, r.Project, r.Command = "", "", ""
 	}
-	r.System, r.Source, r.Project = cmp.Or(other.System, r.System), cmp.Or(other.Source, r.Source), cmp.Or(other.Project, r.Project)
-	r.Helper, r.Command = cmp.Or(other.Helper, r.Helper), cmp.Or(other.Command, r.Command)
-	r.Sources, r.Env = merged(r.Sources, other.Sources), merged(r.Env, other.Env)
-	r.Overlay, r.Contained = merged(r.Overlay, other.Overlay), r.Contained || other.Contained
-	for into, from := range map[*[]string][]string{&r.CMakeArgs: other.CMakeArgs, &r.Sanitizers: other.Sanitizers, &r.Ignore: other.Ignore} {
-		if from != nil {
-			*into = from
+	other.Sources, other.Env, other.Overlay = merged(r.Sources, other.Sources), merged(r.Env, other.Env), merged(r.Overlay, other.Overlay)
+	return Or(other, r)
+}
+
+// Or returns a struct of settings with another's for those that it lacks.
+func Or[T any](settings, defaults T) T {
+	for field, value := range reflect.ValueOf(&settings).Elem().Fields() {
+		if value.IsZero() {
+			value.Set(reflect.ValueOf(defaults).FieldByIndex(field.Index))
 		}
 	}
-	return r
+	return settings
 }
 
 func merged(base, more map[string]string) map[string]string {

@@ -13,21 +13,15 @@ import (
 type sourceFile struct {
 	path, built string
 	functions   []functionCount
-	branches    []branchCount
+	branches    []ListedBranch
 	lines       map[int]int64
+	summary     Summary
 }
 
 type functionCount struct {
 	name  string
 	start llvmcov.Position
 	count int64
-}
-
-type branchCount struct {
-	line, column int // for a branch in a macro, of the use
-	end          llvmcov.Position
-	sides        [2]int64
-	exist        [2]bool // the compiler has not ruled the side out
 }
 
 func (r Report) files() []*sourceFile {
@@ -46,7 +40,7 @@ func (r Report) files() []*sourceFile {
 }
 
 func (r Report) file(path, built string, functions []*llvmcov.Function) *sourceFile {
-	file := &sourceFile{path: path, built: built, lines: map[int]int64{}}
+	file := &sourceFile{path: path, built: built, lines: map[int]int64{}, summary: Summary{File: path}}
 	slices.SortStableFunc(functions, func(f, g *llvmcov.Function) int { return f.Body().Start.Compare(g.Body().Start) })
 	type place struct {
 		at  llvmcov.Position
@@ -69,14 +63,20 @@ func (r Report) file(path, built string, functions []*llvmcov.Function) *sourceF
 			key := place{at, earlier[at]}
 			earlier[at]++
 			if _, known := index[key]; !known {
-				index[key], file.branches = len(file.branches), append(file.branches, branchCount{line: at.Line, column: at.Column, end: seen.End})
+				listed := ListedBranch{Line: at.Line, Column: at.Column, Counts: [2]int64{ruledOut, ruledOut}}
+				if seen.End.Line == at.Line {
+					listed.EndColumn = seen.End.Column
+				}
+				index[key], file.branches = len(file.branches), append(file.branches, listed)
 			}
 			for i, side := range []llvmcov.Count{b.True, b.False} {
-				c := &file.branches[index[key]]
-				c.sides[i], c.exist[i] = c.sides[i]+max(side.Eval(local), 0), c.exist[i] || len(side) > 0
+				if count := &file.branches[index[key]].Counts[i]; len(side) > 0 {
+					*count = max(*count, 0) + max(side.Eval(local), 0)
+				}
 			}
 		}
 	}
-	slices.SortStableFunc(file.branches, func(a, b branchCount) int { return cmp.Compare(a.line, b.line) })
+	slices.SortStableFunc(file.branches, func(a, b ListedBranch) int { return cmp.Compare(a.Line, b.Line) })
+	file.summary.add(file)
 	return file
 }

@@ -3,20 +3,23 @@ package covreport
 import (
 	"compress/gzip"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
-	"os"
 
+	"branchflip/internal/store"
 	"branchflip/llvmcov"
 )
 
 const (
-	listingVersion = 1
 	// MaxSource is the size of the largest source file that a listing includes.
 	MaxSource = 64 << 20
+	ruledOut  = -1
 	// maxListing bounds a stored listing once it is unpacked.
 	maxListing = 1 << 30
 )
+
+var listingFormat = store.Format{Name: "a listing", Version: 1}
 
 // A Listing is coverage together with the source, so that it can be shown
 // without the program or its files.
@@ -39,7 +42,8 @@ type ListedFile struct {
 	Functions []ListedFunction `json:"functions"`
 }
 
-// A ListedBranch is a condition where a reader sees it. EndColumn is 0 if it ends on a later line.
+// A ListedBranch is a condition where a reader sees it, which for one in a macro is the use.
+// EndColumn is 0 if it ends on a later line.
 type ListedBranch struct {
 	Line      int `json:"line"`
 	Column    int `json:"column"`
@@ -57,16 +61,12 @@ type ListedFunction struct {
 
 // Listing reads the source files and puts the counts beside them.
 func (r Report) Listing() *Listing {
-	l := &Listing{Version: listingVersion, Total: Summary{File: totalName}}
+	l := &Listing{Version: listingFormat.Version, Total: Summary{File: totalName}}
 	for _, file := range r.files() {
-		listed := ListedFile{Summary: Summary{File: file.path}, Built: file.built, Lines: file.lines, Functions: file.listFunctions()}
-		listed.Summary.add(file)
+		listed := ListedFile{Summary: file.summary, Built: file.built, Lines: file.lines, Branches: file.branches, Functions: file.listFunctions()}
 		l.Total.add(file)
-		if info, err := os.Stat(file.path); err == nil && info.Mode().IsRegular() && info.Size() <= MaxSource {
-			listed.Text, _ = os.ReadFile(file.path) // its counts are of use without it
-		}
-		for _, b := range file.branches {
-			listed.Branches = append(listed.Branches, b.listed())
+		if store.IsFile(file.path) {
+			listed.Text, _ = store.Read(file.path, MaxSource>>20, "a source file") // its counts are of use without it
 		}
 		l.Files = append(l.Files, listed)
 	}
@@ -81,19 +81,6 @@ func (file *sourceFile) listFunctions() (list []ListedFunction) {
 		list[len(list)-1].Count += f.count
 	}
 	return list
-}
-
-func (b branchCount) listed() ListedBranch {
-	listed := ListedBranch{Line: b.line, Column: b.column, Counts: b.sides}
-	if b.end.Line == b.line {
-		listed.EndColumn = b.end.Column
-	}
-	for i, exists := range b.exist {
-		if !exists {
-			listed.Counts[i] = -1
-		}
-	}
-	return listed
 }
 
 // Write stores a listing as compressed JSON.
@@ -112,10 +99,9 @@ func ReadListing(r io.Reader) (*Listing, error) {
 	if err == nil {
 		err = json.NewDecoder(io.LimitReader(unpacked, maxListing)).Decode(l)
 	}
-	switch {
-	case l.Version > listingVersion:
-		return nil, fmt.Errorf("it has format version %d, and this branchflip reads up to %d: upgrade it", l.Version, listingVersion)
-	case err != nil:
+	if newer := listingFormat.Check(l.Version); errors.Is(newer, store.ErrNewer) {
+		return nil, newer
+	} else if err != nil {
 		return nil, fmt.Errorf("it is damaged, or above %d MiB unpacked: %w", maxListing>>20, err)
 	}
 	return l, nil

@@ -5,12 +5,11 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"text/tabwriter"
 
+	"branchflip/internal/project"
 	"branchflip/llvmcov"
 )
 
@@ -55,8 +54,8 @@ func (s *Summary) add(file *sourceFile) {
 		s.Lines.add(count > 0)
 	}
 	for _, b := range file.branches {
-		for i, count := range b.sides {
-			if b.exist[i] {
+		for _, count := range b.Counts {
+			if count != ruledOut {
 				s.Branches.add(count > 0)
 			}
 		}
@@ -67,10 +66,8 @@ func (s *Summary) add(file *sourceFile) {
 func (r Report) Summaries() (files []Summary, total Summary) {
 	total.File = totalName
 	for _, file := range r.files() {
-		s := Summary{File: file.path}
-		s.add(file)
 		total.add(file)
-		files = append(files, s)
+		files = append(files, file.summary)
 	}
 	return files, total
 }
@@ -78,14 +75,10 @@ func (r Report) Summaries() (files []Summary, total Summary) {
 // Text writes a table with a row for each file.
 func (r Report) Text(w io.Writer) error {
 	files, total := r.Summaries()
-	here, _ := os.Getwd()
 	table := tabwriter.NewWriter(w, 0, 0, 3, ' ', tabwriter.AlignRight)
 	_, _ = fmt.Fprintln(table, "Functions\tLines\tBranches\t   File") // Flush reports errors
 	for _, s := range append(files, total) {
-		if short, err := filepath.Rel(here, s.File); err == nil && filepath.IsLocal(short) {
-			s.File = short
-		}
-		_, _ = fmt.Fprintf(table, "%v\t%v\t%v\t   %s\n", s.Functions, s.Lines, s.Branches, s.File)
+		_, _ = fmt.Fprintf(table, "%v\t%v\t%v\t   %s\n", s.Functions, s.Lines, s.Branches, project.ShortPath(s.File))
 	}
 	return table.Flush()
 }
@@ -94,8 +87,7 @@ func (r Report) Text(w io.Writer) error {
 func (r Report) LCOV(w io.Writer) error {
 	for _, file := range r.files() {
 		var out bytes.Buffer
-		var s Summary
-		s.add(file)
+		s := file.summary
 		fmt.Fprintf(&out, "SF:%s\n", file.path)
 		for _, f := range file.functions {
 			fmt.Fprintf(&out, "FN:%d,%s\n", f.start.Line, f.name)
@@ -109,15 +101,15 @@ func (r Report) LCOV(w io.Writer) error {
 		}
 		block := 0
 		for i, b := range file.branches {
-			if block++; i == 0 || file.branches[i-1].line != b.line {
+			if block++; i == 0 || file.branches[i-1].Line != b.Line {
 				block = 0
 			}
-			for side, count := range b.sides {
+			for side, count := range b.Counts {
 				taken := "-"
-				if b.sides != [2]int64{} {
-					taken = strconv.FormatInt(count, 10)
+				if max(b.Counts[0], b.Counts[1]) > 0 {
+					taken = strconv.FormatInt(max(count, 0), 10)
 				}
-				fmt.Fprintf(&out, "BRDA:%d,%d,%d,%s\n", b.line, block, 2*block+side, taken)
+				fmt.Fprintf(&out, "BRDA:%d,%d,%d,%s\n", b.Line, block, 2*block+side, taken)
 			}
 		}
 		fmt.Fprintf(&out, "BRF:%d\nBRH:%d\nLF:%d\nLH:%d\nend_of_record\n", s.Branches.Total, s.Branches.Covered, s.Lines.Total, s.Lines.Covered)

@@ -127,7 +127,7 @@ func (g *Gate) Fuzzer(file *benchmark.File) (builder.Fuzzer, error) {
 	}
 	if !found {
 		return fuzzer, fmt.Errorf("the build of %s makes no fuzzer %s, only %s: correct target_name and target_path",
-			g.project.Name, file.TargetName, strings.Join(fuzzerNames(base.Fuzzers), ", "))
+			g.project.Name, file.TargetName, strings.Join(builder.Names(base.Fuzzers), ", "))
 	}
 	if fuzzer.Harness == "" {
 		return fuzzer, errNoHarness(fuzzer.Name)
@@ -137,13 +137,6 @@ func (g *Gate) Fuzzer(file *benchmark.File) (builder.Fuzzer, error) {
 
 func errNoHarness(name string) error {
 	return fmt.Errorf("the source of the fuzzer %s is not among the project's files: build it with debug information from a file that the build does not generate", name)
-}
-
-func fuzzerNames(fuzzers []builder.Fuzzer) (names []string) {
-	for _, f := range fuzzers {
-		names = append(names, f.Name)
-	}
-	return names
 }
 
 // below returns a path relative to a directory, or "" if it does not lie in it.

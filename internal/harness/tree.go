@@ -44,7 +44,7 @@ type treeBuild struct {
 // BuildTree only builds a tree, and returns the names of its new fuzzers or else a rejection.
 func (g *Gate) BuildTree(ctx context.Context, t Tree) (names []string, rejection *Verdict, err error) {
 	rejection, err = g.withTree(ctx, t, func(b *treeBuild) error {
-		names = fuzzerNames(b.added)
+		names = builder.Names(b.added)
 		return nil
 	})
 	return names, rejection, err
@@ -191,7 +191,7 @@ func (b *treeBuild) buildNew(ctx context.Context) (err error) {
 	}
 	if len(b.added) == 0 {
 		return reject(NoBinary, "The build left no new fuzzer in $OUT, only %s. Have the build compile and link each new harness, "+
-			"and have the Dockerfile, if there is one, COPY its source.", strings.Join(fuzzerNames(b.built.Fuzzers), ", "))
+			"and have the Dockerfile, if there is one, COPY its source.", strings.Join(builder.Names(b.built.Fuzzers), ", "))
 	}
 	return nil
 }

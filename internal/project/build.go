@@ -3,6 +3,7 @@ package project
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -13,10 +14,13 @@ import (
 
 	"branchflip/internal/builder"
 	"branchflip/internal/config"
+	"branchflip/internal/store"
 )
 
 // namesOneTest matches a command that builds only the fuzz test it is told, as cifuzz's do.
 var namesOneTest = regexp.MustCompile(`\$\{?FUZZ_TEST\b`)
+
+var errNeedsName = errors.New("the build command uses $FUZZ_TEST, so name the fuzz test to build")
 
 // Recipe returns the resolved recipe of a target, and the directory to build it in, which
 // targets with no recipe of their own share. A name that the file does not list has the
@@ -35,15 +39,13 @@ func (p *Project) Recipe(name string) (*builder.Recipe, string, error) {
 	if recipe.Kind() != config.OSSFuzz {
 		recipe.Source = cmp.Or(recipe.Source, ".")
 	}
-	recipe.Source, recipe.Project, recipe.Helper = r.path(recipe.Source), r.path(recipe.Project), r.path(recipe.Helper)
-	recipe.Sources, recipe.Env = mappedValues(recipe.Sources, r.path), mappedValues(recipe.Env, r.expand)
-	recipe.CMakeArgs, recipe.Overlay = mapped(recipe.CMakeArgs, r.expand), mappedValues(recipe.Overlay, r.path)
+	recipe = spelling{r.path, r.expand}.recipe(recipe)
 	if r.err != nil {
 		return nil, "", fmt.Errorf("%s: the build section %w", p.Path(), r.err)
 	}
 	if namesOneTest.MatchString(recipe.Command) {
 		if name == "" {
-			return nil, "", fmt.Errorf("%s: the build command uses $FUZZ_TEST, so name the fuzz test to build", p.Path())
+			return nil, "", fmt.Errorf("%s: %w", p.Path(), errNeedsName)
 		}
 		recipe, dir = recipe.With(builder.Recipe{Env: map[string]string{"FUZZ_TEST": cmp.Or(t.Fuzzer, name)}}), ownDir
 	}
@@ -81,14 +83,13 @@ func (p *Project) unlisted() (names []string) {
 	}
 	dirs := []string{p.sharedBuildDir()}
 	if namesOneTest.MatchString(p.Build.Command) {
-		dirs = subdirectories(filepath.Join(p.StateDir(), "build"))
+		entries, _ := os.ReadDir(filepath.Dir(dirs[0]))
+		dirs = mapped(entries, func(entry os.DirEntry) string { return filepath.Join(filepath.Dir(p.sharedBuildDir()), entry.Name()) })
 	}
 	for _, dir := range dirs {
 		for _, variant := range builder.Variants {
 			if output := builder.Last(dir, variant); output != nil {
-				for _, fuzzer := range output.Fuzzers {
-					names = append(names, fuzzer.Name)
-				}
+				names = append(names, builder.Names(output.Fuzzers)...)
 			}
 		}
 	}
@@ -159,8 +160,8 @@ func (t Target) inCopy(paths []string) []string {
 	output := builder.Last(t.BuildDir, builder.Coverage)
 	return mapped(paths, func(path string) string {
 		absolute, _ := filepath.Abs(path)
-		below, err := filepath.Rel(t.Build.Source, absolute)
-		if output == nil || err != nil || !filepath.IsLocal(below) || strings.HasPrefix(absolute, t.StateDir) {
+		below, inside := store.Below(t.Build.Source, path)
+		if output == nil || !inside || strings.HasPrefix(absolute, t.StateDir) {
 			return path
 		}
 		return filepath.Join(output.Source, below)
@@ -175,48 +176,26 @@ func (t Target) CheckBuilt(variants ...builder.Variant) error {
 			return fmt.Errorf("the target %s has no %s build yet: run `branchflip build %[1]s`", t.Name, variant)
 		}
 		if t.Binaries[variant] == "" {
-			var names []string
-			for _, fuzzer := range output.Fuzzers {
-				names = append(names, fuzzer.Name)
-			}
 			return fmt.Errorf("the %s build made no fuzzer %s, only %s: add it to the build, or name one of these with the target's key fuzzer",
-				variant, t.Fuzzer, strings.Join(names, ", "))
+				variant, t.Fuzzer, strings.Join(builder.Names(output.Fuzzers), ", "))
 		}
 	}
 	return nil
 }
 
-// BuildTarget brings variants of a target up to date, and returns it with their Binaries. The name
-// may be empty if there is one target. A target with a program or a launcher is returned as it is.
-// Of the options, it sets Dir and Started.
-func (p *Project) BuildTarget(ctx context.Context, name string, options builder.Options, variants ...builder.Variant) (Target, error) {
-	if names := p.TargetNames(); name == "" && len(names) == 1 {
-		name = names[0]
-	} else if name == "" && len(names) > 1 {
-		return Target{}, Usagef("name one of the targets %q", names)
-	}
+// build brings variants of a target up to date, unless it has a program or a launcher.
+func (p *Project) build(ctx context.Context, name string, noSandbox bool, variants []builder.Variant) error {
 	recipe, dir, err := p.Recipe(name)
-	if err != nil {
-		return Target{}, err
-	}
-	if recipe == nil {
-		return p.Resolve(name)
-	}
-	options.Dir = dir
 	for _, variant := range variants {
-		if _, err := p.BuildVariant(ctx, *recipe, variant, options); err != nil {
-			return Target{}, err
+		if err == nil && recipe != nil {
+			_, err = p.buildVariant(ctx, *recipe, variant, builder.Options{Dir: dir, NoSandbox: noSandbox})
 		}
 	}
-	target, err := p.Resolve(name)
-	if err != nil {
-		return target, err
-	}
-	return target, target.CheckBuilt(variants...)
+	return err
 }
 
-// BuildVariant is builder.Build, with a note when a build begins.
-func (p *Project) BuildVariant(ctx context.Context, recipe builder.Recipe, variant builder.Variant, options builder.Options) (*builder.Output, error) {
+// buildVariant is builder.Build, with a note when a build begins.
+func (p *Project) buildVariant(ctx context.Context, recipe builder.Recipe, variant builder.Variant, options builder.Options) (*builder.Output, error) {
 	if err := MakeStateDir(p.StateDir()); err != nil {
 		return nil, err
 	}

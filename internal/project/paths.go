@@ -6,6 +6,9 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"branchflip/internal/config"
+	"branchflip/internal/store"
 )
 
 // ResolvePath expands a path in the config and makes it absolute.
@@ -17,13 +20,15 @@ func (p *Project) ResolvePath(path string) (string, error) {
 	return path, nil
 }
 
-// absoluteArgument makes an argument absolute if it names a file below a directory,
+// absoluteArguments makes the arguments absolute that name files below a directory,
 // because a target runs in a scratch directory of its own.
-func absoluteArgument(arg, dir string) string {
-	if path, err := filepath.Abs(filepath.Join(dir, arg)); err == nil && strings.ContainsAny(arg, "./") && !filepath.IsAbs(arg) && isFile(path) {
-		return path
-	}
-	return arg
+func absoluteArguments(args []string, dir string) []string {
+	return mapped(args, func(arg string) string {
+		if path, err := filepath.Abs(filepath.Join(dir, arg)); err == nil && strings.ContainsAny(arg, "./") && !filepath.IsAbs(arg) && store.IsFile(path) {
+			return path
+		}
+		return arg
+	})
 }
 
 type resolver struct {
@@ -56,9 +61,26 @@ func (r *resolver) path(path string) string {
 	return path
 }
 
-func (r *resolver) paths(paths []string) []string { return mapped(paths, r.path) }
+// spelling turns the values of a config into those that they stand for, or back.
+type spelling struct{ path, text func(string) string }
 
-func mapped(list []string, change func(string) string) (changed []string) {
+func (s spelling) target(t config.Target) config.Target {
+	t.Program, t.FilePathPrefix, t.Dict = s.path(t.Program), s.path(t.FilePathPrefix), s.path(t.Dict)
+	for _, list := range []*[]string{&t.Objects, &t.Preload, &t.ReadPaths, &t.SrcFiles, &t.Corpus} {
+		*list = mapped(*list, s.path)
+	}
+	t.Args, t.Launcher, t.FuzzArgs, t.Env = mapped(t.Args, s.text), mapped(t.Launcher, s.text), mapped(t.FuzzArgs, s.text), mappedValues(t.Env, s.text)
+	return t
+}
+
+func (s spelling) recipe(r config.Recipe) config.Recipe {
+	r.Source, r.Project, r.Helper = s.path(r.Source), s.path(r.Project), s.path(r.Helper)
+	r.Sources, r.Overlay = mappedValues(r.Sources, s.path), mappedValues(r.Overlay, s.path)
+	r.Env, r.CMakeArgs = mappedValues(r.Env, s.text), mapped(r.CMakeArgs, s.text)
+	return r
+}
+
+func mapped[T any](list []T, change func(T) string) (changed []string) {
 	for _, item := range list {
 		changed = append(changed, change(item))
 	}
@@ -73,23 +95,9 @@ func mappedValues(values map[string]string, change func(string) string) map[stri
 	return values
 }
 
-func subdirectories(dir string) (paths []string) {
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
-		paths = append(paths, filepath.Join(dir, entry.Name()))
-	}
-	return paths
-}
-
-func isFile(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.Mode().IsRegular()
-}
-
 // ShortPath returns a path for people to read: one below the working directory is relative to it.
 func ShortPath(path string) string {
-	dir, _ := os.Getwd()
-	if below, err := filepath.Rel(dir, path); err == nil && filepath.IsLocal(below) {
+	if below, inside := store.Below(".", path); inside && filepath.IsAbs(path) {
 		return below
 	}
 	return path

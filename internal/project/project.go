@@ -9,7 +9,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -67,7 +66,7 @@ func (p *Project) StateDir() string { return filepath.Join(p.dir(), StateDirName
 // MakeStateDir creates a state directory, which ignores itself in git. It does nothing
 // for "", which is the StateDir of a target that has no config.
 func MakeStateDir(dir string) error {
-	if ignore := filepath.Join(dir, ".gitignore"); dir != "" && !isFile(ignore) {
+	if ignore := filepath.Join(dir, ".gitignore"); dir != "" && !store.IsFile(ignore) {
 		return store.WriteBytes(ignore, []byte("*\n"))
 	}
 	return nil
@@ -103,14 +102,9 @@ func (p *Project) Resolve(name string) (Target, error) {
 	if err != nil {
 		return Target{}, err
 	}
-	t, r := Target{Target: withDefaults(p.Targets[name], p.Defaults)}, resolver{dir: p.dir()}
-	t.Name, t.Dir, t.StateDir = name, r.dir, p.StateDir()
-	t.Program, t.FilePathPrefix, t.Dict = r.path(t.Program), r.path(t.FilePathPrefix), r.path(t.Dict)
-	for _, list := range []*[]string{&t.Objects, &t.Preload, &t.ReadPaths, &t.SrcFiles, &t.Corpus} {
-		*list = r.paths(*list)
-	}
-	t.Args = mapped(t.Args, func(arg string) string { return absoluteArgument(r.expand(arg), r.dir) })
-	t.Launcher, t.FuzzArgs, t.Env = mapped(t.Launcher, r.expand), mapped(t.FuzzArgs, r.expand), mappedValues(t.Env, r.expand)
+	r := resolver{dir: p.dir()}
+	t := Target{Target: spelling{r.path, r.expand}.target(config.Or(p.Targets[name], p.Defaults)), Name: name, Dir: r.dir, StateDir: p.StateDir()}
+	t.Args = absoluteArguments(t.Args, r.dir)
 	if r.err != nil {
 		return t, fmt.Errorf("%s: the target %s %w", p.Path(), name, r.err)
 	}
@@ -127,16 +121,6 @@ func (p *Project) Resolve(name string) (Target, error) {
 		t.Corpus = append(t.Corpus, t.Generated)
 	}
 	return t, nil
-}
-
-// withDefaults returns a target with another's settings for those that it lacks.
-func withDefaults(t, defaults config.Target) config.Target {
-	for field, value := range reflect.ValueOf(&t).Elem().Fields() {
-		if value.IsZero() {
-			value.Set(reflect.ValueOf(defaults).FieldByIndex(field.Index))
-		}
-	}
-	return t
 }
 
 func (p *Project) choose(name string) (string, error) {

@@ -57,11 +57,8 @@ func RecipeOf(dir, helper string, sources []string) (recipe builder.Recipe, err 
 }
 
 // VariantNames returns the choices for BuildRequest.Variants.
-func VariantNames() (names []string) {
-	for _, variant := range builder.Variants {
-		names = append(names, string(variant))
-	}
-	return names
+func VariantNames() []string {
+	return mapped(builder.Variants, func(v builder.Variant) string { return string(v) })
 }
 
 func (b BuildRequest) check() error {
@@ -83,13 +80,13 @@ func (b BuildRequest) Build(ctx context.Context) (_ []Target, outputs []*builder
 	}
 	if b.Recipe.Project != "" {
 		b.Config = cmp.Or(b.Config, config.FileName)
-		undo, err := saveRecipe(b.Config, b.Recipe)
+		changed, err := saveRecipe(b.Config, b.Recipe)
 		if err != nil {
 			return nil, nil, err
 		}
 		defer func() {
-			if len(outputs) == 0 { // the recipe may be what was wrong
-				undo()
+			if len(outputs) == 0 && changed != nil { // the recipe may be what was wrong
+				_ = changed.Restore() // the build's error is the one to show
 			}
 		}()
 	}
@@ -122,7 +119,7 @@ func (b BuildRequest) buildVariants(ctx context.Context, p *Project, recipe buil
 		if len(b.Variants) > 0 && !slices.Contains(mapped(b.Variants, strings.ToLower), string(variant)) {
 			continue
 		}
-		output, err := p.BuildVariant(ctx, recipe, variant, b.Options)
+		output, err := p.buildVariant(ctx, recipe, variant, b.Options)
 		var notes []string
 		switch missing := new(toolchain.Missing); {
 		case err == nil:

@@ -3,6 +3,7 @@ package project
 import (
 	"cmp"
 	"context"
+	"errors"
 	"path/filepath"
 	"slices"
 
@@ -113,11 +114,7 @@ func (s *Selection) All() ([]Target, error) {
 // Resolved is All for jobs that need no coverage binary.
 func (s *Selection) Resolved() (targets []Target, err error) {
 	if s.Overrides.Program != "" {
-		name := filepath.Base(s.Overrides.Program)
-		if len(s.Names) > 0 {
-			name = s.Names[0]
-		}
-		return []Target{s.override(Target{Name: name, Target: config.Target{Program: s.Overrides.Program}})}, nil
+		return []Target{s.override(Target{Name: cmp.Or(cmp.Or(s.Names...), filepath.Base(s.Overrides.Program))})}, nil
 	}
 	projects, err := s.Projects()
 	if err != nil {
@@ -127,13 +124,8 @@ func (s *Selection) Resolved() (targets []Target, err error) {
 		return nil, Usagef("no target: pass --program BINARY or --config FILE, or put a %s here", config.FileName)
 	}
 	names := s.Names
-	for _, p := range projects {
-		if len(s.Names) == 0 {
-			names = append(names, p.TargetNames()...)
-		}
-	}
 	if len(names) == 0 {
-		names = []string{""} // for the config's own message
+		names = allNames(projects)
 	}
 	for i, name := range names {
 		if slices.Contains(names[:i], name) {
@@ -156,7 +148,7 @@ func (s *Selection) Built(ctx context.Context, variants ...builder.Variant) (Tar
 	return s.BuildTarget(ctx, cmp.Or(s.Names...), variants...)
 }
 
-// BuildTarget is Built for a target of the configs by its name.
+// BuildTarget is Built for a target of the configs by its name, which may be empty if there is one.
 func (s *Selection) BuildTarget(ctx context.Context, name string, variants ...builder.Variant) (Target, error) {
 	projects, err := s.Projects()
 	if err != nil {
@@ -165,51 +157,54 @@ func (s *Selection) BuildTarget(ctx context.Context, name string, variants ...bu
 	if s.Overrides.Program != "" || len(projects) == 0 {
 		return s.One()
 	}
-	target, err := Home(projects, name).BuildTarget(ctx, name, builder.Options{NoSandbox: s.NoSandbox}, variants...)
+	p := Home(projects, name)
+	if names := p.TargetNames(); name == "" && len(names) > 1 {
+		return Target{}, Usagef("name one of the targets %q", names)
+	} else if name == "" && len(names) == 1 {
+		name = names[0]
+	}
+	if err := p.build(ctx, name, s.NoSandbox, variants); err != nil {
+		return Target{}, err
+	}
+	target, err := p.Resolve(name)
+	if err == nil && target.Build != nil {
+		err = target.CheckBuilt(variants...)
+	}
 	return s.override(target), err
 }
 
 // BuiltNames returns the names of all targets in the configs. Some are only known
 // once they are built, so it first builds some variants of each build section.
-func (s *Selection) BuiltNames(ctx context.Context, variants ...builder.Variant) (names []string, _ error) {
+func (s *Selection) BuiltNames(ctx context.Context, variants ...builder.Variant) ([]string, error) {
 	projects, err := s.Projects()
 	if err != nil {
 		return nil, err
 	}
 	for _, p := range projects {
-		// A recipe that needs a target's name has nothing to discover, and BuildTarget reports any other fault.
-		if recipe, dir, err := p.Recipe(""); err == nil && recipe != nil {
-			for _, variant := range variants {
-				if _, err := p.BuildVariant(ctx, *recipe, variant, builder.Options{Dir: dir, NoSandbox: s.NoSandbox}); err != nil {
-					return nil, err
-				}
-			}
+		// A recipe that needs a target's name has nothing to discover.
+		if err := p.build(ctx, "", s.NoSandbox, variants); err != nil && !errors.Is(err, errNeedsName) {
+			return nil, err
 		}
+	}
+	return allNames(projects), nil
+}
+
+func allNames(projects []*Project) (names []string) {
+	for _, p := range projects {
 		names = append(names, p.TargetNames()...)
 	}
 	if len(names) == 0 {
-		names = []string{""} // for the config's own message
+		return []string{""} // for the config's own message
 	}
-	return names, nil
+	return names
 }
 
 func (s *Selection) override(target Target) Target {
 	given := s.Overrides
-	given.Args, given.SrcFiles = nil, target.inCopy(given.SrcFiles)
-	for _, arg := range s.Overrides.Args {
-		given.Args = append(given.Args, absoluteArgument(arg, "."))
+	given.Args, given.SrcFiles = absoluteArguments(given.Args, "."), target.inCopy(given.SrcFiles)
+	if target.Target = config.Or(given, target.Target); len(given.Corpus) > 0 {
+		target.Seeds = given.Corpus
 	}
-	for into, from := range map[*[]string][]string{
-		&target.Corpus: given.Corpus, &target.Seeds: given.Corpus, &target.Args: given.Args,
-		&target.Objects: given.Objects, &target.SrcFiles: given.SrcFiles,
-	} {
-		if len(from) > 0 {
-			*into = from
-		}
-	}
-	target.FilePathPrefix = cmp.Or(given.FilePathPrefix, target.FilePathPrefix)
-	target.Timeout, target.MemoryMB = cmp.Or(given.Timeout, target.Timeout), cmp.Or(given.MemoryMB, target.MemoryMB)
-	target.Deterministic = target.Deterministic || given.Deterministic
 	return target
 }
 

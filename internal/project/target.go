@@ -57,11 +57,8 @@ func (t Target) CheckProgram() error {
 }
 
 // TargetNames returns the names of some targets.
-func TargetNames(targets []Target) (names []string) {
-	for _, target := range targets {
-		names = append(names, target.Name)
-	}
-	return names
+func TargetNames(targets []Target) []string {
+	return mapped(targets, func(t Target) string { return t.Name })
 }
 
 // OpenCorpus opens the target's seeds and what fuzzing has added to them.

@@ -80,12 +80,12 @@ func Create(h Harness, p *project.Project) (Result, error) {
 	h.Language = cmp.Or(h.Language, mainLanguage(cmp.Or(recipe.Source, home)))
 	if h.Path == "" {
 		h.Path = h.Name + "." + h.Language
-		if dir, _ := os.Getwd(); relativeTo(home, dir) == "" {
+		if _, inside := store.Below(home, "."); !inside {
 			h.Path = filepath.Join(home, h.Path)
 		}
 	}
-	file := relativeTo(home, h.Path)
-	if file == "" {
+	file, inside := store.Below(home, h.Path)
+	if !inside {
 		return Result{}, fmt.Errorf("%s is outside %s, so the build would not see it: choose a path in there", h.Path, home)
 	}
 	if _, err := os.Lstat(h.Path); err == nil {
@@ -104,15 +104,6 @@ func Create(h Harness, p *project.Project) (Result, error) {
 		}
 	}
 	return result, store.WriteBytes(h.Path, fmt.Appendf(nil, harnessText, h.Name, linkage))
-}
-
-// relativeTo returns a path relative to a directory, or "" if it is outside.
-func relativeTo(dir, path string) string {
-	path, _ = filepath.Abs(path)
-	if relative, err := filepath.Rel(dir, path); err == nil && filepath.IsLocal(relative) {
-		return relative
-	}
-	return ""
 }
 
 func mainLanguage(dir string) string {

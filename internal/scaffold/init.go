@@ -11,13 +11,13 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"text/template"
 
 	"github.com/goccy/go-yaml"
 
 	"branchflip/internal/builder"
 	"branchflip/internal/config"
+	"branchflip/internal/project"
 	"branchflip/internal/store"
 )
 
@@ -54,8 +54,7 @@ var configText string
 
 var configTemplate = template.Must(template.New("").Funcs(template.FuncMap{"section": section}).Parse(configText))
 
-// Init writes a commented config in a directory that has none. The given recipe is
-// as a config spells it; what it leaves open is detected.
+// Init writes a commented config in a directory that has none. What the given recipe leaves open is detected.
 func Init(dir string, given builder.Recipe) (Result, error) {
 	path := filepath.Join(dir, config.FileName)
 	if _, err := os.Lstat(path); err == nil {
@@ -69,8 +68,8 @@ func Init(dir string, given builder.Recipe) (Result, error) {
 	if err := configTemplate.Execute(&text, p); err != nil {
 		return Result{}, err
 	}
-	if source := sourceDir(dir, given); p.Kind == "CMake" && !mentionsModule(source) {
-		if p.Files, err = writeModule(filepath.Join(source, moduleDir)); err != nil {
+	if source := cmp.Or(given.Source, dir); p.Kind == "CMake" && !mentionsModule(source) {
+		if p.Files, err = writeModule(project.ShortPath(filepath.Join(source, moduleDir))); err != nil {
 			return Result{}, err
 		}
 	}
@@ -78,15 +77,9 @@ func Init(dir string, given builder.Recipe) (Result, error) {
 	return p.Result, store.WriteBytes(path, text.Bytes())
 }
 
-func sourceDir(dir string, given builder.Recipe) string {
-	source := strings.ReplaceAll(given.Source, "$$", "$")
-	if filepath.IsAbs(source) {
-		return source
-	}
-	return filepath.Join(dir, source)
-}
-
 func choose(dir string, given builder.Recipe) (p plan, err error) {
+	source := cmp.Or(given.Source, dir)
+	given = project.Written(dir, given)
 	switch {
 	case given.Project != "" || given.Command == "" && has(dir, "Dockerfile") && has(dir, "build.sh") && has(dir, "project.yaml"):
 		p = plan{Result: Result{Kind: "OSS-Fuzz", Next: buildNext}, Build: &builder.Recipe{Project: "."}}
@@ -98,7 +91,7 @@ func choose(dir string, given builder.Recipe) (p plan, err error) {
 	case has(dir, cifuzzFile):
 		p, err = fromCifuzz(dir)
 	default:
-		p = detect(sourceDir(dir, given), given.Source)
+		p = detect(source, given.Source)
 	}
 	if p.Build != nil {
 		*p.Build = p.Build.With(given)
@@ -108,10 +101,7 @@ func choose(dir string, given builder.Recipe) (p plan, err error) {
 }
 
 func has(dir string, names ...string) bool {
-	return slices.ContainsFunc(names, func(name string) bool {
-		_, err := os.Stat(filepath.Join(dir, name))
-		return err == nil
-	})
+	return slices.ContainsFunc(names, func(name string) bool { return store.Exists(filepath.Join(dir, name)) })
 }
 
 func commandPlan(kind, command string) plan {
