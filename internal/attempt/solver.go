@@ -6,6 +6,7 @@
 package attempt
 
 import (
+	"context"
 	"runtime"
 
 	"branchflip/internal/builtin"
@@ -84,6 +85,14 @@ func (s *Solver) Spent() model.Spend {
 		return model.Spend{}
 	}
 	return s.client.Spent()
+}
+
+// Probe tests a language model's settings. The Triage of its error is never Skip.
+func (s *Solver) Probe(ctx context.Context) error {
+	if s.client == nil {
+		return nil
+	}
+	return s.client.Probe(ctx)
 }
 
 // Close drops idle connections.

@@ -70,11 +70,16 @@ func TestWhatFailedAttemptsCost(t *testing.T) {
 		"refused":    {modeltest.Error(503, "x"), 0},
 		"dropped":    {modeltest.Response{Drop: true}, 0},
 		"no choices": {modeltest.Response{Body: `{"usage":{"prompt_tokens":7}}`}, 7},
+		"filtered":   {modeltest.Response{FinishReason: "content_filter", PromptTokens: 7, CompletionTokens: 2}, 9},
 		"broken off": {modeltest.Response{Header: header("Content-Length", "1000"), Body: "{"}, 102},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, Config{MaxTokens: 100, MaxAttempts: 1}, modeltest.NewServer(t, tc.response))
-			_ = r.mustFail(ErrUnavailable)
+			if name == "filtered" {
+				_ = r.mustFail(ErrRejected)
+			} else {
+				_ = r.mustFail(ErrUnavailable)
+			}
 			if got := r.Spent().Tokens; got != tc.tokens {
 				t.Errorf("spent %d tokens, want %d", got, tc.tokens)
 			}

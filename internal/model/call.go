@@ -1,11 +1,14 @@
 package model
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"slices"
+
+	"github.com/sashabaranov/go-openai"
 )
 
 // A call is one request for a reply, through all its attempts.
@@ -18,7 +21,7 @@ func (c *call) run(ctx context.Context) (Action, error) {
 	if len(c.prompt.turns) == 0 {
 		return Action{}, fmt.Errorf("%w: the prompt has no messages", ErrRejected)
 	}
-	pool, clock, cfg := &c.client.pool, c.client.clock, c.client.cfg
+	pool, clock := &c.client.pool, c.client.clock
 	routes := pool.routes()
 	for {
 		r, wait := pool.acquire(routes, clock.now())
@@ -41,13 +44,27 @@ func (c *call) run(ctx context.Context) (Action, error) {
 			}
 			return reply, err
 		}
+		c.scheduleRetry(r, f)
 		pool.release(r.endpoint, f, clock.now())
-		r.err = f
-		r.failures++
-		r.closed = !f.retry || r.failures >= cfg.MaxAttempts
-		if f.wait == 0 {
-			r.readyAt = clock.now().Add(backoff(cfg.RetryWait, r.failures))
+	}
+}
+
+// scheduleRetry decides whether and when a route is tried again after a failure.
+func (c *call) scheduleRetry(r *route, f *fault) {
+	cfg := c.client.cfg
+	r.err = f
+	if f.status == http.StatusTooManyRequests && f.retry && cfg.MaxAttempts > 1 {
+		r.throttled++
+		if r.closed = r.throttled > max(rateLimitWaits, cfg.MaxAttempts-1); !r.closed {
+			f.wait = cmp.Or(f.wait, rateLimitWait(cfg.RetryWait, r.throttled))
+			c.client.warnOnce("rate", "waiting out a rate limit: %s: %s", f.host, f.detail)
 		}
+		return
+	}
+	r.failures++
+	r.closed = !f.retry || r.failures >= cfg.MaxAttempts
+	if f.wait == 0 {
+		r.readyAt = c.client.clock.now().Add(backoff(cfg.RetryWait, r.failures))
 	}
 }
 
@@ -82,15 +99,39 @@ func (c *call) ask(ctx context.Context, e *endpoint) (Action, error) {
 	return c.attempt(ctx, e, renewed)
 }
 
-// attempt sends the request once, within the budget.
+// attempt sends the request. A model that takes tools only if it does not reason
+// is told not to, from then on, unless the user has chosen an effort.
 func (c *call) attempt(ctx context.Context, e *endpoint, key string) (Action, error) {
+	if len(c.prompt.tools) == 0 {
+		return c.send(ctx, e, key, "")
+	}
+	if chosen, ok := c.client.cfg.ExtraBody["reasoning_effort"]; ok {
+		effort, _ := chosen.(string) // go-openai checks its own field, not extra_body
+		return c.send(ctx, e, key, effort)
+	}
+	if !c.client.noReasoning.Load() {
+		reply, err := c.send(ctx, e, key, "")
+		if f, ok := errors.AsType[*fault](err); !ok || !f.wantsNoReasoning {
+			return reply, err
+		}
+	}
+	reply, err := c.send(ctx, e, key, openai.ReasoningEffortNone)
+	if err == nil {
+		c.client.noReasoning.Store(true)
+		c.client.warnOnce("effort", "it takes tools only with reasoning_effort none, so it works without reasoning")
+	}
+	return reply, err
+}
+
+// send makes one request, within the budget.
+func (c *call) send(ctx context.Context, e *endpoint, key, effort string) (Action, error) {
 	cfg := c.client.cfg
-	most := cfg.priced(Usage{PromptTokens: mostTokens(c.prompt.texts()), CompletionTokens: cfg.MaxTokens}).spend()
+	most := cfg.priced(Usage{PromptTokens: c.prompt.mostTokens(), CompletionTokens: cfg.MaxTokens}).spend()
 	if err := c.client.budget.reserve(ctx, most); err != nil {
 		return Action{}, err
 	}
-	x := &exchange{client: c.client, base: e.base, key: key}
-	reply, spent, f := x.run(ctx, c.prompt)
+	x := &exchange{client: c.client, base: e.base, key: key, prompt: c.prompt, effort: effort}
+	reply, spent, f := x.run(ctx)
 	c.client.budget.settle(most, spent)
 	switch {
 	case f == nil:

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
 )
@@ -32,6 +33,10 @@ type Client struct {
 	clock  clock
 	warn   func(string)
 	warned sync.Map
+
+	noReasoning atomic.Bool  // the model takes tools only with reasoning_effort none
+	rejections  atomic.Int64 // requests that were rejected since the last reply
+	rejectsAll  atomic.Bool  // a probe was among them
 }
 
 // New returns a client for cfg, without contacting a server. Its errors match
@@ -81,7 +86,8 @@ func (c *Client) Close() { c.http.CloseIdleConnections() }
 
 // Complete asks for one reply, waiting for a free slot and retrying as needed.
 // If ctx ends first it returns ctx's error; any other error matches one of this
-// package's Err values. A truncated reply is not an error.
+// package's Err values. A truncated reply is not an error, but one
+// that a filter or a failure of the server ended is.
 func (c *Client) Complete(ctx context.Context, messages []Message) (Reply, error) {
 	var p prompt
 	for _, m := range messages {
@@ -100,7 +106,7 @@ func (c *Client) send(ctx context.Context, p prompt) (Action, error) {
 	defer c.slots.Release(1)
 
 	reply, err := (&call{client: c, prompt: p}).run(ctx)
-	if err != nil {
+	if err = c.diagnose(ctx, err); err != nil {
 		return Action{}, cmp.Or(ctx.Err(), fmt.Errorf("model %s: %w", c.cfg.Name, err))
 	}
 	return reply, nil

@@ -192,7 +192,8 @@ func TestReplies(t *testing.T) {
 		"only reasoning":    {`{"content":null,"reasoning":"r"}`, "stop", Reply{Text: "r", Reasoning: "r"}},
 		"cut in reasoning":  {`{"content":null,"reasoning":"r"}`, "length", Reply{Reasoning: "r", Truncated: true}},
 		"cut in the answer": {`{"content":"<answer>1"}`, "length", Reply{Text: "<answer>1", Truncated: true}},
-		"filtered":          {`{"content":null}`, "content_filter", Reply{}},
+		"nothing to say":    {`{"content":null}`, "stop", Reply{}},
+		"context is full":   {`{"content":"a"}`, "model_length", Reply{Text: "a", Truncated: true}},
 		"unknown finish":    {`{"content":"a"}`, "eos", Reply{Text: "a"}},
 		"parts":             {`{"content":[{"type":"text","text":"a"},{"type":"text","text":"b"}]}`, "stop", Reply{Text: "ab"}},
 	} {

@@ -54,11 +54,15 @@ type exchange struct {
 	client *Client
 	base   *url.URL
 	key    string
+	prompt prompt
+	// effort is the reasoning_effort of a request with tools, or "".
+	effort string
 
-	sent atomic.Bool    // the server got the whole request
-	resp *http.Response // set once the headers have arrived
-	body []byte
-	read bool // body is complete
+	begun bool           // go-openai did not refuse the request
+	sent  atomic.Bool    // the server got the whole request
+	resp  *http.Response // set once the headers have arrived
+	body  []byte
+	read  bool // body is complete
 }
 
 // bodyFields returns the fields to add to every request. The temperature is
@@ -74,23 +78,31 @@ func (c Config) bodyFields() map[string]any {
 }
 
 // run makes the attempt. Even if it fails, the Spend is what it may have cost.
-func (x *exchange) run(ctx context.Context, p prompt) (Action, Spend, *fault) {
-	cfg := x.client.cfg
+func (x *exchange) run(ctx context.Context) (Action, Spend, *fault) {
+	cfg, p := x.client.cfg, x.prompt
 	ctx, cancel := context.WithTimeout(ctx, cfg.Timeout)
 	defer cancel()
-	response, err := x.api().CreateChatCompletion(ctx, p.request(cfg.Model))
+	response, err := x.api().CreateChatCompletion(ctx, p.request(cfg.Model, x.effort))
 
 	r := newRedactor(append(urlSecrets(x.base), x.key)...)
 	if err == nil && len(response.Choices) > 0 {
-		reply := decodeReply(response, x.body, p.texts())
+		raw := decodeChoice(x.body)
+		reply := decodeReply(response, raw, p.texts())
 		reply.Text, reply.Reasoning = r.Hide(reply.Text), r.Hide(reply.Reasoning)
 		reply.FinishReason = r.Hide(reply.FinishReason)
 		reply.Usage = cfg.priced(reply.Usage)
-		return Action{reply, p.decodeCalls(response.Choices[0].Message.ToolCalls, r)}, reply.Usage.spend(), nil
+		action := Action{reply, p.decodeCalls(response.Choices[0].Message.ToolCalls, r), raw.echo()}
+		f := choiceFault(raw, action, r)
+		if f != nil {
+			f.host = origin(x.base)
+		}
+		return action, reply.Usage.spend(), f
 	}
 
 	var f *fault
 	switch {
+	case !x.begun:
+		f = libraryFault(err, r)
 	case x.read:
 		f = responseFault(x.resp, x.body, r, x.client.clock.now())
 	case ctx.Err() != nil:
@@ -139,7 +151,8 @@ func (x *exchange) api() *openai.Client {
 
 // Do implements [openai.HTTPDoer].
 func (x *exchange) Do(req *http.Request) (*http.Response, error) {
-	body, err := editBody(req.Body, x.client.fields)
+	x.begun = true
+	body, err := editBody(req.Body, x.client.fields, x.prompt.turns)
 	if err != nil {
 		return nil, err
 	}
@@ -175,34 +188,35 @@ func (x *exchange) Do(req *http.Request) (*http.Response, error) {
 	return resp, nil
 }
 
-func editBody(r io.Reader, fields map[string]any) ([]byte, error) {
+func editBody(r io.Reader, fields map[string]any, turns []Turn) ([]byte, error) {
 	var body map[string]any
 	if err := json.NewDecoder(r).Decode(&body); err != nil {
 		return nil, err
 	}
 	messages, ok := body["messages"].([]any)
-	if !ok {
-		return nil, errors.New("go-openai encoded no messages")
+	if !ok || len(messages) != len(turns) {
+		return nil, errors.New("go-openai did not encode the messages")
 	}
-	// The library omits empty content, which servers refuse; it arises when a
-	// conversation carries on after an empty reply.
-	for _, m := range messages {
-		if m, ok := m.(map[string]any); ok && m["content"] == nil {
-			m["content"] = ""
+	for i, m := range messages {
+		if m, ok := m.(map[string]any); ok {
+			// The library omits empty content, which servers refuse; it arises when a
+			// conversation carries on after an empty reply.
+			m["content"] = turns[i].Content
+			turns[i].echo.addTo(m)
 		}
 	}
 	maps.Copy(body, fields)
 	return json.Marshal(body)
 }
 
-// decodeReply takes the first choice of a response; raw is its JSON.
-func decodeReply(response openai.ChatCompletionResponse, raw []byte, prompt []Message) Reply {
+// decodeReply takes the first choice of a response.
+func decodeReply(response openai.ChatCompletionResponse, raw rawChoice, prompt []Message) Reply {
 	choice := response.Choices[0]
 	reply := Reply{
 		Text:         choice.Message.Content,
-		Reasoning:    cmp.Or(choice.Message.ReasoningContent, reasoningField(raw)),
+		Reasoning:    cmp.Or(choice.Message.ReasoningContent, raw.reasoning()),
 		FinishReason: string(choice.FinishReason),
-		Truncated:    choice.FinishReason == openai.FinishReasonLength,
+		Truncated:    choice.FinishReason == openai.FinishReasonLength || choice.FinishReason == "model_length", // Mistral's
 		Usage:        decodeUsage(response.Usage),
 	}
 	for _, part := range choice.Message.MultiContent {
@@ -223,19 +237,6 @@ func decodeReply(response openai.ChatCompletionResponse, raw []byte, prompt []Me
 		reply.Text = cmp.Or(reply.Reasoning, reply.Text)
 	}
 	return reply
-}
-
-// reasoningField reads the field that vLLM and Ollama use and go-openai drops.
-func reasoningField(raw []byte) string {
-	var response struct {
-		Choices []struct {
-			Message struct{ Reasoning string }
-		}
-	}
-	if json.Unmarshal(raw, &response) != nil || len(response.Choices) == 0 {
-		return ""
-	}
-	return response.Choices[0].Message.Reasoning
 }
 
 // decodeUsage clamps the counts, so that no response can refund the budget.

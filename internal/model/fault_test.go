@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -32,11 +33,15 @@ var serverFaults = map[string]struct {
 	"anthropic prompt":  {400, `{"error":{"message":"prompt is too long"}}`, ErrTooLong, ""},
 	"gemini length":     {400, `[{"error":{"message":"It exceeds the maximum number of tokens allowed"}}]`, ErrTooLong, "400: It"},
 	"litellm length":    {400, `{"error":{"message":"litellm.ContextWindowExceededError"}}`, ErrTooLong, ""},
+	"sglang length":     {400, `{"object":"error","message":"The input (9 tokens) is longer than the model\u0027s context length (8 tokens)."}`, ErrTooLong, "9 tokens"},
+	"vllm model length": {400, `{"error":{"message":"The decoder prompt (length 9) is longer than the maximum model length of 8."}}`, ErrTooLong, "length 9"},
+	"tokens per minute": {429, `{"error":{"message":"Request too large for m on tokens per min"}}`, ErrTooLong, "per min"},
 	"proxy body limit":  {413, `<html>too large</html>`, ErrTooLong, ""},
 
-	"no quota":       {429, `{"error":{"message":"Pay.","code":"insufficient_quota"}}`, ErrBudget, "credit"},
-	"empty balance":  {402, `{"error":{"message":"Insufficient Balance"}}`, ErrBudget, "credit"},
-	"litellm budget": {400, `{"error":{"message":"x","type":"budget_exceeded"}}`, ErrBudget, ""},
+	"no quota":         {429, `{"error":{"message":"Pay.","code":"insufficient_quota"}}`, ErrBudget, "credit"},
+	"empty balance":    {402, `{"error":{"message":"Insufficient Balance"}}`, ErrBudget, "credit"},
+	"no credit as 200": {200, `{"error":{"message":"Pay.","code":402}}`, ErrBudget, "Pay."},
+	"litellm budget":   {400, `{"error":{"message":"x","type":"budget_exceeded"}}`, ErrBudget, ""},
 
 	"wrong key":        {401, `{"error":{"message":"no","code":null}}`, ErrConfig, "OPENAI_API_KEY"},
 	"forbidden":        {403, ``, ErrConfig, "check the key"},
@@ -51,6 +56,8 @@ var serverFaults = map[string]struct {
 	"no thinking":      {400, `{"error":{"message":"\"m\" does not support thinking"}}`, ErrConfig, "extra_body"},
 
 	"content filter": {400, `{"error":{"message":"Filtered.","code":"content_filter"}}`, ErrRejected, "Filtered."},
+	"moderation": {403, `{"error":{"code":403,"message":"m requires moderation on X. Your input was flagged.",` +
+		`"metadata":{"flagged_input":"puts(\"prompt is too long\")"}}}`, ErrRejected, "content filter"},
 
 	"request timeout": {408, ``, ErrUnavailable, "408"},
 	"conflict":        {409, ``, ErrUnavailable, "409"},
@@ -69,12 +76,86 @@ func TestServerFaults(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			srv := modeltest.NewServer(t, modeltest.Response{Status: tc.status, Body: tc.body})
 			_ = newRig(t, Config{}, srv).mustFail(tc.kind, tc.words)
-			if errors.Is(tc.kind, ErrUnavailable) {
+			if tc.status == http.StatusTooManyRequests && errors.Is(tc.kind, ErrUnavailable) {
+				wantRequests(t, srv, 1+rateLimitWaits)
+			} else if errors.Is(tc.kind, ErrUnavailable) {
 				wantRequests(t, srv, 3)
 			} else {
 				wantRequests(t, srv, 1)
 			}
 		})
+	}
+}
+
+func TestFailureInsideAReply(t *testing.T) {
+	for choice, tc := range map[string]struct {
+		kind     error
+		words    string
+		requests int
+	}{
+		`"finish_reason":"content_filter","message":{"content":"<ans"}`:           {ErrRejected, "content filter", 1},
+		`"finish_reason":"content_filter: RECITATION"`:                            {ErrRejected, "RECITATION", 1},
+		`"finish_reason":"error","message":{"content":"<answer>1</answer>"}`:      {ErrRejected, `finish_reason "error"`, 3},
+		`"finish_reason":"abort"`:                                                 {ErrRejected, "abort", 3},
+		`"finish_reason":"insufficient_system_resource"`:                          {ErrRejected, "insufficient", 3},
+		`"finish_reason":"error","error":{"code":502,"message":"Provider died."}`: {ErrRejected, "Provider died.", 3},
+		`"finish_reason":"error","error":{"code":402,"message":"Pay."}`:           {ErrBudget, "Pay.", 1},
+		`"finish_reason":"stop","error":"prompt is too long"`:                     {ErrTooLong, "prompt is too long", 1},
+		`"text":"from another API"`:                                               {ErrRejected, "empty", 3},
+	} {
+		srv := modeltest.NewServer(t, modeltest.Response{Body: `{"choices":[{` + choice + `}]}`})
+		_ = newRig(t, Config{}, srv).mustFail(tc.kind, tc.words)
+		wantRequests(t, srv, tc.requests)
+	}
+	srv := modeltest.NewServer(t, modeltest.Response{FinishReason: "error"},
+		modeltest.Response{Body: `{"error":null,"choices":[{"error":null,"message":{"content":"prompt is too long"}}]}`})
+	if got := newRig(t, Config{}, srv).mustReply().Text; got != "prompt is too long" {
+		t.Errorf("the retry gave %q", got)
+	}
+}
+
+func TestServerThatRejectsEverything(t *testing.T) {
+	for kind, response := range map[error]modeltest.Response{
+		ErrConfig:      modeltest.Error(400, "bad template"),
+		ErrUnavailable: {Body: `{"choices":[{"finish_reason":"error","error":"bad template"}]}`},
+	} {
+		var mended atomic.Bool
+		srv := modeltest.NewServerFunc(t, func(modeltest.Request) modeltest.Response {
+			if mended.Swap(false) {
+				return modeltest.Text("hi")
+			}
+			return response
+		})
+		r := newRig(t, Config{}, srv)
+		for range probeAfter - 1 {
+			_ = r.mustFail(ErrRejected, "bad template")
+		}
+		for range 2 {
+			_ = r.mustFail(kind, "bad template")
+		}
+		mended.Store(true)
+		r.mustReply()
+		_ = r.mustFail(ErrRejected)
+		checkError(t, newRig(t, Config{}, srv).Probe(t.Context()), kind, "bad template")
+	}
+	small := newRig(t, Config{}, modeltest.NewServer(t, modeltest.Error(400, "maximum context length")))
+	checkError(t, small.Probe(t.Context()), ErrConfig, "lower max_tokens")
+}
+
+func TestServerThatRejectsSomePrompts(t *testing.T) {
+	srv := modeltest.NewServerFunc(t, func(r modeltest.Request) modeltest.Response {
+		if r.Prompt() == hello[0].Content {
+			return modeltest.Error(400, "not that")
+		}
+		return modeltest.Text("OK")
+	})
+	r := newRig(t, Config{}, srv)
+	for range 3 * probeAfter {
+		_ = r.mustFail(ErrRejected, "not that")
+	}
+	wantRequests(t, srv, 3*probeAfter+2)
+	if r.Spent().Tokens == 0 {
+		t.Error("the probes were not charged to the budget")
 	}
 }
 

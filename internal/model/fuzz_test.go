@@ -52,15 +52,19 @@ func FuzzDecodeReply(f *testing.F) {
 	f.Add([]byte(`{"choices":[{"message":{"content":null,"reasoning":"r"},"finish_reason":"stop"}]}`))
 	f.Add([]byte(`{"choices":[{"message":{"content":[{"text":"a"}]}}],"usage":{"prompt_tokens":1,"completion_tokens":-2,` +
 		`"total_tokens":9223372036854775807,"prompt_tokens_details":{"cached_tokens":5}}}`))
+	f.Add([]byte(`{"choices":[{"error":{"code":402},"message":{"tool_calls":[{"extra_content":1}]}}]}`))
 	cfg := Config{InputPrice: 2, CachedInputPrice: new(1.0), OutputPrice: 3}
 	f.Fuzz(func(t *testing.T, raw []byte) {
 		var response openai.ChatCompletionResponse
 		if json.Unmarshal(raw, &response) != nil || len(response.Choices) == 0 {
 			return
 		}
-		u := cfg.priced(decodeReply(response, raw, hello).Usage)
+		u := cfg.priced(decodeReply(response, decodeChoice(raw), hello).Usage)
 		if u.Tokens() <= 0 || u.Cost <= 0 || u.CachedTokens > u.PromptTokens || u.ReasoningTokens > u.CompletionTokens {
 			t.Errorf("usage = %+v", u)
+		}
+		if f := choiceFault(decodeChoice(raw), Action{}, newRedactor()); !slices.Contains(kinds, f.kind) {
+			t.Errorf("an empty reply gave %v", f)
 		}
 	})
 }

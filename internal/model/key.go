@@ -115,7 +115,7 @@ func keyFromFile(path string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("reading api_key_file: %w: name a readable file that holds the key", err)
 	}
-	return cleanKey(string(data), "api_key_file")
+	return cleanKey(store.Text(data), "api_key_file")
 }
 
 // keyFromCommand quotes neither the arguments nor the output of a command that

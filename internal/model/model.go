@@ -69,7 +69,7 @@ var (
 	// ErrTooLong means that the prompt and the output limit do not fit the
 	// model's context. Shorten the prompt or skip it.
 	ErrTooLong = errors.New("prompt too long")
-	// ErrRejected means that this request failed for good, as when a content
-	// filter refuses it. Others may work, so skip it.
+	// ErrRejected means that this request got no reply, as when a content filter
+	// stops it or the server keeps failing on it. Others may work, so skip it.
 	ErrRejected = errors.New("request rejected")
 )

@@ -16,7 +16,7 @@ type endpoint struct {
 	active       int
 	lastTurn     int
 	shunnedUntil time.Time
-	heldUntil    time.Time // by Retry-After, which binds every request
+	heldUntil    time.Time // by Retry-After or a rate limit, which bind every request
 }
 
 // A pool spreads requests over the endpoints of one model.
@@ -29,10 +29,11 @@ type pool struct {
 // A route is what one request knows about one endpoint.
 type route struct {
 	*endpoint
-	failures int
-	readyAt  time.Time // the end of the back-off
-	closed   bool      // no more attempts here
-	err      error     // why the last attempt failed
+	failures  int
+	throttled int       // refusals by a rate limit, which are not among the failures
+	readyAt   time.Time // the end of the back-off
+	closed    bool      // no more attempts here
+	err       error     // why the last attempt failed
 }
 
 func (p *pool) routes() []*route {

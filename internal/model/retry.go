@@ -15,6 +15,8 @@ const (
 	// An endpoint is asked again after this long, whatever it said, so that one
 	// bad header cannot end a campaign's use of it.
 	maxHold = time.Hour
+	// Most rate limits are per minute. With the default retry_wait, this many waits last four to five.
+	rateLimitWaits = 10
 )
 
 // retryAfter returns the wait that a response asks for, at most maxHold, or 0.
@@ -48,9 +50,15 @@ func parseWait(value string, unit time.Duration) (time.Duration, bool) {
 // backoff returns the wait after the given number of failures: first, doubled
 // up to four times, less up to a quarter so that requests do not retry in step.
 func backoff(first time.Duration, failures int) time.Duration {
-	d := min(first, maxHold) << min(failures-1, 4)
-	return d - time.Duration(rand.Float64()*float64(d)/4)
+	return jitter(min(first, maxHold) << min(failures-1, 4))
 }
+
+// rateLimitWait is backoff for a rate limit that names no wait. It grows further.
+func rateLimitWait(first time.Duration, refusals int) time.Duration {
+	return jitter(min(min(first, maxHold)<<min(refusals, 7), maxRetryAfter))
+}
+
+func jitter(d time.Duration) time.Duration { return d - time.Duration(rand.Float64()*float64(d)/4) }
 
 // A clock lets tests check waits without spending them.
 type clock interface {

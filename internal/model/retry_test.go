@@ -67,6 +67,25 @@ func TestBackoff(t *testing.T) {
 	}
 }
 
+func TestRateLimitIsWaitedOut(t *testing.T) {
+	var r *rig
+	var until time.Time
+	srv := modeltest.NewServerFunc(t, func(modeltest.Request) modeltest.Response {
+		if r.time.now().Before(until) {
+			return modeltest.Error(429, "Slow down.")
+		}
+		return modeltest.Text("hi")
+	})
+	r = newRig(t, Config{}, srv)
+	until = r.time.now().Add(3 * time.Minute)
+	r.mustReply()
+	r.wantWarning("Slow down.")
+
+	once := modeltest.NewServer(t, modeltest.Error(429, "Slow down."))
+	_ = newRig(t, Config{MaxAttempts: 1}, once).mustFail(ErrUnavailable, "Slow down.")
+	wantRequests(t, once, 1)
+}
+
 func TestShouldRetry(t *testing.T) {
 	for _, tc := range []struct {
 		response modeltest.Response

@@ -30,6 +30,7 @@ type Turn struct {
 	Message
 	Calls  []ToolCall `json:"calls,omitempty"`
 	CallID string     `json:"call_id,omitempty"` // the call that this turn answers
+	echo   echo
 }
 
 // Result returns the turn that answers the call.
@@ -41,11 +42,12 @@ func (c ToolCall) Result(text string) Turn {
 type Action struct {
 	Reply
 	Calls []ToolCall `json:"calls,omitempty"`
+	echo  echo
 }
 
-// Turn returns the action as a part of the conversation.
+// Turn returns the action as a part of the conversation, with what the server requires back.
 func (a Action) Turn() Turn {
-	return Turn{Message: Message{Role: openai.ChatMessageRoleAssistant, Content: a.Text}, Calls: a.Calls}
+	return Turn{Message: Message{Role: openai.ChatMessageRoleAssistant, Content: a.Text}, Calls: a.Calls, echo: a.echo}
 }
 
 // Act is [Client.Complete] for a model that may call tools.
@@ -73,8 +75,17 @@ func (p prompt) texts() (messages []Message) {
 	return messages
 }
 
-func (p prompt) request(model string) openai.ChatCompletionRequest {
-	request := openai.ChatCompletionRequest{Model: model}
+// mostTokens bounds the tokens that a server may count for the prompt.
+func (p prompt) mostTokens() int {
+	n := mostTokens(p.texts())
+	for _, turn := range p.turns {
+		n += turn.echo.size()
+	}
+	return n
+}
+
+func (p prompt) request(model, effort string) openai.ChatCompletionRequest {
+	request := openai.ChatCompletionRequest{Model: model, ReasoningEffort: effort}
 	for _, turn := range p.turns {
 		message := openai.ChatCompletionMessage{Role: turn.Role, Content: turn.Content, ToolCallID: turn.CallID}
 		for _, call := range turn.Calls {
