@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -51,9 +50,6 @@ Every reply is stored, and the same command resumes an evaluation that was stopp
 		summary, err := in.Run(cmd.Context(), options)
 		if bar.clear(); summary == nil {
 			return err
-		}
-		if err != nil {
-			err = fmt.Errorf("%w\nRun the command again to resume; its budgets and server may differ", err)
 		}
 		if *asJSON {
 			return errors.Join(err, printJSON(summary))

@@ -47,18 +47,56 @@ func lock(dir string) (unlock func(), err error) {
 }
 
 // openLog starts an evaluation, or resumes one and visits the samples that it has.
-func openLog(dir string, settings *Settings, visit func(*Sample)) (_ *store.Log, err error) {
-	path := filepath.Join(dir, SamplesName)
-	// With no samples there is nothing to mix up, so a mistyped model can be corrected.
-	if info, statErr := os.Stat(path); errors.Is(statErr, fs.ErrNotExist) || statErr == nil && info.Size() == 0 {
-		err = store.WriteJSON(filepath.Join(dir, SettingsName), settings)
-	} else {
-		err = checkSettings(dir, settings)
+// It drops the requests that got no reply, so that they are made again.
+func openLog(dir string, settings *Settings, visit func(*Sample)) (*store.Log, error) {
+	replies, unanswered := 0, 0
+	err := ReadSamples(dir, func(s *Sample) {
+		if !s.Answered() {
+			unanswered++
+		} else if s.Solver == Evaluated {
+			replies++
+		}
+	})
+	switch {
+	case err != nil:
+	case replies == 0:
+		// With no replies there is nothing to mix up, so wrong settings can be corrected.
+		if err = remove(dir, SummaryName, SamplesName); err == nil {
+			err = store.WriteJSON(filepath.Join(dir, SettingsName), settings)
+		}
+	default:
+		if err = checkSettings(dir, settings); err == nil && unanswered > 0 {
+			err = dropUnanswered(dir)
+		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	return store.OpenLog(path, nil, checked(visit))
+	return store.OpenLog(filepath.Join(dir, SamplesName), nil, checked(visit))
+}
+
+// dropUnanswered removes the summary too, which may count what is dropped.
+func dropUnanswered(dir string) error {
+	if err := remove(dir, SummaryName); err != nil {
+		return err
+	}
+	return store.Write(filepath.Join(dir, SamplesName), func(w io.Writer) (writeErr error) {
+		err := ReadSamples(dir, func(s *Sample) {
+			if s.Answered() && writeErr == nil {
+				writeErr = store.EncodeLine(w, s)
+			}
+		})
+		return errors.Join(err, writeErr)
+	})
+}
+
+func remove(dir string, names ...string) error {
+	for _, name := range names {
+		if err := os.Remove(filepath.Join(dir, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
 }
 
 func checkSettings(dir string, settings *Settings) error {

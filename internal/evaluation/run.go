@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -55,13 +56,16 @@ type run struct {
 
 	mu    sync.Mutex // guards the records' tallies, and what follows
 	spent model.Usage
+	// unanswered counts the requests without a reply, and causes has the first error of each status.
+	unanswered map[rewards.Status]int
+	causes     []string
 }
 
 // Run evaluates a solver, or resumes the evaluation in the directory. If the
-// model stops answering, as when its budget is spent, Run returns the error
-// together with a summary of the questions that are complete.
+// model stops answering, as when its budget is spent, or some requests get no reply,
+// Run returns the error together with a summary of the questions that are complete, if any.
 func Run(ctx context.Context, options Options) (_ *Summary, err error) {
-	r := &run{Options: options, records: map[questionKey]*record{}}
+	r := &run{Options: options, records: map[questionKey]*record{}, unanswered: map[rewards.Status]int{}}
 	if r.Note == nil {
 		r.Note = func(string) {}
 	}
@@ -108,6 +112,13 @@ func Run(ctx context.Context, options Options) (_ *Summary, err error) {
 	if attempt.Triage(stopped) == attempt.Abort {
 		return nil, stopped
 	}
+	if stopped == nil && len(r.causes) > 0 {
+		stopped = fmt.Errorf("some requests got no reply (%s), so their questions are not scored:\n%s",
+			byStatus(r.unanswered), strings.Join(r.causes, "\n"))
+	}
+	if stopped != nil {
+		stopped = fmt.Errorf("%w\nRun the command again to resume; its budgets and server may differ", stopped)
+	}
 	complete := slices.DeleteFunc(slices.Clone(r.order), func(rec *record) bool { return len(rec.missing(Evaluated, r.Samples)) > 0 })
 	if len(complete) == 0 {
 		return nil, stopped
@@ -118,7 +129,7 @@ func Run(ctx context.Context, options Options) (_ *Summary, err error) {
 		}
 	}
 	summary := summarize(r.settings, complete)
-	summary.Spent = r.spent
+	summary.Unanswered, summary.Spent = r.unanswered, r.spent
 	return summary, errors.Join(stopped, store.WriteJSON(filepath.Join(r.Dir, SummaryName), summary))
 }
 
@@ -215,8 +226,7 @@ func (r *run) ask(ctx context.Context, name string, s *attempt.Solver, workers i
 					failed.Store(true)
 					return err
 				}
-				rec.add(sample)
-				r.spent.Add(sample.Usage)
+				r.tally(rec, sample)
 				done++
 				r.Progress(stage, done, total)
 				return nil
@@ -227,6 +237,15 @@ func (r *run) ask(ctx context.Context, name string, s *attempt.Solver, workers i
 		return cmp.Or(ctx.Err(), err)
 	}
 	return errors.New("the questions changed during the evaluation: keep their file as it is")
+}
+
+func (r *run) tally(rec *record, s *Sample) {
+	if s.Answered() {
+		rec.add(s)
+		r.spent.Add(s.Usage)
+	} else if r.unanswered[s.Status]++; r.unanswered[s.Status] == 1 {
+		r.causes = append(r.causes, s.Error)
+	}
 }
 
 func (r *run) sample(ctx context.Context, name string, s *attempt.Solver, ask attempt.Branch, truth *questions.Truth) (*Sample, error) {

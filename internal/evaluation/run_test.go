@@ -3,6 +3,7 @@ package evaluation
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -15,6 +16,7 @@ import (
 	"branchflip/internal/cctest"
 	"branchflip/internal/model"
 	"branchflip/internal/model/modeltest"
+	"branchflip/internal/store"
 	"branchflip/questions"
 	"branchflip/rewards"
 	"branchflip/runner"
@@ -68,13 +70,14 @@ func TestEveryKindOfReply(t *testing.T) {
 	script := map[string][]modeltest.Response{
 		"alpha": {modeltest.Truncated("<answer>alpha</answer> because"), modeltest.Text("<answer>none</answer>")},
 		"beta":  {modeltest.Truncated("<answer>be"), modeltest.Text("beta")},
-		"gamma": {modeltest.Error(400, "maximum context length is 9 tokens"), modeltest.Error(400, "filtered")},
+		"gamma": {modeltest.Error(400, "maximum context length is 9 tokens"), {FinishReason: "content_filter"}, modeltest.Text("x"), modeltest.Text("y")},
 	}
 	replies := map[string]chan modeltest.Response{}
-	for word, pair := range script {
-		replies[word] = make(chan modeltest.Response, 2)
-		replies[word] <- pair[0]
-		replies[word] <- pair[1]
+	for word, responses := range script {
+		replies[word] = make(chan modeltest.Response, len(responses))
+		for _, response := range responses {
+			replies[word] <- response
+		}
 		close(replies[word])
 	}
 	options := newOptions(t, modeltest.NewServerFunc(t, func(r modeltest.Request) modeltest.Response {
@@ -82,17 +85,17 @@ func TestEveryKindOfReply(t *testing.T) {
 		return <-replies[parts[len(parts)-2]]
 	}))
 	summary, err := Run(t.Context(), options)
-	if err != nil {
-		t.Fatal(err)
+	if summary == nil || err == nil || !strings.Contains(err.Error(), "is 9 tokens") || !strings.Contains(err.Error(), "content_filter") {
+		t.Fatalf("got %v, %v; want a summary, and an error with the server's words", summary, err)
 	}
 	row := summary.Overall.Rows[0]
-	want := map[rewards.Status]int{rewards.Inverted: 1, rewards.Copied: 1, Truncated: 1, rewards.Malformed: 1, TooLong: 1, Rejected: 1}
-	if !maps.Equal(row.Statuses, want) || row.Truncated != 2 || row.Pass[0].Value != 1.0/6 || row.Pass[1].Value != 1.0/3 ||
-		row.MeanReward != 2.0/6 || row.Alone != 0 || row.Usage.Tokens() == 0 {
+	want := map[rewards.Status]int{rewards.Inverted: 1, rewards.Copied: 1, Truncated: 1, rewards.Malformed: 1}
+	if !maps.Equal(row.Statuses, want) || row.Truncated != 2 || row.Pass[0].Value != 1.0/4 || row.Pass[1].Value != 1.0/2 ||
+		row.MeanReward != 2.0/4 || row.Alone != 0 || row.Usage.Tokens() == 0 {
 		t.Errorf("the model's row is %+v", row)
 	}
-	if row := summary.Overall.Rows[4]; row.Label != attempt.BuiltinLabel || row.Solved != 3 || row.Alone != 2 {
-		t.Errorf("the built-in solver's row is %+v", row)
+	if text := summary.String(); !strings.Contains(text, "cover 2 of 3 questions") || !strings.Contains(text, "1 rejected, 1 too_long") {
+		t.Errorf("the summary is\n%s", text)
 	}
 	counts, err := Solved(options.Dir)
 	found := map[datasets.Attempts]int{}
@@ -102,8 +105,78 @@ func TestEveryKindOfReply(t *testing.T) {
 	if err != nil || !maps.Equal(found, map[datasets.Attempts]int{{Samples: 2, Solved: 1}: 1, {Samples: 2}: 1}) {
 		t.Errorf("Solved = %v, %v", counts, err)
 	}
+
+	if summary, err = Run(t.Context(), options); err != nil {
+		t.Fatal(err)
+	}
+	if row := summary.Overall.Rows[0]; row.Statuses[rewards.Malformed] != 3 || row.Pass[0].Value != 1.0/6 || len(summary.Unanswered) > 0 {
+		t.Errorf("after a resume, the model's row is %+v", row)
+	}
+	if row := summary.Overall.Rows[4]; row.Label != attempt.BuiltinLabel || row.Solved != 3 || row.Alone != 2 {
+		t.Errorf("the built-in solver's row is %+v", row)
+	}
+	if err := ReadSamples(options.Dir, func(s *Sample) {
+		if !s.Answered() {
+			t.Errorf("a request that was made again is still stored: %+v", s)
+		}
+	}); err != nil {
+		t.Error(err)
+	}
 	if again, err := Run(t.Context(), options); err != nil || !reflect.DeepEqual(again, summary) {
 		t.Errorf("a finished evaluation, run again, gave %v, %v; want %v", again, err, summary)
+	}
+}
+
+func TestServerThatRefusesEverything(t *testing.T) {
+	server := modeltest.NewServerFunc(t, func(r modeltest.Request) modeltest.Response {
+		if r.Body["temperature"] != nil {
+			return modeltest.Error(400, "no sampling here")
+		}
+		return modeltest.Text("<answer>beta</answer>")
+	})
+	options := newOptions(t, server)
+	options.Solver.Model.Temperature = new(0.5)
+	for _, options.Samples = range []int{1, 50} { // too few to tell that every request fails, and enough
+		before := len(server.Requests())
+		summary, err := Run(t.Context(), options)
+		if asked := len(server.Requests()) - before; summary != nil || err == nil || !strings.Contains(err.Error(), "no sampling here") || asked < 3 || asked > 10 {
+			t.Fatalf("got %v, %v after %d requests", summary, err, asked)
+		}
+	}
+	options.Solver.Model.Temperature, options.Samples = nil, 1
+	if summary, err := Run(t.Context(), options); err != nil || summary.Overall.Rows[0].Solved != 1 {
+		t.Errorf("with the settings corrected, got %v, %v", summary, err)
+	}
+}
+
+// The first release scored a rejected request as 0, and ran the baselines on its question.
+func TestStoredRejectionIsAskedAgain(t *testing.T) {
+	server := modeltest.NewServer(t, modeltest.Text("<answer>beta</answer>"))
+	options := newOptions(t, server)
+	want, err := Run(t.Context(), options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, rejected := range []int{1, 6} {
+		var lines bytes.Buffer
+		left := rejected
+		err := ReadSamples(options.Dir, func(s *Sample) {
+			if s.Solver == Evaluated && left > 0 {
+				left--
+				fmt.Fprintf(&lines, `{"id":%q,"score":0,"status":"rejected","outcome":"not_run","undecided":false,"flaky":false,`+
+					`"target":%q,"solver":"model","attempt":%d,"response":"","error":"HTTP 400"}`+"\n", s.ID, s.Target, s.Attempt)
+			} else if err := store.EncodeLine(&lines, s); err != nil {
+				t.Fatal(err)
+			}
+		})
+		if err = errors.Join(err, store.WriteBytes(filepath.Join(options.Dir, SamplesName), lines.Bytes())); err != nil {
+			t.Fatal(err)
+		}
+		before := len(server.Requests())
+		got, err := Run(t.Context(), options)
+		if asked := len(server.Requests()) - before; err != nil || asked != rejected || !reflect.DeepEqual(got, want) {
+			t.Errorf("with %d rejected, %d requests gave %v, %v; want %v", rejected, asked, got, err, want)
+		}
 	}
 }
 

@@ -52,14 +52,16 @@ type Sample struct {
 	Error string `json:"error,omitempty"`
 }
 
-// The statuses that an evaluation adds to the scorer's. All score 0.
+// The statuses that an evaluation adds to the scorer's. A Truncated reply scores 0. The
+// others mark a request without a reply: it is in no figure, and a resume makes it again.
 const (
 	Truncated rewards.Status = "truncated" // the output limit came before the end of an answer
 	TooLong   rewards.Status = "too_long"  // the prompt does not fit the model
-	Rejected  rewards.Status = "rejected"  // the server refused the request for good
+	Rejected  rewards.Status = "rejected"  // the server refused, filtered or broke off the request
 )
 
-func (s *Sample) answered() bool { return s.Status != TooLong && s.Status != Rejected }
+// Answered reports whether there was a reply, and so whether the Score means anything.
+func (s *Sample) Answered() bool { return s.Status != TooLong && s.Status != Rejected }
 
 // Solved returns the counts of the evaluated model, not of the baselines, by
 // question id. Requests that got no reply are left out. The evaluation may be unfinished.
@@ -69,7 +71,7 @@ func Solved(dir string) (map[string]datasets.Attempts, error) {
 	}
 	counts := map[string]datasets.Attempts{}
 	err := ReadSamples(dir, func(s *Sample) {
-		if s.Solver == Evaluated && s.answered() {
+		if s.Solver == Evaluated && s.Answered() {
 			count := counts[s.ID]
 			if count.Samples++; s.Status == rewards.Inverted {
 				count.Solved++

@@ -17,6 +17,8 @@ type Summary struct {
 	Questions int     `json:"questions"`
 	Targets   []Table `json:"targets"`
 	Overall   Table   `json:"overall"`
+	// Unanswered counts the requests that got no reply. Their questions are in no table.
+	Unanswered map[rewards.Status]int `json:"unanswered,omitempty"`
 	// Spent is the usage of all stored replies, also to unfinished questions.
 	Spent model.Usage `json:"spent"`
 }

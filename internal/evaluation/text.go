@@ -2,6 +2,8 @@ package evaluation
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -41,7 +43,18 @@ func (s *Summary) String() string {
 	if s.Questions < s.Settings.Questions {
 		fmt.Fprintf(&out, "Unfinished: these figures cover %d of %d questions.\n", s.Questions, s.Settings.Questions)
 	}
+	if len(s.Unanswered) > 0 {
+		fmt.Fprintf(&out, "Requests without a reply: %s.\n", byStatus(s.Unanswered))
+	}
 	return out.String()
+}
+
+func byStatus(counts map[rewards.Status]int) string {
+	var parts []string
+	for _, status := range slices.Sorted(maps.Keys(counts)) {
+		parts = append(parts, fmt.Sprint(counts[status], " ", status))
+	}
+	return strings.Join(parts, ", ")
 }
 
 // rates shows the least and the greatest k; the JSON has those between.
@@ -64,10 +77,8 @@ func (t Table) rates() (lines [][]string) {
 
 func (t Table) statuses() [][]string {
 	shown := []rewards.Status{rewards.Inverted, rewards.Reached, rewards.Missed, rewards.Copied, rewards.Malformed}
-	for _, status := range []rewards.Status{Truncated, TooLong, Rejected} {
-		if t.Rows[0].Statuses[status] > 0 {
-			shown = append(shown, status)
-		}
+	if t.Rows[0].Statuses[Truncated] > 0 {
+		shown = append(shown, Truncated)
 	}
 	header := []string{"samples"}
 	for _, status := range shown {
