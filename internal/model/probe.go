@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 )
 
 // probeAfter is how many rejections in a row raise the doubt that any request works. It is a power of two.
@@ -52,8 +51,10 @@ func (f *fault) ofEveryRequest() *fault {
 		all.kind = ErrUnavailable
 	case errors.Is(f, ErrTooLong):
 		all.kind, all.cure = ErrConfig, "even a prompt of one line does not fit: lower max_tokens, or serve the model with a longer context"
+	case f.cure == cureFilter:
+		all.kind, all.cure = ErrConfig, "a content filter stops even a harmless prompt: relax the filter, or use another provider"
 	default:
-		all.kind, all.cure = ErrConfig, "even a prompt of one line is refused: check the model's name, and "+strings.TrimPrefix(cureParam, "check ")
+		all.kind, all.cure = ErrConfig, "even a prompt of one line is refused: "+cureParam
 	}
 	return &all
 }
