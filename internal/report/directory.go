@@ -124,8 +124,9 @@ func readAt[T any](f *os.File, at store.Extent, format *store.Format) (*T, error
 // A tail is how far a growing JSON Lines file has been read.
 type tail struct {
 	store.Cursor
-	// first reaches to the end of the first record. Inode numbers are reused, so only this tells a new file from the old.
+	// first reaches to the end of the first record. Inode numbers are reused, so file alone does not tell a new file from the old.
 	first []byte
+	file  os.FileInfo
 }
 
 // replaced reports that the file is no longer the one that was read.
@@ -137,7 +138,7 @@ func (t *tail) replaced(d directory, name string) bool {
 	defer func() { _ = f.Close() }()
 	first := make([]byte, len(t.first))
 	_, err = f.ReadAt(first, 0)
-	return err != nil || info.Size() < t.Offset || !bytes.Equal(first, t.first)
+	return err != nil || info.Size() < t.Offset || !bytes.Equal(first, t.first) || t.file != nil && !os.SameFile(t.file, info)
 }
 
 // follow visits the records that a file has gained. It leaves a line without its end for later.
@@ -147,7 +148,7 @@ func follow[T any](d directory, name string, format *store.Format, t *tail, visi
 		return err
 	}
 	defer func() { _ = f.Close() }()
-	t.Name, t.Format, t.Growing = d.path(name), format, true
+	t.Name, t.Format, t.Growing, t.file = d.path(name), format, true, info
 	return store.Scan(io.NewSectionReader(f, t.Offset, info.Size()-t.Offset), &t.Cursor, func(record *T, at store.Extent) error {
 		if t.first == nil {
 			t.first = make([]byte, at.Offset+at.Size)

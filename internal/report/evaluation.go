@@ -112,9 +112,11 @@ func (v *evaluationReader) details(entries []*entry) (details []*detail, _ error
 			if err != nil {
 				return nil, err
 			}
-			d.Replies = append(d.Replies, reply{
-				By: v.label(s.Solver), Status: s.Status, Outcome: s.Outcome, Feedback: cmp.Or(s.Feedback, s.Error), Passed: s.Passed, Score: &s.Score,
-			}.said(s.Response, s.Reasoning, s.Usage))
+			shown := reply{By: v.label(s.Solver), Status: s.Status, Outcome: s.Outcome, Feedback: cmp.Or(s.Feedback, s.Error), Passed: s.Passed}
+			if s.Answered() {
+				shown.Score = &s.Score
+			}
+			d.Replies = append(d.Replies, shown.said(s.Response, s.Reasoning, s.Usage))
 		}
 		details = append(details, d)
 	}
