@@ -65,8 +65,8 @@ func NewService(targets []*runner.Target, options ServiceOptions) (_ *Service, e
 		return nil, err
 	}
 	for _, target := range targets {
-		// A target has room for 4*Workers+8 slow runs. One request may take
-		// most of that, but even if all its answers hang it leaves some to others.
+		// Enough to keep the workers busy beside a few slow runs, and so few
+		// that a large request does not queue all its items ahead of a small one.
 		s.width = max(s.width, 3*target.Config().Workers+4)
 	}
 	if options.CacheSize >= 0 {

@@ -55,6 +55,9 @@ type Config struct {
 	Timeout  time.Duration
 	MemoryMB int
 	MaxInput int // in bytes
+	// TotalMemoryMB bounds the runs of all targets that have the same value here, together,
+	// beyond 64 MiB for each run. One that would exceed it waits. The default is half the machine's memory.
+	TotalMemoryMB int
 	// Workers is how many inputs run at once. The default is one per core.
 	Workers int
 
@@ -71,10 +74,10 @@ type Config struct {
 
 // complete fills in the defaults, makes paths absolute and checks them.
 func (c Config) complete() (Config, error) {
-	if c.Timeout < 0 || c.MemoryMB < 0 || c.MaxInput < 0 || c.Workers < 0 {
+	if c.Timeout < 0 || c.MemoryMB < 0 || c.TotalMemoryMB < 0 || c.MaxInput < 0 || c.Workers < 0 {
 		return c, errors.New("the timeout, the memory and input limits and the number of jobs cannot be negative")
 	}
-	if c.MaxInput > 1<<30 || c.MemoryMB > 1<<24 || len(c.Objects) >= shim.MaxModules || len(c.Preload) > 32 {
+	if c.MaxInput > 1<<30 || max(c.MemoryMB, c.TotalMemoryMB) > 1<<24 || len(c.Objects) >= shim.MaxModules || len(c.Preload) > 32 {
 		return c, fmt.Errorf("the limits are 1 GiB of input, 16 TiB of memory, %d objects and 32 preloads", shim.MaxModules-1)
 	}
 	c.Name = cmp.Or(c.Name, filepath.Base(c.Program))

@@ -200,20 +200,22 @@ func TestDeadServerIsReplaced(t *testing.T) {
 	}
 }
 
-func TestHangingRunsHoldUpNoOthers(t *testing.T) {
+func TestSleepingRunsHoldUpNoOthers(t *testing.T) {
 	target, signal := mustOpen(t, Config{Program: probe(t), Workers: 1, Timeout: time.Minute}), filepath.Join(t.TempDir(), "go")
-	var waiting sync.WaitGroup
+	var started, waiting sync.WaitGroup
 	for range 3 {
+		started.Add(1)
 		waiting.Go(func() {
+			started.Done()
 			if r, err := target.Run(t.Context(), []byte("await "+signal)); err != nil || r.Outcome != OK {
 				t.Errorf("a waiting run: %v, %v", r, err)
 			}
 		})
 	}
-	for len(target.workerSlots) < 3 {
-		time.Sleep(time.Millisecond)
+	started.Wait()
+	for range 3 {
+		mustRun(t, target, "state")
 	}
-	mustRun(t, target, "state")
 	cctest.WriteFile(t, filepath.Dir(signal), "go", "")
 	waiting.Wait()
 }

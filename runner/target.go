@@ -25,16 +25,13 @@ var errWorkerDied = errors.New("the target's process was killed from outside")
 
 // Target is a program that is ready to run inputs. It is safe for concurrent use.
 type Target struct {
-	config   Config
-	coverage *llvmcov.Program
-	modules  []*module
-	launch   launch
-	startup  []uint64
-	counters sync.Pool
-
-	// A run holds a CPU slot until it turns out to be slow, and a worker slot
-	// to its end, so that a few hanging inputs do not hold up the others.
-	cpuSlots, workerSlots chan struct{}
+	config    Config
+	coverage  *llvmcov.Program
+	modules   []*module
+	launch    launch
+	startup   []uint64
+	counters  sync.Pool
+	scheduler *scheduler
 
 	mu     sync.Mutex
 	idle   []worker
@@ -52,7 +49,7 @@ type worker interface {
 type job struct {
 	input   []byte
 	watches []watch
-	onSlow  func()
+	ticket  *ticket
 
 	result *Result
 	log    []hit
@@ -63,11 +60,9 @@ func Open(ctx context.Context, config Config) (_ *Target, err error) {
 	if config, err = config.complete(); err != nil {
 		return nil, err
 	}
-	t := &Target{
-		config:      config,
-		cpuSlots:    make(chan struct{}, config.Workers),
-		workerSlots: make(chan struct{}, 4*config.Workers+8),
-		images:      map[string]*machine.Image{},
+	t := &Target{config: config, images: map[string]*machine.Image{}}
+	if t.scheduler, err = newScheduler(&config); err != nil {
+		return nil, err
 	}
 	defer func() {
 		if err != nil {
@@ -103,7 +98,7 @@ func (t *Target) Config() Config { return t.config }
 
 // Capacity returns how many runs can be in progress at once. It is more than
 // Config.Workers, because slow runs make way for others.
-func (t *Target) Capacity() int { return cap(t.workerSlots) }
+func (t *Target) Capacity() int { return t.scheduler.capacity }
 
 // Coverage returns the target's coverage mapping.
 func (t *Target) Coverage() *llvmcov.Program { return t.coverage }
@@ -170,23 +165,26 @@ func (t *Target) Run(ctx context.Context, input []byte) (*Result, error) {
 	return j.result, nil
 }
 
-func (t *Target) do(ctx context.Context, j *job) (err error) {
+func (t *Target) do(ctx context.Context, j *job) error {
 	if len(j.input) > t.config.MaxInput {
 		return fmt.Errorf("%w (%d bytes against %d)", ErrInputTooLarge, len(j.input), t.config.MaxInput)
 	}
-	if err := acquire(ctx, t.workerSlots); err != nil {
-		return err
-	}
-	defer func() { <-t.workerSlots }()
-	if err := acquire(ctx, t.cpuSlots); err != nil {
-		return err
-	}
-	j.onSlow = sync.OnceFunc(func() { <-t.cpuSlots })
-	defer j.onSlow()
+	return t.scheduler.run(ctx, func(ticket *ticket) (bool, error) {
+		j.ticket = ticket
+		err := t.persist(ctx, j)
+		return err == nil && j.result.Outcome == OK && len(j.watches) == 0, err
+	})
+}
 
+// persist tries a job again if its worker is killed from outside.
+func (t *Target) persist(ctx context.Context, j *job) (err error) {
 	const attempts = 5
 	for attempt := 1; ; attempt++ {
 		err = t.attempt(ctx, j, attempt > 1)
+		if j.ticket.putOff {
+			j.result.Release()
+			return nil
+		}
 		// An input that is killed every time is killing itself.
 		if errors.Is(err, errWorkerDied) && attempt == attempts && j.result.Outcome == Crash {
 			err = nil
@@ -198,18 +196,6 @@ func (t *Target) do(ctx context.Context, j *job) (err error) {
 		if !errors.Is(err, errWorkerDied) || attempt == attempts {
 			return fmt.Errorf("%s: %w", t.config.Name, err)
 		}
-	}
-}
-
-func acquire(ctx context.Context, slots chan struct{}) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	select {
-	case slots <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }
 
@@ -254,9 +240,8 @@ func (t *Target) takeWorker(ctx context.Context, fresh bool) (w worker, err erro
 // Close waits for the runs in progress, then ends the target's processes and
 // removes its temporary files.
 func (t *Target) Close() {
-	for range cap(t.workerSlots) {
-		t.workerSlots <- struct{}{}
-	}
+	t.scheduler.active.Lock()
+	defer t.scheduler.active.Unlock()
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, w := range t.idle {
@@ -267,7 +252,4 @@ func (t *Target) Close() {
 	}
 	t.idle, t.closed = nil, true
 	clear(t.images)
-	for range cap(t.workerSlots) {
-		<-t.workerSlots
-	}
 }

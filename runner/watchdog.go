@@ -12,10 +12,12 @@ import (
 
 const (
 	watchInterval = 10 * time.Millisecond
-	slowAfter     = 50 * time.Millisecond
-	// stopGrace is what a run gets to note its stack once it is told to stop.
-	stopGrace = 500 * time.Millisecond
+	// stopGrace is what a run gets to note its stack once it is told to stop. One that is growing gets oomGrace.
+	stopGrace, oomGrace = 500 * time.Millisecond, 50 * time.Millisecond
 )
+
+// putOff ends a run that has to make way for others. It starts again, so no caller sees this outcome.
+const putOff Outcome = "put_off"
 
 // watchdog holds a run to its limits. It charges the time that the run computes
 // or sleeps, not the time that it waits for a CPU, so that a busy machine causes
@@ -53,21 +55,20 @@ func (w *watchdog) inspect(pid int) unix.Signal {
 	if len(w.job.watches) > 0 {
 		limit = 4*limit + 10*time.Second // breakpoints are slow
 	}
-	if spent > slowAfter {
-		w.job.onSlow()
-	}
 	if w.verdict == "" {
 		w.verdictAt = spent
 		if stat.ResidentMemory() > w.config.MemoryMB<<20 || w.ws.scratchOverflows() {
 			w.verdict = OOM
 		} else if spent > limit {
 			w.verdict = Timeout
+		} else if !w.job.ticket.update(w.cpu, w.asleep, int64(stat.ResidentMemory())) {
+			w.verdict = putOff
 		}
 	}
 	switch {
 	case w.verdict == "":
 		return 0
-	case spent > w.verdictAt+stopGrace, w.verdict == OOM && spent > w.verdictAt+slowAfter:
+	case w.verdict == putOff, spent > w.verdictAt+stopGrace, w.verdict == OOM && spent > w.verdictAt+oomGrace:
 		return unix.SIGKILL
 	default:
 		return shim.StopSignal

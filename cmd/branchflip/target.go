@@ -24,6 +24,7 @@ func addTargetFlags(cmd *cobra.Command) *project.Selection {
 	flags.StringArrayVar(&t.Overrides.SrcFiles, "src-files", nil, "only this source file or `directory` (repeatable)")
 	flags.DurationVar(&t.Overrides.Timeout, "timeout", 0, "time that one input may compute or sleep (default 2s)")
 	flags.IntVar(&t.Overrides.MemoryMB, "memory-mb", 0, "memory that one input may use, in MiB (default 1024)")
+	flags.IntVar(&t.TotalMemoryMB, "total-memory-mb", 0, "memory that all inputs in progress may use together, in MiB (default: half the machine's)")
 	flags.BoolVar(&t.Overrides.Deterministic, "deterministic", false, "give every run the same clock and random bytes")
 	flags.IntVarP(&t.Jobs, "jobs", "j", 0, "inputs to run at once (default: one per core)")
 	flags.BoolVar(&t.NoSandbox, "no-sandbox", false, "run inputs uncontained, with all your rights")

@@ -19,7 +19,9 @@ type Selection struct {
 	// Overrides take the place of the config's settings. With a Program, no config is read for targets.
 	Overrides config.Target
 	// Jobs is how many inputs run at once, by default one per core.
-	Jobs                    int
+	Jobs int
+	// TotalMemoryMB bounds all runs together, by default to half the machine's memory.
+	TotalMemoryMB           int
 	NoSandbox, NoForkServer bool
 	Notify                  Notifier
 }
@@ -212,6 +214,7 @@ func (s *Selection) override(target Target) Target {
 func (s *Selection) RunnerConfig(target Target) runner.Config {
 	settings := target.Runner()
 	settings.Workers, settings.NoSandbox, settings.NoForkServer = s.Jobs, s.NoSandbox, s.NoForkServer
+	settings.TotalMemoryMB = s.TotalMemoryMB
 	return settings
 }
 
