@@ -16,7 +16,7 @@ install: build ## Install the binary and its shell completions below PREFIX
 demo: deps-demo build ## Run the whole pipeline on the bundled interpreter
 	bin/branchflip demo -o build/demo
 
-example-%: deps-demo build ## Build duktape, sqlite or lua from Debian's package
+example-%: deps-demo build ## Build duktape, sqlite, lua or libpng from Debian's package
 	scripts/build-example.sh $*
 	@echo "Next: bin/branchflip reward test --config configs/$*.yaml"
 

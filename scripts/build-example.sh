@@ -46,6 +46,15 @@ fetch_lua() {
     >"$1/lua/lua5.4-deb-multiarch.h"
 }
 
+fetch_libpng() {
+  [[ -f /usr/include/zlib.h ]] || install_package zlib1g-dev
+  unpack_source_package libpng1.6
+  mkdir "$1/libpng"
+  cp "$tmp"/package/png*.[ch] "$1/libpng"
+  rm "$1/libpng/pngtest.c" # it has a main
+  cp "$tmp/package/scripts/pnglibconf.h.prebuilt" "$1/libpng/pnglibconf.h"
+}
+
 name=${1-}
 cflags=(-g -O1 -fprofile-instr-generate -fcoverage-mapping)
 # libFuzzer supplies main; the code itself gets no sanitizer coverage.
@@ -60,6 +69,11 @@ case $#:$name in
     main_source=lua/lapi.c
     # The default string-hash seed mixes the time with addresses.
     cflags+=(-Ilua -DLUA_USE_LINUX '-Dluai_makeseed(L)=0x5eedU')
+    ;;
+  1:libpng)
+    main_source=libpng/png.c
+    cflags+=(-Ilibpng)
+    ldflags+=(-lz)
     ;;
   1:-h | 1:--help)
     usage
@@ -107,7 +121,7 @@ cp "$harness" "$src/harness.c"
 cd "$src"
 shopt -s nullglob
 objects=()
-for file in *.c lua/*.c; do
+for file in *.c lua/*.c libpng/*.c; do
   objects+=("$tmp/$(basename "$file" .c).o")
   "$cc" "${cflags[@]}" -c "$file" -o "${objects[-1]}"
 done
