@@ -4,7 +4,7 @@ set -euo pipefail
 
 usage() {
   cat <<'END'
-usage: scripts/build-example.sh duktape|sqlite|lua
+usage: scripts/build-example.sh duktape|sqlite|lua|libpng
 
 Writes OUT/NAME_fuzzer and keeps its sources in OUT/src/.
   CC   the compiler (default: clang-19, else clang)

@@ -58,7 +58,13 @@ unpack_source_package() {
   say "fetching the $1 source package"
   # Third-party repositories often have no sources; only the download must work.
   apt-get "${options[@]}" -qq update >&2 || say "some apt sources failed; trying the rest"
-  (cd "$apt/download" && quietly apt-get "${options[@]}" source --download-only "$1")
+  # A mirror can list a security update whose sources it lacks; then the next newest version serves.
+  local version
+  for version in $(apt-cache "${options[@]}" showsrc --only-source "$1" | sed -n 's/^Version: //p' | sort -ruV) none; do
+    [[ $version != none ]] || die "no version of the $1 source package could be fetched"
+    rm -f "$apt"/download/*
+    (cd "$apt/download" && quietly apt-get "${options[@]}" source --download-only "$1=$version") && break
+  done
   quietly dpkg-source -x "$apt"/download/*.dsc "$tmp/package"
 }
 
