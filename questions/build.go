@@ -210,7 +210,7 @@ func (b *builder) selectFunctions() error {
 	}
 	slices.Sort(missing)
 	missing = slices.Compact(missing)
-	const cure = "set file_path_prefix to the directory where the build's sources lie now"
+	const cure = "set file_path_prefix to the directory where the build's sources lie now, or build without -ffile-prefix-map and -fcoverage-prefix-map"
 	switch {
 	case branches == 0:
 		return errors.New("the target's coverage mapping has no branches, so cover works with it but nothing can be asked: " +

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"regexp"
+	"slices"
 	"unicode/utf8"
 )
 
@@ -71,6 +73,8 @@ func decodeLine(line []byte, format *Format, into any) error {
 	switch {
 	case !utf8.Valid(line): // encoding/json would replace the bytes without a word
 		return errors.New("the line is not valid UTF-8: save the file as UTF-8, not as UTF-16 or Latin-1")
+	case hasLoneSurrogate(line): // these too
+		return errors.New(`the line has an escape from \ud800 to \udfff that stands for no character: write such bytes in hex or base64`)
 	case bytes.TrimSpace(line)[0] == '[':
 		return errors.New("this is a JSON array, not JSON Lines: put each object on a line of its own, as jq -c '.[]' does")
 	}
@@ -79,6 +83,17 @@ func decodeLine(line []byte, format *Format, into any) error {
 		err = fmt.Errorf("%w; each line must be one whole JSON object, so mend or delete this one", err)
 	}
 	return err
+}
+
+// escapes matches a pair of surrogates, a lone one, or else any other escape.
+var escapes = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f])|\\.`)
+
+// hasLoneSurrogate finds what Python writes for bytes that it read with errors="surrogateescape".
+func hasLoneSurrogate(line []byte) bool {
+	if !bytes.Contains(line, []byte(`\ud`)) && !bytes.Contains(line, []byte(`\uD`)) {
+		return false
+	}
+	return slices.ContainsFunc(escapes.FindAllSubmatch(line, -1), func(match [][]byte) bool { return match[1] != nil })
 }
 
 // Records yields the records of a JSON Lines file that pass a check, and stops at the first that does not.

@@ -49,9 +49,11 @@ func TestRecords(t *testing.T) {
 		"\ufeff" + good + "\r\n\r\n\ufeff" + good:    "aa",
 		good + "\n{\"version\":1,\"body\":\"b\"}\n":  "ab",
 		good + "\n{\"version\":3,\"text\":\"\xe9\"}": "af:2: the line is not valid UTF-8",
-		"\xff\xfe{\x00":      "f:1: the line is not valid UTF-8",
-		"[\n" + good + "\n]": "f:1: this is a JSON array",
-		good + "\n\n{":       "af:3: unexpected end",
+		"\xff\xfe{\x00":                              "f:1: the line is not valid UTF-8",
+		"[\n" + good + "\n]":                         "f:1: this is a JSON array",
+		`{"version":3,"text":"\udce9"}`:              "f:1: the line has an escape",
+		`{"version":3,"text":"\\udce9\ud83d\ude00"}`: `\udce9` + "\U0001f600",
+		good + "\n\n{":                               "af:3: unexpected end",
 	} {
 		got := ""
 		for record, err := range Records(strings.NewReader(text), "f", notes, func(*note) error { return nil }) {
