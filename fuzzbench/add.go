@@ -97,7 +97,7 @@ func writeBenchmark(dir, project string, target project.Target) error {
 		return err
 	}
 	script, err := os.ReadFile(filepath.Join(src, "build.sh"))
-	if err != nil {
+	if err = cmp.Or(err, os.MkdirAll(filepath.Join(src, extraDir, "seeds"), 0o777)); err != nil {
 		return err
 	}
 	first, rest, _ := strings.Cut(string(script), "\n")
@@ -116,21 +116,16 @@ func writeBenchmark(dir, project string, target project.Target) error {
 			return err
 		}
 	}
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = root.Close() }()
-	for name, data := range files {
-		err = errors.Join(err, replaceFile(root, name, data))
+	for name, data := range files { // build.sh keeps its mode
+		err = errors.Join(err, os.WriteFile(filepath.Join(dir, name), data, 0o666))
 	}
 	return err
 }
 
 // writeSeeds copies the inputs that FuzzBench would keep, and returns how many differ.
 func writeSeeds(dir string, paths []string) (int, error) {
-	if err := os.MkdirAll(dir, 0o777); err != nil || len(paths) == 0 {
-		return 0, err
+	if len(paths) == 0 {
+		return 0, nil
 	}
 	corpus, err := questions.OpenCorpus(paths...)
 	if err != nil {

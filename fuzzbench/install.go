@@ -121,8 +121,8 @@ func (s fileSet) addTree(to string, source fs.FS, from string) error {
 
 // apply brings the checkout up to date, after checking that nothing would be lost.
 func (s fileSet) apply(ctx context.Context, root *os.Root, force bool, result *Installation) error {
-	before, err := readManifest(root)
-	if err != nil && !force {
+	var before manifest
+	if err := manifestFormat.Read(filepath.Join(root.Name(), manifestPath), &before); err != nil && !errors.Is(err, fs.ErrNotExist) && !force {
 		return err
 	}
 	after := manifest{manifestFormat.Version, map[string]string{}}
@@ -165,13 +165,6 @@ func (s fileSet) apply(ctx context.Context, root *os.Root, force bool, result *I
 		return err
 	}
 	return replaceFile(root, manifestPath, text.Bytes())
-}
-
-func readManifest(root *os.Root) (m manifest, err error) {
-	if err = manifestFormat.Read(filepath.Join(root.Name(), manifestPath), &m); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return manifest{}, err
-	}
-	return m, nil
 }
 
 func digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }

@@ -100,40 +100,31 @@ func (r *results) publish(stats Stats) error {
 	return errors.Join(
 		store.Write(filepath.Join(r.dir, "asked_questions.json"), r.writeAsked),
 		store.Write(filepath.Join(r.dir, "solved_questions.jsonl"), r.writeSolved),
-		store.Write(filepath.Join(r.dir, "coverage.json"), r.writeCoverage),
+		store.WriteJSON(filepath.Join(r.dir, "coverage.json"), map[string]any{"version": Version, "points": append([]Point{}, r.Points...)}),
 		store.WriteJSON(filepath.Join(r.dir, fmt.Sprintf("question-stats-%02d.json", r.nextStats-1)), stats))
 }
 
-// writeList writes an object with a version and a list, holding one item in memory at a time.
-func writeList(w io.Writer, name string, n int, item func(i int) (any, error)) error {
-	_, err := fmt.Fprintf(w, "{\"version\":%d,%q:[\n", Version, name)
-	for i := 0; i < n && err == nil; i++ {
-		var value any
-		if value, err = item(i); err == nil {
-			_, err = io.WriteString(w, ","[:min(i, 1)])
-			err = errors.Join(err, store.EncodeLine(w, value))
-		}
-	}
-	if err == nil {
-		_, err = io.WriteString(w, "]}\n")
-	}
-	return err
-}
-
+// writeAsked holds one question in memory at a time.
 func (r *results) writeAsked(w io.Writer) error {
-	return writeList(w, "questions", len(r.order), func(i int) (any, error) {
-		t := r.order[i]
+	_, _ = fmt.Fprintf(w, "{\"version\":%d,\"questions\":[\n", Version) // store.Write reports what w could not take
+	for i, t := range r.order {
 		event, err := r.read(t.question)
-		if err != nil {
-			return nil, err
+		asks, asksErr := r.readAsks(t.asks)
+		if err = errors.Join(err, asksErr); err != nil {
+			return err
 		}
-		asks, err := r.readAsks(t.asks)
-		return struct {
+		_, _ = io.WriteString(w, ","[:min(i, 1)])
+		err = store.EncodeLine(w, struct {
 			*questions.Question
 			Solved bool   `json:"solved"`
 			Asks   []*Ask `json:"asks"`
-		}{event.Question, t.solved(), asks}, err
-	})
+		}{event.Question, t.solved(), asks})
+		if err != nil {
+			return err
+		}
+	}
+	_, err := io.WriteString(w, "]}\n")
+	return err
 }
 
 func (r *results) writeSolved(w io.Writer) error {
@@ -152,8 +143,4 @@ func (r *results) writeSolved(w io.Writer) error {
 		}
 	}
 	return nil
-}
-
-func (r *results) writeCoverage(w io.Writer) error {
-	return writeList(w, "points", len(r.Points), func(i int) (any, error) { return r.Points[i], nil })
 }

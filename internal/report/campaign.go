@@ -62,7 +62,7 @@ func (c *campaignReader) resources() ([]resource, error) {
 		"snapshot": snapshot, "running": running, "totals": c.totals(), "usage": c.summary.Usage, "statuses": c.summary.Statuses,
 		"coverage": c.coverage, "progress": c.progress, "numbers": c.numbersOfBlockers(snapshot),
 	})
-	listed := c.catalog.resources(fmt.Sprint(c.summary.Asked, len(c.entries)), [2]string{"Best reply", "Gave the fuzzer"}, c.details)
+	listed := c.catalog.resources(fmt.Sprint(c.summary.Asked, len(c.entries)), [2]string{"Best reply", "Gave the fuzzer"}, recall{c.question, c.reply})
 	return append(append(append(listed, overview), sources...), found...), nil
 }
 
@@ -123,33 +123,16 @@ func extend[P any](curve []P, point P, seconds func(P) float64) []P {
 	return append(curve, point)
 }
 
-func (c *campaignReader) details(entries []*entry) (details []*detail, _ error) {
-	journal, _, err := c.dir.open(campaign.JournalName)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = journal.Close() }()
-	for _, e := range entries {
-		event, err := readAt[struct{ Question questions.Question }](journal, e.at, campaign.Format)
-		if err != nil {
-			return nil, err
-		}
-		d, err := detailOf(&event.Question, e)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", c.dir.path(campaign.JournalName), err)
-		}
-		for _, at := range e.replies {
-			event, err := readAt[struct{ Ask campaign.Ask }](journal, at, campaign.Format)
-			if err != nil {
-				return nil, err
-			}
-			ask := event.Ask
-			d.Replies = append(d.Replies, reply{
-				By: c.model, Status: ask.Status, Outcome: ask.Outcome, Feedback: ask.Feedback, Passed: ask.Passed,
-				Seconds: ask.Seconds, Gain: ask.Gain, Accepted: ask.Accepted,
-			}.said(ask.Reply.Text, ask.Reply.Reasoning, ask.Reply.Usage))
-		}
-		details = append(details, d)
-	}
-	return details, nil
+func (c *campaignReader) question(e *entry) (*questions.Question, error) {
+	event, err := readAt[struct{ Question questions.Question }](c.dir, campaign.JournalName, e.at, campaign.Format)
+	return &event.Question, err
+}
+
+func (c *campaignReader) reply(at store.Extent) (reply, error) {
+	event, err := readAt[struct{ Ask campaign.Ask }](c.dir, campaign.JournalName, at, campaign.Format)
+	ask := &event.Ask
+	return reply{
+		By: c.model, Status: ask.Status, Outcome: ask.Outcome, Feedback: ask.Feedback, Passed: ask.Passed,
+		Seconds: ask.Seconds, Gain: ask.Gain, Accepted: ask.Accepted,
+	}.said(ask.Reply.Text, ask.Reply.Reasoning, ask.Reply.Usage), err
 }

@@ -79,15 +79,29 @@ func (e *entry) noteStatus(status rewards.Status) {
 	}
 }
 
-// resources returns the list of questions, and their details, which read gives for a range of entries.
-func (c *catalog) resources(stamp string, facets [2]string, read func([]*entry) ([]*detail, error)) []resource {
+// A recall reads again what a catalog's entries stand for. Without replies it needs no function for them.
+type recall struct {
+	question func(*entry) (*questions.Question, error)
+	reply    func(store.Extent) (reply, error)
+}
+
+// resources returns the list of questions, and their details.
+func (c *catalog) resources(stamp string, facets [2]string, from recall) []resource {
 	return []resource{
 		{"questions", stamp, 1, func(int) (any, error) { return c.list(facets), nil }},
 		{"question", stamp, (len(c.entries) + perChunk - 1) / perChunk, func(i int) (any, error) {
-			details, err := read(c.entries[i*perChunk : min((i+1)*perChunk, len(c.entries))])
+			details, err := collectEach(c.entries[i*perChunk:min((i+1)*perChunk, len(c.entries))], func(e *entry) (*detail, error) { return detailOf(e, from) })
 			return map[string]any{"total": len(c.entries), "questions": details}, err
 		}},
 	}
+}
+
+func collectEach[T, U any](items []T, read func(T) (U, error)) (values []U, err error) {
+	values = make([]U, len(items))
+	for i := 0; i < len(items) && err == nil; i++ {
+		values[i], err = read(items[i])
+	}
+	return values, err
 }
 
 // list has an array for each column.
@@ -112,21 +126,13 @@ func (c *catalog) list(facets [2]string) any {
 
 // A detail is all that a question's page shows.
 type detail struct {
-	ID        string              `json:"id"`
-	Target    string              `json:"target"`
-	File      string              `json:"file"`
-	Function  string              `json:"function"`
-	Line      int                 `json:"line"`
-	Condition string              `json:"condition"`
-	Want      bool                `json:"want"`
-	Unlocks   int                 `json:"unlocks"`
-	Tokens    int                 `json:"tokens"`
-	Facets    [2]string           `json:"facets"`
-	Prompt    []questions.Message `json:"prompt"`
-	Seed      *input              `json:"seed"`
-	Witness   *input              `json:"witness"`
-	Waypoints []waypoint          `json:"waypoints"`
-	Replies   []reply             `json:"replies"`
+	*questions.Question
+	Tokens    int        `json:"tokens"`
+	Facets    [2]string  `json:"facets"`
+	Seed      *input     `json:"seed"`
+	Witness   *input     `json:"witness"`
+	Waypoints []waypoint `json:"waypoints"`
+	Replies   []reply    `json:"replies"`
 }
 
 type waypoint struct {
@@ -134,26 +140,28 @@ type waypoint struct {
 	Free bool   `json:"free,omitempty"`
 }
 
-func detailOf(q *questions.Question, e *entry) (*detail, error) {
+func detailOf(e *entry, from recall) (*detail, error) {
+	q, err := from.question(e)
+	if err != nil {
+		return nil, err
+	}
 	truth, err := questions.ParseTruth(q.GroundTruth)
 	if err != nil {
 		return nil, fmt.Errorf("question %s: %w", q.ID, err)
 	}
-	d := &detail{
-		ID: q.ID, Target: q.Target, File: q.File, Function: q.Function, Line: q.Line, Condition: q.Condition, Want: q.Want,
-		Unlocks: q.Unlocks, Tokens: q.PromptTokens, Facets: e.facets, Seed: inputOf(truth.Seed),
-		Prompt: []questions.Message{}, Waypoints: []waypoint{}, Replies: []reply{},
-	}
+	d := &detail{Question: q, Tokens: q.PromptTokens, Facets: e.facets, Seed: inputOf(truth.Seed), Waypoints: []waypoint{}}
 	if q.Witness != nil {
 		d.Witness = inputOf(q.Witness)
 	}
-	for _, m := range q.Prompt {
-		d.Prompt = append(d.Prompt, questions.Message{Role: m.Role, Content: shorten(m.Content)})
+	q.Seed, q.Witness, q.GroundTruth, q.Prompt = nil, nil, "", append([]questions.Message{}, q.Prompt...) // the page has excerpts
+	for i := range q.Prompt {
+		q.Prompt[i].Content = shorten(q.Prompt[i].Content)
 	}
 	for _, w := range truth.Waypoints {
 		d.Waypoints = append(d.Waypoints, waypoint{rewards.Step{Waypoint: w}.String(), w.Free})
 	}
-	return d, nil
+	d.Replies, err = collectEach(e.replies, from.reply)
+	return d, err
 }
 
 // A reply is a sample of an evaluation or an ask of a campaign.

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 
@@ -31,7 +30,7 @@ func (s *datasetReader) resources() ([]resource, error) {
 	overview := resource{"overview", s.stamp, 1, func(int) (any, error) {
 		return map[string]any{"manifest": s.manifest, "lengths": s.promptLengths()}, nil
 	}}
-	return append(s.catalog.resources(s.stamp, [2]string{"Split", "Solution"}, s.details), overview), nil
+	return append(s.catalog.resources(s.stamp, [2]string{"Split", "Solution"}, recall{question: s.question}), overview), nil
 }
 
 func (s *datasetReader) index() (err error) {
@@ -66,23 +65,13 @@ func (s *datasetReader) indexSplit(name string) error {
 	return err
 }
 
-func (s *datasetReader) details(entries []*entry) (details []*detail, _ error) {
-	for _, e := range entries {
-		f, _, err := s.dir.open(s.manifest.Splits[e.facets[0]].File)
-		if err != nil {
-			return nil, err
-		}
-		q, err := s.splits[e.facets[0]].Question(f, int(e.at.Offset))
-		if _ = f.Close(); err != nil {
-			return nil, err
-		}
-		d, err := detailOf(q, e)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", f.Name(), err)
-		}
-		details = append(details, d)
+func (s *datasetReader) question(e *entry) (*questions.Question, error) {
+	f, _, err := s.dir.open(s.manifest.Splits[e.facets[0]].File)
+	if err != nil {
+		return nil, err
 	}
-	return details, nil
+	defer func() { _ = f.Close() }()
+	return s.splits[e.facets[0]].Question(f, int(e.at.Offset))
 }
 
 // promptLengths returns how many prompts have each length, by split.

@@ -113,12 +113,18 @@ func readOptional[T any](d directory, name string, format *store.Format) (*T, er
 	return value, nil
 }
 
-func readAt[T any](f *os.File, at store.Extent, format *store.Format) (*T, error) {
-	value, err := store.ReadAt[T](f, at, format)
+// readAt returns a record that follow has visited.
+func readAt[T any](d directory, name string, at store.Extent, format *store.Format) (value T, err error) {
+	f, _, err := d.open(name)
 	if err != nil {
-		return nil, fmt.Errorf("%s changed while it was read: %w", f.Name(), err)
+		return value, err
 	}
-	return value, nil
+	defer func() { _ = f.Close() }()
+	record, err := store.ReadAt[T](f, at, format)
+	if err != nil {
+		return value, fmt.Errorf("%s changed while it was read: %w", f.Name(), err)
+	}
+	return *record, nil
 }
 
 // A tail is how far a growing JSON Lines file has been read.

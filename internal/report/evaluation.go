@@ -52,7 +52,7 @@ func (v *evaluationReader) resources() (_ []resource, err error) {
 	}
 	stamp := fmt.Sprint(v.asked.Offset, v.samples.Offset)
 	overview := single("overview", stamp+v.dir.stamp(evaluation.SummaryName), map[string]any{"settings": v.settings, "summary": summary, "statuses": v.statuses})
-	return append(v.catalog.resources(stamp, [2]string{"Best reply", "Solved by"}, v.details), overview), nil
+	return append(v.catalog.resources(stamp, [2]string{"Best reply", "Solved by"}, recall{v.question, v.reply}), overview), nil
 }
 
 func (v *evaluationReader) indexQuestion(q *questions.Question, at store.Extent) error {
@@ -87,38 +87,16 @@ func (v *evaluationReader) label(solver string) string {
 	return solver
 }
 
-func (v *evaluationReader) details(entries []*entry) (details []*detail, _ error) {
-	asked, _, err := v.dir.open(evaluation.QuestionsName)
-	if err != nil {
-		return nil, err
+func (v *evaluationReader) question(e *entry) (*questions.Question, error) {
+	q, err := readAt[questions.Question](v.dir, evaluation.QuestionsName, e.at, questionFormat)
+	return &q, err
+}
+
+func (v *evaluationReader) reply(at store.Extent) (reply, error) {
+	s, err := readAt[evaluation.Sample](v.dir, evaluation.SamplesName, at, nil)
+	shown := reply{By: v.label(s.Solver), Status: s.Status, Outcome: s.Outcome, Feedback: cmp.Or(s.Feedback, s.Error), Passed: s.Passed}
+	if s.Answered() {
+		shown.Score = &s.Score
 	}
-	defer func() { _ = asked.Close() }()
-	samples, _, err := v.dir.open(evaluation.SamplesName)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = samples.Close() }()
-	for _, e := range entries {
-		q, err := readAt[questions.Question](asked, e.at, questionFormat)
-		if err != nil {
-			return nil, err
-		}
-		d, err := detailOf(q, e)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", v.dir.path(evaluation.QuestionsName), err)
-		}
-		for _, at := range e.replies {
-			s, err := readAt[evaluation.Sample](samples, at, nil)
-			if err != nil {
-				return nil, err
-			}
-			shown := reply{By: v.label(s.Solver), Status: s.Status, Outcome: s.Outcome, Feedback: cmp.Or(s.Feedback, s.Error), Passed: s.Passed}
-			if s.Answered() {
-				shown.Score = &s.Score
-			}
-			d.Replies = append(d.Replies, shown.said(s.Response, s.Reasoning, s.Usage))
-		}
-		details = append(details, d)
-	}
-	return details, nil
+	return shown.said(s.Response, s.Reasoning, s.Usage), err
 }
