@@ -123,29 +123,44 @@ func Build(ctx context.Context, recipe Recipe, variant Variant, options Options)
 	}
 	defer unlock()
 
-	how := methodOf(recipe)
-	if err := j.plan(ctx, how); err != nil {
-		return nil, err
-	}
 	last, err := readRecord(j.dir)
-	if err != nil && !options.Clean {
+	if options.Clean {
+		last = nil
+	} else if err != nil {
 		return nil, err
 	}
-	if last != nil && !options.Clean && last.upToDate(j) {
+	how := methodOf(recipe)
+	if err := j.plan(ctx, how, last); err != nil {
+		return nil, err
+	}
+	if last != nil && last.upToDate(j) {
 		return j.reuse(last)
 	}
 
 	// CMake knows what depends on what. A script or a Makefile may not, so it starts afresh.
-	incremental := recipe.System == config.CMake && last != nil && last.Settings == j.settings() && !options.Clean && !j.options.Contained
+	incremental := recipe.System == config.CMake && last != nil && last.Settings == j.settings() && !j.options.Contained
+	notes := j.output.Notes
+	paths, err := j.build(ctx, how, incremental)
+	if err == nil && !j.atomic && store.Exists(filepath.Join(j.dir, callsDir, threadsFile)) {
+		j.output.Notes = notes
+		j.countAtomically()
+		paths, err = j.build(ctx, how, false)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if j.atomic {
+		j.notef("this code starts threads, so its coverage variant counts atomically, which is slower")
+	}
+	return j.finish(paths)
+}
+
+func (j *job) build(ctx context.Context, how method, incremental bool) ([]string, error) {
 	if err := j.prepare(incremental); err != nil {
 		return nil, err
 	}
 	defer j.close()
-	paths, err := how.build(ctx, j)
-	if err != nil {
-		return nil, err
-	}
-	return j.finish(paths)
+	return how.build(ctx, j)
 }
 
 // Outdated reports whether a variant has been built in a directory, and Build would now build it again.
@@ -156,16 +171,19 @@ func Outdated(ctx context.Context, recipe Recipe, variant Variant, dir string) b
 		return false
 	}
 	j, err := newJob(recipe, variant, Options{Dir: dir})
-	return err == nil && j.plan(ctx, methodOf(recipe)) == nil && !last.upToDate(j)
+	return err == nil && j.plan(ctx, methodOf(recipe), last) == nil && !last.upToDate(j)
 }
 
-// plan finds the job's inputs and its compiler.
-func (j *job) plan(ctx context.Context, how method) (err error) {
+// plan finds the job's inputs and its compiler. last may be nil.
+func (j *job) plan(ctx context.Context, how method, last *record) (err error) {
 	if err := how.gather(j); err != nil {
 		return err
 	}
 	if err = j.addOverlays(); err == nil && j.recipe.Helper == "" {
 		j.compiler, err = findCompiler(ctx, j.recipe, j.output.Variant)
+		if last != nil && last.Atomic {
+			j.countAtomically()
+		}
 	}
 	return err
 }

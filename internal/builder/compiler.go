@@ -40,6 +40,8 @@ type compiler struct {
 	Path  string   `json:"path"`
 	Stamp string   `json:"stamp"` // changes when it is upgraded
 	Flags []string `json:"flags"`
+	// sanitizerFlags and coverageFlags are how Flags end, in OSS-Fuzz's terms.
+	sanitizerFlags, coverageFlags []string
 	// Sanitizer and Engine are the variant in OSS-Fuzz's terms.
 	Sanitizer string `json:"sanitizer"`
 	Engine    string `json:"engine"`
@@ -58,22 +60,33 @@ func instrumentation(recipe Recipe, variant Variant) compiler {
 		undefined = []string{"-fsanitize=" + ossFuzzUndefined, "-fno-sanitize-recover=" + ossFuzzUndefined}
 	}
 	if variant == LibFuzzer && sanitizes(recipe, "undefined") {
-		c.Flags, c.Sanitizer = append(c.Flags, undefined...), "undefined"
+		c.sanitizerFlags, c.Sanitizer = undefined, "undefined"
 	}
 	if (variant == LibFuzzer || variant == AFL) && sanitizes(recipe, "address") {
-		c.Flags, c.Sanitizer = append(c.Flags, "-fsanitize=address", "-fsanitize-address-use-after-scope"), "address"
+		c.sanitizerFlags, c.Sanitizer = append(c.sanitizerFlags, "-fsanitize=address", "-fsanitize-address-use-after-scope"), "address"
 	}
 	switch variant {
 	case LibFuzzer:
-		c.Flags = append(c.Flags, "-fsanitize=fuzzer-no-link")
+		c.coverageFlags = []string{"-fsanitize=fuzzer-no-link"}
 	case Coverage:
-		c.Flags, c.Sanitizer = append(c.Flags, "-fprofile-instr-generate", "-fcoverage-mapping", "-fno-optimize-sibling-calls", "-pthread"), "coverage"
+		c.coverageFlags, c.Sanitizer = []string{"-fprofile-instr-generate", "-fcoverage-mapping", "-fno-optimize-sibling-calls", "-pthread"}, "coverage"
 	case AFL, CmpLog:
 		c.Engine = "afl"
 	case Replayer:
 		c.Engine = "none"
 	}
+	c.Flags = slices.Concat(c.Flags, c.sanitizerFlags, c.coverageFlags)
 	return c
+}
+
+// threadsFile is what the wrapper leaves among its calls when it links code that starts threads.
+const threadsFile = "threads"
+
+// countAtomically keeps threads from losing each other's increments, which would
+// show outcomes that never happened. It is not the default, since it slows every branch.
+func (j *job) countAtomically() {
+	const flag = "-fprofile-update=atomic"
+	j.atomic, j.compiler.Flags, j.compiler.coverageFlags = true, append(j.compiler.Flags, flag), append(j.compiler.coverageFlags, flag)
 }
 
 func findCompiler(ctx context.Context, recipe Recipe, variant Variant) (c compiler, err error) {
@@ -117,25 +130,40 @@ func (c compiler) installation() []string {
 	return paths
 }
 
+// silenced returns the -Wno- flags in a recipe's CFLAGS and CXXFLAGS. They come last in every
+// call, so that they hold against a project's -Werror, also where it sets those variables aside.
+func silenced(recipe Recipe) map[string]string {
+	flags := map[string]string{}
+	for _, name := range []string{"CFLAGS", "CXXFLAGS"} {
+		for flag := range strings.FieldsSeq(recipe.Env[name]) {
+			if strings.HasPrefix(flag, "-Wno-") {
+				flags[name] += " " + flag
+			}
+		}
+	}
+	return flags
+}
+
 // wrapper returns the script that stands for the C or the C++ compiler.
 func (j *job) wrapper(cxx bool) []byte {
-	program, always := j.compiler.Path, []string{"-Wno-unused-command-line-argument"}
+	program, first := j.compiler.Path, []string{"-Qunused-arguments"} // which no -Werror=... undoes
 	if cxx && j.compiler.Engine == "afl" {
 		program += "++"
 	} else if cxx {
-		always = append(always, "--driver-mode=g++")
+		first = append(first, "--driver-mode=g++")
 	}
 	if j.alias != j.dir {
-		always = append(always, "-ffile-prefix-map="+j.alias+"="+j.dir)
+		first = append(first, "-ffile-prefix-map="+j.alias+"="+j.dir)
 	}
 	// A project's own build may set flags aside. An OSS-Fuzz script does so on purpose.
 	if j.recipe.System != config.OSSFuzz {
-		always = slices.Concat(always, j.compiler.Flags, []string{"-idirafter", filepath.Join(j.dir, toolsDir)})
+		first = slices.Concat(first, j.compiler.Flags, []string{"-idirafter", filepath.Join(j.dir, toolsDir)})
 	}
+	last := strings.Fields(silenced(j.recipe)[map[bool]string{false: "CFLAGS", true: "CXXFLAGS"}[cxx]])
 	script, _ := files.ReadFile("files/compiler.sh")
-	return fmt.Appendf(nil, "#!/usr/bin/env bash\nPATH=%s\nhome=%s\nvariant=%s\nlanguage=%s\ncompiler=%s\nalways=(%s)\n%s",
+	return fmt.Appendf(nil, "#!/usr/bin/env bash\nPATH=%s\nhome=%s\nvariant=%s\nlanguage=%s\ncompiler=%s\nfirst=(%s)\nlast=(%s)\n%s",
 		toolchain.Quote(j.searchPath()), toolchain.Quote(j.dir), j.output.Variant, map[bool]string{false: "clang", true: "clang++"}[cxx],
-		toolchain.Quote(program), toolchain.Quote(always...), script)
+		toolchain.Quote(program), toolchain.Quote(first...), toolchain.Quote(last...), script)
 }
 
 // packageManager stands for apt-get in an OSS-Fuzz script.

@@ -59,6 +59,14 @@ var hints = []struct {
 	{regexp.MustCompile(`(?:autoreconf|aclocal|automake|libtoolize): (?:command )?not found`), "Install the packages autoconf, automake and libtool."},
 	{regexp.MustCompile(`ninja: (?:command )?not found`), "Install the package ninja-build."},
 	{regexp.MustCompile(`(?m)([\w.+-]+): (?:command )?not found$`), "Install the package that has $1."},
+	{regexp.MustCompile(`\[-Werror,-W([\w+#-]+)`), "The project's flags (-Werror) make an error of clang's warning -W$1. Mend the code, or put this in the config's build section:\n" +
+		"    env: {CFLAGS: -Wno-$1, CXXFLAGS: -Wno-$1}"},
+	{regexp.MustCompile(`error: (?:unknown argument:?|unsupported option) '([^']+)'`), "Fuzzers are built with clang, which does not take $1: have the project pass that flag only to its own compiler."},
+	{regexp.MustCompile(`invalid argument '([^']+)' not allowed with '(-f(?:sanitize|profile)[^']*)'`),
+		"$1 and $2 do not go together, and one of them instruments this variant: turn the other off in the project's build."},
+	{regexp.MustCompile(`undefined (?:reference to .|symbol: )_*(?:asan|ubsan|sanitizer|sancov|afl|cmplog|llvm_profile)_`),
+		"That symbol is in the instrumentation's runtime. Link with $$CC or $$CXX and their flags, without -nostdlib or -nodefaultlibs; " +
+			"where the build calls the linker itself, leave out --no-undefined and -z defs."},
 	{regexp.MustCompile(`Unknown CMake command "add_fuzz_test"`), "Put include(cmake/branchflip/Branchflip.cmake) before it; `branchflip init` writes that module."},
 	{regexp.MustCompile(`undefined reference to .main'`), "Link a harness with $$LIB_FUZZING_ENGINE, which supplies main."},
 	{regexp.MustCompile(`multiple definition of .main'`), "A harness is linked without the program's main: leave that file out."},

@@ -234,6 +234,8 @@ func (j *job) withCompanions(f Fuzzer) Fuzzer {
 	}
 	if paths := j.companions(f, dict); len(paths) > 0 {
 		f.Dict = paths[0]
+	} else if dict != f.Name+".dict" {
+		j.notef("%s.options names the dictionary %s, which the build lacks: put it beside the fuzzer, or correct the name", f.Name, dict)
 	}
 	return f
 }

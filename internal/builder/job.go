@@ -39,6 +39,7 @@ type job struct {
 	dir      string
 	tree     tree
 	compiler compiler
+	atomic   bool // see countAtomically
 	// extraInputs is what decides the build, yet is neither in the recipe nor in the tree.
 	extraInputs string
 	hint        string // for a failure that may come from the machine
@@ -105,7 +106,7 @@ func (j *job) prepare(incremental bool) (err error) {
 			return err
 		}
 	}
-	if err := (record{Settings: j.settings()}).write(j.dir); err != nil {
+	if err := (record{Settings: j.settings(), Atomic: j.atomic}).write(j.dir); err != nil {
 		return err
 	}
 	if j.options.Started != nil {
@@ -227,7 +228,12 @@ func (j *job) environment() []string {
 		// For the instrumented programs that a build runs.
 		"ASAN_OPTIONS": "detect_leaks=0", "LLVM_PROFILE_FILE": os.DevNull,
 	}
-	if j.recipe.System != config.OSSFuzz {
+	if j.recipe.System == config.OSSFuzz {
+		maps.Copy(own, map[string]string{
+			"SANITIZER_FLAGS": strings.Join(j.compiler.sanitizerFlags, " "), "COVERAGE_FLAGS": strings.Join(j.compiler.coverageFlags, " "),
+			"CXXFLAGS_EXTRA": "", // OSS-Fuzz's chooses its own C++ library
+		})
+	} else {
 		include := ""
 		if plainPath.MatchString(tools) {
 			include = "-I" + tools
@@ -269,7 +275,10 @@ func (j *job) finish(paths []string) (*Output, error) {
 		j.output.Fuzzers = append(j.output.Fuzzers, j.withCompanions(fuzzer))
 	}
 	slices.SortFunc(j.output.Fuzzers, func(a, b Fuzzer) int { return strings.Compare(a.Name, b.Name) })
-	done := record{Settings: j.settings(), Inputs: j.inputs(j.output.Fuzzers), System: j.recipe.System, Compiler: j.compiler, Output: &j.output}
+	done := record{
+		Settings: j.settings(), Inputs: j.inputs(j.output.Fuzzers), Output: &j.output,
+		System: j.recipe.System, Compiler: j.compiler, Silenced: silenced(j.recipe), Atomic: j.atomic,
+	}
 	if j.alias != j.dir {
 		done.Alias = j.alias
 	}

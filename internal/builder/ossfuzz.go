@@ -3,6 +3,7 @@ package builder
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -197,7 +198,11 @@ func (p *ossFuzz) build(ctx context.Context, j *job) ([]string, error) {
 		base[name] = value
 	}
 	for name, value := range p.env {
-		if value = os.Expand(local(value), func(name string) string { return base[name] }); j.recipe.Env[name] == "" {
+		value = os.Expand(local(value), func(name string) string { return base[name] })
+		if (name == "CFLAGS" || name == "CXXFLAGS") && !strings.Contains(value, base[name]) {
+			value += " " + base["SANITIZER_FLAGS"] + " " + base["COVERAGE_FLAGS"] // as OSS-Fuzz adds them to the image's
+		}
+		if j.recipe.Env[name] == "" {
 			env = append(env, name+"="+value)
 		}
 	}
@@ -225,10 +230,10 @@ func (p *ossFuzz) arrangeFiles(ctx context.Context, j *job) error {
 			}
 			argv = append(argv, word)
 		}
-		if err := j.run(ctx, dir, nil, argv...); ctx.Err() != nil {
-			return ctx.Err()
-		} else if err != nil {
+		if err := j.run(ctx, dir, nil, argv...); errors.As(err, new(*Error)) || err != nil && !store.Exists(dir) {
 			j.notef("this step of the Dockerfile failed: RUN %.200s", strings.Join(step.argv, " "))
+		} else if err != nil {
+			return err
 		}
 	}
 	return nil

@@ -39,7 +39,7 @@ func Rebuild(ctx context.Context, base *Output, name string, code []byte, option
 		return nil, cmp.Or(err, ErrNeedsFullBuild)
 	}
 	options.Contained = options.Contained || base.Contained
-	j, err := newJob(Recipe{System: last.System}, base.Variant, options)
+	j, err := newJob(Recipe{System: last.System, Env: last.Silenced}, base.Variant, options)
 	if err != nil {
 		return nil, err
 	} else if j.dir == home {

@@ -27,6 +27,10 @@ type record struct {
 	// System and Compiler let a harness be built again.
 	System   config.System `json:"system,omitempty"`
 	Compiler compiler      `json:"compiler,omitzero"`
+	// Silenced has the recipe's -Wno- flags, by their variables.
+	Silenced map[string]string `json:"silenced,omitempty"`
+	// Atomic is true once a build here has been seen to start threads, which spares later ones a second pass.
+	Atomic bool `json:"atomic,omitempty"`
 	// Alias is the path by which the build knew its directory, if not by the real one.
 	Alias  string  `json:"alias,omitempty"`
 	Output *Output `json:"output,omitempty"` // nil unless it succeeded

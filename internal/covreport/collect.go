@@ -2,8 +2,10 @@ package covreport
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -69,6 +71,7 @@ func Collect(ctx context.Context, target *runner.Target, seeds []questions.Seed,
 	total := make([]uint64, target.Coverage().NumCounters)
 	copy(total, target.Startup())
 	var mu sync.Mutex
+	var skipped atomic.Int64
 	finish := func(seed questions.Seed, counters []uint64, problem string) {
 		mu.Lock()
 		defer mu.Unlock()
@@ -86,6 +89,7 @@ func Collect(ctx context.Context, target *runner.Target, seeds []questions.Seed,
 		group.Go(func() error {
 			data, err := seed.Read(target.Config().MaxInput)
 			if err != nil {
+				skipped.Add(1)
 				finish(seed, nil, "skipped: "+err.Error())
 				return nil
 			}
@@ -104,6 +108,8 @@ func Collect(ctx context.Context, target *runner.Target, seeds []questions.Seed,
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err
+	} else if len(seeds) > 0 && skipped.Load() == int64(len(seeds)) {
+		return nil, errors.New("every input was skipped, so there is no coverage to show: give readable ones, or raise the target's max_input")
 	}
 	return total, ctx.Err()
 }

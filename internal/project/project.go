@@ -117,8 +117,10 @@ func (p *Project) Resolve(name string) (Target, error) {
 		return t, fmt.Errorf("%s: the target %s needs the key program, or else launcher or a build section", p.Path(), name)
 	}
 	t.Seeds, t.Generated = slices.Clone(t.Corpus), filepath.Join(t.StateDir, "corpus", fileName(name))
-	if entries, _ := os.ReadDir(t.Generated); len(entries) > 0 {
+	if entries, err := os.ReadDir(t.Generated); len(entries) > 0 {
 		t.Corpus = append(t.Corpus, t.Generated)
+	} else if err != nil && !errors.Is(err, os.ErrNotExist) {
+		return t, fmt.Errorf("the inputs that fuzzing found for %s cannot be listed (%w): make that a readable directory, or move it away", name, err)
 	}
 	return t, nil
 }
