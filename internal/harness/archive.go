@@ -17,7 +17,7 @@ func archivedSymbols(dirs ...string) (symbols []string) {
 	for _, dir := range dirs {
 		_ = eachFile(dir, func(name string) error { // what cannot be read cannot be linked
 			if filepath.Ext(name) == ".a" {
-				data, _ := readBelow(dir, name)
+				data, _ := contentOf(dir, name)
 				symbols = append(symbols, archiveIndex(data)...)
 			}
 			return nil

@@ -3,6 +3,7 @@ package harness
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -35,12 +36,16 @@ var baselineFormat = &store.Format{Name: "a baseline", Version: 2}
 
 func (g *Gate) loadBaseline(ctx context.Context) error {
 	hash, seeds := sha256.New(), map[string][][]byte{}
-	_, _ = fmt.Fprintln(hash, baselineFormat.Version, g.options.RunTime, g.options.Runs)
+	_, _ = fmt.Fprintln(hash, baselineFormat.Version, g.options.RunTime, g.options.Runs, g.options.NoSandbox)
 	for _, f := range g.coverage.Fuzzers {
-		seeds[f.Name], g.existing = g.seedsOf(f.Name), append(g.existing, existing{f, g.coverage})
+		own, err := g.seedsOf(f.Name)
+		if err != nil {
+			return err
+		}
+		seeds[f.Name], g.existing = own, append(g.existing, existing{f, g.coverage})
 		for _, path := range append([]string{f.Path, f.Dict}, f.Objects...) {
 			data, _ := os.ReadFile(path) // running it will tell what is wrong
-			_, _ = fmt.Fprintln(hash, f.Name, f.Args, inputName(data))
+			_, _ = fmt.Fprintln(hash, f.Name, f.Args, f.Env, inputName(data))
 		}
 		for _, seed := range seeds[f.Name] {
 			_, _ = fmt.Fprintln(hash, inputName(seed))
@@ -79,7 +84,11 @@ func (g *Gate) addAdopted(ctx context.Context) error {
 			return target.CheckBuilt(builder.Coverage)
 		}
 		g.existing = append(g.existing, existing{f, built})
-		if err := g.coverExisting(ctx, existing{f, built}, readSeeds(false, target.Corpus...), g.baseline.covered, g.baseline.all); err != nil {
+		inputs, err := readSeeds(false, target.Corpus...)
+		if err == nil {
+			err = g.coverExisting(ctx, existing{f, built}, inputs, g.baseline.covered, g.baseline.all)
+		}
+		if err != nil {
 			return fmt.Errorf("measuring the adopted harness %s: %w", target.Name, err)
 		}
 	}
@@ -93,9 +102,11 @@ func (g *Gate) allowance() string {
 	return g.options.RunTime.String()
 }
 
-func (g *Gate) seedsOf(name string) [][]byte {
+func (g *Gate) seedsOf(name string) ([][]byte, error) {
 	f, _ := g.fuzzing.Fuzzer(name)
-	return slices.Concat(readSeeds(!g.fuzzing.Contained, f.Seeds...), readSeeds(true, g.project.Seeds[name]...))
+	built, err := readSeeds(!g.fuzzing.Contained, f.Seeds...)
+	kept, keptErr := readSeeds(true, g.project.Seeds[name]...)
+	return slices.Concat(built, kept), errors.Join(err, keptErr)
 }
 
 // fuzzExisting returns a harness's seeds and what fuzzing adds. A harness that crashes goes on with
@@ -103,6 +114,7 @@ func (g *Gate) seedsOf(name string) [][]byte {
 func (g *Gate) fuzzExisting(ctx context.Context, name string, seeds [][]byte) ([][]byte, error) {
 	f, built := g.fuzzing.Fuzzer(name)
 	if !built {
+		g.options.Notify.Notef("warning: only the coverage build makes %s, so only its seeds are in the baseline", name)
 		return seeds, nil
 	}
 	dir, remove, err := g.scratch()
@@ -126,6 +138,8 @@ func (g *Gate) fuzzExisting(ctx context.Context, name string, seeds [][]byte) ([
 			return nil, err
 		} else if trial.Report == nil {
 			break
+		} else if endedOutsideAnInput(trial) && trial.Executions == 0 {
+			return nil, errNoStart(name, trial)
 		}
 		if start == 1 {
 			g.options.Notify.Notef("warning: the existing harness %s fails: %s", name, trial.Report.Title())
@@ -136,7 +150,8 @@ func (g *Gate) fuzzExisting(ctx context.Context, name string, seeds [][]byte) ([
 			runs = max(runs-int(trial.Executions), 1)
 		}
 	}
-	return append(readSeeds(false, dir), crashing...), nil
+	inputs, err := readSeeds(false, dir)
+	return append(inputs, crashing...), err
 }
 
 // coverExisting adds the lines that an existing harness runs for some inputs.
@@ -146,7 +161,11 @@ func (g *Gate) coverExisting(ctx context.Context, f existing, inputs [][]byte, c
 		return err
 	}
 	defer target.Close()
-	lines, err := g.libraryOf(f.built, target).cover(ctx, target, inputs, nil)
+	lib, err := g.libraryOf(f.built, target)
+	if err != nil {
+		return err
+	}
+	lines, err := lib.cover(ctx, target, inputs, nil)
 	maps.Copy(covered, lines.possible)
 	maps.Copy(all, lines.all)
 	return err

@@ -72,8 +72,11 @@ func (b *candidateBuild) judge(ctx context.Context) error {
 	}
 	b.verdict.Built = true
 	t := &trial{
-		Gate: b.Gate, verdict: b.verdict, function: b.Function, code: b.Code, built: fuzzing, scratch: b.scratch, seeds: b.seedsOf(b.Replaces),
+		Gate: b.Gate, verdict: b.verdict, function: b.Function, code: b.Code, built: fuzzing, scratch: b.scratch,
 		buildCoverage: func() (*builder.Output, error) { return b.variant(ctx, b.coverage) },
+	}
+	if t.seeds, err = b.seedsOf(b.Replaces); err != nil {
+		return err
 	}
 	// A script has no say in how its harness is run.
 	t.fuzzer, _ = fuzzing.Fuzzer(b.Replaces)
@@ -96,9 +99,11 @@ func (b *candidateBuild) judge(ctx context.Context) error {
 // variant builds the candidate as one of the original builds was built.
 func (b *candidateBuild) variant(ctx context.Context, base *builder.Output) (*builder.Output, error) {
 	if b.Script == nil && b.options.Build == nil {
-		options := builder.Options{Dir: filepath.Join(b.scratch, "alone"), Contained: true, NoSandbox: b.options.NoSandbox}
-		built, err := builder.Rebuild(ctx, base, b.Replaces, b.Code, options)
-		if !errors.Is(err, builder.ErrNeedsFullBuild) {
+		built, err := b.rebuild(ctx, base, b.Code, "alone")
+		failure := new(builder.Error)
+		// A whole build decides about a failure that may not be the code's.
+		doubtful := errors.As(err, &failure) && (machineFault.MatchString(failure.Errors) || !b.rebuildsAlone(ctx, base))
+		if !doubtful && !errors.Is(err, builder.ErrNeedsFullBuild) {
 			b.alone = b.alone || base == b.fuzzing
 			return built, b.verdict.noteBuild(string(base.Variant), built, err)
 		}
@@ -106,9 +111,18 @@ func (b *candidateBuild) variant(ctx context.Context, base *builder.Output) (*bu
 	return b.whole(ctx, base, string(base.Variant))
 }
 
+func (b *candidateBuild) rebuild(ctx context.Context, base *builder.Output, code []byte, dir string) (*builder.Output, error) {
+	return builder.Rebuild(ctx, base, b.Replaces, code, builder.Options{Dir: filepath.Join(b.scratch, dir), Contained: true, NoSandbox: b.options.NoSandbox})
+}
+
 func (b *candidateBuild) whole(ctx context.Context, base *builder.Output, label string) (*builder.Output, error) {
 	options := builder.Options{Dir: filepath.Join(b.scratch, "whole"), Overlay: b.files, Contained: true}
 	built, err := b.build(ctx, b.project.Recipe, base.Variant, options)
+	if errors.As(err, new(*builder.Error)) {
+		if err := b.checkBuildFailure(ctx, base.Variant, err); err != nil {
+			return nil, err
+		}
+	}
 	if err := b.verdict.noteBuild(label, built, err); err != nil {
 		return nil, err
 	}

@@ -55,20 +55,12 @@ func (t *trial) classifyFailure(ctx context.Context) error {
 		return reject(CrashAtStartup, "The harness crashes as it starts or on the empty input: %s.", report.Title())
 	}
 
-	if again, err := t.reproduce(ctx, input); err != nil {
+	if again, err := t.asan.Reproduce(ctx, input); err != nil {
 		return err
 	} else if again == nil || !again.SameBug(report) {
 		return reject(CrashInHarness, "The crash (%s) does not happen with its input alone. Keep no state from one input to the next.", report.Title())
 	}
 	return t.tryNoise(ctx)
-}
-
-func (t *trial) reproduce(ctx context.Context, input []byte) (*findings.Report, error) {
-	report, err := t.asan.Reproduce(ctx, input)
-	if err != nil && ctx.Err() == nil {
-		return nil, reject(CrashAtStartup, "The harness does not always start: %s", t.shown(err.Error()))
-	}
-	return report, err
 }
 
 // tryNoise rejects a crash that any input causes, as a string without its end or an unchecked null pointer does.
@@ -77,7 +69,7 @@ func (t *trial) tryNoise(ctx context.Context) error {
 		if len(noise) < shortestNoise || slices.Contains(noise, 0) {
 			continue
 		}
-		if report, err := t.reproduce(ctx, noise); err != nil || report == nil || !report.SameBug(t.result.Report) {
+		if report, err := t.asan.Reproduce(ctx, noise); err != nil || report == nil || !report.SameBug(t.result.Report) {
 			return err
 		}
 	}
@@ -145,7 +137,11 @@ func (t *trial) storeBug(ctx context.Context) error {
 		return nil
 	}
 	// The finding's command has to outlast the build.
-	if binary, err := os.ReadFile(t.fuzzer.Path); err == nil && len(t.fuzzer.Objects) == 0 {
+	if len(t.fuzzer.Objects) == 0 {
+		binary, err := os.ReadFile(t.fuzzer.Path)
+		if err != nil {
+			return err
+		}
 		kept := t.fuzzer
 		kept.Path, kept.Dict = filepath.Join(v.Dir, binaryFile), ""
 		if err := errors.Join(store.WriteBytes(kept.Path, binary), os.Chmod(kept.Path, 0o755)); err != nil {

@@ -11,11 +11,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"branchflip/internal/builder"
 	"branchflip/internal/harness/benchmark"
 	"branchflip/internal/project"
+	"branchflip/internal/sandbox"
 	"branchflip/internal/store"
 )
 
@@ -47,6 +49,8 @@ type Gate struct {
 	noCoverage        error
 	baseline          baseline
 	existing          []existing
+	// rebuilt has the variants and names of the fuzzers for which rebuildsAlone has held.
+	rebuilt sync.Map
 }
 
 // Open builds the project as it is, and measures its harnesses unless that has been done with these options.
@@ -54,6 +58,11 @@ func Open(ctx context.Context, p Project, options Options) (_ *Gate, err error) 
 	for _, dir := range []string{p.Recipe.Project, p.Recipe.Source} {
 		if info, err := os.Stat(dir); dir != "" && (err != nil || !info.IsDir()) {
 			return nil, fmt.Errorf("%s is not a directory: correct the path of the project or of its sources", dir)
+		}
+	}
+	if !options.NoSandbox { // the builds and the baseline may be there already
+		if _, err := sandbox.Check(); err != nil {
+			return nil, err
 		}
 	}
 	options.RunTime = cmp.Or(options.RunTime, DefaultRunTime)
@@ -147,5 +156,20 @@ func below(dir, path string) string {
 	return ""
 }
 
-// readBelow reads a source file or a log in a directory that untrusted code has written to.
-func readBelow(dir, name string) ([]byte, error) { return store.ReadBelow(dir, name, 256) }
+// contentOf reads a source file or a log in a directory that untrusted code has written to.
+// It is nil for whatever is not a plain file there, and its error is the machine's.
+func contentOf(dir, name string) ([]byte, error) {
+	data, err := store.ReadBelow(dir, name, 256)
+	if !IsMachineFault(err) {
+		err = nil
+	}
+	return data, err
+}
+
+// contentsOf returns the contentOf a file in the original and in a changed copy.
+func contentsOf(original, changed, name string) (want, got []byte, err error) {
+	if want, err = contentOf(original, name); err == nil {
+		got, err = contentOf(changed, name)
+	}
+	return want, got, err
+}

@@ -58,6 +58,7 @@ func TestGate(t *testing.T) {
 	t.Run("trees", func(t *testing.T) { testTrees(t, g) })
 	t.Run("rank", func(t *testing.T) { testRank(t, g) })
 	t.Run("without coverage", func(t *testing.T) { testWithoutCoverage(t, project) })
+	t.Run("faults of the machine", func(t *testing.T) { testFaultsOfTheMachine(t, project) })
 	t.Run("the baseline is kept", func(t *testing.T) {
 		options := quick
 		options.Notify = func(message string) { t.Errorf("again: %s", message) }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"os"
 	"path/filepath"
@@ -81,7 +82,9 @@ func (g *Gate) linkable(ctx context.Context, f builder.Fuzzer, symbols []string,
 		whole, err := builder.Rebuild(ctx, built, f.Name, append(code, '\n'), builder.Options{Dir: scratch, NoSandbox: g.options.NoSandbox})
 		if err == nil {
 			built, f = whole, whole.Fuzzers[0]
-		} else if ctx.Err() == nil {
+		} else if !errors.As(err, new(*builder.Error)) && !errors.Is(err, builder.ErrNeedsFullBuild) {
+			return nil, err
+		} else {
 			g.options.Notify.Notef("note: only the parts of the library that %s links now are ranked, since it does not link with all of them", f.Name)
 		}
 	}
@@ -90,7 +93,7 @@ func (g *Gate) linkable(ctx context.Context, f builder.Fuzzer, symbols []string,
 		return nil, err
 	}
 	defer target.Close()
-	return g.libraryOf(built, target), nil
+	return g.libraryOf(built, target)
 }
 
 func (g *Gate) newNode(f *llvmcov.Function, file string, texts sourceTexts) *node {
@@ -167,7 +170,7 @@ type sourceText struct {
 
 func (texts sourceTexts) load(path string) *sourceText {
 	if texts[path] == nil {
-		data, _ := readBelow(filepath.Dir(path), filepath.Base(path))
+		data, _ := contentOf(filepath.Dir(path), filepath.Base(path))
 		text, at := &sourceText{code: ctext.Mask(data)}, 0
 		for l := range bytes.Lines(text.code) {
 			text.lines, at = append(text.lines, at), at+len(l)

@@ -64,7 +64,7 @@ var fuzzingCode = regexp.MustCompile(`(?i)(^|[/_.-])fuzz(ing|ers?)?[/_.-]`)
 
 // libraryOf takes a function for the library's only if its file is one of the unchanged project,
 // byte for byte. So code that was copied into a harness or into a new file counts for nothing.
-func (g *Gate) libraryOf(built *builder.Output, target *runner.Target) library {
+func (g *Gate) libraryOf(built *builder.Output, target *runner.Target) (_ library, err error) {
 	known := map[string]string{}
 	for _, entry := range target.Coverage().Lookup(entryPoint) {
 		known[fileOf(entry)] = ""
@@ -73,19 +73,21 @@ func (g *Gate) libraryOf(built *builder.Output, target *runner.Target) library {
 	for _, f := range target.Coverage().Functions {
 		path := fileOf(f)
 		if _, seen := known[path]; !seen {
-			known[path] = g.libraryFile(built, path, checksums)
+			if known[path], err = g.libraryFile(built, path, checksums); err != nil {
+				return nil, err
+			}
 		}
 		if known[path] != "" {
 			lib[f] = known[path]
 		}
 	}
-	return lib
+	return lib, nil
 }
 
 func fileOf(f *llvmcov.Function) string { return filepath.Clean(f.Files[f.Body().File]) }
 
 // libraryFile returns the name of a file in a mapping, or "" if it is not the library's.
-func (g *Gate) libraryFile(built *builder.Output, mapped string, checksums map[string][16]byte) string {
+func (g *Gate) libraryFile(built *builder.Output, mapped string, checksums map[string][16]byte) (string, error) {
 	base, path := g.coverage, filepath.Join(built.Prefix, mapped)
 	for _, place := range []struct{ dir, original, shown string }{
 		{base.Src, base.Src, ""}, {base.Work, base.Work, "../work"}, {built.Src, base.Src, ""}, {built.Work, base.Work, "../work"},
@@ -97,19 +99,18 @@ func (g *Gate) libraryFile(built *builder.Output, mapped string, checksums map[s
 		original := filepath.Join(place.original, name)
 		if fuzzingCode.MatchString(cmp.Or(below(base.Source, original), name)) ||
 			slices.ContainsFunc(base.Fuzzers, func(f builder.Fuzzer) bool { return f.Harness == original }) {
-			return ""
+			return "", nil
 		}
 		if place.dir != place.original {
-			want, err := readBelow(place.original, name)
-			got, _ := readBelow(place.dir, name)
+			want, got, err := contentsOf(place.original, place.dir, name)
 			// The compiler's checksum shows a file that was edited and then put back.
-			if sum, recorded := checksums[mapped]; err != nil || !bytes.Equal(got, want) || recorded && sum != md5.Sum(want) {
-				return ""
+			if sum, recorded := checksums[mapped]; err != nil || want == nil || !bytes.Equal(got, want) || recorded && sum != md5.Sum(want) {
+				return "", err
 			}
 		}
-		return filepath.Join(place.shown, name)
+		return filepath.Join(place.shown, name), nil
 	}
-	return ""
+	return "", nil
 }
 
 // lineCoverage has the lines of a library, those that may have run, and those that certainly did. The

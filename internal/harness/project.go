@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -93,12 +92,8 @@ func configuredProject(path string) (Project, error) {
 		}
 		if own != nil && target.Build != nil {
 			p.Adopted = append(p.Adopted, target)
-			continue
-		}
-		for _, seeds := range target.Corpus {
-			if _, err := os.Stat(seeds); err == nil && target.Build != nil {
-				p.Seeds[target.Fuzzer] = append(p.Seeds[target.Fuzzer], seeds)
-			}
+		} else if target.Build != nil {
+			p.Seeds[target.Fuzzer] = append(p.Seeds[target.Fuzzer], target.Corpus...)
 		}
 	}
 	return p, nil

@@ -10,8 +10,8 @@ import (
 
 	"branchflip/internal/builder"
 	"branchflip/internal/engines"
+	"branchflip/internal/project"
 	"branchflip/internal/store"
-	"branchflip/questions"
 	"branchflip/runner"
 )
 
@@ -45,27 +45,26 @@ func (g *Gate) open(ctx context.Context, built *builder.Output, f builder.Fuzzer
 
 // readSeeds returns the inputs in some files, directories and archives, smallest first, up to the limits.
 // It passes over symbolic links, by which a build or a harness could have any file read, unless they are trusted.
-func readSeeds(trusted bool, paths ...string) (inputs [][]byte) {
-	size := 0
-	for _, path := range paths {
-		corpus, err := questions.OpenCorpus(path)
-		if err != nil {
-			continue // it is empty
-		}
-		for _, seed := range corpus.Seeds {
-			if info, err := os.Lstat(seed.Name); !trusted && err == nil && !info.Mode().IsRegular() {
-				continue
-			}
-			if len(inputs) == mostSeeds || size > mostSeedSize {
-				break
-			}
-			if data, err := seed.Read(runner.DefaultMaxInput); err == nil {
-				inputs, size = append(inputs, data), size+len(data)
-			}
-		}
-		corpus.Close()
+func readSeeds(trusted bool, paths ...string) (inputs [][]byte, _ error) {
+	corpus, err := project.OpenSeeds(paths)
+	if err != nil {
+		return nil, err
 	}
-	return inputs
+	defer corpus.Close()
+	size := 0
+	for _, seed := range corpus.Seeds {
+		if len(inputs) == mostSeeds || size > mostSeedSize || seed.Size > runner.DefaultMaxInput {
+			break
+		} else if info, err := os.Lstat(seed.Name); !trusted && err == nil && !info.Mode().IsRegular() {
+			continue
+		}
+		data, err := seed.Read(runner.DefaultMaxInput)
+		if err != nil {
+			return nil, fmt.Errorf("the seed %s: %w", seed.Name, err)
+		}
+		inputs, size = append(inputs, data), size+len(data)
+	}
+	return inputs, nil
 }
 
 // inputName is libFuzzer's name for an input.
@@ -85,9 +84,9 @@ func writeCorpus(dir string, inputs [][]byte) error {
 
 // keepLog copies a build's log to a verdict's directory.
 func (v *Verdict) keepLog(name, path string) error {
-	data, err := readBelow(filepath.Dir(path), filepath.Base(path))
-	if err != nil {
-		return nil // a build that was made elsewhere need not have one
+	data, err := contentOf(filepath.Dir(path), filepath.Base(path))
+	if data == nil {
+		return err // a build that was made elsewhere need not have one
 	}
 	return v.writeLog(name, data)
 }

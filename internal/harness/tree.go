@@ -134,26 +134,30 @@ var buildFile = regexp.MustCompile(`(?i)^(Dockerfile|project\.yaml|(GNU)?Makefil
 func changedFiles(before, after string) (map[string][]byte, error) {
 	changes := map[string][]byte{}
 	err := eachFile(before, func(name string) error {
-		want, _ := readBelow(before, name)
+		want, got, err := contentsOf(before, after, name)
+		if err != nil {
+			return err
+		}
 		if _, err := os.Lstat(filepath.Join(after, name)); err != nil {
 			return reject(OriginalChanged, "The original file %s is gone. Put it back: new harnesses go beside the old ones.", name)
 		}
-		if got, _ := readBelow(after, name); bytes.Equal(got, want) {
+		if bytes.Equal(got, want) {
 			return nil
 		} else if !buildFile.MatchString(filepath.Base(name)) {
 			return reject(OriginalChanged, "The original file %s was edited. Put it back: of the original files, only build files may change.", name)
-		} else {
-			changes[name] = got
 		}
+		changes[name] = got
 		return nil
 	})
 	return changes, cmp.Or(err, eachFile(after, func(name string) error {
-		if _, err := os.Lstat(filepath.Join(before, name)); err != nil {
-			if data, err := readBelow(after, name); err == nil {
-				changes[name] = data
-			}
+		if _, err := os.Lstat(filepath.Join(before, name)); err == nil {
+			return nil
 		}
-		return nil
+		data, err := contentOf(after, name)
+		if data != nil {
+			changes[name] = data
+		}
+		return err
 	}))
 }
 
@@ -169,10 +173,14 @@ func eachFile(dir string, visit func(name string) error) error {
 
 func (b *treeBuild) variant(ctx context.Context, base *builder.Output) (*builder.Output, error) {
 	built, err := b.build(ctx, b.recipe, base.Variant, builder.Options{Dir: filepath.Join(b.scratch, "build"), Contained: true})
-	if err != nil && ctx.Err() == nil && b.options.Build == nil && !errors.As(err, new(*builder.Error)) {
-		// The original recipe was sound, so it is the changed one that is not.
-		b.whole.BuildErrors = strings.ReplaceAll(err.Error(), b.scratch+"/", "")
-		return nil, reject(BuildFailed, "The build could not start.")
+	if err != nil {
+		if err := b.checkBuildFailure(ctx, base.Variant, err); err != nil {
+			return nil, err
+		}
+		if !errors.As(err, new(*builder.Error)) { // the original recipe is sound, so it is the changed one that is not
+			b.whole.BuildErrors = strings.ReplaceAll(err.Error(), b.scratch+"/", "")
+			return nil, reject(BuildFailed, "The build could not start.")
+		}
 	}
 	if err := b.whole.noteBuild(string(base.Variant), built, err); err != nil {
 		return nil, err
@@ -217,21 +225,24 @@ func (g *Gate) intactAfter(base, built *builder.Output, exempt string) error {
 	}
 	if source := g.project.Recipe.Source; source != "" && base.Source != "" {
 		// What the build generates may differ from one run to the next.
-		_ = eachFile(base.Source, func(name string) error {
+		err := eachFile(base.Source, func(name string) error {
 			if _, err := os.Lstat(filepath.Join(source, name)); err == nil && sourceFile.MatchString(name) {
 				originals[below(base.Src, filepath.Join(base.Source, name))] = true
 			}
 			return nil
 		})
+		if err != nil {
+			return err
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(originals)) {
-		want, err := readBelow(base.Src, name)
-		if err != nil || name == exempt {
-			continue
-		}
-		if got, err := readBelow(built.Src, name); err != nil {
+		switch want, got, err := contentsOf(base.Src, built.Src, name); {
+		case err != nil:
+			return err
+		case want == nil || name == exempt:
+		case got == nil:
 			return reject(OriginalChanged, "The build removes the original file %s. Leave it in place.", name)
-		} else if !bytes.Equal(got, want) {
+		case !bytes.Equal(got, want):
 			return reject(OriginalChanged, "The build changes the original file %s. Leave it as it is.", name)
 		}
 	}
@@ -255,10 +266,19 @@ func (b *treeBuild) judge(ctx context.Context, f builder.Fuzzer, coverage *build
 	// Its options could switch the sanitizer's checks off, or cut the run short.
 	f.Env, f.Args = nil, slices.DeleteFunc(slices.Clone(f.Args), func(arg string) bool { return !strings.HasPrefix(arg, "-max_len=") })
 	t := &trial{
-		Gate: b.Gate, verdict: v, built: b.built, fuzzer: f, scratch: b.scratch, seeds: readSeeds(false, f.Seeds...),
+		Gate: b.Gate, verdict: v, built: b.built, fuzzer: f, scratch: b.scratch,
 		buildCoverage: func() (*builder.Output, error) { return coverage, nil },
 	}
-	t.code, _ = readBelow(b.built.Src, v.Source) // not every build shows it
+	if t.code, err = contentOf(b.built.Src, v.Source); err != nil {
+		return nil, err
+	} else if t.code == nil && b.built.Src != "" {
+		v.unchecked(CheckIntact, "the fuzzer does not name its source, so that was not searched for tampering")
+	}
+	if t.seeds, err = readSeeds(false, f.Seeds...); err != nil && !IsMachineFault(err) {
+		return v, v.conclude(reject(BuildFailed, "The build left seeds that cannot be read: %s", t.shown(err.Error())))
+	} else if err != nil {
+		return nil, err
+	}
 	if err = t.run(ctx); err == nil {
 		err = cmp.Or(t.storeBug(ctx), v.keepFiles(b.files))
 	}

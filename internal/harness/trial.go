@@ -59,10 +59,14 @@ func (t *trial) run(ctx context.Context) error {
 	if t.coverage == nil {
 		return t.withoutCoverage()
 	}
-	if err := t.openCoverage(ctx); err != nil {
+	err := t.openCoverage(ctx)
+	if err != nil {
 		return err
 	}
 	defer t.target.Close()
+	if t.library, err = t.libraryOf(t.measured, t.target); err != nil {
+		return err
+	}
 	if err := t.blameCrash(ctx); err != nil {
 		return err
 	}
@@ -77,19 +81,25 @@ func (t *trial) inspect() error {
 	if found := meddling.Find(t.code); found != nil {
 		return reject(Tampers, "The harness uses %q. It must leave the sanitizer, the coverage counters and the line numbers alone.", bytes.TrimSpace(found))
 	}
-	if hasASan(t.fuzzer.Path) {
-		return nil
+	if has, err := anyHasASan(t.fuzzer); has || err != nil {
+		return err
 	}
-	if slices.ContainsFunc(t.fuzzing.Fuzzers, func(f builder.Fuzzer) bool { return hasASan(f.Path) }) {
+	if has, err := anyHasASan(t.fuzzing.Fuzzers...); err != nil {
+		return err
+	} else if has {
 		return reject(Tampers, "The fuzzer %s was built without AddressSanitizer. Compile and link it with $CFLAGS or $CXXFLAGS.", t.fuzzer.Name)
 	}
 	t.verdict.unchecked(CheckSurvives, "the project's build does not use AddressSanitizer, so only plain crashes could be seen")
 	return nil
 }
 
-func hasASan(binary string) bool {
-	data, _ := os.ReadFile(binary) // one that cannot be read cannot be run
-	return bytes.Contains(data, []byte("__asan_version_mismatch_check"))
+func anyHasASan(fuzzers ...builder.Fuzzer) (bool, error) {
+	for _, f := range fuzzers {
+		if data, err := os.ReadFile(f.Path); err != nil || bytes.Contains(data, []byte("__asan_version_mismatch_check")) {
+			return err == nil, err
+		}
+	}
+	return false, nil
 }
 
 var loadedLine = regexp.MustCompile(`INFO: Loaded \d+ (?:PC tables|modules) +\((\d{1,9}) `)
@@ -106,7 +116,13 @@ func (t *trial) fuzz(ctx context.Context) (err error) {
 	if t.asan, err = t.program(t.built, t.fuzzer, 1); err != nil {
 		return err
 	}
-	if t.result, err = t.asan.Fuzz(ctx, dir, t.options.Runs, t.options.RunTime); err != nil {
+	if err = t.fuzzOnce(ctx, dir); err == nil && endedOutsideAnInput(t.result) {
+		// That is the harness's fault only if others start, and it ends so again.
+		if err = t.checkFuzzingWorks(ctx, t.scratch); err == nil {
+			err = t.fuzzOnce(ctx, dir)
+		}
+	}
+	if err != nil {
 		return err
 	}
 	v.Executions, v.CoveredPCs = t.result.Executions, t.result.Edges
@@ -114,17 +130,30 @@ func (t *trial) fuzz(ctx context.Context) (err error) {
 		v.TotalPCs, _ = strconv.Atoi(string(m[1]))
 	}
 	v.Coverage = ratio(v.CoveredPCs, v.TotalPCs)
-	t.inputs = slices.DeleteFunc(readSeeds(false, dir), func(input []byte) bool { return t.result.Report != nil && bytes.Equal(input, t.result.Input) })
+	if t.inputs, err = readSeeds(false, dir); err != nil {
+		return err
+	}
+	t.inputs = slices.DeleteFunc(t.inputs, func(input []byte) bool { return t.result.Report != nil && bytes.Equal(input, t.result.Input) })
 	if len(t.inputs) == 0 {
 		t.inputs = [][]byte{[]byte("\n")} // what libFuzzer starts with, and does not write
 	}
 	if err := v.writeLog("fuzz.log", t.result.Output); err != nil {
 		return err
 	}
+	return writeCorpus(filepath.Join(v.Dir, CorpusDir), t.inputs)
+}
+
+func (t *trial) fuzzOnce(ctx context.Context, corpus string) (err error) {
+	if t.result, err = t.asan.Fuzz(ctx, corpus, t.options.Runs, t.options.RunTime); err != nil {
+		return err
+	}
 	if t.result.Report == nil && !bytes.Contains(t.result.Output, []byte("stat::number_of_executed_units")) {
 		t.result.Report = findings.FromEnding(findings.Exit, "it ended before its time", t.result.Output)
 	}
-	return writeCorpus(filepath.Join(v.Dir, CorpusDir), t.inputs)
+	if words := machineFault.Find(t.result.Output[max(0, len(t.result.Output)-1<<10):]); words != nil && endedOutsideAnInput(t.result) {
+		return fmt.Errorf("fuzzing ended through a fault of this machine, so there is no verdict: %s", words)
+	}
+	return nil
 }
 
 func ratio(part, whole int) float64 { return float64(part) / float64(max(whole, 1)) }
@@ -157,14 +186,15 @@ func (t *trial) openCoverage(ctx context.Context) (err error) {
 	if source := below(t.measured.Src, f.Harness); source != below(t.built.Src, t.fuzzer.Harness) && !t.verdict.Replaces {
 		return reject(Tampers, "The fuzzer %s is built from another source for coverage than for fuzzing.", f.Name)
 	}
-	if t.target, err = t.open(ctx, t.measured, f); err != nil && ctx.Err() == nil {
-		// The existing harnesses could be run, so the fault is this one's.
-		return reject(CrashAtStartup, "The harness's coverage build cannot be run: %s", t.shown(err.Error()))
-	} else if err != nil {
+	if t.target, err = t.open(ctx, t.measured, f); err == nil {
+		return nil
+	} else if err := t.checkCoverageWorks(ctx); err != nil {
 		return err
 	}
-	t.library = t.libraryOf(t.measured, t.target)
-	return nil
+	if t.target, err = t.open(ctx, t.measured, f); err != nil && ctx.Err() == nil && !IsMachineFault(err) {
+		return reject(CrashAtStartup, "The harness's coverage build cannot be run: %s", t.shown(err.Error()))
+	}
+	return err
 }
 
 // intended returns the library's functions that the harness has to run one of.
@@ -202,8 +232,9 @@ func (lib library) ran(counters []uint64) bool {
 func (t *trial) measure(ctx context.Context) error {
 	v, intended := t.verdict, t.intended()
 	var callers [][]byte
+	endings := map[runner.Outcome]int{}
 	lines, err := t.library.cover(ctx, t.target, t.inputs, func(input []byte, run *runner.Result) bool {
-		if run.Outcome == runner.OK && intended.ran(run.Counters) {
+		if endings[run.Outcome]++; run.Outcome == runner.OK && intended.ran(run.Counters) {
 			callers = append(callers, input)
 		}
 		return run.Outcome == runner.OK
@@ -218,6 +249,8 @@ func (t *trial) measure(ctx context.Context) error {
 	switch {
 	case len(callers) == 0 && v.Crash != nil:
 		return t.harnessFault(CrashAtStartup, "No input got through %s without a crash (%s), so it is probably called in a wrong way.", t.subject(), t.result.Report.Title())
+	case endings[runner.OK] == 0:
+		return fmt.Errorf("no input that the fuzzer %s survives gets through its coverage build (%v), so there is no verdict; see `branchflip doctor`", t.fuzzer.Name, endings)
 	case len(intended) == 0:
 		return reject(FunctionNotRun, "The fuzzer does not contain %s. Call the library's own code: a copy or a function of the same name does not count.", t.subject())
 	case len(callers) == 0:
@@ -274,7 +307,9 @@ func (t *trial) findBlockers(ctx context.Context) error {
 	}
 	tracker, err := questions.NewTracker(ctx, t.target, questions.Options{Sources: sources})
 	if err != nil {
-		return ctx.Err() // they are only advice, and a build may not have left its sources
+		// They are only advice, and a build may not have left its sources.
+		t.options.Notify.Notef("note: the branches that block %s are not known: %v", t.fuzzer.Name, err)
+		return ctx.Err()
 	}
 	err = runEach(ctx, t.target, t.inputs, func(input []byte, run *runner.Result) {
 		if run.Outcome == runner.OK {

@@ -14,6 +14,7 @@ import (
 // believed, and whatever it leaves behind is judged even if it fails.
 type Agent interface {
 	// Work returns when the agent is done or ctx ends, with what it has used.
+	// That is Estimated if the agent has not given a full account.
 	Work(ctx context.Context, task Task) (model.Usage, error)
 }
 

@@ -50,9 +50,9 @@ func (c claude) Work(ctx context.Context, task Task) (model.Usage, error) {
 		return model.Usage{}, err
 	}
 	defer func() { _ = os.RemoveAll(settings) }()
-	stream := claudeStream{record: task.Record}
+	stream := claudeStream{record: task.Record, steps: map[string]model.Usage{}}
 	err = process{name: "claude", argv: c.argv(task), env: c.env(settings), stdin: task.Request, onLine: stream.read}.run(ctx, task)
-	return stream.usage, cmp.Or(stream.failure, err)
+	return stream.usage(), cmp.Or(stream.failure, err)
 }
 
 func (c claude) argv(task Task) []string {
@@ -99,22 +99,48 @@ func (c claude) env(settings string) []string {
 
 // A claudeStream reads stream-json. That format grows, so what is not understood is skipped; the log has it all.
 type claudeStream struct {
-	record  func(Entry)
-	usage   model.Usage
+	record func(Entry)
+	// steps has the usage of each reply, by its ID, and total that of the last event, which a stopped agent never sends.
+	steps   map[string]model.Usage
+	total   model.Usage
 	failure error
+}
+
+// usage falls back on the steps. They have no cost, and their counts of output are only lower bounds.
+func (s *claudeStream) usage() model.Usage {
+	if s.total.Tokens() > 0 { // after a crash, its figures are zero
+		return s.total
+	}
+	usage := model.Usage{Cost: s.total.Cost, Estimated: true}
+	for _, step := range s.steps {
+		usage.Add(step)
+	}
+	return usage
 }
 
 type claudeEvent struct {
 	Type, Subtype, Result string
-	Message               struct{ Content []claudeBlock }
-	IsError               bool    `json:"is_error"`
-	Cost                  float64 `json:"total_cost_usd"`
-	Usage                 struct {
-		Input   int `json:"input_tokens"`
-		Written int `json:"cache_creation_input_tokens"`
-		Cached  int `json:"cache_read_input_tokens"`
-		Output  int `json:"output_tokens"`
+	Message               struct {
+		ID      string
+		Content []claudeBlock
+		Usage   claudeUsage
 	}
+	IsError bool    `json:"is_error"`
+	Cost    float64 `json:"total_cost_usd"`
+	Usage   claudeUsage
+	// ModelUsage includes subagents, which Usage does not.
+	ModelUsage map[string]struct{ InputTokens, CacheCreationInputTokens, CacheReadInputTokens, OutputTokens int }
+}
+
+type claudeUsage struct {
+	Input   int `json:"input_tokens"`
+	Written int `json:"cache_creation_input_tokens"`
+	Cached  int `json:"cache_read_input_tokens"`
+	Output  int `json:"output_tokens"`
+}
+
+func (u claudeUsage) convert() model.Usage {
+	return model.Usage{PromptTokens: u.Input + u.Written + u.Cached, CachedTokens: u.Cached, CompletionTokens: u.Output}
 }
 
 type claudeBlock struct {
@@ -139,11 +165,19 @@ func (s *claudeStream) read(line string) {
 			s.record(Entry{Kind: Returned, Text: block.resultText(), Failed: block.IsError})
 		}
 	}
+	if event.Type == "assistant" { // each block of a reply repeats its usage
+		s.steps[event.Message.ID] = event.Message.Usage.convert()
+	}
 	if event.Type != "result" {
 		return
 	}
-	u := event.Usage
-	s.usage = model.Usage{PromptTokens: u.Input + u.Written + u.Cached, CachedTokens: u.Cached, CompletionTokens: u.Output, Cost: event.Cost}
+	s.total = model.Usage{Cost: event.Cost}
+	for _, u := range event.ModelUsage {
+		s.total.Add(claudeUsage{u.InputTokens, u.CacheCreationInputTokens, u.CacheReadInputTokens, u.OutputTokens}.convert())
+	}
+	if s.total.Tokens() == 0 {
+		s.total.Add(event.Usage.convert())
+	}
 	if strings.HasPrefix(event.Subtype, "error_max_") {
 		s.failure = fmt.Errorf("%w: %s", errLimit, clip(event.Subtype, 300))
 	} else if event.IsError {

@@ -30,6 +30,8 @@ type judge struct {
 	dir       string // the run's
 	staging   string // the copy that the gate is shown
 	notify    project.Notifier
+	// stopAgent ends the run. An agent would take a failure of ours for one of its work, and undo that.
+	stopAgent func(cause error)
 
 	count int       // of directories in dir/checks
 	last  Judgement // so that a state is not fuzzed twice in a row
@@ -43,12 +45,22 @@ func (j *judge) tools() []Tool {
 		newTool(CheckTool, "Builds and fuzzes the new harnesses, measures their coverage, and says which are accepted, and why not.",
 			func(ctx context.Context, _ struct{}) (string, error) {
 				judgement, err := j.current(ctx)
-				if err == nil && !judgement.clean() {
-					err = errors.New(judgement.report())
+				if err != nil {
+					return "", j.fail(ctx, err)
+				} else if !judgement.clean() {
+					return "", errors.New(judgement.report())
 				}
-				return judgement.report(), err
+				return judgement.report(), nil
 			}),
 	}
+}
+
+// fail stops the agent with a tool's error, unless the tool itself was stopped.
+func (j *judge) fail(ctx context.Context, err error) error {
+	if ctx.Err() == nil {
+		j.stopAgent(err)
+	}
+	return err
 }
 
 // pending returns the changes, or what keeps them from the gate.
@@ -62,25 +74,31 @@ func (j *judge) pending() ([]Change, error) {
 
 func (j *judge) build(ctx context.Context, _ struct{}) (string, error) {
 	changes, err := j.pending()
-	if err != nil {
+	if harness.IsMachineFault(err) {
+		return "", j.fail(ctx, err)
+	} else if err != nil {
 		return "", err
 	}
 	j.notify.Notef("Building the agent's changes")
 	tree, err := j.stage(changes)
 	if err != nil {
-		return "", err
+		return "", j.fail(ctx, err)
 	}
 	names, rejection, err := j.gate.BuildTree(ctx, tree)
-	if err == nil && rejection != nil {
-		err = errors.New(describe(*rejection))
+	if err != nil {
+		return "", j.fail(ctx, err)
+	} else if rejection != nil {
+		return "", errors.New(describe(*rejection))
 	}
-	return "It builds. The new fuzzers are: " + strings.Join(names, ", ") + "\n", err
+	return "It builds. The new fuzzers are: " + strings.Join(names, ", ") + "\n", nil
 }
 
 // current judges the working copy as it is.
 func (j *judge) current(ctx context.Context) (Judgement, error) {
 	changes, err := j.pending()
-	if err != nil {
+	if harness.IsMachineFault(err) {
+		return Judgement{}, err
+	} else if err != nil {
 		return Judgement{Refused: err.Error()}, nil
 	}
 	for _, known := range []Judgement{j.last, j.best} {

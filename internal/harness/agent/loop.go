@@ -35,6 +35,13 @@ func (l loop) Work(ctx context.Context, task Task) (usage model.Usage, err error
 	}
 	defer func() { _ = root.Close() }()
 	defer l.client.Close()
+	before := l.client.Stats().Spent
+	defer func() {
+		// A request that was broken off has no reply, but may be billed all the same.
+		if spent := l.client.Stats().Spent; spent.Tokens-before.Tokens > usage.Tokens() {
+			usage.PromptTokens, usage.Cost, usage.Estimated = spent.Tokens-before.Tokens-usage.CompletionTokens, spent.Cost-before.Cost, true
+		}
+	}()
 	c := conversation{client: l.client, task: task, tools: append(files{root}.tools(), task.Tools...)}
 	c.say("system", task.Instructions+"\nWork by calling the tools. A reply that calls none ends your work.\n")
 	c.say("user", task.Request)

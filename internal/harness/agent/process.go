@@ -28,7 +28,7 @@ type command struct {
 }
 
 func (c command) Work(ctx context.Context, task Task) (model.Usage, error) {
-	return model.Usage{}, process{
+	return model.Usage{Estimated: true}, process{
 		name: "agent", argv: []string{"/bin/sh", "-c", c.line}, env: c.env,
 		stdin: task.Instructions + shellNote(task.Tools) + "\n" + task.Request,
 	}.run(ctx, task)

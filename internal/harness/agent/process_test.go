@@ -99,7 +99,7 @@ func TestClaudeStream(t *testing.T) {
 func FuzzClaudeStream(f *testing.F) {
 	f.Add(stream)
 	f.Fuzz(func(t *testing.T, text string) {
-		s := claudeStream{record: func(e Entry) {
+		s := claudeStream{steps: map[string]model.Usage{}, record: func(e Entry) {
 			if e.Kind == "" {
 				t.Errorf("an entry of no kind: %+v", e)
 			}

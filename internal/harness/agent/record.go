@@ -59,7 +59,7 @@ type Round struct {
 	Ending  Ending      `json:"ending"`
 	Error   string      `json:"error,omitempty"`
 	Seconds float64     `json:"seconds"` // of the agent's work
-	Usage   model.Usage `json:"usage"`   // as far as the agent reports it
+	Usage   model.Usage `json:"usage"`   // Estimated, and without a cost if that is not known, unless the agent gave a full account
 	Judgement
 }
 

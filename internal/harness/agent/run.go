@@ -134,15 +134,15 @@ func (r *run) rounds(ctx context.Context, record *Record) error {
 			return err
 		}
 		r.Gate.Notify.Notef("Round %d: the agent %s is at work", n, record.Agent)
-		round := Round{Dir: fmt.Sprintf("round-%d", n)}
-		if err := r.work(ctx, &round, request); err != nil {
+		round := Round{Dir: fmt.Sprintf("round-%d", n), Ending: Failed}
+		err := r.work(ctx, &round, request)
+		if err == nil {
+			round.Judgement, err = r.judge.current(ctx)
+		}
+		// What the agent has used is on record, whatever became of its work.
+		if record.Rounds = append(record.Rounds, round); err != nil {
 			return err
 		}
-		var err error
-		if round.Judgement, err = r.judge.current(ctx); err != nil {
-			return err
-		}
-		record.Rounds = append(record.Rounds, round)
 		if err := apply(filepath.Join(r.Dir, round.Dir, "files"), round.Changes); err != nil {
 			return err
 		}
@@ -165,6 +165,9 @@ func (r *run) work(ctx context.Context, round *Round, request string) error {
 		return err
 	}
 	var writeErr error
+	working, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	r.judge.stopAgent = stop
 	task := Task{
 		Dir: r.judge.workspace.dir, LogDir: dir, Instructions: r.instructions, Request: request, Tools: r.judge.tools(), secrets: r.secrets,
 		Record: func(entry Entry) {
@@ -172,16 +175,18 @@ func (r *run) work(ctx context.Context, round *Round, request string) error {
 			writeErr = cmp.Or(writeErr, store.EncodeLine(transcript, entry))
 		},
 	}
-	limited, started := ctx, time.Now()
+	limited, started := working, time.Now()
 	if r.Timeout > 0 {
 		var cancel context.CancelFunc
-		limited, cancel = context.WithTimeout(ctx, r.Timeout-r.worked)
+		limited, cancel = context.WithTimeout(working, r.Timeout-r.worked)
 		defer cancel()
 	}
 	round.Usage, err = r.agent.Work(limited, task)
 	r.worked += time.Since(started)
 	round.Seconds = time.Since(started).Round(time.Millisecond).Seconds()
 	switch {
+	case working.Err() != nil:
+		round.Ending, round.Error = Failed, "it was stopped because the run was broken off"
 	case limited.Err() != nil:
 		round.Ending, round.Error = TimedOut, fmt.Sprintf("it was stopped after %v", r.Timeout)
 	case errors.Is(err, errLimit):
@@ -191,7 +196,7 @@ func (r *run) work(ctx context.Context, round *Round, request string) error {
 	default:
 		round.Ending = Done
 	}
-	return errors.Join(ctx.Err(), writeErr, transcript.Close())
+	return errors.Join(cmp.Or(ctx.Err(), context.Cause(working)), writeErr, transcript.Close())
 }
 
 // keepResult writes ResultDir, whole or not at all, if a harness was accepted.

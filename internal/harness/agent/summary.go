@@ -15,11 +15,15 @@ func (r *Record) Text() string {
 	var last Judgement
 	for i, round := range r.Rounds {
 		fmt.Fprintf(&text, "Round %d: %s after %v", i+1, round.Ending, time.Duration(round.Seconds)*time.Second)
-		if tokens := round.Usage.Tokens(); tokens > 0 {
+		if tokens := round.Usage.Tokens(); tokens > 0 && round.Usage.Estimated {
+			fmt.Fprintf(&text, ", about %d tokens", tokens)
+		} else if tokens > 0 {
 			fmt.Fprintf(&text, ", %d tokens", tokens)
 		}
 		if round.Usage.Cost > 0 {
 			fmt.Fprintf(&text, ", cost %.2f", round.Usage.Cost)
+		} else if round.Usage.Estimated {
+			text.WriteString(", cost unknown")
 		}
 		fmt.Fprintf(&text, "%s\n", strings.TrimSuffix(": "+round.Error, ": "))
 		last = round.Judgement
@@ -55,15 +59,18 @@ func (r *Record) Text() string {
 	return text.String()
 }
 
-// Shortfall explains a record that has no result, and is nil for one that has.
+// Shortfall is nil for a record that has a result, unless its agent failed and so left its work undone.
 func (r *Record) Shortfall() error {
-	if r.Result != nil {
-		return nil
-	}
-	if n := len(r.Rounds); n > 0 && r.Rounds[n-1].Ending == Failed {
+	n := len(r.Rounds)
+	switch failed := n > 0 && r.Rounds[n-1].Ending == Failed; {
+	case failed && r.Result != nil:
+		return fmt.Errorf("the accepted harnesses are kept, but the agent failed before it was done: %s", r.Rounds[n-1].Error)
+	case failed:
 		return fmt.Errorf("no harness was accepted, and the agent failed: %s", r.Rounds[n-1].Error)
+	case r.Result == nil:
+		return errors.New("no harness was accepted")
 	}
-	return errors.New("no harness was accepted")
+	return nil
 }
 
 // FoundBug reports whether an accepted harness found a candidate bug.

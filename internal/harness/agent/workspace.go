@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"branchflip/internal/builder"
+	"branchflip/internal/harness"
 	"branchflip/internal/sandbox"
 	"branchflip/internal/store"
 )
@@ -112,7 +113,7 @@ func stateOf(root *os.Root, name string) (state fileState, err error) {
 	return state, err
 }
 
-// changes returns what the agent has done, by path. An error is for the agent to put right.
+// changes returns what the agent has done, by path. An error is for the agent to put right, unless it is the machine's.
 func (w *workspace) changes() (changes []Change, err error) {
 	missing, room := maps.Clone(w.before), int64(maxChangedBytes)
 	err = w.walk(func(name string, state fileState) error {
@@ -147,7 +148,9 @@ func (w *workspace) changes() (changes []Change, err error) {
 		changes = append(changes, change)
 		return nil
 	})
-	if err != nil {
+	if harness.IsMachineFault(err) {
+		return nil, fmt.Errorf("reading the agent's copy of the project: %w", errors.Unwrap(err))
+	} else if err != nil {
 		return nil, errors.New(w.secrets.Hide(err.Error()))
 	}
 	for name := range missing {

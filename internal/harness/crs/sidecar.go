@@ -1,6 +1,7 @@
 package crs
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -52,6 +53,14 @@ func (s *sidecar) build(ctx context.Context, recipe builder.Recipe, variant buil
 	}
 	id, err := s.request(ctx, recipe, output, filepath.Join(dir, agent.ProjectDir))
 	unchanged := recipe.Project == s.original.Project && recipe.Source == s.original.Source
+	if errors.Is(err, errNeverRan) && s.changedDockerfile(recipe) {
+		// The image may have failed to build. That is the Dockerfile's fault if the original's does build.
+		control := &builder.Output{Variant: variant, Log: filepath.Join(response, "control", "build.log")}
+		if _, err = s.request(ctx, s.original, control, filepath.Join(dir, "control")); err != nil {
+			return nil, errors.New("oss-crs does not build the unchanged project either: " + err.Error()) // not a *builder.Error, which is a verdict
+		}
+		return nil, builder.Failure(variant, "its Dockerfile does not build", output.Log)
+	}
 	if errors.As(err, new(*builder.Error)) && variant == builder.Coverage && unchanged {
 		s.noCoverage = fmt.Errorf("the project's coverage build fails in oss-crs: %w", errors.ErrUnsupported)
 		return nil, s.noCoverage
@@ -60,6 +69,14 @@ func (s *sidecar) build(ctx context.Context, recipe builder.Recipe, variant buil
 	}
 	return output, download(ctx, id, output)
 }
+
+func (s *sidecar) changedDockerfile(recipe builder.Recipe) bool {
+	before, err := os.ReadFile(filepath.Join(s.original.Project, "Dockerfile"))
+	after, _ := os.ReadFile(filepath.Join(recipe.Project, "Dockerfile")) // none is a change too
+	return err == nil && !bytes.Equal(before, after)
+}
+
+var errNeverRan = errors.New("oss-crs's builder did not get as far as the build script: see the log of its builder-sidecar")
 
 // request has a recipe built, by way of a copy of its project, and returns the build's ID.
 func (s *sidecar) request(ctx context.Context, recipe builder.Recipe, output *builder.Output, project string) (string, error) {
@@ -90,8 +107,11 @@ func (s *sidecar) request(ctx context.Context, recipe builder.Recipe, output *bu
 		return "", fmt.Errorf("oss-crs gave no answer about a build: %w", callErr)
 	case strings.HasPrefix(log, "Builder unavailable"):
 		return "", errors.New("oss-crs's builder cannot be reached, or took over an hour: see the log of its builder-sidecar")
+	case status == "0":
+		return "", errors.New("oss-crs reports a build as done, but gives no rebuild_id for it: see the log of its builder-sidecar")
+	case read("exit_code") == "":
+		return "", errNeverRan
 	}
-	// Also if the script never ran, since a changed Dockerfile can be the cause.
 	return "", builder.Failure(output.Variant, "exit status "+status, output.Log)
 }
 

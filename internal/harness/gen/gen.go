@@ -77,7 +77,11 @@ func Run(ctx context.Context, options Options) ([]Result, error) {
 		if err != nil {
 			return nil, err
 		}
-		spent.Add(t.usage())
+		usage, err := t.usage()
+		if err != nil {
+			return nil, err
+		}
+		spent.Add(usage)
 		tasks = append(tasks, t)
 	}
 	var err error

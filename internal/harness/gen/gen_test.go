@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"branchflip/internal/builder"
+	"branchflip/internal/cctest"
 	"branchflip/internal/harness"
 	"branchflip/internal/harness/benchmark"
 	"branchflip/internal/model"
@@ -247,6 +248,38 @@ func TestServerFaults(t *testing.T) {
 	o.Samples, o.Model.TokenBudget = 2, 50000
 	if _, prompts, err := play(t.Context(), t, o, costly); !errors.Is(err, model.ErrBudget) || len(prompts) > 0 {
 		t.Errorf("a budget that an earlier run spent gave %v", err)
+	}
+}
+
+func TestAFaultIsNoSampleAndIsTriedAgain(t *testing.T) {
+	for words, fault := range map[string]modeltest.Response{
+		"bad template":   modeltest.Error(400, "bad template"),
+		"content_filter": {FinishReason: "content_filter"},
+		`"error"`:        {FinishReason: "error", Text: says("bug", 9).Text},
+		"the gate broke": says("bug", 1),
+	} {
+		gate := &stubGate{before: func() error { return errors.New("the gate broke") }}
+		o := stubOptions(t, gate)
+		o.Model.MaxAttempts = 1
+		if result, _, err := play(t.Context(), t, o, fault); !strings.Contains(fmt.Sprint(result.Error, err), words) || result.Finished || len(result.Samples) > 0 {
+			t.Errorf("%s: got %+v, %v", words, result, err)
+		}
+		gate.before = nil
+		if result, _ := mustPlay(t, o, says("bug", 1)); course(result.Samples[0]) != "write" || result.MaxNewLines != 1 {
+			t.Errorf("%s: resumed as %+v", words, result)
+		}
+	}
+}
+
+func TestDamagedFilesStopAResume(t *testing.T) {
+	for _, name := range []string{benchmarkFile, "samples/01/01/" + replyFile} {
+		o := stubOptions(t, &stubGate{})
+		mustPlay(t, o, says("bug", 1))
+		cctest.WriteFile(t, filepath.Join(o.Dir, outputPrefix+o.Benchmarks[0].ID), name, "{")
+		o.Samples++
+		if _, prompts, err := play(t.Context(), t, o, says("bug", 1)); err == nil || !strings.Contains(err.Error(), name) || len(prompts) > 0 {
+			t.Errorf("%s: got %v after %d requests", name, err, len(prompts))
+		}
 	}
 }
 

@@ -138,6 +138,9 @@ func (t *task) judge(ctx context.Context, dir string, o *outcome, history []outc
 		if o.verdict, err = t.verdict(ctx, dir, o); err != nil {
 			return err
 		}
+		for _, gap := range o.verdict.Unchecked {
+			t.Note("warning: %s was not checked for %s: %s", gap.Check, t.path(o.Harness), gap.Why)
+		}
 		for _, name := range o.verdict.Logs {
 			o.Logs = append(o.Logs, path.Join(dir, name))
 		}

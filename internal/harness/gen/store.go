@@ -64,8 +64,11 @@ type task struct {
 // resume returns a benchmark's task with the samples that earlier runs finished.
 func (e *experimenter) resume(b benchmark.Benchmark) (*task, error) {
 	t := &task{experimenter: e, benchmark: b, output: outputPrefix + b.ID}
-	stored, err := benchmark.Load(t.path(t.output, benchmarkFile))
-	if err == nil && replies(e.Dir, t.output) != nil {
+	if replies(e.Dir, t.output) != nil {
+		stored, err := benchmark.Load(t.path(t.output, benchmarkFile))
+		if err != nil {
+			return nil, fmt.Errorf("%w; without it, what the replies in %s are about is not known: delete that directory", err, t.path(t.output))
+		}
 		if was := benchmark.Split(stored)[0]; was.Subject() != b.Subject() || was.File.TargetPath != b.File.TargetPath {
 			return nil, fmt.Errorf("%s is about %s in %s, not %s in %s: delete it, or name a new --work-dir",
 				t.path(t.output), was.Subject(), was.File.TargetPath, b.Subject(), b.File.TargetPath)
@@ -96,14 +99,15 @@ func (t *task) missing() (numbers []int) {
 }
 
 // usage adds up the stored replies, those of unfinished samples too.
-func (t *task) usage() (total model.Usage) {
+func (t *task) usage() (total model.Usage, _ error) {
 	for _, name := range replies(t.Dir, t.output) {
 		var reply storedReply
-		if replyFormat.Read(t.path(name), &reply) == nil { // a damaged one is reported when it is needed
-			total.Add(reply.Usage)
+		if err := replyFormat.Read(t.path(name), &reply); err != nil {
+			return total, err
 		}
+		total.Add(reply.Usage)
 	}
-	return total
+	return total, nil
 }
 
 // lock keeps other runs out of the task's directory, and reads what they have done meanwhile.

@@ -17,7 +17,8 @@ async function agentPage(view) {
     tiles(["Accepted harnesses", whole(acceptedOf(run.result).length)],
       ["Most new lines", whole(greatest(acceptedOf(run.result).map((gate) => gate.new_line_count)))],
       ["Rounds", whole(rounds.length), `${duration(total(rounds.map((round) => round.seconds)))} of the agent's work`],
-      ["Tokens", compact(total(rounds.map((round) => tokensOf(round.usage)))), cost > 0 && `cost ${cost.toPrecision(3)}`]),
+      ["Tokens", compact(total(rounds.map((round) => tokensOf(round.usage)))),
+        rounds.some(({ usage }) => usage.estimated && !usage.cost) ? (cost > 0 ? `cost at least ${cost.toPrecision(3)}` : "cost unknown") : cost > 0 && `cost ${cost.toPrecision(3)}`]),
     card("Rounds", table(["Round", "Ending", "#Time", "#Tokens", "#Files changed", "#Accepted"], rounds.map((round, n) =>
       [link(view.route("round", n), `Round ${n + 1}`), ending(round), duration(round.seconds), whole(tokensOf(round.usage)),
         round.changes?.length ?? 0, `${acceptedOf(round).length} of ${round.verdicts?.length ?? 0}`]))),
