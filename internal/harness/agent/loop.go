@@ -35,10 +35,10 @@ func (l loop) Work(ctx context.Context, task Task) (usage model.Usage, err error
 	}
 	defer func() { _ = root.Close() }()
 	defer l.client.Close()
-	before := l.client.Stats().Spent
+	before := l.client.Spent()
 	defer func() {
 		// A request that was broken off has no reply, but may be billed all the same.
-		if spent := l.client.Stats().Spent; spent.Tokens-before.Tokens > usage.Tokens() {
+		if spent := l.client.Spent(); spent.Tokens-before.Tokens > usage.Tokens() {
 			usage.PromptTokens, usage.Cost, usage.Estimated = spent.Tokens-before.Tokens-usage.CompletionTokens, spent.Cost-before.Cost, true
 		}
 	}()
