@@ -26,7 +26,7 @@ func verdict(found *triage.Session) error {
 	if len(found.Met()) > 0 {
 		return errFinding
 	}
-	return nil
+	return found.Lost()
 }
 
 func newFindingsCommand() *cobra.Command {

@@ -106,6 +106,8 @@ func printRun(r *everyday.Job, stats campaign.Stats, target project.Target) {
 	name := toolchain.Quote(target.Name)
 	if len(met) > 0 {
 		notef("\nNext: fix the bug and run `branchflip replay %s`, or look for others with `branchflip run %[1]s --keep-going`.", name)
+	} else if r.Findings.Lost() != nil {
+		return
 	} else if len(target.Launcher) == 0 {
 		notef("No findings. Next: `branchflip build %s && branchflip cover --target %[1]s` shows what the corpus reaches.", name)
 	} else {

@@ -40,7 +40,7 @@ func TestDictionary(t *testing.T) {
 	if want := []string{"a=b", "\x00\"\\é"}; err != nil || !slices.Equal(words, want) {
 		t.Errorf("got %q, %v; want %q", words, err, want)
 	}
-	if _, err := parseDictionary("\"ok\"\nbare\n", "d"); err == nil || !strings.HasPrefix(err.Error(), "d:2:") {
+	if _, err := parseDictionary("\"ok\"\nbare\n", "d", func(string) {}); err == nil || !strings.HasPrefix(err.Error(), "d:2:") {
 		t.Errorf("got %v, want an error at d:2", err)
 	}
 }
@@ -48,7 +48,7 @@ func TestDictionary(t *testing.T) {
 func FuzzDictionary(f *testing.F) {
 	f.Add([]byte("k=\"a\\x41\"\n\"\\"))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		_, _ = parseDictionary(string(data), "d")
+		_, _ = parseDictionary(string(data), "d", func(string) {})
 		if len(data) == 0 || len(data) > 1000 {
 			return
 		}
@@ -56,7 +56,7 @@ func FuzzDictionary(f *testing.F) {
 		for _, b := range data {
 			escaped += fmt.Sprintf(`\x%02x`, b)
 		}
-		if words, err := parseDictionary(`"`+escaped+`"`, "d"); err != nil || !slices.Equal(words, []string{string(data)}) {
+		if words, err := parseDictionary(`"`+escaped+`"`, "d", func(string) {}); err != nil || !slices.Equal(words, []string{string(data)}) {
 			t.Errorf("%q came back as %q, %v", data, words, err)
 		}
 	})

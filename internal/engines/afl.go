@@ -208,17 +208,19 @@ func (a *afl) runInstance(ctx context.Context, job int, seeds string) error {
 	if len(a.Target.Preload) > 0 {
 		env = append(env, "AFL_PRELOAD="+strings.Join(a.Target.Preload, ":"))
 	}
+	if length := a.flag("max_len", 0); length > 0 {
+		env = append(env, fmt.Sprint("AFL_INPUT_LEN_MAX=", length))
+	}
 	if a.CmpLog != "" && job == 0 && !slices.Contains(a.Args, "-c") { // one instance shares what it solves
 		role = append(role, "-c", a.CmpLog)
 	}
 	if a.Dict != "" {
 		role = append(role, "-x", a.Dict)
 	}
-	return a.run(ctx, process{
+	return a.run(ctx, a.aflSanitizers(process{
 		name: "afl-" + name, env: env, read: []string{a.Out, seeds}, write: []string{dir},
-		insist: "abort_on_error=1:symbolize=0", // or it refuses the user's options
-		argv:   slices.Concat([]string{a.program, "-i", input, "-o", a.Out}, role, a.Args, []string{"--", a.Binary}, a.Target.Args),
-	})
+		argv: slices.Concat([]string{a.program, "-i", input, "-o", a.Out}, role, a.Args, []string{"--", a.Binary}, a.Target.Args),
+	}))
 }
 
 // awaitUnused gives the fuzzer of a campaign that was killed the time to end.

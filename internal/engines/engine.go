@@ -4,7 +4,6 @@ package engines
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,7 +12,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"branchflip/internal/findings"
 	"branchflip/questions"
@@ -92,9 +90,12 @@ type Options struct {
 	Args   []string // more options for the fuzzer
 	// Once keeps libFuzzer from starting again after a crash that is sure to be a finding.
 	Once bool
-	// LibFuzzerArgs come before Args, and also apply when a Program runs inputs. AFL++ goes without.
+	// LibFuzzerArgs come before Args, and also apply when a Program runs inputs. With
+	// AFL++, -max_len and -detect_leaks apply, and -timeout when a crash is run again.
 	LibFuzzerArgs []string
-	LogDir        string
+	// Sanitizers are those that the build section chose for Binary, if it did.
+	Sanitizers []string
+	LogDir     string
 	// Notify is told what the user should know. It may be called from any goroutine.
 	Notify func(message string)
 }
@@ -102,6 +103,9 @@ type Options struct {
 // Open prepares a fuzzer's output directory. The caller must Close the engine.
 func Open(o Options) (_ Engine, err error) {
 	if err := o.complete(); err != nil {
+		return nil, err
+	}
+	if o.Dict, err = o.copyDictionary(o.LogDir); err != nil {
 		return nil, err
 	}
 	if o.Name == LibFuzzer {
@@ -143,20 +147,11 @@ func (o *Options) libFuzzerCommand(flags ...string) []string {
 	if len(o.Launcher) > 0 {
 		argv = append(argv, o.Launcher[1:]...)
 	}
-	argv = append(argv, fmt.Sprintf("-timeout=%d", o.timeout()/time.Second))
+	argv = append(argv, fmt.Sprintf("-timeout=%d", o.targetSeconds()))
 	if o.Target.MemoryMB > 0 {
 		argv = append(argv, fmt.Sprintf("-rss_limit_mb=%d", o.Target.MemoryMB))
 	}
-	own := slices.DeleteFunc(slices.Clone(o.Target.Args), func(arg string) bool { return !strings.HasPrefix(arg, "-") })
-	return slices.Concat(argv, flags, o.LibFuzzerArgs, own)
-}
-
-// defaultTimeout is longer than a coverage binary's, for sanitizers are slow and libFuzzer goes by the clock.
-const defaultTimeout = 10 * time.Second
-
-// timeout is the limit for one input, in whole seconds.
-func (o *Options) timeout() time.Duration {
-	return (cmp.Or(o.Target.Timeout, defaultTimeout) + time.Second - 1).Truncate(time.Second)
+	return slices.Concat(argv, flags, o.libFuzzerFlags())
 }
 
 // CheckName reports a name that is neither empty nor an engine's.

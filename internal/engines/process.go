@@ -29,6 +29,7 @@ type process struct {
 	read, write []string // what it needs besides the target's files
 	// sanitizers has the sanitizers' options that the user may override, and insist those that they may not.
 	sanitizers, insist string
+	ownSanitizers      map[string]string // more of the first, by variable
 	stdin              io.Reader
 }
 

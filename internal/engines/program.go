@@ -60,9 +60,9 @@ func NewProgram(o Options) (*Program, error) {
 // command returns the command line for some input files, which for an AFL++ binary are one.
 func (p *Program) command(files ...string) (argv []string, readsStdin bool) {
 	if p.Name == LibFuzzer {
-		// These two would repeat an input, or cut it short.
+		// These would repeat an input, or run it in other processes.
 		return append(slices.DeleteFunc(p.libFuzzerCommand(), func(arg string) bool {
-			return strings.HasPrefix(arg, "-runs=") || strings.HasPrefix(arg, "-max_len=")
+			return strings.HasPrefix(arg, "-runs=") || strings.HasPrefix(arg, "-jobs=")
 		}), files...), false
 	} else if p.takesFile {
 		return []string{p.Binary, files[0]}, false
@@ -78,8 +78,12 @@ func (p *Program) command(files ...string) (argv []string, readsStdin bool) {
 func (p *Program) Command() string {
 	argv, readsStdin := p.command("@@")
 	// The target's own variables may hold secrets, so only those that sanitizers and the loader read are shown.
-	env := maps.Clone(p.Target.Env)
+	env := map[string]string{}
+	maps.Copy(env, p.Target.Env)
 	maps.DeleteFunc(env, func(name, _ string) bool { return !fuzzerSetting.MatchString(name) && name != "LD_LIBRARY_PATH" })
+	if option := p.ignoreLeaks(); option != "" {
+		env["ASAN_OPTIONS"] = joinOptions(env["ASAN_OPTIONS"], option)
+	}
 	var words []string
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		if name != "UBSAN_OPTIONS" {
@@ -130,11 +134,16 @@ func (p *Program) symbolise(ctx context.Context, inputs [][]byte, bare *findings
 	_, report, err := p.runInputs(ctx, inputs, true)
 	if report != nil && len(bare.Frames) > 0 {
 		p.symbolised.Store(key, report)
-	} else if report == nil && err == nil && bare.Kind != findings.Leak { // which needs symbols to be suppressed
+	} else if report == nil && err == nil && bare.Kind != findings.Leak && !bare.Exhausted() {
+		// A leak needs symbols to be suppressed, and a limit that is hit only once is the machine's doing.
 		return bare, nil
 	}
 	return report, err
 }
+
+// cannotStart matches what the loader or a sanitizer prints before a program has seen its input.
+var cannotStart = regexp.MustCompile(`: error while loading shared libraries: |Shadow memory range interleaves|ReserveShadowMemoryRange failed|` +
+	`ASan runtime does not come first|Sanitizer: failed to (read|parse) suppressions|ERROR: Flag parsing failed`)
 
 // runInputs runs inputs in one process, and returns the index of the last that ran.
 func (p *Program) runInputs(ctx context.Context, inputs [][]byte, symbols bool) (last int, _ *findings.Report, _ error) {
@@ -144,9 +153,13 @@ func (p *Program) runInputs(ctx context.Context, inputs [][]byte, symbols bool) 
 	}
 	defer func() { _ = os.RemoveAll(scratch) }()
 	files := make([]string, len(inputs))
-	for i, input := range inputs {
+	inputs, maxLen := slices.Clone(inputs), p.flag("max_len", 0)
+	for i := range inputs {
+		if maxLen > 0 { // as libFuzzer does by itself, and an AFL++ binary does not
+			inputs[i] = inputs[i][:min(len(inputs[i]), maxLen)]
+		}
 		files[i] = filepath.Join(scratch, "input-"+strconv.Itoa(i))
-		if err := os.WriteFile(files[i], input, 0o666); err != nil {
+		if err := os.WriteFile(files[i], inputs[i], 0o666); err != nil {
 			return 0, nil, err
 		}
 	}
@@ -162,6 +175,8 @@ func (p *Program) runInputs(ctx context.Context, inputs [][]byte, symbols bool) 
 	}
 	out, report, err := p.observe(ctx, run, scratch, limit)
 	switch {
+	case err == nil && p.Name == AFL && cannotStart.Match(out.text):
+		return 0, nil, fmt.Errorf("%s cannot start:\n%s", p.Binary, lastWords(out.text))
 	case err != nil || p.Name == AFL:
 		return 0, report, err
 	case out.started < 0: // whatever its status, for none of them has passed
@@ -196,6 +211,8 @@ func (p *Program) observe(ctx context.Context, run process, scratch string, limi
 	case limited.Err() != nil && report == nil:
 		report = findings.FromEnding(findings.Timeout, "it had to be stopped", out.text)
 	case report != nil:
+	case status.Signal() == syscall.SIGKILL: // no fault raises it, but the kernel sends it when memory runs out
+		report = findings.FromEnding(findings.OutOfMemory, "it was killed", out.text)
 	case status.Signaled():
 		report = findings.FromSignal(status.Signal(), out.text)
 	case p.Name == LibFuzzer: // a program with a main of its own may reject an input so
@@ -261,7 +278,11 @@ func (p *Program) Fuzz(ctx context.Context, corpus string, runs int, duration ti
 	if err = errors.Join(err, os.MkdirAll(corpus, 0o777)); err != nil {
 		return nil, err
 	}
-	run, limit := p.fuzzing(corpus, scratch), time.Hour
+	options := p.Options
+	if options.Dict, err = p.copyDictionary(scratch); err != nil { // which may have come with a new harness
+		return &Trial{Report: findings.FromEnding(findings.Exit, err.Error(), nil), Output: []byte(err.Error())}, nil
+	}
+	run, limit := options.fuzzing(corpus, scratch), time.Hour
 	if runs > 0 {
 		run.argv = append(run.argv, fmt.Sprintf("-runs=%d", runs))
 	}

@@ -59,7 +59,7 @@ func (j *Job) Build(ctx context.Context) (project.Target, error) {
 // Run fuzzes a target that Build returned, unless one of its findings still fails: that need not be found again.
 func (j *Job) Run(ctx context.Context, target project.Target) (campaign.Stats, error) {
 	stats := campaign.Stats{Version: campaign.Version, Target: target.Name, State: "not started", FindingsDir: j.Findings.Store(target.StateDir).Dir()}
-	replay, notify := triage.Replay{Targets: j.Targets, Findings: j.Findings, Binary: j.Fuzzer.Binary}, j.Targets.Notify
+	replay, notify := triage.Replay{Targets: j.Targets, Findings: j.Findings, Binary: j.Fuzzer.Binary, Args: j.Fuzzer.Args}, j.Targets.Notify
 	replayed, err := replay.Target(ctx, target, findings.ReplayOptions{Findings: true})
 	if err != nil {
 		return stats, err

@@ -3,6 +3,7 @@ package findings
 import (
 	"context"
 	"os"
+	"reflect"
 	"slices"
 )
 
@@ -12,10 +13,14 @@ type Collector struct {
 	Target string
 	// Programs are the builds that may show a bug, the most telling first. There is at least one.
 	Programs []Program
+	// Options, if set, are those that the first program runs under.
+	Options *Options
 	// Relocate, if set, maps a build's source path to the user's.
 	Relocate func(path string) string
 	// Found, if set, is told of each finding once, when it has been minimised or met again.
 	Found func(f *Finding, isNew bool)
+	// Lost, if set, is told why a crash in a Queue could not be examined or stored.
+	Lost func(error)
 
 	told map[string]bool
 }
@@ -47,6 +52,9 @@ func (c *Collector) Add(ctx context.Context, crash Crash) (*Finding, error) {
 
 // examine runs a crash again and files it, or returns nil.
 func (c *Collector) examine(ctx context.Context, crash Crash) (*sighting, error) {
+	if input := c.Options.cut(crash.Input); len(input) < len(crash.Input) {
+		crash.Input, crash.Report = input, nil
+	}
 	if crash.Report != nil && crash.Report.placed() {
 		if list, err := c.Store.List(c.Target); err != nil {
 			return nil, err
@@ -81,7 +89,7 @@ func (c *Collector) examine(ctx context.Context, crash Crash) (*sighting, error)
 // file stores a crash with the report of a program, or with its finder's if that is nil.
 func (c *Collector) file(ctx context.Context, crash Crash, program Program) (s *sighting, err error) {
 	s = &sighting{program: program}
-	fresh := Finding{Target: c.Target, FoundBy: crash.FoundBy, Status: Flaky, Report: c.relocated(crash.Report), Command: c.Programs[0].Command()}
+	fresh := Finding{Target: c.Target, FoundBy: crash.FoundBy, Status: Flaky, Report: c.relocated(crash.Report), Command: c.Programs[0].Command(), Options: c.Options}
 	if program != nil {
 		fresh.Status, fresh.Command = Open, program.Command()
 		if err := c.followEdits(ctx, crash.Report, program); err != nil {
@@ -94,7 +102,7 @@ func (c *Collector) file(ctx context.Context, crash Crash, program Program) (s *
 		return s, s.finding.keepOther(crash.Input)
 	}
 	return s, c.Store.update(s.finding, func(f *Finding) error {
-		f.Status, f.Report, f.Command, f.FirstSize = Open, fresh.Report, fresh.Command, len(crash.Input)
+		f.Status, f.Report, f.Command, f.Options, f.FirstSize = Open, fresh.Report, fresh.Command, c.Options, len(crash.Input)
 		return f.replaceInput(crash.Input)
 	})
 }
@@ -124,11 +132,12 @@ func (c *Collector) followEdits(ctx context.Context, report *Report, program Pro
 // reopen notes how a finding's input fails now.
 func (c *Collector) reopen(f *Finding, now *Report, program Program) error {
 	report := c.relocated(now)
-	if f.Status == Open && f.Command == program.Command() && (f.Kind == Timeout || slices.Equal(f.Frames, report.Frames) && f.Origin == report.Origin) {
+	if f.Status == Open && f.Command == program.Command() && reflect.DeepEqual(f.Options, c.Options) &&
+		(f.Kind == Timeout || slices.Equal(f.Frames, report.Frames) && f.Origin == report.Origin) {
 		return nil
 	}
 	return c.Store.update(f, func(f *Finding) error {
-		f.Status, f.Report, f.Command = Open, report, program.Command()
+		f.Status, f.Report, f.Command, f.Options = Open, report, program.Command(), c.Options
 		return nil
 	})
 }

@@ -43,7 +43,9 @@ func (c *Collector) Start(ctx context.Context, warn func(error)) *Queue {
 		var once sync.Once
 		for crash := <-q.crashes; crash != nil; crash = <-q.crashes {
 			s, err := c.examine(storing, *crash)
-			if err == nil {
+			if err != nil && c.Lost != nil {
+				c.Lost(err)
+			} else if err == nil {
 				if q.note(s); s != nil {
 					err = c.finish(minimising, s)
 				}

@@ -22,6 +22,10 @@ type Replayed struct {
 	Fixed   []*Finding `json:"fixed"`
 	// Unchecked are the ids of open findings that passed on a build which may be unable to show them.
 	Unchecked []string `json:"unchecked,omitempty"`
+	// Hidden says, by id, why open findings that passed may only have been hidden by the target's options.
+	Hidden map[string]string `json:"hidden,omitempty"`
+	// Cut counts the inputs that were longer than the target's max_len.
+	Cut int `json:"cut,omitempty"`
 }
 
 // Case is one input's result.
@@ -71,12 +75,15 @@ func (c *Collector) Replay(ctx context.Context, o ReplayOptions) (_ *Replayed, e
 			return nil, err
 		}
 	}
+	result.Hidden = map[string]string{}
 	for _, f := range known {
-		switch {
+		switch reason := c.Options.mayHide(f); {
 		case f.Status != Open || result.finding(f.ID) != nil:
 		case !slices.Contains(result.Cases, Case{Name: f.InputPath()}): // another bug came first, and may hide this one
 		case (!o.Conclusive || f.needsOwnBuild()) && f.Command != c.Programs[0].Command():
 			result.Unchecked = append(result.Unchecked, f.ID)
+		case reason != "":
+			result.Hidden[f.ID] = reason
 		default:
 			if err := c.Store.update(f, func(f *Finding) error { f.Status = Fixed; return nil }); err != nil {
 				return nil, err
@@ -129,6 +136,11 @@ func (c *Collector) replaySome(ctx context.Context, trials []trial, result *Repl
 	} else if report == nil {
 		passed = len(inputs)
 	}
+	for _, input := range inputs[:min(passed+1, len(inputs))] {
+		if len(c.Options.cut(input)) < len(input) {
+			result.Cut++
+		}
+	}
 	for _, t := range trials[:passed] {
 		result.Cases = append(result.Cases, Case{Name: t.Name})
 	}
@@ -139,7 +151,7 @@ func (c *Collector) replaySome(ctx context.Context, trials []trial, result *Repl
 	if failed.owner != nil && (failed.owner.sameFunction(report) || failed.owner.SameBug(report)) {
 		err = c.reopen(failed.owner, report, c.Programs[0])
 	} else {
-		s, err = c.file(ctx, Crash{inputs[passed], "a replay", report}, c.Programs[0])
+		s, err = c.file(ctx, Crash{c.Options.cut(inputs[passed]), "a replay", report}, c.Programs[0])
 	}
 	if err != nil {
 		return err

@@ -63,6 +63,8 @@ type Finding struct {
 	Report
 	// Command is a shell command that shows the bug, with "@@" for the input's path.
 	Command string `json:"command,omitempty"`
+	// Options are those under which it last failed, if they are known.
+	Options *Options `json:"options,omitempty"`
 	// Size is that of the input, and FirstSize what it was before it was minimised.
 	Size      int `json:"size"`
 	FirstSize int `json:"first_size"`
@@ -163,8 +165,8 @@ func match(list []*Finding, target string, r *Report) *Finding {
 }
 
 // Add stores a finding with its input, unless the bug is known, and returns the
-// stored one. Of f it reads Target, FoundBy, Report, Command and Status, which is
-// Open by default. The error is ErrFull if the store has maxFindings others.
+// stored one. Of f it reads Target, FoundBy, Report, Command, Options and Status,
+// which is Open by default. The error is ErrFull if the store has maxFindings others.
 func (s *Store) Add(f Finding, input []byte) (stored *Finding, isNew bool, err error) {
 	unlock, err := s.lock()
 	if err != nil {

@@ -3,7 +3,9 @@ package triage
 import (
 	"cmp"
 	"context"
+	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -20,7 +22,9 @@ type Replay struct {
 	Targets  *project.Selection
 	Findings *Session
 	// Binary runs the inputs. Without it, the target's sanitizer build or launcher does, or else its coverage binary.
-	Binary   string
+	Binary string
+	// Args are a fuzzer's, of which those apply that decide whether an input fails.
+	Args     []string
 	Progress func(stage string, done, total int) // may be nil
 }
 
@@ -108,9 +112,9 @@ func (r Replay) Target(ctx context.Context, target project.Target, options findi
 	var fuzzer engines.Options
 	var coverage *runner.Target
 	if options.Conclusive = r.Binary == "" && (target.Build != nil || len(target.Launcher) > 0); options.Conclusive {
-		fuzzer, err = engines.Options{Name: engines.LibFuzzer}.ForTarget(r.Targets, target)
+		fuzzer, err = engines.Options{Name: engines.LibFuzzer, Args: r.Args}.ForTarget(r.Targets, target)
 	} else if r.Binary != "" {
-		fuzzer, err = engines.Options{Binary: r.Binary}.ForTarget(r.Targets, target)
+		fuzzer, err = engines.Options{Binary: r.Binary, Args: r.Args}.ForTarget(r.Targets, target)
 	} else if coverage, err = r.Targets.Open(ctx, target); err == nil {
 		defer coverage.Close()
 	}
@@ -122,8 +126,19 @@ func (r Replay) Target(ctx context.Context, target project.Target, options findi
 		return nil, err
 	}
 	result, err := collector.Replay(ctx, options)
-	if err == nil && len(result.Unchecked) > 0 {
-		r.Targets.Notify.Notef("note: %s from another build passed on this one, and stay open", project.Counted(len(result.Unchecked), "finding"))
+	if err != nil {
+		return nil, err
 	}
-	return result, err
+	notify := r.Targets.Notify
+	if len(result.Unchecked) > 0 {
+		notify.Notef("note: %s from another build passed on this one, and stay open", project.Counted(len(result.Unchecked), "finding"))
+	}
+	for _, id := range slices.Sorted(maps.Keys(result.Hidden)) {
+		notify.Notef("note: the finding %s passed, but stays open because %s; replay it with its earlier options, or delete %s",
+			id, result.Hidden[id], project.ShortPath(filepath.Join(collector.Store.Dir(), id)))
+	}
+	if result.Cut > 0 {
+		notify.Notef("note: max_len cut %s to %d bytes", project.Counted(result.Cut, "input"), collector.Options.MaxLen)
+	}
+	return result, nil
 }

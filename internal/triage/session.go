@@ -4,6 +4,7 @@ package triage
 
 import (
 	"cmp"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -20,8 +21,9 @@ type Session struct {
 	// Dir is the directory of findings, by default "findings" in the target's state directory.
 	Dir string
 
-	mu  sync.Mutex
-	met []*findings.Finding
+	mu   sync.Mutex
+	met  []*findings.Finding
+	lost error
 }
 
 // Store returns the store for a state directory, which is "" if there is no config.
@@ -34,6 +36,13 @@ func (s *Session) Met() []*findings.Finding {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Clone(s.met)
+}
+
+// Lost returns an error if a crash could not be examined or stored, in which case a job that met no finding has not passed.
+func (s *Session) Lost() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.lost
 }
 
 // Collector returns a target's collector, which runs inputs on the fuzzer's binary and on
@@ -53,9 +62,18 @@ func (s *Session) Collector(target project.Target, fuzzer engines.Options, cover
 			return nil, err
 		}
 		c.Programs = append(c.Programs, program)
+		c.Options = program.Deciding()
+	} else if coverage != nil {
+		c.Options = engines.Options{Target: coverage.Config()}.Deciding()
+		c.Options.TimeoutSeconds = coverage.Config().Timeout.Seconds()
 	}
 	if coverage != nil {
 		c.Programs = append(c.Programs, findings.Coverage(coverage))
+	}
+	c.Lost = func(err error) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.lost = cmp.Or(s.lost, fmt.Errorf("an input crashed %s, but could not be made a finding: %w", target.Name, err))
 	}
 	c.Found = func(found *findings.Finding, isNew bool) {
 		s.mu.Lock()
