@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
 # Trains a model on this dataset with verl's GRPO (0.7.1 or later).
 #
-#   [MODEL=...] [GPUS=8] [NODES=1] ./train_verl.sh [HYDRA_OVERRIDE...]
+#   [MODEL=...] [GPUS=8] [NODES=1] [RESUME=DIR] ./train_verl.sh [HYDRA_OVERRIDE...]
 #
-# GPUS counts one node's. reward.py lists the BRANCHFLIP_ variables that choose a scorer.
+# GPUS counts one node's. Each run starts from MODEL and has a checkpoint directory of its own,
+# unless RESUME names that of an earlier run. reward.py lists the BRANCHFLIP_ variables that choose a scorer.
 set -euo pipefail
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 # shellcheck source=/dev/null
@@ -11,6 +12,12 @@ source "$here/dataset.env"
 python=${PYTHON:-python3}
 gpus=${GPUS:-8} nodes=${NODES:-1} samples=${SAMPLES:-8}
 prompt_length=${PROMPT_LENGTH:-$DATASET_PROMPT_LENGTH} response_length=${RESPONSE_LENGTH:-2048}
+for override in "$@"; do # other limits are worked out from these two
+  case $override in
+  data.max_prompt_length=*) prompt_length=${override#*=} ;;
+  data.max_response_length=*) response_length=${override#*=} ;;
+  esac
+done
 batch=${BATCH:-$DATASET_BATCH}
 mini_batch=$((batch < 32 ? batch : 32))
 if ((mini_batch * samples % (gpus * nodes))); then
@@ -35,6 +42,19 @@ if [ -n "${BRANCHFLIP_TOKEN:-}" ] && [ -z "${BRANCHFLIP_TOKEN_FILE:-}" ]; then
 fi
 if [ -z "$DATASET_TEST" ]; then # verl insists on a file, even if it never validates
   settings+=(trainer.val_before_train=False trainer.test_freq=-1)
+fi
+
+# Left to itself, verl goes on from any checkpoint that it finds under the experiment's name.
+experiment=grpo-$(date +%Y%m%d-%H%M%S)-$$
+if [ -z "${RESUME:-}" ]; then
+  settings+=(trainer.resume_mode=disable)
+elif [ -f "$RESUME/latest_checkpointed_iteration.txt" ]; then
+  checkpoints=$(realpath "$RESUME")
+  experiment=$(basename "$checkpoints")
+  settings+=(trainer.resume_mode=auto trainer.default_local_dir="$(quoted "$checkpoints")")
+else
+  echo "$RESUME has no checkpoint to resume: set RESUME to a run's directory in checkpoints/branchflip" >&2
+  exit 2
 fi
 
 # verl only logs a reward function's exceptions, so a broken scorer has to show now.
@@ -62,6 +82,7 @@ exec "$python" -m verl.trainer.main_ppo \
   actor_rollout_ref.actor.entropy_coeff=0 \
   actor_rollout_ref.rollout.name=vllm \
   actor_rollout_ref.rollout.n="$samples" \
+  actor_rollout_ref.rollout.max_model_len=$((prompt_length + response_length)) \
   actor_rollout_ref.rollout.tensor_model_parallel_size=1 \
   actor_rollout_ref.rollout.gpu_memory_utilization=0.6 \
   reward.custom_reward_function.path="$(quoted "$here/reward.py")" \
@@ -70,7 +91,7 @@ exec "$python" -m verl.trainer.main_ppo \
   trainer.nnodes="$nodes" \
   'trainer.logger=[console]' \
   trainer.project_name=branchflip \
-  trainer.experiment_name=grpo \
+  trainer.experiment_name="$(quoted "$experiment")" \
   trainer.total_epochs=1 \
   trainer.save_freq=20 \
   trainer.test_freq=5 \

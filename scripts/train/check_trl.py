@@ -11,7 +11,7 @@ import runpy
 import sys
 from pathlib import Path
 
-from transformers import AutoModelForCausalLM
+from transformers import AutoModelForCausalLM, AutoTokenizer
 from trl import SFTConfig, SFTTrainer
 
 from datasets import load_dataset  # type: ignore[attr-defined, unused-ignore]
@@ -60,6 +60,10 @@ def main() -> None:
         print(f"step {step['step']}:", ", ".join(f"{name} {step[name]:.3f}" for name in columns))
     if len(steps) != STEPS or not any(step["reward_std"] > 0 and step["grad_norm"] > 0 for step in steps):
         sys.exit("No step had both differing rewards and a gradient")
+    # These are what a model server needs in the directory.
+    AutoModelForCausalLM.from_pretrained(output / "grpo")
+    if not AutoTokenizer.from_pretrained(output / "grpo").chat_template:
+        sys.exit("The saved model has no chat template")
     print("TRL trained on the reward")
 
 

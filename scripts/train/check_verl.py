@@ -21,7 +21,7 @@ from omegaconf import OmegaConf
 from verl import DataProto
 from verl.trainer.ppo.reward import get_custom_reward_fn, load_reward_manager
 from verl.utils import hf_tokenizer
-from verl.utils.config import validate_config
+from verl.utils.config import omega_conf_to_dataclass, validate_config
 from verl.utils.dataset.rl_dataset import RLHFDataset
 from verl.workers.reward_manager.batch import BatchRewardManager
 
@@ -54,6 +54,10 @@ def main() -> None:
     dataset, tokenizer = Path(sys.argv[1]).resolve(), hf_tokenizer(sys.argv[2])
     tokenizer.padding_side = "right"
     config = compose(dataset)
+    assert config.trainer.resume_mode == "disable"
+    assert config.trainer.experiment_name in config.trainer.default_local_dir
+    rollout = omega_conf_to_dataclass(config.actor_rollout_ref.rollout)
+    assert rollout.max_model_len == rollout.prompt_length + rollout.response_length, rollout
     splits = json.loads((dataset / "manifest.json").read_text())["splits"]
     solvable = []
     for name, path in ("train", config.data.train_files), ("test", config.data.val_files):
