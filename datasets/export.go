@@ -68,28 +68,29 @@ func Export(ctx context.Context, dir string, sources []Source, options Options) 
 	if err := e.describe(); err != nil {
 		return nil, err
 	}
-	if e.stage, err = newStage(dir); err != nil {
+	if err := replace(dir, func(s *stage) error { return e.write(ctx, s) }); err != nil {
 		return nil, err
 	}
-	defer e.stage.discard()
+	return e.manifest, nil
+}
+
+func (e *exporter) write(ctx context.Context, s *stage) error {
+	e.stage = s
 	for _, name := range []string{train, test} {
 		if err := e.writeSplit(ctx, name); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	if err := e.writeBundle(); err != nil {
-		return nil, err
+		return err
 	}
 	if err := e.writeConfig(ctx); err != nil {
-		return nil, err
+		return err
 	}
 	if err := e.writeDescriptions(); err != nil {
-		return nil, err
+		return err
 	}
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	return e.manifest, e.stage.commit()
+	return ctx.Err()
 }
 
 type exporter struct {

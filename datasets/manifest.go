@@ -2,11 +2,14 @@ package datasets
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"branchflip/internal/store"
 	"branchflip/questions"
@@ -64,6 +67,23 @@ func ReadManifest(dir string) (*Manifest, error) {
 	}
 	maps.DeleteFunc(m.Splits, func(_ string, split *Split) bool { return split == nil })
 	return m, nil
+}
+
+// Check reports a split in the dataset's directory that is not the one that was exported with
+// this manifest. The other files are the user's to edit.
+func (m *Manifest) Check(dir string) error {
+	for _, name := range slices.Sorted(maps.Keys(m.Splits)) {
+		file := m.Splits[name].File
+		path := filepath.Join(dir, file)
+		if info, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) || err == nil && !info.Mode().IsRegular() {
+			return fmt.Errorf("%s is missing, so the export or a copy of it was interrupted: export the dataset again", path)
+		} else if sum, err := hashFile(path); err != nil {
+			return err
+		} else if sum != m.Files[file] {
+			return fmt.Errorf("%s is not the file that %s lists, so the splits may share questions: export the dataset again, or move an edited split out of its directory", path, ManifestName)
+		}
+	}
+	return nil
 }
 
 func hashFile(path string) (string, error) {

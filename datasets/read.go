@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"branchflip/internal/store"
 	"branchflip/questions"
@@ -30,9 +31,23 @@ func SplitFile(dir, name string) (string, error) {
 
 // ReadQuestions yields the questions in a split of any format, or in a file of questions:
 // the contents decide which it is. It reads the file anew each time that it is iterated.
-// A split's questions come without their witnesses, which no solver may see.
+// A split's questions come without their witnesses, which no solver may see. If the split
+// lies in its dataset, that must pass [Manifest.Check].
 func ReadQuestions(path string) iter.Seq2[*questions.Question, error] {
-	return readFile(path, readQuestions)
+	check := sync.OnceValue(func() error {
+		// A file may be read wherever it lies, even beside another program's manifest.json.
+		if m, err := ReadManifest(filepath.Dir(path)); err == nil && m.Files[filepath.Base(path)] != "" {
+			return m.Check(filepath.Dir(path))
+		}
+		return nil
+	})
+	return func(yield func(*questions.Question, error) bool) {
+		if err := check(); err != nil {
+			yield(nil, err)
+			return
+		}
+		readFile(path, readQuestions)(yield)
+	}
 }
 
 type questionSeq = iter.Seq2[*questions.Question, error]

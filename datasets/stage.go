@@ -6,52 +6,14 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 )
 
-// stage collects a dataset's files beside their destination, so that an export
-// that fails or is interrupted leaves nothing behind.
+// stage collects a dataset's files before they go to their destination.
 type stage struct {
 	dir, destination string
 	files            []string
-}
-
-// CheckDestination reports a directory that an export could not or should not
-// write to. Export checks it too; calling it first saves making the questions.
-func CheckDestination(dir string) error {
-	entries, err := os.ReadDir(dir)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && len(entries) == 0 {
-		return nil
-	} else if err != nil {
-		return fmt.Errorf("%w; name a directory for the dataset", err)
-	}
-	if _, err := ReadManifest(dir); err != nil {
-		return fmt.Errorf("%s holds files but no dataset that can be replaced: name a new or empty directory", dir)
-	}
-	return nil
-}
-
-func newStage(destination string) (*stage, error) {
-	if err := CheckDestination(destination); err != nil {
-		return nil, err
-	}
-	// Inside a directory that exists, since it may be a mount point.
-	parent := destination
-	if _, err := os.Stat(destination); err != nil {
-		parent = filepath.Dir(filepath.Clean(destination))
-	}
-	if err := os.MkdirAll(parent, 0o777); err != nil {
-		return nil, err
-	}
-	temporary, err := os.MkdirTemp(parent, ".branchflip-export-")
-	if err != nil {
-		return nil, err
-	}
-	s := &stage{dir: filepath.Join(temporary, "dataset"), destination: destination}
-	return s, os.Mkdir(s.dir, 0o777)
 }
 
 // create writes one file, whose name may have slashes.
@@ -94,32 +56,3 @@ func (s *stage) copy(name, from string) error {
 		return err
 	})
 }
-
-// commit moves the files into place, in the order in which they were created. Of
-// what is there already, it removes only the files of an earlier export.
-func (s *stage) commit() error {
-	if _, err := os.Stat(s.destination); errors.Is(err, fs.ErrNotExist) {
-		return os.Rename(s.dir, s.destination)
-	}
-	var stale []string
-	if old, err := ReadManifest(s.destination); err == nil {
-		stale = slices.Collect(maps.Keys(old.Files))
-	}
-	for _, name := range s.files {
-		to := filepath.Join(s.destination, name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(to), 0o777), os.Rename(filepath.Join(s.dir, name), to)); err != nil {
-			return err
-		}
-	}
-	for _, name := range stale {
-		if filepath.IsLocal(name) && !slices.Contains(s.files, name) {
-			// Its directories go too, as far as they are empty.
-			for name != "." && os.Remove(filepath.Join(s.destination, name)) == nil {
-				name = filepath.Dir(name)
-			}
-		}
-	}
-	return nil
-}
-
-func (s *stage) discard() { _ = os.RemoveAll(filepath.Dir(s.dir)) }

@@ -402,8 +402,22 @@ def branchflip_reward(
     return [row["score"] for row in rows]
 
 
+def check_splits() -> None:
+    """Refuse splits that were not exported together, as after a copy or an export that was interrupted."""
+    manifest = json.loads((HERE / "manifest.json").read_text(encoding="utf-8"))
+    for split in manifest["splits"].values():
+        path, digest = HERE / split["file"], hashlib.sha256()
+        if path.is_file():
+            with path.open("rb") as file:
+                while block := file.read(1 << 20):
+                    digest.update(block)
+        if digest.hexdigest() != manifest["files"][split["file"]]:
+            raise ScoringError(f"{path} is missing, or is not the file that manifest.json lists: export again")
+
+
 def preflight() -> None:
     """Check that every scorer gives known answers to this dataset's questions their known statuses."""
+    check_splits()
     record = json.loads((HERE / "preflight.json").read_text(encoding="utf-8"))
     if record["version"] != 1:
         raise ScoringError("preflight.json is of another version than reward.py: export the dataset again")

@@ -45,7 +45,7 @@ func (s *datasetReader) index() (err error) {
 			return err
 		}
 	}
-	return nil
+	return s.manifest.Check(s.dir.path(".")) // whose splits have been seen to lie inside
 }
 
 func (s *datasetReader) indexSplit(name string) error {
