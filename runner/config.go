@@ -47,7 +47,7 @@ type Config struct {
 	Preload []string
 	// Env is its environment, besides a few fixed variables. Ours is not passed on.
 	Env map[string]string
-	// ReadPaths are files and directories that it may read in the sandbox.
+	// ReadPaths are files and directories that it may read in the sandbox, besides those that lie beside it.
 	ReadPaths []string
 
 	// Timeout bounds the time that a run spends computing or sleeping. Time

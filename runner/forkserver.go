@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -33,6 +34,7 @@ type forkServer struct {
 	journal           *shim.Journal
 	counters          [][]uint64 // by module, in memory
 	space             *addressSpace
+	deniedAtStartup   []string
 	blind             bool // exceptions cannot be seen at all
 }
 
@@ -66,6 +68,11 @@ func startServer(ctx context.Context, t *Target) (_ *forkServer, err error) {
 		return nil, err
 	}
 	s.describeModules()
+	held, err := heldFiles(s.pid)
+	if err != nil {
+		return nil, errWorkerDied
+	}
+	s.control.ChildFilter.Size = uint64(copy(s.control.ChildFilter.Code[:], sandbox.ForkServer.ChildFilter(shim.FilterOwnPID, held.hasSockets())))
 	if _, err := s.requests.Write(new(message).bytes()); err != nil {
 		return nil, errWorkerDied
 	}
@@ -73,7 +80,9 @@ func startServer(ctx context.Context, t *Target) (_ *forkServer, err error) {
 		return nil, err
 	}
 	s.ws.takeStderr()
-	return s, s.ws.keepScratch()
+	s.ws.guard.Confine(true)
+	s.deniedAtStartup = s.ws.guard.Denied()
+	return s, s.ws.keepScratch(held)
 }
 
 func memoryFile(name string) (*os.File, error) {
@@ -117,9 +126,10 @@ func (s *forkServer) share(file *os.File) (err error) {
 		c.TestOne, c.Initialize = program.Symbol("LLVMFuzzerTestOneInput"), program.Symbol("LLVMFuzzerInitialize")
 	}
 	if !t.config.NoSandbox {
-		c.Sandbox = 1
-		c.ServerFilter.Size = uint64(copy(c.ServerFilter.Code[:], sandbox.ServerFilter()))
-		c.ChildFilter.Size = uint64(copy(c.ChildFilter.Code[:], sandbox.ChildFilter(shim.FilterOwnPID)))
+		filter, flags := sandbox.ForkServer.Filter()
+		if c.Sandbox, c.FilterFlags = 1, uint64(flags); flags == 0 || !t.config.Untrusted {
+			c.ServerFilter.Size = uint64(copy(c.ServerFilter.Code[:], filter))
+		}
 	}
 	return nil
 }
@@ -145,7 +155,7 @@ func (s *forkServer) spawn() (err error) {
 	if s.replies, theirReplies, err = blockingPipe(); err != nil {
 		return err
 	}
-	s.pid, err = s.t.start(s.ws, []*os.File{memory, theirRequests, theirReplies, s.ws.ruleset}, []*os.File{library}, false)
+	s.pid, err = s.t.start(s.ws, []*os.File{memory, theirRequests, theirReplies, s.ws.ruleset, s.ws.handover()}, []*os.File{library}, false)
 	return err
 }
 
@@ -175,16 +185,13 @@ func (s *forkServer) describeModules() {
 	}
 }
 
-// await waits for the server's reply, calling tick every watchInterval.
+// await waits for the server's reply, answering its system calls and calling tick every watchInterval.
 func (s *forkServer) await(ctx context.Context, tick func() error) (reply message, err error) {
-	fds := []unix.PollFd{{Fd: int32(s.replies.Fd()), Events: unix.POLLIN}}
 	for {
-		n, err := unix.Poll(fds, int(watchInterval.Milliseconds()))
-		switch {
-		case errors.Is(err, unix.EINTR):
+		switch ready, err := s.ws.guard.Wait(s.replies, watchInterval); {
 		case err != nil:
 			return reply, err
-		case n > 0:
+		case ready:
 			if _, err := io.ReadFull(s.replies, reply.bytes()); err != nil {
 				return reply, errWorkerDied
 			}
@@ -206,7 +213,7 @@ func (s *forkServer) awaitStartup(ctx context.Context) error {
 		return nil
 	})
 	if errors.Is(err, errWorkerDied) {
-		return s.t.startupError(s.kill(), s.ws.takeStderr())
+		return s.t.startupError(s.kill(), s.ws)
 	}
 	return err
 }
@@ -243,7 +250,7 @@ func (s *forkServer) run(ctx context.Context, j *job) error {
 	if len(j.watches) > 0 {
 		j.log = s.readLog(report)
 	}
-	r.Stderr = s.ws.takeStderr()
+	r.Stderr, r.Denied = s.ws.takeStderr(), slices.Concat(s.deniedAtStartup, s.ws.guard.Denied())
 	if err := r.conclude(syscall.WaitStatus(reply[0]), report, dog.finish(int64(reply[1]))); err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,6 +29,13 @@ type launch struct {
 	harness  bool   // the fork server calls LLVMFuzzerTestOneInput, not main
 	args     []string
 	fallback string
+}
+
+func (l *launch) profile() sandbox.Profile {
+	if l.library == nil {
+		return sandbox.Process
+	}
+	return sandbox.ForkServer
 }
 
 // quietLibFuzzer makes libFuzzer's own main leave signals, time and memory to us.
@@ -123,7 +131,7 @@ func (t *Target) start(ws *workspace, extra, preloads []*os.File, traced bool) (
 		call.Args = append(call.Args, strings.ReplaceAll(arg, "@@", ws.input.Name()))
 	}
 	if ws.startupRuleset != nil {
-		call, files = call.Contained(len(files)), append(files, ws.startupRuleset.Fd())
+		call, files = call.Contained(len(files), t.launch.profile()), append(files, ws.startupRuleset.Fd(), ws.handover().Fd())
 	}
 	// Descriptors that we inherited would stay open in the target. This value has them closed.
 	for last := lastInheritable(); len(files) <= last; {
@@ -195,7 +203,8 @@ func (t *Target) libraryDirs() []string {
 var missingLibrary = regexp.MustCompile(`error while loading shared libraries: (.*?): cannot open`)
 
 // startupError explains a program that ended before it read an input.
-func (t *Target) startupError(status syscall.WaitStatus, stderr []byte) error {
+func (t *Target) startupError(status syscall.WaitStatus, ws *workspace) error {
+	stderr, denied := ws.takeStderr(), ws.guard.Denied()
 	if m := missingLibrary.FindSubmatch(stderr); m != nil {
 		return fmt.Errorf("%s needs the library %s, which was not found: list it under objects if it is instrumented, "+
 			"or else put its directory in LD_LIBRARY_PATH under env", t.config.Program, m[1])
@@ -210,6 +219,7 @@ func (t *Target) startupError(status syscall.WaitStatus, stderr []byte) error {
 	if at := bytes.Index(stderr, []byte("ERROR: ")); at >= 0 { // a sanitizer's report starts with what matters
 		stderr = stderr[at:min(len(stderr), at+600)]
 	}
-	return fmt.Errorf("%s %s before it read an input; check its args and env. It printed: %q",
-		t.config.Program, how, strings.TrimSpace(string(stderr[max(0, len(stderr)-600):])))
+	advice := cmp.Or(strings.Join(denied, "; "), "check its args and env")
+	return fmt.Errorf("%s %s before it read an input; %s. It printed: %q",
+		t.config.Program, how, advice, strings.TrimSpace(string(stderr[max(0, len(stderr)-600):])))
 }

@@ -30,6 +30,9 @@ type Result struct {
 	Counters []uint64
 	// Stderr is the end of what the target wrote there.
 	Stderr []byte
+	// Denied has a sentence for each thing that the sandbox denied the run, with the cure.
+	// Outside the sandbox, such a run may go another way.
+	Denied []string
 
 	target *Target
 	buffer *[]uint64

@@ -145,7 +145,7 @@ func TestMissingLandlockIsNamed(t *testing.T) {
 }
 
 func TestFilterFitsTheForkServer(t *testing.T) {
-	if n := len(sandbox.ServerFilter()); n > len(shim.Filter{}.Code) {
-		t.Errorf("the filter has %d instructions", n)
+	if filter, _ := sandbox.ForkServer.Filter(); len(filter) > len(shim.Filter{}.Code) {
+		t.Errorf("the filter has %d instructions", len(filter))
 	}
 }

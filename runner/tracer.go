@@ -60,7 +60,13 @@ func (tr *tracer) run(ctx context.Context, j *job) (err error) {
 		return err
 	}
 	p := &tracee{tracer: tr, result: j.result, breakpoints: map[uint64]breakpoint{}, thrown: map[int][][]stackFrame{}}
-	if p.pid, err = tr.t.start(tr.ws, []*os.File{tr.ws.ruleset}, nil, true); errors.Is(err, syscall.EPERM) {
+	tr.ws.guard.Confine(false)
+	stopServing, err := tr.ws.guard.Serve()
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, stopServing()) }()
+	if p.pid, err = tr.t.start(tr.ws, []*os.File{tr.ws.ruleset, tr.ws.handover()}, nil, true); errors.Is(err, syscall.EPERM) {
 		return fmt.Errorf("%w; without the fork server, ptrace has to be allowed", err)
 	} else if err != nil {
 		return err
@@ -82,7 +88,7 @@ func (tr *tracer) run(ctx context.Context, j *job) (err error) {
 		return errWorkerDied
 	}
 	j.result.lost = j.result.lost || p.threadsEnded < len(p.threads) // a dying process can take threads along unseen
-	j.result.Stderr = tr.ws.takeStderr()
+	j.result.Stderr, j.result.Denied = tr.ws.takeStderr(), tr.ws.guard.Denied()
 	// The peak from wait4 is no use: after a vfork, it is that of our own process.
 	if err := j.result.conclude(p.status, shim.Summary{}, dog.finish(0)); err != nil {
 		return err
@@ -175,7 +181,7 @@ func (p *tracee) runToTrap() error {
 		}
 		_, status, _ := p.wait(p.pid)
 		if p.ended {
-			return p.t.startupError(status, p.ws.takeStderr())
+			return p.t.startupError(status, p.ws)
 		}
 		signal = status.StopSignal()
 	}
@@ -210,34 +216,58 @@ func (p *tracee) confine(regs unix.PtraceRegs) (err error) {
 	}
 
 	p.poke(regs.Rip, []byte{0x0f, 0x05})
-	call := func(number, a, b, c uint64) {
+	call := func(number, a, b, c uint64) (result uint64) {
 		r := regs
 		r.Orig_rax, r.Rax, r.Rdi, r.Rsi, r.Rdx, r.R10, r.R8 = ^uint64(0), number, a, b, c, 0, 0
 		if err != nil {
-			return
+			return 0
 		}
 		if unix.PtraceSetRegs(p.pid, &r) != nil || !p.step(p.pid) || unix.PtraceGetRegs(p.pid, &r) != nil {
 			err = errWorkerDied
 		} else if int64(r.Rax) < 0 {
 			err = fmt.Errorf("system call %d: %w", number, syscall.Errno(-r.Rax))
 		}
+		return r.Rax
 	}
+	const ruleset, handover = shim.FirstFD, shim.FirstFD + 1
 	if !config.NoSandbox {
 		le, spare := binary.LittleEndian, regs.Rsp-8192
-		p.poke(spare, append(le.AppendUint64(nil, unix.LINUX_CAPABILITY_VERSION_3), make([]byte, 24)...))
+		lay := func(values ...any) {
+			var data []byte
+			for _, value := range values {
+				data, _ = binary.Append(data, le, value) // all have a fixed size
+			}
+			p.poke(spare, data)
+		}
+		install := func(f []syscall.SockFilter, flags uintptr) uint64 {
+			lay([2]uint64{uint64(len(f)), spare + 16}, f)
+			return call(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, uint64(flags), spare)
+		}
+		held, heldErr := heldFiles(p.pid)
+		if heldErr != nil {
+			return errWorkerDied
+		}
+		delete(held, handover)
+		lay([4]uint64{unix.LINUX_CAPABILITY_VERSION_3})
 		call(unix.SYS_CAPSET, spare, spare+8, 0)
 		call(unix.SYS_PRCTL, unix.PR_SET_NO_NEW_PRIVS, 1, 0)
-		call(unix.SYS_LANDLOCK_RESTRICT_SELF, shim.FirstFD, 0, 0)
-		for _, f := range [][]syscall.SockFilter{sandbox.ServerFilter(), sandbox.ChildFilter(uint32(p.pid))} {
-			program, _ := binary.Append(nil, le, [2]uint64{uint64(len(f)), spare + 16})
-			program, _ = binary.Append(program, le, f)
-			p.poke(spare, program)
-			call(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, spare)
+		call(unix.SYS_LANDLOCK_RESTRICT_SELF, ruleset, 0, 0)
+		if filter, flags := sandbox.Process.Filter(); flags == 0 {
+			install(filter, 0)
+		} else if !config.Untrusted { // whose start-up has the filter already
+			listener := install(filter, flags)
+			rights := unix.UnixRights(int(listener))
+			// A struct msghdr, and then its one struct iovec and its control data.
+			lay([7]uint64{0, 0, spare + 56, 1, spare + 72, uint64(len(rights))}, [2]uint64{spare, 1}, rights)
+			call(unix.SYS_SENDMSG, handover, spare, 0)
+			call(unix.SYS_CLOSE, listener, 0, 0)
 		}
+		install(sandbox.Process.ChildFilter(uint32(p.pid), held.hasSockets()), 0)
 	}
-	for i := range 1 + len(config.Preload) {
-		call(unix.SYS_CLOSE, uint64(shim.FirstFD+i), 0, 0)
+	for i := range 2 + len(config.Preload) {
+		call(unix.SYS_CLOSE, uint64(ruleset+i), 0, 0)
 	}
+	p.ws.guard.Confine(true)
 	return err
 }
 

@@ -38,6 +38,7 @@ func (w *watchdog) inspect(pid int) unix.Signal {
 	var clock unix.Timespec
 	const schedulerClock = 2
 	stat, err := readStat(pid)
+	busy := w.ws.guard.Busy()
 	if err != nil || unix.ClockGettime(int32(^pid<<3|schedulerClock), &clock) != nil {
 		return 0
 	}
@@ -45,7 +46,7 @@ func (w *watchdog) inspect(pid int) unix.Signal {
 	w.cpu += computed
 	switch idle := max(watchInterval-computed, 0); {
 	case stat.State == "R" || stat.NumThreads > 1 && anyThreadRuns(pid):
-	case stat.State == "D" || stat.State == "t": // held up by the disk or by our own tracing: mostly not its doing
+	case stat.State == "D" || stat.State == "t" || busy: // held up by the disk or by us: mostly not its doing
 		w.asleep += idle / 20
 	default:
 		w.asleep += idle

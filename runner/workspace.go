@@ -3,7 +3,6 @@ package runner
 import (
 	"errors"
 	"io"
-	"io/fs"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -20,13 +19,14 @@ import (
 // workspace is a worker's private directory and the files that it runs on.
 type workspace struct {
 	dir, scratch, noise string
-	initial             string // a copy of what start-up left in scratch, or ""
+	initial             []keptFile // what start-up left in scratch
 
 	unlock func() // dir is locked for as long as this process lives
 
 	input, stdin, null, stderr, stderrWriter, ruleset, scratchDir *os.File
 
-	startupRuleset *os.File // nil unless the start-up is contained too
+	startupRuleset *os.File       // nil unless the start-up is contained too
+	guard          *sandbox.Guard // nil without the sandbox
 
 	feedsFile bool
 }
@@ -75,16 +75,35 @@ func newWorkspace(t *Target) (_ *workspace, err error) {
 	if t.config.NoSandbox {
 		ws.ruleset = open(os.DevNull, os.O_RDONLY)
 	} else if err == nil {
-		ws.ruleset, err = ws.allowRun(&t.config, sandbox.SystemRules(sandbox.Read)).Ruleset()
-		if err == nil && t.config.Untrusted {
-			ws.startupRuleset, err = ws.allowRun(&t.config, sandbox.ProgramRules(t.config.Program, nil)).Ruleset()
-		}
+		err = ws.contain(t)
 	}
 	if err != nil {
 		ws.close()
 		return nil, err
 	}
 	return ws, nil
+}
+
+// contain makes the rulesets and the guard.
+func (ws *workspace) contain(t *Target) (err error) {
+	c := &t.config
+	plan := sandbox.Plan{Profile: t.launch.profile(), Rules: ws.allowRun(c, sandbox.SystemRules(sandbox.Read)), Scratch: ws.scratch, Program: c.Program}
+	if ws.ruleset, err = plan.Rules.Ruleset(); err == nil && c.Untrusted {
+		plan.Startup = ws.allowRun(c, sandbox.ProgramRules(c.Program, nil))
+		ws.startupRuleset, err = plan.Startup.Ruleset()
+	}
+	if err == nil {
+		ws.guard, err = sandbox.NewGuard(plan)
+	}
+	return err
+}
+
+// handover returns the socket through which a process gets its guard, or a stand-in.
+func (ws *workspace) handover() *os.File {
+	if ws.guard == nil {
+		return ws.null
+	}
+	return ws.guard.Handover
 }
 
 // sweepWorkspaces removes those that killed processes left behind. A workspace
@@ -132,67 +151,9 @@ func (ws *workspace) takeStderr() []byte {
 	return tail[:n]
 }
 
-// scratchUsed reports that there is something in the scratch directory.
-func (ws *workspace) scratchUsed() bool {
-	const dotEntries = 2 * 24 // the size of "." and ".."
-	var buffer [512]byte
-	fd := int(ws.scratchDir.Fd())
-	_, seekErr := unix.Seek(fd, 0, io.SeekStart)
-	n, err := unix.Getdents(fd, buffer[:])
-	return n > dotEntries || err != nil || seekErr != nil
-}
-
-// scratchOverflows reports that the scratch directory exceeds its limits.
-func (ws *workspace) scratchOverflows() bool {
-	if !ws.scratchUsed() {
-		return false
-	}
-	var size, entries int64
-	return filepath.WalkDir(ws.scratch, func(path string, entry fs.DirEntry, err error) error {
-		if errors.Is(err, unix.ENAMETOOLONG) {
-			return err
-		} else if err != nil {
-			return nil // removed meanwhile
-		}
-		if info, err := entry.Info(); err == nil {
-			size += info.Size()
-			if info.IsDir() && info.Mode().Perm()&0o700 != 0o700 {
-				_ = os.Chmod(path, 0o700) // or its contents would go uncounted
-			}
-		}
-		if entries++; entries > maxScratchDirs || size > maxScratchSize {
-			return unix.EDQUOT
-		}
-		return nil
-	}) != nil
-}
-
-// keepScratch makes what is in the scratch directory now part of every run's initial state.
-func (ws *workspace) keepScratch() error {
-	if !ws.scratchUsed() {
-		return nil
-	}
-	ws.initial = filepath.Join(ws.dir, "initial")
-	return os.CopyFS(ws.initial, os.DirFS(ws.scratch))
-}
-
-// resetScratch undoes what a run did to the scratch directory.
-func (ws *workspace) resetScratch() error {
-	if ws.initial == "" && !ws.scratchUsed() {
-		return nil
-	}
-	entries, err := os.ReadDir(ws.scratch)
-	for _, entry := range entries {
-		err = errors.Join(err, store.RemoveAll(filepath.Join(ws.scratch, entry.Name())))
-	}
-	if err == nil && ws.initial != "" {
-		err = os.CopyFS(ws.scratch, os.DirFS(ws.initial))
-	}
-	return err
-}
-
 func (ws *workspace) close() {
 	closeAll(ws.input, ws.stdin, ws.null, ws.stderr, ws.stderrWriter, ws.ruleset, ws.startupRuleset, ws.scratchDir)
+	ws.guard.Close()
 	_ = store.RemoveAll(ws.dir)
 	if ws.unlock != nil {
 		ws.unlock()

@@ -19,6 +19,7 @@ func (c Config) Override(given Config) Config {
 		c.APIKeyEnv, c.APIKeyFile, c.APIKeyCommand = given.APIKeyEnv, given.APIKeyFile, nil
 	}
 	c.APIKeyEnv = sandbox.GuardKey(c.APIKeyEnv)
+	sandbox.GuardKeyFile(c.APIKeyFile)
 	c.Temperature = cmp.Or(given.Temperature, c.Temperature)
 	c.MaxTokens, c.Concurrency = cmp.Or(given.MaxTokens, c.MaxTokens), cmp.Or(given.Concurrency, c.Concurrency)
 	c.TokenBudget, c.CostBudget = cmp.Or(given.TokenBudget, c.TokenBudget), cmp.Or(given.CostBudget, c.CostBudget)

@@ -51,10 +51,14 @@ func Load(path string) (*Project, error) {
 	if err != nil {
 		return nil, err
 	}
+	p := &Project{File: file}
 	for i := range file.Models {
 		file.Models[i].APIKeyEnv = sandbox.GuardKey(file.Models[i].APIKeyEnv)
+		if path, err := p.ResolvePath(file.Models[i].APIKeyFile); err == nil { // or else using the model fails
+			sandbox.GuardKeyFile(path)
+		}
 	}
-	return &Project{File: file}, nil
+	return p, nil
 }
 
 // StateDirName is the directory beside a config for builds, generated corpora and findings.

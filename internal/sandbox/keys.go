@@ -3,9 +3,11 @@ package sandbox
 import (
 	"net/url"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 var keyVariable = regexp.MustCompile(`(?i)^[^=]*(KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL)`)
@@ -30,6 +32,24 @@ func GuardKey(name string) string {
 		return name // for the error that says it is not set
 	}
 	return guarded
+}
+
+// guardedFiles has the files that are known to hold keys, as its keys.
+var guardedFiles sync.Map
+
+// GuardKeyFile keeps a file that is known to hold a key from a program that it lies beside, whatever it is called.
+func GuardKeyFile(path string) {
+	absolute, _ := filepath.Abs(path)
+	if real, err := filepath.EvalSymlinks(absolute); err == nil && path != "" {
+		guardedFiles.Store(real, true)
+	}
+}
+
+func keyFiles() (paths []string) {
+	for path := range guardedFiles.Range {
+		paths = append(paths, path.(string))
+	}
+	return paths
 }
 
 const (

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync"
 
 	landlock "github.com/landlock-lsm/go-landlock/landlock/syscall"
 	"golang.org/x/sys/unix"
@@ -14,7 +15,7 @@ import (
 // is missing; programs can then run only uncontained.
 func Check() (string, error) {
 	const cure = "; to run untrusted inputs uncontained anyway, pass --no-sandbox"
-	abi, err := landlockABI()
+	abi, err := landlock.LandlockGetABIVersion()
 	switch {
 	case errors.Is(err, unix.EOPNOTSUPP):
 		return "", errors.New("this kernel has Landlock but it is turned off (add landlock to the lsm= boot parameter)" + cure)
@@ -28,7 +29,7 @@ func Check() (string, error) {
 	return fmt.Sprintf("Landlock ABI %d, seccomp and resource limits", abi), nil
 }
 
-var landlockABI = landlock.LandlockGetABIVersion
+var landlockABI = sync.OnceValues(landlock.LandlockGetABIVersion)
 
 // systemFiles are what the C library reads on a program's behalf.
 var systemFiles = []string{

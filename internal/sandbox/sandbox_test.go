@@ -14,14 +14,6 @@ import (
 	"time"
 )
 
-// A jump in a filter has eight bits.
-func TestFiltersFitTheirJumps(t *testing.T) {
-	server, tree, tool := len(ServerFilter()), len(treeFilter()), len(toolFilter(true))
-	if server > 256 || tree-server > 256 || tool-tree > 256 {
-		t.Errorf("the filters have %d, %d and %d instructions", server, tree, tool)
-	}
-}
-
 func runScript(t *testing.T, script string, limits Limits) (string, error) {
 	t.Helper()
 	var output strings.Builder

@@ -19,8 +19,12 @@ const stopGrace, fuzzerGrace = 2 * time.Second, 10 * time.Second
 
 // supervision is what Run tells the process that supervises its tool.
 type supervision struct {
-	Descriptors, FileMB int
-	Fuzzer              bool
+	// Descriptors counts those of the tool. The next is for telling of denials.
+	Descriptors, FileMB  int
+	Fuzzer, FixAddresses bool
+	// Plan is for the guard, if there is one. It is in this process so that a fuzzer goes on while Run's is stopped.
+	Plan *Plan
+	Host host
 }
 
 // supervise is the process between Run and its tool, outside the sandbox. It adopts the tool's
@@ -30,8 +34,12 @@ func supervise(orders, program string, argv []string) int {
 	signal.Notify(stop, syscall.SIGTERM)
 	var s supervision
 	tool, err := 0, json.Unmarshal([]byte(orders), &s)
+	var guard *Guard
+	if err == nil && s.Plan != nil {
+		guard, err = s.guard()
+	}
 	if err == nil {
-		tool, err = s.start(program, argv)
+		tool, err = s.start(program, argv, guard)
 	}
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "starting %s: %v\n", program, err)
@@ -90,7 +98,28 @@ func dieOf(signal syscall.Signal) {
 	_, _ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0), unix.Tgkill(os.Getpid(), unix.Gettid(), signal)
 }
 
-func (s supervision) start(program string, argv []string) (int, error) {
+// guard answers the tool's calls for as long as this process lives.
+func (s supervision) guard() (*Guard, error) {
+	guard, err := newGuard(*s.Plan, s.Host)
+	if err != nil {
+		return nil, err
+	}
+	news := os.NewFile(uintptr(s.Descriptors), "denials")
+	guard.onDenial = func(sentence string) { _, _ = fmt.Fprintln(news, sentence) } // Run's process may be gone
+	guard.Confine(true)
+	go func() {
+		for {
+			if _, err := guard.Wait(nil, time.Hour); err != nil {
+				guard.onDenial(fmt.Sprintf("the sandbox denied all files, after an error in %v", err))
+				guard.Close()
+				return
+			}
+		}
+	}()
+	return guard, nil
+}
+
+func (s supervision) start(program string, argv []string, guard *Guard) (int, error) {
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return 0, err
 	}
@@ -100,6 +129,13 @@ func (s supervision) start(program string, argv []string) (int, error) {
 	var files []uintptr
 	for fd := range s.Descriptors {
 		files = append(files, uintptr(fd))
+	}
+	if guard != nil {
+		files = append(files, guard.Handover.Fd())
+	}
+	if s.FixAddresses {
+		restore, _ := FixAddresses() // doctor says if that is forbidden
+		defer restore()
 	}
 	_ = unix.CloseRange(uint(s.Descriptors), ^uint(0), unix.CLOSE_RANGE_CLOEXEC) // what we inherited; any kernel with Landlock can
 	return syscall.ForkExec(program, argv, &syscall.ProcAttr{Env: os.Environ(), Files: files, Sys: &syscall.SysProcAttr{Setpgid: true}})

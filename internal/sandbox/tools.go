@@ -1,11 +1,14 @@
 package sandbox
 
 import (
+	"bufio"
 	"context"
 	"encoding/json"
 	"errors"
+	"os"
 	"os/exec"
 	"runtime"
+	"sync"
 	"syscall"
 	"time"
 )
@@ -21,7 +24,15 @@ type Limits struct {
 	Network bool
 	// Fuzzer is for a command that runs untrusted inputs by its own means. It has fewer of the system's
 	// files, no sockets and no symbolic links, and its processes are not counted or weighed. See FuzzerGaps.
+	// It has its own /tmp, in cmd.Dir, which must be among Write.
 	Fuzzer bool
+	// Target is the program that a fuzzer runs, whose neighbours it may read.
+	Target string
+	// Denied, if set, is told of what a fuzzer is denied, and of the cure.
+	Denied func(sentence string)
+	// FixAddresses turns address randomization off where that is allowed. The sanitizers
+	// of clang 14 and 15 die at random of the wider range that newer systems use.
+	FixAddresses bool
 	// NoSandbox keeps only the limits below.
 	NoSandbox bool
 
@@ -60,17 +71,17 @@ func FuzzerGaps() string {
 	return gaps
 }
 
-func (l Limits) policy(program string) (rules Rules, profile string) {
-	rules = ProgramRules(program, l.Read)
+func (l Limits) plan(cmd *exec.Cmd) Plan {
+	rules := ProgramRules(cmd.Path, l.Read)
 	if rules.Allow(Read|Write|Manage, l.Write...); l.Fuzzer {
-		return rules, fuzzerProfile
+		return Plan{Profile: Fuzzer, Rules: rules, Scratch: cmd.Dir, Program: l.Target}
 	}
 	rules.Allow(Read|Execute, toolFiles...)
 	if rules.Allow(Execute|Link|makePipes, l.Write...); !l.Network {
-		return rules, toolProfile
+		return Plan{Profile: tool, Rules: rules}
 	}
 	rules.Allow(Read, networkFiles...)
-	return rules, networkProfile
+	return Plan{Profile: toolWithNetwork, Rules: rules}
 }
 
 // Run runs a tool, such as a build script, a coding agent or a fuzzer, and returns as cmd.Run does; except
@@ -83,15 +94,33 @@ func Run(ctx context.Context, cmd *exec.Cmd, limits Limits) error {
 	if err := errors.Join(cmd.Err, ctx.Err()); err != nil {
 		return err
 	}
+	s := supervision{FileMB: limits.FileMB, Fuzzer: limits.Fuzzer, FixAddresses: limits.FixAddresses}
 	if !limits.NoSandbox {
-		rules, profile := limits.policy(cmd.Path)
-		ruleset, err := contain(cmd, rules, profile)
+		plan := limits.plan(cmd)
+		ruleset, err := contain(cmd, plan.Rules, plan.Profile)
 		if err != nil {
 			return err
 		}
 		defer func() { _ = ruleset.Close() }()
+		if plan.Profile.listens() != 0 {
+			s.Plan, s.Host = &plan, thisHost()
+		}
 	}
-	orders, err := json.Marshal(supervision{Descriptors: 3 + len(cmd.ExtraFiles), FileMB: limits.FileMB, Fuzzer: limits.Fuzzer})
+	news, theirs, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	var heard sync.WaitGroup
+	heard.Go(func() {
+		for lines := bufio.NewScanner(news); lines.Scan(); {
+			if limits.Denied != nil {
+				limits.Denied(lines.Text())
+			}
+		}
+	})
+	defer func() { _ = theirs.Close(); heard.Wait(); _ = news.Close() }()
+	s.Descriptors, cmd.ExtraFiles = 3+len(cmd.ExtraFiles), append(cmd.ExtraFiles, theirs)
+	orders, err := json.Marshal(s)
 	if err != nil {
 		return err
 	}

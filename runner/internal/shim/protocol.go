@@ -10,7 +10,6 @@ const (
 	Page        = 4096
 	ControlSize = 3 * Page
 	FirstFD     = 3
-	PreloadFD   = 7
 	OpenLimit   = 64
 
 	StopSignal   = syscall.SIGXCPU
@@ -28,7 +27,7 @@ type Control struct {
 	TotalSize                         uint64
 	Entry, TestOne, Initialize        uint64
 	Preloads                          uint64
-	Sandbox                           uint64
+	Sandbox, FilterFlags              uint64
 	MemoryLimit, FileLimit, OpenLimit uint64
 	ModuleCount                       uint64
 	Modules                           [MaxModules]struct{ Address, Size, Offset uint64 }

@@ -12,6 +12,7 @@
 #include <sys/auxv.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 enum { SYS_LANDLOCK_RESTRICT_SELF = 446, MAX_OPEN_FILES = FD_MEMORY + FD_SHIFT };
@@ -112,6 +113,11 @@ static void leave_run(void) {
   }
 }
 
+/* The child's filter refuses the C library's fork in silence. The guard hears of this call, and reports it. */
+static void report_fork(void) {
+  if (journal && config.sandbox) raw_syscall(SYS_fork, 0, 0, 0, 0);
+}
+
 static void note_open_files(void) {
   for (int fd = 0; fd < MAX_OPEN_FILES; fd++) {
     long offset = fd == STDOUT_FILENO || fd == STDERR_FILENO ? -1 : lseek(fd, 0, SEEK_CUR);
@@ -127,9 +133,28 @@ static void set_limit(int resource, u64 value) {
   check(setrlimit(resource, &limit) == 0, "setrlimit");
 }
 
-static long install_filter(u64 *instructions, u64 size) {
+static long install_filter(u64 *instructions, u64 size, u64 flags) {
   struct sock_fprog program = {(unsigned short)size, (struct sock_filter *)instructions};
-  return raw_syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, (long)&program, 0);
+  return raw_syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, (long)flags, (long)&program, 0);
+}
+
+/* A filter with a guard is installed before the target's start-up, so that this has the same /tmp as the
+ * runs. The guard lets it do all else. If the start-up is contained too, there is such a filter already. */
+static void meet_guard(void) {
+  if (config.filter_flags && config.server_filter_size) {
+    check(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0, "prctl");
+    struct { struct cmsghdr head; int listener; } rights = {{CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS}, 0};
+    rights.listener = (int)install_filter(config.server_filter, config.server_filter_size, config.filter_flags);
+    errno = -rights.listener;
+    check(rights.listener >= 0, "seccomp");
+    struct iovec byte = {"", 1};
+    struct msghdr message = {.msg_iov = &byte, .msg_iovlen = 1, .msg_control = &rights, .msg_controllen = sizeof rights};
+    errno = (int)-raw_syscall(SYS_sendmsg, FD_HANDOVER + FD_SHIFT, (long)&message, 0, 0);
+    int sent = errno < 0;
+    close(rights.listener);
+    check(sent, "sendmsg");
+  }
+  close(FD_HANDOVER + FD_SHIFT);
 }
 
 /* Applies to the server all that children can inherit, so that it is paid for once. */
@@ -144,7 +169,8 @@ static void confine_server(void) {
   struct __user_cap_data_struct none[2] = {{0}};
   check(syscall(SYS_capset, &header, none) == 0, "capset");
   check(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0, "prctl");
-  errno = (int)-install_filter(config.server_filter, config.server_filter_size);
+  if (config.filter_flags) return;
+  errno = (int)-install_filter(config.server_filter, config.server_filter_size, 0);
   check(errno == 0, "seccomp");
 }
 
@@ -158,11 +184,11 @@ static int confine_child(void) {
     for (u64 i = 0; i < config.child_filter_size; i++)
       if (filter[i].k == FILTER_OWN_PID) filter[i].k = self;
     failed |= raw_syscall(SYS_LANDLOCK_RESTRICT_SELF, FD_RULESET + FD_SHIFT, 0, 0, 0);
-    failed |= install_filter((u64 *)filter, config.child_filter_size);
+    failed |= install_filter((u64 *)filter, config.child_filter_size, 0);
   } else {
     failed |= raw_syscall(SYS_setpgid, 0, 0, 0, 0);
   }
-  for (int fd = FD_REQUESTS; fd < FD_PRELOADS; fd++) failed |= raw_syscall(SYS_close, fd + FD_SHIFT, 0, 0, 0);
+  for (int fd = FD_REQUESTS; fd < FD_HANDOVER; fd++) failed |= raw_syscall(SYS_close, fd + FD_SHIFT, 0, 0, 0);
   return failed == 0;
 }
 
@@ -190,7 +216,6 @@ static struct request serve(void) {
 }
 
 static int take_over(int argc, char **argv, char **envp) {
-  attach();
   exits_prepare();
   u64 bias = getauxval(AT_ENTRY) - config.entry;
   if (config.initialize) ((int (*)(int *, char ***))(bias + config.initialize))(&argc, &argv);
@@ -202,7 +227,7 @@ static int take_over(int argc, char **argv, char **envp) {
   signal(SIGCHLD, SIG_DFL);
   share_counters();
   note_open_files();
-  __register_atfork(NULL, NULL, leave_run, NULL);
+  __register_atfork(report_fork, NULL, leave_run, NULL);
   for (u64 i = 0; i < config.trap_count; i++) exits_trap(config.traps[i]);
   confine_server();
   send_reply(0, 0);
@@ -233,6 +258,8 @@ static int take_over(int argc, char **argv, char **envp) {
 EXPORT int __libc_start_main(int (*main)(int, char **, char **), int argc, char **argv, void *init, void *fini,
                              void *rtld_fini, void *stack_end) {
   target_main = main;
+  attach();
+  meet_guard();
   noise_path = getenv("BRANCHFLIP_NOISE"); /* before the constructors, which may seed generators */
   return NEXT(__libc_start_main)(take_over, argc, argv, init, fini, rtld_fini, stack_end);
 }

@@ -33,7 +33,7 @@ typedef uint64_t u64;
 enum { PAGE = 4096 };
 
 /* Descriptors as inherited. The server moves them up by FD_SHIFT, out of the target's way. */
-enum { FD_MEMORY = 3, FD_REQUESTS, FD_REPLIES, FD_RULESET, FD_PRELOADS, FD_SHIFT = 56 };
+enum { FD_MEMORY = 3, FD_REQUESTS, FD_REPLIES, FD_RULESET, FD_HANDOVER, FD_PRELOADS, FD_SHIFT = 56 };
 
 #define SIG_STOP_RUN SIGXCPU
 
@@ -47,6 +47,7 @@ struct control {
   u64 entry, test_one, initialize; /* link-time addresses; test_one is 0 for an ordinary program */
   u64 preloads;                    /* descriptors from FD_PRELOADS on */
   u64 sandbox;
+  u64 filter_flags; /* if not 0, server_filter has a guard, and applies from the start */
   u64 memory_limit, file_limit, open_limit;
   /* Set after start-up. */
   u64 module_count;
