@@ -79,7 +79,8 @@ type builder struct {
 
 	mu      sync.Mutex
 	skipped []SkippedSeed
-	set     *Set // the one being made
+	denied  []string // what the sandbox denied any seed
+	set     *Set     // the one being made
 	report  *Report
 }
 
@@ -120,6 +121,7 @@ func newBuilder(ctx context.Context, target *runner.Target, options Options) (b 
 			return nil, err
 		}
 		b.nulls = append(b.nulls, run)
+		b.noteDenials(run)
 	}
 	return b, nil
 }
@@ -166,6 +168,10 @@ func (b *builder) fill(ctx context.Context, limit int, wanted func(*candidate) b
 	if b.shaky.Load() && !b.target.Config().Deterministic {
 		b.warn("runs of the same input differ; if the target reads the clock or random numbers, set deterministic: true")
 	}
+	if why := b.target.NoStacks(); why != "" {
+		b.warn("the questions show no call stacks, since " + why)
+	}
+	b.warnOfDenials()
 	if !b.target.HasDebugInfo() {
 		b.warn("the target has no line tables; with -g or -gline-tables-only, stacks show inlined calls and more outcomes can be decided")
 	}

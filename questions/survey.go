@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -91,9 +92,10 @@ func (b *builder) surveySeeds(ctx context.Context) error {
 			return err
 		}
 		defer run.Release()
+		b.noteDenials(run)
 		switch run.Outcome {
 		case runner.Crash:
-			b.skipSeed(i, fmt.Sprintf("it crashes the target (%v)", run.Signal))
+			b.skipSeed(i, strings.Join(append([]string{fmt.Sprintf("it crashes the target (%v)", run.Signal)}, run.Denied...), "; "))
 		case runner.Timeout:
 			b.skipSeed(i, fmt.Sprintf("it runs for more than the timeout (%v)", b.target.Config().Timeout))
 		case runner.OOM:

@@ -48,6 +48,7 @@ func (t *Tracker) Add(seed Seed, run *runner.Result) (gain int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.b.seeds = append(t.b.seeds, seed)
+	t.b.noteDenials(run)
 	gain = t.b.addRun(t.b.keyOf(len(t.b.seeds)-1), run)
 	t.outcomes += gain
 	return gain

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -97,4 +98,68 @@ func TestDenialsAreNamed(t *testing.T) {
 			}
 		}
 	})
+}
+
+// libpcap's own harness writes its input to /tmp/fuzz.pcap, and gives up quietly if it cannot.
+func TestLibpcapIsCoveredAsWithoutTheSandbox(t *testing.T) {
+	source := cctest.DebianSource(t, "libpcap")
+	flags := []string{"-fsanitize=fuzzer", "-w", "-I" + source, "-D_GNU_SOURCE", "-DBUILDING_PCAP", `-DPACKAGE_VERSION="1"`,
+		"-DHAVE_ASPRINTF", "-DHAVE_VASPRINTF", "-DHAVE_STRTOK_R", "-DHAVE_STRERROR", "-DHAVE_GNU_STRERROR_R", "-DHAVE_SOCKLEN_T", "-DHAVE_UNISTD_H"}
+	// The compiler of filters is left out, since it needs flex and bison.
+	for _, name := range strings.Fields("pcap pcap-null pcap-common pcap-util pcap-usb-linux-common savefile sf-pcap sf-pcapng bpf_filter fmtutils optimize missing/strlcpy") {
+		flags = append(flags, filepath.Join(source, name+".c"))
+	}
+	harness := filepath.Join(source, "testprogs/fuzz/fuzz_pcap.c")
+	program := cctest.Newest().Compile(t, harness, append(flags,
+		cctest.WriteFile(t, t.TempDir(), "gencode.c", "void pcap_freecode(void *program) {}\n"))...)
+
+	header, packet := "\xd4\xc3\xb2\xa1\x02\x00\x04\x00"+strings.Repeat("\x00", 8)+"\xff\xff\x00\x00\x01\x00\x00\x00", "\x00\x00\x00\x00\x00\x00\x00\x00\x02\x00\x00\x00\x02\x00\x00\x00hi"
+	inputs := []string{header + packet + packet, header + packet[:9], header, ""}
+	samples, _ := filepath.Glob(filepath.Join(source, "tests/*.pcap*"))
+	for _, path := range samples {
+		data, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		inputs = append(inputs, string(data))
+	}
+	countsOf := func(target *Target, input string) map[string][]uint64 {
+		r, counts := mustRun(t, target, input), map[string][]uint64{}
+		for _, f := range target.Coverage().Functions {
+			if f.Entries(r.Counters) > 0 {
+				counts[f.Symbol()] = f.Counters(r.Counters)
+			}
+		}
+		if r.Outcome != OK || len(r.Denied) > 0 {
+			t.Errorf("%q: %s, %q", input, r.Outcome, r.Denied)
+		}
+		return counts
+	}
+	free, want := mustOpen(t, Config{Program: program, NoSandbox: true, Workers: 1}), map[string]map[string][]uint64{}
+	for _, input := range inputs {
+		_ = os.Remove("/tmp/fuzz.pcap") // the harness goes another way if it is there
+		want[input] = countsOf(free, input)
+	}
+	if err := os.Remove("/tmp/fuzz.pcap"); err != nil || want[inputs[0]]["pcap_next_ex"][0] != 3 {
+		t.Fatalf("without the sandbox, the harness did not read two packets from its file (%v)", err)
+	}
+	bothWays(t, Config{Program: program, Workers: 1}, func(t *testing.T, target *Target) {
+		for _, input := range inputs {
+			if got := countsOf(target, input); !reflect.DeepEqual(got, want[input]) {
+				t.Errorf("%q ran %d functions, and %d without the sandbox, or their counts differ", input, len(got), len(want[input]))
+			}
+		}
+	})
+	t.Logf("%d inputs; the first runs %d functions", len(inputs), len(want[inputs[0]]))
+}
+
+func TestContinuousModeIsNamed(t *testing.T) {
+	for _, flags := range [][]string{{"-O0"}, {"-O2", "-s", "-rdynamic"}} {
+		if why := mustOpen(t, Config{Program: probe(t, append(flags, "-mllvm", "-runtime-counter-relocation")...)}).NoStacks(); !strings.Contains(why, "continuous mode") {
+			t.Errorf("%s: got %q", flags, why)
+		}
+	}
+	if why := mustOpen(t, Config{Program: probe(t)}).NoStacks(); why != "" {
+		t.Errorf("an ordinary build: %s", why)
+	}
 }

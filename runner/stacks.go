@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"branchflip/llvmcov"
+	"branchflip/runner/internal/machine"
 	"branchflip/runner/internal/shim"
 )
 
@@ -58,6 +59,22 @@ func (t *Target) Stacks(ctx context.Context, input []byte, earlier *Result, prob
 		}
 	}
 	return stacks, t.stacksOfEntries(ctx, input, earlier, probes, stacks)
+}
+
+// NoStacks says why Stacks can observe none, with the cure, or is "".
+func (t *Target) NoStacks() string {
+	if t.launch.library == nil {
+		return "they need the fork server, and " + t.launch.fallback
+	}
+	for _, m := range t.modules {
+		// Such code adds a bias to each counter's address, so no instruction names the counter that it changes.
+		biased := m.image.Symbol("__llvm_profile_counter_bias") != m.image.Symbol("__llvm_profile_counter_bias_default")
+		named := slices.ContainsFunc(m.index().Functions, func(f *machine.Function) bool { return len(f.Stores) > 0 })
+		if biased && m.image.Symbol("__llvm_profile_counter_bias_default") != 0 || !named && m.NumCounters > 0 {
+			return m.Path + " has counters for continuous mode: build it without -mllvm -runtime-counter-relocation and -fprofile-continuous"
+		}
+	}
+	return ""
 }
 
 // stacksOfEntries fills in the missing stacks of functions whose calls all had the

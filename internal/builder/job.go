@@ -180,6 +180,7 @@ func (j *job) run(ctx context.Context, dir string, env []string, argv ...string)
 
 func (j *job) limits() sandbox.Limits {
 	limits := sandbox.Limits{Write: append(j.writable(), j.output.Src), NoSandbox: j.options.NoSandbox, Timeout: j.options.Timeout}
+	limits.FixAddresses = true // a build runs what it has compiled, with the sanitizers
 	switch {
 	case j.options.Contained:
 		limits.Read = append(append(j.read, j.dir), j.compiler.installation()...)

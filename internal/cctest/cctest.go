@@ -120,10 +120,16 @@ func Example(t testing.TB, name string) string {
 // and Debian's sources for it, which it fetches once for all tests. Both are only to be read.
 func OSSFuzzProject(t testing.TB, name string) (project, source string) {
 	t.Helper()
-	project, source = filepath.Join(Root(), "examples", "oss-fuzz", name), filepath.Join(Root(), "build", "sources", name)
-	defer lock(t, project)()
-	Run(t, exec.Command(filepath.Join(Root(), "scripts", "debian-source.sh"), name, source))
-	return project, source
+	return filepath.Join(Root(), "examples", "oss-fuzz", name), DebianSource(t, name)
+}
+
+// DebianSource returns the directory of a source package, which it fetches once for all tests. It is only to be read.
+func DebianSource(t testing.TB, name string) string {
+	t.Helper()
+	script, source := filepath.Join(Root(), "scripts", "debian-source.sh"), filepath.Join(Root(), "build", "sources", name)
+	defer lock(t, script)()
+	Run(t, exec.Command(script, name, source))
+	return source
 }
 
 // lock waits its turn for a directory, since other packages' tests run at the same time.

@@ -2,6 +2,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -82,6 +83,11 @@ func machine(ctx context.Context, noSandbox bool) []Check {
 		sandboxLevel = Warning
 	}
 	means, sandboxErr := sandbox.Check()
+	guardErr := sandbox.CheckGuard()
+	if guardErr != nil {
+		guardErr = fmt.Errorf("%w. A run can write only to $TMPDIR and read only its read_paths, and what it is denied is not reported; "+
+			"try a failing harness with --no-sandbox", guardErr)
+	}
 	restore, fixed := sandbox.FixAddresses()
 	restore()
 	clang, clangErr := builder.Check(ctx, builder.LibFuzzer)
@@ -91,8 +97,10 @@ func machine(ctx context.Context, noSandbox bool) []Check {
 	afl, aflErr := builder.Check(ctx, builder.AFL)
 	return []Check{
 		check("containment", means, sandboxErr, sandboxLevel),
+		check("temporary files", "each run has its own /tmp, and what the sandbox denies is reported", guardErr, Warning),
 		check("addresses", "fixed from run to run", unless(fixed,
-			"stay random, because personality(2) is forbidden, as in Docker; targets that hash pointers lose questions as unstable"), Warning),
+			"stay random, because personality(2) is forbidden, as in Docker; targets that hash pointers lose questions as unstable, "+
+				"and sanitizers before clang 16 die at random unless the host has vm.mmap_rnd_bits=28"), Warning),
 		check("clang", clang+" (needed only to build targets)", clangErr, Warning),
 		check("AFL++", afl+" (optional)", aflErr, Warning),
 	}
@@ -158,19 +166,22 @@ func checkTarget(ctx context.Context, selection *project.Selection, target proje
 		checks = append(checks, Check{name + "questions", Warning, warning})
 	}
 	return append(checks,
-		check(name+"input", "changes what runs", unless(inputMatters(ctx, opened, corpus.Seeds),
-			"the largest seed runs the same code as an empty input; check args (@@), and note that a run can write only "+
-				"to its working directory and $TMPDIR, and read only its read_paths"), Warning),
+		checkInput(ctx, name+"input", opened, corpus.Seeds),
 		check(name+"questions", fmt.Sprintf("%d of %d seeds leave %d outcomes to ask about", report.Seeds, len(corpus.Seeds), report.Candidates),
 			unless(report.Questions > 0, "there are none: add seeds that get further"), Warning))
 }
 
-func inputMatters(ctx context.Context, target *runner.Target, seeds []questions.Seed) bool {
+// checkInput sees that the program gets its input at all.
+func checkInput(ctx context.Context, name string, target *runner.Target, seeds []questions.Seed) Check {
 	data, err := seeds[len(seeds)-1].Read(target.Config().MaxInput)
 	if err != nil {
-		return true // reported as a skipped seed
+		return Check{name, Warning, fmt.Sprintf("not checked, since the largest seed cannot be used: %v", err)}
 	}
 	full, fullErr := target.Run(ctx, data)
 	empty, emptyErr := target.Run(ctx, nil)
-	return fullErr != nil || emptyErr != nil || !slices.Equal(full.Counters, empty.Counters)
+	if err := errors.Join(fullErr, emptyErr); err != nil {
+		return Check{name, Problem, err.Error()}
+	}
+	return check(name, "changes what runs", unless(!slices.Equal(full.Counters, empty.Counters),
+		"the largest seed runs the same code as an empty input; %s", cmp.Or(strings.Join(full.Denied, "; "), "check args (@@)")), Warning)
 }

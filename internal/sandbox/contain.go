@@ -92,6 +92,9 @@ func enterContainment(orders, program string, argv []string) error {
 	if _, err := fmt.Sscan(orders, &fd, &profile, &flags); err != nil {
 		return err
 	}
+	// Root would otherwise count as gaining capabilities with each program, and so lose its fixed addresses. Others may not ask.
+	const noRoot = 1
+	_ = unix.Prctl(unix.PR_SET_SECUREBITS, noRoot, 0, 0, 0)
 	var none [2]unix.CapUserData
 	if err := unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0]); err != nil {
 		return fmt.Errorf("dropping capabilities: %w", err)

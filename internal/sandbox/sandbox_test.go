@@ -75,3 +75,58 @@ func TestLimits(t *testing.T) {
 		t.Errorf("file size: got %q", output)
 	}
 }
+
+// A ruleset of ABI 1 refuses moves between directories on any kernel.
+func TestMovesWorkWithTheFirstLandlock(t *testing.T) {
+	defer func(real func() (int, error)) { landlockABI = real }(landlockABI)
+	landlockABI = func() (int, error) { return 1, nil }
+	outside := filepath.Join(t.TempDir(), "file")
+	if err := os.WriteFile(outside, nil, 0o666); err != nil {
+		t.Fatal(err)
+	}
+	for _, limits := range []Limits{{Read: []string{outside}}, {Read: []string{outside}, Fuzzer: true}} {
+		// mv would copy, and so make another file.
+		output, err := runScript(t, "mkdir a b; echo >a/x; ln a/x b/y; mv a/x b/x; test b/x -ef b/y; if ln "+outside+" z; then exit 1; fi", limits)
+		if err != nil {
+			t.Errorf("%+v: got %q, %v", limits, output, err)
+		}
+	}
+}
+
+func TestAddressesCanBeFixed(t *testing.T) {
+	restore, allowed := FixAddresses()
+	if restore(); !allowed {
+		t.Skip("this container forbids personality(2)")
+	}
+	for fixed, want := range map[bool]string{true: "00040000\n", false: "00000000\n"} {
+		if got, err := runScript(t, "cat /proc/self/personality", Limits{FixAddresses: fixed}); got != want {
+			t.Errorf("got %q, %v, want %q", got, err, want)
+		}
+	}
+}
+
+func TestAFuzzerHasItsOwnTmpAndHearsOfDenials(t *testing.T) {
+	name, outside := fmt.Sprint("/tmp/branchflip-test-", os.Getpid()), filepath.Join(t.TempDir(), "file")
+	if err := os.WriteFile(outside, nil, 0o666); err != nil {
+		t.Fatal(err)
+	}
+	var denied []string
+	limits := Limits{Fuzzer: true, Denied: func(sentence string) { denied = append(denied, sentence) }}
+	output, err := runScript(t, fmt.Sprintf("echo mine >%s; cat %[1]s; cat %s 2>/dev/null || kill -SEGV $$", name, outside), limits)
+	if exit := new(exec.ExitError); !errors.As(err, &exit) || exit.Sys().(syscall.WaitStatus).Signal() != syscall.SIGSEGV || output != "mine\n" {
+		t.Errorf("got %q, %v", output, err)
+	}
+	if _, err := os.Stat(name); err == nil || !strings.Contains(strings.Join(denied, "\n"), "denied reading "+outside) {
+		t.Errorf("the host has the file, or the denials are %q", denied)
+	}
+}
+
+// Without a guard, the filters must refuse by themselves.
+func TestUnguardedFiltersDecideAlike(t *testing.T) {
+	defer func(real func() (uintptr, error)) { listenerFlags = real }(listenerFlags)
+	listenerFlags = func() (uintptr, error) { return 0, errors.New("none") }
+	output, err := runScript(t, "echo mine >x; cat x; chmod 0 x 2>&- || mkdir /tmp/$$-x 2>&- || echo refused", Limits{Fuzzer: true})
+	if output != "mine\nrefused\n" {
+		t.Errorf("got %q, %v", output, err)
+	}
+}
