@@ -106,12 +106,12 @@ func TestLibpcapIsCoveredAsWithoutTheSandbox(t *testing.T) {
 	flags := []string{"-fsanitize=fuzzer", "-w", "-I" + source, "-D_GNU_SOURCE", "-DBUILDING_PCAP", `-DPACKAGE_VERSION="1"`,
 		"-DHAVE_ASPRINTF", "-DHAVE_VASPRINTF", "-DHAVE_STRTOK_R", "-DHAVE_STRERROR", "-DHAVE_GNU_STRERROR_R", "-DHAVE_SOCKLEN_T", "-DHAVE_UNISTD_H"}
 	// The compiler of filters is left out, since it needs flex and bison.
-	for _, name := range strings.Fields("pcap pcap-null pcap-common pcap-util pcap-usb-linux-common savefile sf-pcap sf-pcapng bpf_filter fmtutils optimize missing/strlcpy") {
+	for _, name := range strings.Fields("pcap pcap-null pcap-common pcap-util pcap-usb-linux-common savefile sf-pcap sf-pcapng bpf_filter fmtutils missing/strlcpy") {
 		flags = append(flags, filepath.Join(source, name+".c"))
 	}
 	harness := filepath.Join(source, "testprogs/fuzz/fuzz_pcap.c")
 	program := cctest.Newest().Compile(t, harness, append(flags,
-		cctest.WriteFile(t, t.TempDir(), "gencode.c", "void pcap_freecode(void *program) {}\n"))...)
+		cctest.WriteFile(t, t.TempDir(), "gencode.c", "void pcap_freecode(void *p) {}\nvoid install_bpf_program(void) {}\nvoid pcap_install_bpf_program(void) {}\n"))...)
 
 	header, packet := "\xd4\xc3\xb2\xa1\x02\x00\x04\x00"+strings.Repeat("\x00", 8)+"\xff\xff\x00\x00\x01\x00\x00\x00", "\x00\x00\x00\x00\x00\x00\x00\x00\x02\x00\x00\x00\x02\x00\x00\x00hi"
 	inputs := []string{header + packet + packet, header + packet[:9], header, ""}

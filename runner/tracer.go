@@ -252,20 +252,29 @@ func (p *tracee) confine(regs unix.PtraceRegs) (err error) {
 		call(unix.SYS_CAPSET, spare, spare+8, 0)
 		call(unix.SYS_PRCTL, unix.PR_SET_NO_NEW_PRIVS, 1, 0)
 		call(unix.SYS_LANDLOCK_RESTRICT_SELF, ruleset, 0, 0)
-		if filter, flags := sandbox.Process.Filter(); flags == 0 {
-			install(filter, 0)
-		} else if !config.Untrusted { // whose start-up has the filter already
-			listener := install(filter, flags)
-			rights := unix.UnixRights(int(listener))
-			// A struct msghdr, and then its one struct iovec and its control data.
-			lay([7]uint64{0, 0, spare + 56, 1, spare + 72, uint64(len(rights))}, [2]uint64{spare, 1}, rights)
-			call(unix.SYS_SENDMSG, handover, spare, 0)
-			call(unix.SYS_CLOSE, listener, 0, 0)
+		filter, flags := sandbox.BothFilters(uint32(p.pid))
+		installed := config.Untrusted && flags != 0 // for its start-up
+		apart := installed || held.hasSockets()
+		if apart {
+			filter, _ = sandbox.Process.Filter()
 		}
-		install(sandbox.Process.ChildFilter(uint32(p.pid), held.hasSockets()), 0)
-	}
-	for i := range 2 + len(config.Preload) {
-		call(unix.SYS_CLOSE, uint64(ruleset+i), 0, 0)
+		if !installed {
+			if listener := install(filter, flags); flags != 0 {
+				rights := unix.UnixRights(int(listener))
+				// A struct msghdr, and then its one struct iovec and its control data.
+				lay([7]uint64{0, 0, spare + 56, 1, spare + 72, uint64(len(rights))}, [2]uint64{spare, 1}, rights)
+				call(unix.SYS_SENDMSG, handover, spare, 0)
+				call(unix.SYS_CLOSE, listener, 0, 0)
+			}
+		}
+		if apart {
+			install(sandbox.Process.ChildFilter(uint32(p.pid), held.hasSockets()), 0)
+		}
+		call(unix.SYS_CLOSE_RANGE, ruleset, handover+uint64(len(config.Preload)), 0)
+	} else { // the kernel may be too old for close_range
+		for i := range 2 + len(config.Preload) {
+			call(unix.SYS_CLOSE, uint64(ruleset+i), 0, 0)
+		}
 	}
 	p.ws.guard.Confine(true)
 	return err

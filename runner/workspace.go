@@ -136,7 +136,11 @@ func (ws *workspace) feed(input []byte) error {
 	}
 	_, err := ws.input.WriteAt(input, 0)
 	_, seekErr := ws.stdin.Seek(0, io.SeekStart)
-	return errors.Join(err, seekErr, ws.input.Truncate(int64(len(input))))
+	// Truncating is slow, also when it changes nothing.
+	if size, sizeErr := ws.input.Seek(0, io.SeekEnd); size != int64(len(input)) || sizeErr != nil {
+		err = errors.Join(err, ws.input.Truncate(int64(len(input))))
+	}
+	return errors.Join(err, seekErr)
 }
 
 // takeStderr returns the end of the target's standard error, and empties it.

@@ -110,7 +110,10 @@ func argIn(arg uint32, otherwise syscall.Errno, values ...uint32) filter {
 	return slices.Concat(load(argOffset+8*arg), when(values, allow), refuse(otherwise))
 }
 
-const socketType = 0xf
+const (
+	socketType = 0xf
+	thread     = unix.CLONE_THREAD | unix.CLONE_FILES
+)
 
 // runFilter is the long one of the two filters that a run is under.
 func runFilter() filter {
@@ -132,7 +135,7 @@ func runFilter() filter {
 			when(is(unix.SYS_OPENAT), opening(2)),
 			when(is(unix.SYS_NEWFSTATAT), looking(3)),
 			when(is(unix.SYS_STATX), looking(2)),
-			when(is(unix.SYS_CLONE), masked(0, unix.CLONE_THREAD), when(is(0), refuse(unix.EAGAIN)), allow),
+			when(is(unix.SYS_CLONE), masked(0, thread), when(is(thread), allow), refuse(unix.EAGAIN)),
 			when(is(unix.SYS_SOCKETPAIR), load(argOffset), when(is(unix.AF_UNIX),
 				masked(1, socketType), when(is(unix.SOCK_STREAM, unix.SOCK_SEQPACKET), allow)), refuse(unix.EACCES)),
 			when(is(unix.SYS_SENDTO), load(address), when(is(0), load(address+4), when(is(0), allow)), refuse(unix.EPERM)),
@@ -156,23 +159,31 @@ func serverFilter() filter {
 	return before(runFilter(), when(is(unix.SYS_CLONE), masked(0, unix.CLONE_VFORK), when(is(0), allow), refuse(unix.EAGAIN)))
 }
 
-// ChildFilter costs a compilation in every run, so it holds only what a fork server needs for itself
-// or what depends on the run. hasSockets says that its start-up has left some open, which could send anywhere.
-func (p Profile) ChildFilter(pid uint32, hasSockets bool) []syscall.SockFilter {
+// narrowing has the rules that depend on a run. hasSockets says that its start-up has left some open, which could send anywhere.
+func narrowing(pid uint32, hasSockets bool) filter {
 	f := slices.Concat(
-		load(numberOffset),
 		when(is(unix.SYS_KILL, unix.SYS_TGKILL), argIn(0, unix.EPERM, pid)),
 		when(is(unix.SYS_PRCTL), argIn(0, unix.EPERM, unix.PR_SET_NAME, unix.PR_GET_NAME)))
 	if hasSockets {
 		f = append(f, when(is(unix.SYS_SENDMSG), refuse(unix.EPERM))...)
 	}
-	// The long filter refuses the rest, so that the guard hears of it.
-	const thread = unix.CLONE_THREAD | unix.CLONE_FILES
-	passed := is(thread, unix.CLONE_VFORK)
-	if p == Process {
-		passed = append(passed, 0)
+	return unguarded(f)
+}
+
+// ChildFilter is the second filter of a run. It costs a compilation in each, so it holds only what
+// a fork server needs for itself or what depends on the run.
+func (p Profile) ChildFilter(pid uint32, hasSockets bool) []syscall.SockFilter {
+	f := append(load(numberOffset), narrowing(pid, hasSockets)...)
+	if p == ForkServer { // vfork is left to the long filter, so that the guard hears of it
+		f = append(f, when(is(unix.SYS_CLONE), masked(0, thread|unix.CLONE_VFORK), when(is(thread, unix.CLONE_VFORK), allow), fail(unix.EAGAIN))...)
 	}
-	return unguarded(slices.Concat(f, when(is(unix.SYS_CLONE), masked(0, thread|unix.CLONE_VFORK), when(passed, allow), refuse(unix.EAGAIN)), allow))
+	return append(f, allow...)
+}
+
+// BothFilters is the Filter and the ChildFilter of a Process without sockets in one, which saves a compilation.
+func BothFilters(pid uint32) (code []syscall.SockFilter, flags uintptr) {
+	code, flags = Process.Filter()
+	return before(code, narrowing(pid, false)), flags
 }
 
 func (p Profile) policy() filter {
