@@ -43,7 +43,7 @@ type Summary struct {
 	Benchmark string  `json:"benchmark"`
 	Fuzzer    string  `json:"fuzzer"`
 	Trials    []Trial `json:"trials"`
-	// Missing lists the trials without statistics, which count in no figure.
+	// Missing lists the trials without statistics or whose model never replied, which count in no figure.
 	Missing        []int   `json:"missing_trials"`
 	Total          Counts  `json:"total"`
 	MedianAnswered float64 `json:"median_answered"`
@@ -114,9 +114,13 @@ func (e *Experiment) readTrials(dir string, s *Summary) {
 // readTrial uses the newest file that can be read, since the counts are running totals.
 func (e *Experiment) readTrial(results string) (Trial, bool) {
 	for _, file := range slices.Backward(e.numbered(results, statsName)) {
-		counts, err := readCounts(file.path)
+		stats, err := readStats(file.path)
 		if err == nil {
-			return Trial{Snapshot: file.number, Counts: counts}, true
+			if stats.ModelError != "" {
+				e.Warnings = append(e.Warnings, fmt.Sprintf("%s: the model was failing: %s", file.path, stats.ModelError))
+			}
+			// A model that never replied has not solved zero questions: it was not measured.
+			return Trial{Snapshot: file.number, Counts: stats.Counts}, stats.ModelError == "" || stats.Asked > 0
 		}
 		e.Warnings = append(e.Warnings, fmt.Sprintf("%s is skipped: %v", file.path, err))
 	}
@@ -144,26 +148,31 @@ func (e *Experiment) numbered(dir string, pattern *regexp.Regexp) (list []number
 	return list
 }
 
-func readCounts(path string) (Counts, error) {
+type trialStats struct {
+	Counts
+	ModelError string `json:"model_error"`
+}
+
+func readStats(path string) (trialStats, error) {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return Counts{}, errors.New("it is not a file")
+		return trialStats{}, errors.New("it is not a file")
 	}
 	data, err := store.Read(path, 16, statsFormat.Name)
 	if err != nil {
-		return Counts{}, cmp.Or(errors.Unwrap(err), err)
+		return trialStats{}, cmp.Or(errors.Unwrap(err), err)
 	}
-	return parseCounts(data)
+	return parseStats(data)
 }
 
-func parseCounts(data []byte) (Counts, error) {
-	c := Counts{-1, -1, -1, -1}
+func parseStats(data []byte) (trialStats, error) {
+	c := trialStats{Counts: Counts{-1, -1, -1, -1}}
 	switch err := statsFormat.Decode([]byte(store.Text(data)), &c); {
 	case err != nil:
-		return Counts{}, err
+		return trialStats{}, err
 	case min(c.Asked, c.Answered, c.DupAsked, c.Reanswered) < 0:
-		return Counts{}, errors.New("it lacks one of asked_cnt, answered_cnt, dup_asked_cnt and reanswered_cnt")
+		return trialStats{}, errors.New("it lacks one of asked_cnt, answered_cnt, dup_asked_cnt and reanswered_cnt")
 	case c.Asked > maxCount || c.DupAsked > c.Asked || c.Answered > c.Asked || c.Reanswered > c.Answered:
-		return Counts{}, errors.New("its counts contradict each other")
+		return trialStats{}, errors.New("its counts contradict each other")
 	}
 	return c, nil
 }

@@ -20,7 +20,8 @@ outcomes that no input has had become questions, and answers that flip their bra
 or add coverage become seeds. The same command resumes a campaign.
 
 A target that branchflip built needs no --fuzz-binary, and any in a config no -o.
-Crashes become findings, and make the exit status 3.`,
+Crashes become findings, and make the exit status 3. Otherwise it is 1 if the model
+was failing when the run ended.`,
 		Example: `  branchflip fuzz --target parser --time 1h
   branchflip fuzz -o out --fuzz-binary ./target_afl --time 1h
   branchflip fuzz -o out --attach --model r1-fuzz-7b --base-url http://127.0.0.1:8000/v1`,
@@ -37,6 +38,7 @@ Crashes become findings, and make the exit status 3.`,
 	flags.DurationVar(&job.Duration, "time", 0, "how long to run (default: until interrupted)")
 	flags.DurationVar(&job.StatsInterval, "stats-interval", campaign.DefaultStatsInterval, "how often to write the results")
 	flags.DurationVar(&job.Plateau, "plateau", 0, "ask only while the fuzzer has found nothing new for this long")
+	flags.DurationVar(&job.MaxOutage, "max-outage", 0, "stop once the model has failed for this long (default: fuzz on, and keep trying)")
 	flags.IntVar(&job.MaxAttempts, "max-attempts", 0, "most asks about one question (default 4, or 64 for builtin)")
 	flags.Float64Var(&job.CPUShare, "cpu-share", campaign.DefaultCPUShare, "most `cores` to spend on making questions and running answers")
 	flags.IntVar(&job.Questions.MaxPromptTokens, "max-prompt-tokens", questions.DefaultMaxPromptTokens, "token budget of a prompt")
@@ -68,7 +70,16 @@ Crashes become findings, and make the exit status 3.`,
 		} else {
 			printCampaign(stats, job.Results)
 		}
-		return cmp.Or(err, verdict(job.Findings))
+		return cmp.Or(err, campaignVerdict(job, stats))
 	}
 	return cmd
+}
+
+// campaignVerdict lets a bug decide the exit status, but does not let it hide a model's failure.
+func campaignVerdict(job *campaign.Job, stats campaign.Stats) error {
+	err := verdict(job.Findings)
+	if err != nil && stats.Err() != nil {
+		notef("warning: %v", stats.Err())
+	}
+	return cmp.Or(err, stats.Err())
 }

@@ -18,7 +18,7 @@ func (p *parts) runAlone(ctx context.Context) (Stats, error) {
 		for _, entry := range entries {
 			if entry.Kind != engines.Crash {
 				inputs++
-			} else if crash, ok := crashOf(entry); ok {
+			} else if crash, ok := p.crashOf(entry); ok {
 				crashes.Push(crash)
 			}
 		}

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"branchflip/internal/attempt"
-	"branchflip/internal/findings"
 	"branchflip/questions"
 	"branchflip/rewards"
 	"branchflip/runner"
@@ -118,25 +117,22 @@ func (c *campaign) askBranch(ctx context.Context, p *pending) (r result) {
 	return r
 }
 
-// recordAnswer also hands an answer to the fuzzer if it inverts its branch or adds
-// coverage. One that crashes or hangs is held back: it would stop libFuzzer.
+// recordAnswer also hands an answer to the fuzzer if it inverts its branch, adds coverage or crashes.
 func (c *campaign) recordAnswer(p *pending, a answer) (err error) {
-	input, inverted := a.verdict.Input, a.Status == rewards.Inverted
-	ask := &Ask{ID: p.ID, Seconds: secondsSince(c.results.resumed), Record: a.Record}
+	input, inverted, gain := a.verdict.Input, a.Status == rewards.Inverted, 0
+	ask := &Ask{ID: p.ID, Seconds: secondsSince(c.results.resumed), Model: c.solver.Label(), Record: a.Record}
 	if a.run != nil {
 		defer a.run.Release()
 		if ask.Accepted = finished(a.run.Outcome) && (inverted || c.tracker.Gain(a.run) > 0); ask.Accepted {
 			c.firstSight(input, false)
-			if ask.Gain, err = c.track(input, a.run); err != nil {
+			if gain, err = c.track(input, a.run); err != nil {
 				return err
 			}
+			ask.Gain = c.credit(gain)
 		}
 	}
-	if ask.Accepted || inverted {
+	if a.verdict.Crash != nil && c.answerCrashed(input, a.verdict.Crash) || ask.Accepted || inverted {
 		ask.Input = input
-	}
-	if crash := a.verdict.Crash; crash != nil {
-		c.crashes.Push(findings.Crash{Input: input, FoundBy: "an answer", Report: findings.FromAnswer(crash.Signal, crash.Stderr, crash.Stack)})
 	}
 	if !p.recorded {
 		if err := c.results.record(Event{Question: p.Question}); err != nil {
@@ -144,13 +140,21 @@ func (c *campaign) recordAnswer(p *pending, a answer) (err error) {
 		}
 		p.recorded = true
 	}
-	// The journal comes first, since a restart offers all that it has accepted.
+	// The journal comes first, since a restart offers all that is in it.
 	if err := c.results.record(Event{Ask: ask, Spent: c.solver.Spent()}); err != nil {
 		return err
 	}
-	c.scheduler.pacer.answered(ask.Gain)
-	if c.queue.answered(p, a.Record); ask.Accepted {
-		return c.engine.Offer(input)
+	c.scheduler.pacer.answered(gain)
+	c.queue.answered(p, a.Record)
+	return c.offer(ask)
+}
+
+// offer gives the fuzzer what an ask has for it.
+func (c *campaign) offer(ask *Ask) error {
+	if ask.Accepted {
+		return c.engine.Offer(ask.Input)
+	} else if ask.isCrashSample() {
+		return c.engine.OfferCrash(ask.Input)
 	}
 	return nil
 }

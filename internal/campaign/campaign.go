@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"branchflip/internal/engines"
@@ -27,18 +28,22 @@ type campaign struct {
 	backlog            []engines.Entry
 	seen               map[sighting]bool
 	nextPoll, lastFind time.Time
-	inputs, seedGain   int
-	// restored reports that what earlier runs covered is in the tracker again.
-	restored bool
+	inputs             int
+	resumption         resumption
+	measured           bool // the fuzzer's queue has been read to its end at least once
 
 	// Asking.
-	scheduler scheduler
-	queue     *queue
-	done      chan result
+	scheduler  scheduler
+	queue      *queue
+	done       chan result
+	crashKinds map[string]int // of answers
 
 	nextStatus, nextPoint, nextStats time.Time
 	snapshots                        snapshots
 }
+
+// inputPatience is the shortest run that must have measured an input.
+const inputPatience = time.Minute
 
 func (p *parts) runWithSolver(ctx context.Context) (Stats, error) {
 	c, err := newCampaign(ctx, p)
@@ -52,12 +57,18 @@ func (p *parts) runWithSolver(ctx context.Context) (Stats, error) {
 	if err = c.loop(running); running.Err() != nil && errors.Is(err, context.Canceled) {
 		err = nil
 	}
-	stop()
+	timeUp := running.Err() != nil && ctx.Err() == nil
+	if stop(); timeUp {
+		c.scheduler.timeUp(time.Now())
+	}
 	for c.scheduler.inFlight > 0 {
 		err = cmp.Or(err, c.receive(running, <-c.done))
 	}
 	if err = cmp.Or(err, <-fuzzer); err == nil {
 		err = c.readLastFinds(context.WithoutCancel(ctx))
+	}
+	if err == nil && timeUp && c.tracker.Outcomes() == 0 && time.Since(c.scheduler.started) > inputPatience {
+		err = fmt.Errorf("no input of the fuzzer in %s could be measured, so nothing was asked: check that it fuzzes there, and that branchflip cover runs the seeds", c.out)
 	}
 	c.crashes.Close()
 	c.state, err = "stopped", cmp.Or(err, c.noteFindings())
@@ -82,30 +93,21 @@ func (p *parts) startFuzzer(ctx context.Context) (running context.Context, stop 
 func newCampaign(ctx context.Context, p *parts) (c *campaign, err error) {
 	p.StatsInterval = cmp.Or(p.StatsInterval, DefaultStatsInterval)
 	builtin, concurrency := p.solver.IsBuiltin(), p.solver.Concurrency()
-	c = &campaign{parts: p, seen: map[sighting]bool{}, done: make(chan result), queue: newQueue(builtin, p.MaxAttempts, concurrency)}
+	c = &campaign{
+		parts: p, seen: map[sighting]bool{}, done: make(chan result),
+		crashKinds: map[string]int{}, queue: newQueue(builtin, p.MaxAttempts, concurrency),
+	}
 	if c.tracker, err = questions.NewTracker(ctx, c.target, c.Questions); err != nil {
 		return nil, err
 	}
-	if err := c.eachAccepted(c.engine.Offer); err != nil {
+	if err := c.resume(); err != nil {
 		return nil, err
 	}
 	now := time.Now()
 	c.scheduler, c.lastFind, c.nextStats = newScheduler(now, p.Job, builtin, concurrency), now, now.Add(c.StatsInterval)
+	c.scheduler.repliedBefore = c.results.Asked > 0
 	c.spool, err = newSpool(p.Results)
 	return c, err
-}
-
-func (c *campaign) eachAccepted(use func(input []byte) error) error {
-	for _, at := range c.results.accepted {
-		event, err := c.results.read(at)
-		if err == nil {
-			err = use(event.Ask.Input)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func (c *campaign) loop(ctx context.Context) error {
@@ -121,11 +123,11 @@ func (c *campaign) loop(ctx context.Context) error {
 		if err := c.noteFindings(); err != nil || c.stopsAt(c.crashes.Tally()) {
 			return err
 		}
-		if goOn, err := c.report(); err != nil || !goOn {
+		if goOn, err := c.report(); err != nil || !goOn || c.scheduler.givesUp(time.Now()) {
 			return err
 		}
 		wake := ticker.C
-		if len(c.backlog) > 0 {
+		if len(c.backlog) > 0 || !c.resumption.done {
 			wake = time.After(0)
 		}
 		select {
@@ -141,29 +143,17 @@ func (c *campaign) loop(ctx context.Context) error {
 }
 
 func (c *campaign) step(ctx context.Context) error {
+	if !c.resumption.done {
+		c.state = "resuming"
+		return c.restore(ctx)
+	}
 	if err := c.poll(); err != nil {
 		return err
 	}
 	if err := c.follow(ctx); err != nil {
 		return err
 	}
-	if !c.restored && c.inputs > 0 && len(c.backlog) == 0 {
-		// The fuzzer need not have kept all that it was offered.
-		err := c.eachAccepted(func(input []byte) error {
-			if !c.firstSight(input, false) || len(input) > c.target.Config().MaxInput {
-				return nil
-			}
-			run, err := c.target.Run(ctx, input)
-			if err == nil {
-				_, err = c.track(input, run)
-				run.Release()
-			}
-			return err
-		})
-		if c.restored = err == nil; err != nil {
-			return err
-		}
-	}
+	c.measured = c.measured || c.inputs > 0 && len(c.backlog) == 0
 	return c.dispatch(ctx)
 }
 
@@ -176,10 +166,10 @@ func (c *campaign) readLastFinds(ctx context.Context) (err error) {
 	defer cancel()
 	time.Sleep(lastFiles)
 	entries, err := c.engine.Poll()
-	for c.addEntries(entries); err == nil && len(c.backlog) > 0; {
+	for c.addEntries(entries); err == nil && c.resumption.done && len(c.backlog) > 0; {
 		err = c.follow(ctx)
 	}
-	if ctx.Err() != nil {
+	if errors.Is(err, context.DeadlineExceeded) {
 		return nil
 	}
 	return err

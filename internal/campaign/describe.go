@@ -2,6 +2,8 @@ package campaign
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"branchflip/internal/project"
@@ -41,6 +43,9 @@ func (s Stats) Lines() []string {
 		fmt.Sprintf("  new seeds  %d offered; the fuzzer read %d and kept %s", s.Offered, s.Read, kept),
 		fmt.Sprintf("  bugs       %d", s.Bugs),
 	}
+	if s.Skipped > 0 {
+		lines[3] += fmt.Sprintf(", %d refused by the server", s.Skipped)
+	}
 	if s.Unreproduced > 0 {
 		lines[len(lines)-1] += fmt.Sprintf(", and %d crashes or timeouts that did not recur", s.Unreproduced)
 	}
@@ -48,6 +53,9 @@ func (s Stats) Lines() []string {
 		lines = append(lines, fmt.Sprintf("  spent      %d tokens, costing %.4f", s.Spent.Tokens, s.Spent.Cost))
 	} else if s.Spent.Tokens > 0 {
 		lines = append(lines, fmt.Sprintf("  spent      %d tokens", s.Spent.Tokens))
+	}
+	if slices.ContainsFunc(s.Models, func(label string) bool { return label != s.Model }) {
+		lines = append(lines, "  replies by "+strings.Join(s.Models, ", "))
 	}
 	return lines
 }

@@ -1,9 +1,13 @@
 package campaign
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
+	"errors"
+	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"slices"
 	"time"
@@ -62,42 +66,78 @@ func (c *campaign) addEntries(entries []engines.Entry) {
 	for _, entry := range entries {
 		if entry.Kind != engines.Crash {
 			c.backlog = append(c.backlog, entry)
-		} else if crash, ok := crashOf(entry); ok && c.firstSight(crash.Input, true) {
+		} else if crash, ok := c.crashOf(entry); ok && c.firstSight(crash.Input, true) {
 			c.crashes.Push(crash)
 		}
 	}
 }
 
+func (c *campaign) batchSize() int { return 8 * c.target.Config().Workers }
+
 // follow runs the next few inputs of the backlog.
 func (c *campaign) follow(ctx context.Context) error {
-	workers := c.target.Config().Workers
-	batch := c.backlog[:min(len(c.backlog), 8*workers)]
+	batch := c.backlog[:min(len(c.backlog), c.batchSize())]
 	if c.backlog = c.backlog[len(batch):]; len(c.backlog) == 0 {
 		c.backlog = nil
 	}
-	inputs, runs := make([][]byte, len(batch)), make([]*runner.Result, len(batch))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(workers)
-	for i, entry := range batch {
-		data, err := entry.Read(c.target.Config().MaxInput)
-		if err != nil || !c.firstSight(data, false) {
-			continue // replaced by a better one, too large, or shared between instances
+	var inputs []Input
+	for _, entry := range batch {
+		switch data, err := entry.Read(c.target.Config().MaxInput); {
+		case errors.Is(err, fs.ErrPermission):
+			return fmt.Errorf("%w; run as the same user as the fuzzer", err)
+		case err != nil: // replaced by a better one, or too large
+		case entry.Kind == engines.Initial:
+			inputs = append(inputs, Input{By: bySeeds, Data: data})
+		default:
+			inputs = append(inputs, Input{By: byFuzzer, Data: data})
 		}
-		inputs[i] = data
-		group.Go(func() (err error) {
-			runs[i], err = c.target.Run(ctx, data)
-			return err
-		})
+	}
+	return c.measure(ctx, inputs, func(input Input, gain int) error {
+		if gain == 0 {
+			return nil
+		}
+		if c.lastFind, input.Gain = time.Now(), c.credit(gain); len(input.Data) > store.MaxLine/2 {
+			input.Data = nil // it would not fit in a line
+		}
+		return c.results.record(Event{Input: &input})
+	})
+}
+
+// credit returns the part of the tracker's last gain that the campaign has not counted before.
+func (c *campaign) credit(gain int) int {
+	return c.results.Coverage.uncounted(gain, c.tracker.Outcomes())
+}
+
+// measure runs the inputs that it has not seen, tracks them in order, and tells tracked the gain of each.
+func (c *campaign) measure(ctx context.Context, inputs []Input, tracked func(input Input, gain int) error) error {
+	runs := make([]*runner.Result, len(inputs))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(c.target.Config().Workers)
+	for i, input := range inputs {
+		if len(input.Data) <= c.target.Config().MaxInput && c.firstSight(input.Data, false) {
+			group.Go(func() (err error) {
+				runs[i], err = c.target.Run(ctx, input.Data)
+				return err
+			})
+		}
 	}
 	if err := group.Wait(); err != nil {
 		return err
 	}
 	for i, run := range runs {
-		if run != nil {
-			if err := c.addRun(batch[i], inputs[i], run); err != nil {
-				return err
-			}
-			run.Release()
+		if run == nil {
+			continue
+		}
+		defer run.Release()
+		if run.Outcome == runner.Crash {
+			c.crashes.Push(findings.Crash{Input: inputs[i].Data, FoundBy: finder(inputs[i].By), Report: findings.FromRun(run)})
+			continue
+		} else if inputs[i].By != byModel {
+			c.inputs++
+		}
+		gain, err := c.track(inputs[i].Data, run)
+		if err = cmp.Or(err, tracked(inputs[i], gain)); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -115,22 +155,6 @@ func (c *campaign) firstSight(data []byte, crash bool) bool {
 	known := c.seen[key]
 	c.seen[key] = true
 	return !known
-}
-
-func (c *campaign) addRun(entry engines.Entry, data []byte, run *runner.Result) error {
-	if run.Outcome == runner.Crash {
-		c.crashes.Push(findings.Crash{Input: data, FoundBy: byFuzzer, Report: findings.FromRun(run)})
-		return nil
-	}
-	c.inputs++
-	gain, err := c.track(data, run)
-	if entry.Kind == engines.Initial {
-		c.seedGain += gain
-	}
-	if gain > 0 {
-		c.lastFind = time.Now()
-	}
-	return err
 }
 
 func finished(outcome runner.Outcome) bool { return outcome == runner.OK || outcome == runner.Exit }

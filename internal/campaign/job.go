@@ -43,6 +43,8 @@ type Job struct {
 	StatsInterval time.Duration
 	// Plateau is how long the fuzzer must have found nothing before anything is asked.
 	Plateau time.Duration
+	// MaxOutage, unless it is zero, ends the run when the model has failed for so long.
+	MaxOutage time.Duration
 	// MaxAttempts bounds the asks about one question. The default depends on the solver.
 	MaxAttempts int
 	// CPUShare bounds the time spent making questions and running answers, in cores.
@@ -63,8 +65,8 @@ func (j *Job) Check() error {
 		return project.Usagef("name the fuzzer's output directory with -o")
 	case j.Attach && (j.Fuzzer.Binary != "" || len(j.Fuzzer.Args) > 0):
 		return project.Usagef("--attach starts no fuzzer, so it takes no --fuzz-binary or --fuzz-arg")
-	case j.Duration < 0 || j.Plateau < 0 || j.MaxAttempts < 0 || j.Questions.MaxPromptTokens < 0 || j.Targets.Jobs < 0:
-		return project.Usagef("--time, --plateau, --max-attempts, --max-prompt-tokens and --jobs cannot be negative")
+	case j.Duration < 0 || j.Plateau < 0 || j.MaxOutage < 0 || j.MaxAttempts < 0 || j.Questions.MaxPromptTokens < 0 || j.Targets.Jobs < 0:
+		return project.Usagef("--time, --plateau, --max-outage, --max-attempts, --max-prompt-tokens and --jobs cannot be negative")
 	case j.StatsInterval < 100*time.Millisecond:
 		return project.Usagef("--stats-interval must be at least 100ms")
 	case !(j.CPUShare >= 0.001 && j.CPUShare <= 1024):
@@ -92,6 +94,7 @@ func (j *Job) Target(ctx context.Context) (project.Target, error) {
 // parts are what a job has opened. A fuzzer that runs alone has no target and no solver.
 type parts struct {
 	*Job
+	out       string // the fuzzer's directory
 	results   *results
 	target    *runner.Target // the coverage binary
 	solver    *attempt.Solver
@@ -100,7 +103,7 @@ type parts struct {
 }
 
 // Run runs or resumes the campaign, until its duration or ctx ends or the fuzzer
-// stops. It returns the statistics that it wrote last.
+// stops. It returns the statistics that it wrote last, whose Err the caller must report.
 func (j *Job) Run(ctx context.Context, target project.Target) (none Stats, err error) {
 	fuzzer, seeds, err := j.prepare(target)
 	if err != nil {
@@ -111,7 +114,7 @@ func (j *Job) Run(ctx context.Context, target project.Target) (none Stats, err e
 		return none, err
 	}
 	defer corpus.Close()
-	p := &parts{Job: j}
+	p := &parts{Job: j, out: fuzzer.Out}
 	if p.results, err = openResults(j.Results); err != nil { // which also keeps a second run out
 		return none, err
 	}

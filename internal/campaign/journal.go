@@ -1,13 +1,16 @@
 package campaign
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 
 	"branchflip/internal/attempt"
 	"branchflip/internal/model"
 	"branchflip/internal/store"
 	"branchflip/questions"
 	"branchflip/rewards"
+	"branchflip/runner"
 )
 
 // Version is the format version of everything in a results directory.
@@ -16,8 +19,8 @@ const Version = 1
 // Format is that of an Event, of Stats and of a Snapshot.
 var Format = &store.Format{Name: "a campaign's record", Version: Version}
 
-// An Event is a line of the journal, from which a campaign resumes. It has one of
-// the pointers, a finding, or only spending.
+// An Event is a line of the journal, from which a campaign resumes. It has
+// at most one of the pointers.
 type Event struct {
 	Version int     `json:"version"`
 	Seconds float64 `json:"seconds"`
@@ -26,23 +29,51 @@ type Event struct {
 	// Question comes before the first Ask about it, and again if it was remade.
 	Question *questions.Question `json:"question,omitempty"`
 	Ask      *Ask                `json:"ask,omitempty"`
+	Input    *Input              `json:"input,omitempty"`
 	Coverage *Coverage           `json:"coverage,omitempty"`
 	// Finding is the id of a bug that the campaign has met for the first time.
 	Finding string `json:"finding,omitempty"`
+	// Program identifies the code whose outcomes are counted from here on.
+	Program string `json:"program,omitempty"`
+	// EarlierModel gave the replies before it that name none.
+	EarlierModel string `json:"earlier_model,omitempty"`
+}
+
+// An Input is one that added coverage, and Gain is what its author was credited with.
+type Input struct {
+	By   author `json:"by"`
+	Gain int    `json:"gain"`
+	Data []byte `json:"input_b64"`
+}
+
+type author string
+
+const bySeeds, byFuzzer, byModel author = "seeds", "fuzzer", "model"
+
+// input returns the event's part in the coverage, or nil.
+func (e *Event) input() *Input {
+	if e.Ask != nil && e.Ask.Accepted {
+		return &Input{byModel, e.Ask.Gain, e.Ask.Input}
+	}
+	return e.Input
 }
 
 // Ask is one reply to a question, and what came of it.
 type Ask struct {
 	ID      string  `json:"id"`
 	Seconds float64 `json:"seconds"`
+	// Model is the solver's label. Read it with [Summary.ModelOf].
+	Model string `json:"model,omitempty"`
 	attempt.Record
 	// Gain counts the branch outcomes that nothing had had before.
 	Gain int `json:"gain"`
-	// Accepted reports that the input went to the fuzzer.
+	// Accepted reports that the input went to the fuzzer as a seed.
 	Accepted bool `json:"accepted"`
-	// Input is set if it was accepted or inverted the branch.
+	// Input is set if it was accepted, inverted the branch, or is a sample of a crash.
 	Input []byte `json:"input_b64,omitempty"`
 }
+
+func (a *Ask) isCrashSample() bool { return a.Outcome == runner.Crash && a.Input != nil }
 
 // Coverage counts branch outcomes by who had them first.
 type Coverage struct {
@@ -51,6 +82,20 @@ type Coverage struct {
 	Fuzzer int `json:"fuzzer"`
 	Model  int `json:"model"`
 }
+
+func (c *Coverage) add(by author, gain int) {
+	switch c.Total += gain; by {
+	case bySeeds:
+		c.Seeds += gain
+	case byModel:
+		c.Model += gain
+	default:
+		c.Fuzzer += gain
+	}
+}
+
+// uncounted returns how much of a gain, which has brought the tracker to some outcomes, may be credited.
+func (c Coverage) uncounted(gain, outcomes int) int { return min(gain, max(0, outcomes-c.Total)) }
 
 // A Point is a campaign's coverage at some time.
 type Point struct {
@@ -77,13 +122,18 @@ type Summary struct {
 	Spent    model.Spend
 	Usage    model.Usage // of the replies
 	Statuses map[rewards.Status]int
+	Coverage Coverage // the last point, and the gains since
 	Points   []Point
 	Findings []string
+	Models   []string // that have replied
 
-	modelGain int
-	order     []*thread
-	threads   map[string]*thread // by the question's id
-	accepted  []store.Extent
+	program      string
+	earlierModel string
+	unlabelled   bool // some replies name no model, and nor does an event after them
+	order        []*thread
+	threads      map[string]*thread // by the question's id
+	// The inputs that added coverage, and the asks whose inputs are for the fuzzer.
+	seeds, finds, offered []store.Extent
 }
 
 // thread says where the events about one question are.
@@ -105,11 +155,22 @@ func (s *Summary) Add(event *Event, at store.Extent) error {
 	if s.Seconds = event.Seconds; event.Spent.Tokens > s.Spent.Tokens {
 		s.Spent = event.Spent
 	}
+	s.program = cmp.Or(event.Program, s.program)
+	if input := event.input(); input != nil {
+		if s.Coverage.add(input.By, input.Gain); input.By == bySeeds {
+			s.seeds = append(s.seeds, at)
+		} else {
+			s.finds = append(s.finds, at)
+		}
+	}
 	switch {
+	case event.EarlierModel != "":
+		s.earlierModel, s.unlabelled = event.EarlierModel, false
+		s.addModel(event.EarlierModel)
 	case event.Finding != "":
 		s.Findings = append(s.Findings, event.Finding)
 	case event.Coverage != nil:
-		s.Points = append(s.Points, Point{event.Seconds, *event.Coverage})
+		s.Coverage, s.Points = *event.Coverage, append(s.Points, Point{event.Seconds, *event.Coverage})
 	case event.Question != nil:
 		if s.threads[event.Question.ID] == nil {
 			s.order = append(s.order, &thread{})
@@ -135,7 +196,23 @@ func (s *Summary) addAsk(ask *Ask, at store.Extent) error {
 		s.Answered, s.Reanswered, t.solution = s.Answered+1, s.Reanswered+repeat, at
 	}
 	if ask.Accepted {
-		s.Accepted, s.modelGain, s.accepted = s.Accepted+1, s.modelGain+ask.Gain, append(s.accepted, at)
+		s.Accepted++
+	}
+	if ask.Accepted || ask.isCrashSample() {
+		s.offered = append(s.offered, at)
+	}
+	if s.unlabelled = s.unlabelled || ask.Model == ""; ask.Model != "" {
+		s.addModel(ask.Model)
 	}
 	return nil
 }
+
+func (s *Summary) addModel(label string) {
+	if !slices.Contains(s.Models, label) {
+		s.Models = append(s.Models, label)
+	}
+}
+
+// ModelOf returns the label of the solver that gave a reply. It is "" for a journal
+// that has no labels, whose replies are those of the model in its Snapshot.
+func (s *Summary) ModelOf(ask *Ask) string { return cmp.Or(ask.Model, s.earlierModel) }

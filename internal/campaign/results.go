@@ -89,7 +89,7 @@ func (r *results) readAsks(places []store.Extent) ([]*Ask, error) {
 		if err != nil {
 			return nil, err
 		}
-		asks[i] = event.Ask
+		asks[i], event.Ask.Model = event.Ask, r.ModelOf(event.Ask)
 	}
 	return asks, nil
 }

@@ -2,6 +2,7 @@ package campaign
 
 import (
 	"cmp"
+	"fmt"
 	"time"
 
 	"branchflip/internal/attempt"
@@ -13,27 +14,39 @@ const (
 	probeAfter = 3 * time.Second
 	// The pause after a failure doubles between these.
 	shortestPause, longestPause = 2 * time.Second, 2 * time.Minute
+	// longestRefusal is how many questions in a row a model that works may refuse.
+	longestRefusal = 8
 )
 
 // scheduler decides when a request of any kind may be made, and how to go on after one
 // has failed. Like the queue and the pacer, it does no I/O and reads no clock.
 type scheduler struct {
-	concurrency int
-	plateau     time.Duration
-	pacer       pacer
-	started     time.Time
-	notify      project.Notifier
+	concurrency        int
+	plateau, maxOutage time.Duration
+	pacer              pacer
+	started            time.Time
+	notify             project.Notifier
 
-	inFlight, skipped                int
-	pause                            time.Duration // while the model fails
-	pausedUntil                      time.Time
-	contacted, answered, budgetSpent bool
+	builtin bool
+
+	inFlight, skipped, skippedInARow int
+	pause                            time.Duration // while the model is down
+	pausedUntil, firstRequest        time.Time
+	// answered includes probes, replied is for this run's questions, and repliedBefore for those of earlier runs.
+	answered, replied, repliedBefore, budgetSpent bool
+
+	// Any reply ends an outage, but only one to a question ends a refusal.
+	outage, refusal error
+	failingSince    time.Time
 }
 
 func newScheduler(now time.Time, j *Job, builtin bool, concurrency int) scheduler {
-	s := scheduler{concurrency: concurrency, plateau: j.Plateau, pacer: pacer{share: cmp.Or(j.CPUShare, DefaultCPUShare)}, started: now, notify: j.Notify}
-	if builtin { // it has no settings to test, and gets a worker for each core of its share
-		s.contacted, s.concurrency, s.pacer.patience = true, 1+int(s.pacer.share-0.001), builtinPatience
+	s := scheduler{
+		concurrency: concurrency, plateau: j.Plateau, maxOutage: j.MaxOutage,
+		pacer: pacer{share: cmp.Or(j.CPUShare, DefaultCPUShare)}, started: now, notify: j.Notify,
+	}
+	if builtin { // it gets a worker for each core of its share
+		s.builtin, s.concurrency, s.pacer.patience = true, 1+int(s.pacer.share-0.001), builtinPatience
 	}
 	return s
 }
@@ -68,34 +81,64 @@ func (s *scheduler) obstacle(now time.Time, fuzzer progress) string {
 	return ""
 }
 
-// probeDue reports that it is time to test the model's settings without a question.
+// probeDue reports that it is time to test the model's settings, or its recovery, without a question.
 func (s *scheduler) probeDue(now time.Time) bool {
-	return !s.contacted && now.Sub(s.started) > probeAfter
+	if s.firstRequest.IsZero() {
+		return !s.builtin && now.Sub(s.started) > probeAfter
+	}
+	return s.outage != nil && !s.budgetSpent && now.After(s.pausedUntil)
 }
 
 // begin notes that a request is made.
-func (s *scheduler) begin() { s.inFlight, s.contacted = s.inFlight+1, true }
+func (s *scheduler) begin(now time.Time) {
+	s.inFlight, s.firstRequest = s.inFlight+1, cmp.Or(s.firstRequest, now)
+}
+
+// failure returns what is wrong with the model, or nil.
+func (s *scheduler) failure() error { return cmp.Or(s.outage, s.refusal) }
+
+// givesUp reports that the model has failed for longer than the user allows.
+func (s *scheduler) givesUp(now time.Time) bool {
+	return s.maxOutage > 0 && s.failure() != nil && now.Sub(s.failingSince) > s.maxOutage
+}
+
+// timeUp notes the end of the run. A server that is silent, or whose errors the client still retries, has failed too.
+func (s *scheduler) timeUp(now time.Time) {
+	if waited := now.Sub(s.firstRequest); !s.builtin && s.inFlight > 0 && !s.answered && waited > probeAfter && s.failure() == nil {
+		s.outage = fmt.Errorf("it gave no reply in %v", waited.Round(time.Second))
+	}
+}
 
 // end notes how a request ended. It returns the error if the campaign cannot go on.
-func (s *scheduler) end(now time.Time, err error) error {
-	s.inFlight--
+func (s *scheduler) end(now time.Time, probe bool, err error) error {
+	if s.inFlight--; s.failure() == nil {
+		s.failingSince = now
+	}
 	switch remedy := attempt.Triage(err); remedy {
 	case attempt.Proceed:
 		if s.pause > 0 {
 			s.notify.Notef("the model answers again")
 		}
-		s.pause, s.pausedUntil, s.answered = 0, time.Time{}, true
+		s.pause, s.pausedUntil, s.answered, s.outage = 0, time.Time{}, true, nil
+		if !probe {
+			s.replied, s.skippedInARow, s.refusal = true, 0, nil
+		}
 	case attempt.OutOfBudget:
 		if !s.budgetSpent {
 			s.notify.Notef("no more questions will be asked, and fuzzing goes on: %v", err)
 		}
-		s.budgetSpent = true
+		if s.budgetSpent = true; !s.replied && !s.repliedBefore { // otherwise it has bought something
+			s.refusal = err
+		}
 	case attempt.FixSettings, attempt.Wait:
 		// A key that expires after hours is no reason to lose the fuzzer's time.
 		if remedy == attempt.FixSettings && !s.answered && s.pause == 0 {
 			return err
 		}
-		if now.After(s.pausedUntil) { // requests that fail together count once
+		if !probe && !s.replied {
+			s.refusal = err
+		}
+		if s.outage = err; now.After(s.pausedUntil) { // requests that fail together count once
 			if s.pause == 0 || remedy == attempt.FixSettings {
 				s.notify.Notef("fuzzing goes on, and asking resumes when the model answers: %v", err)
 			}
@@ -103,6 +146,9 @@ func (s *scheduler) end(now time.Time, err error) error {
 			s.pausedUntil = now.Add(s.pause)
 		}
 	case attempt.Skip:
+		if s.skippedInARow++; !s.replied || s.skippedInARow >= longestRefusal {
+			s.refusal = err
+		}
 		if s.skipped++; s.skipped&(s.skipped-1) == 0 { // ever more rarely
 			s.notify.Notef("questions skipped so far: %d; the last because: %v", s.skipped, err)
 		}

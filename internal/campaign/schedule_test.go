@@ -31,8 +31,8 @@ func modelScheduler(j Job) (*scheduler, *[]string) {
 // request makes one that ends at once.
 func (s *scheduler) request(t *testing.T, now time.Time, err error) {
 	t.Helper()
-	s.begin()
-	if err := s.end(now, err); err != nil {
+	s.begin(epoch)
+	if err := s.end(now, false, err); err != nil {
 		t.Fatalf("the campaign ended: %v", err)
 	}
 }
@@ -61,7 +61,7 @@ func TestObstacles(t *testing.T) {
 func TestConcurrency(t *testing.T) {
 	fill := func(s *scheduler) int {
 		for s.hasRoom() {
-			s.begin()
+			s.begin(epoch)
 		}
 		return s.inFlight
 	}
@@ -76,7 +76,7 @@ func TestConcurrency(t *testing.T) {
 		want int
 	}{{nil, 3}, {model.ErrUnavailable, 1}, {nil, 3}} {
 		for s.inFlight > 0 {
-			if err := s.end(epoch, step.err); err != nil {
+			if err := s.end(epoch, false, step.err); err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -92,7 +92,7 @@ func TestAModelIsProbedOnce(t *testing.T) {
 	if s.probeDue(after(2)) || !s.probeDue(after(4)) || builtin.probeDue(after(4)) {
 		t.Error("only a language model is probed, and only after a wait for a question")
 	}
-	if s.begin(); s.probeDue(after(5)) {
+	if s.begin(epoch); s.probeDue(after(5)) {
 		t.Error("a second probe is due")
 	}
 }
@@ -141,8 +141,8 @@ func TestWhatEndsACampaign(t *testing.T) {
 		for _, err := range test.before {
 			s.request(t, epoch, err)
 		}
-		s.begin()
-		if err := s.end(after(10), fmt.Errorf("asking: %w", test.last)); errors.Is(err, test.last) != test.ends || s.inFlight != 0 {
+		s.begin(epoch)
+		if err := s.end(after(10), false, fmt.Errorf("asking: %w", test.last)); errors.Is(err, test.last) != test.ends || s.inFlight != 0 {
 			t.Errorf("%+v: got %v, with %d in flight", test, err, s.inFlight)
 		}
 	}
@@ -165,5 +165,78 @@ func TestSkipsAreNotedEverMoreRarely(t *testing.T) {
 	}
 	if got := s.obstacle(epoch, caughtUp); got != "" || len(*notes) != 5 {
 		t.Errorf("the obstacle is %q, and the notes are %q", got, *notes)
+	}
+}
+
+func TestWhenTheModelCountsAsFailing(t *testing.T) {
+	type end struct {
+		probe bool
+		err   error
+	}
+	reply, probeReply, down, refused, spent := end{}, end{probe: true}, end{err: model.ErrUnavailable}, end{err: model.ErrRejected}, end{err: model.ErrBudget}
+	refusals := func(n int) []end { return append([]end{reply}, slices.Repeat([]end{refused}, n)...) }
+	for name, test := range map[string]struct {
+		ends          []end
+		repliedBefore bool
+		want          error
+	}{
+		"nothing was asked":                    {},
+		"it is down":                           {ends: []end{down}, want: model.ErrUnavailable},
+		"it went down":                         {ends: []end{reply, down}, want: model.ErrUnavailable},
+		"its key expired":                      {ends: []end{reply, {err: model.ErrConfig}}, want: model.ErrConfig},
+		"it came back":                         {ends: []end{down, reply}},
+		"it came back with nothing to ask":     {ends: []end{reply, down, probeReply}},
+		"it came up with nothing to ask":       {ends: []end{{true, model.ErrUnavailable}, probeReply}},
+		"it answers only probes":               {ends: []end{down, probeReply}, want: model.ErrUnavailable},
+		"it refuses every question":            {ends: []end{probeReply, refused}, repliedBefore: true, want: model.ErrRejected},
+		"it refuses some":                      {ends: append([]end{refused}, refusals(longestRefusal-1)...)},
+		"it has begun to refuse all":           {ends: refusals(longestRefusal), want: model.ErrRejected},
+		"the budget bought replies":            {ends: []end{reply, spent}},
+		"the budget bought replies previously": {ends: []end{spent}, repliedBefore: true},
+		"the budget bought nothing":            {ends: []end{spent}, want: model.ErrBudget},
+	} {
+		s, _ := modelScheduler(Job{})
+		s.repliedBefore = test.repliedBefore
+		for _, e := range test.ends {
+			s.begin(epoch)
+			if err := s.end(epoch, e.probe, e.err); err != nil {
+				t.Fatalf("%s: the campaign ended: %v", name, err)
+			}
+		}
+		if got := s.failure(); !errors.Is(got, test.want) {
+			t.Errorf("%s: the failure is %v", name, got)
+		}
+	}
+}
+
+func TestASilentModelHasFailed(t *testing.T) {
+	for seconds, want := range map[float64]bool{1: false, 60: true} {
+		s, _ := modelScheduler(Job{})
+		s.begin(epoch)
+		if s.timeUp(after(seconds)); (s.failure() != nil) != want {
+			t.Errorf("after %v seconds the failure is %v", seconds, s.failure())
+		}
+	}
+	s, _ := modelScheduler(Job{})
+	s.request(t, epoch, nil)
+	s.begin(epoch)
+	if s.timeUp(after(60)); s.failure() != nil {
+		t.Errorf("a request that the end cut short is a failure: %v", s.failure())
+	}
+}
+
+func TestAnOutageIsProbedAndBounded(t *testing.T) {
+	s, _ := modelScheduler(Job{MaxOutage: time.Minute})
+	s.request(t, after(0), model.ErrUnavailable)
+	s.request(t, after(50), nil)
+	s.request(t, after(100), model.ErrUnavailable)
+	if s.probeDue(after(101)) || !s.probeDue(after(103)) {
+		t.Error("a probe is not due just when the pause is over")
+	}
+	if s.request(t, after(150), model.ErrUnavailable); s.givesUp(after(159)) || !s.givesUp(after(161)) {
+		t.Error("it does not give up a minute after the outage began")
+	}
+	if s.maxOutage = 0; s.givesUp(after(1e6)) {
+		t.Error("it gives up without a limit")
 	}
 }

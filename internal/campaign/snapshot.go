@@ -49,7 +49,7 @@ func (c *campaign) snapshot(ctx context.Context, ended bool) error {
 	if !ended && start.Before(s.next) {
 		return nil
 	}
-	if outcomes := c.tracker.Outcomes(); c.restored && outcomes > s.outcomes && (ended || start.After(s.nextSurvey)) {
+	if outcomes := c.tracker.Outcomes(); c.measured && outcomes > s.outcomes && (ended || start.After(s.nextSurvey)) {
 		if err := c.survey(ctx); err != nil {
 			return err
 		}

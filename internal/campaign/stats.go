@@ -1,6 +1,7 @@
 package campaign
 
 import (
+	"fmt"
 	"time"
 
 	"branchflip/internal/engines"
@@ -9,12 +10,18 @@ import (
 
 // Stats is the state of a campaign, over all its runs.
 type Stats struct {
-	Version int     `json:"version"`
-	Target  string  `json:"target"`
-	Model   string  `json:"model"`
-	Seconds float64 `json:"seconds"`
-	State   string  `json:"state"`
+	Version int    `json:"version"`
+	Target  string `json:"target"`
+	// Model is this run's, and Models are all that have replied.
+	Model  string   `json:"model"`
+	Models []string `json:"models,omitempty"`
+	// ModelError is set while the model fails.
+	ModelError string  `json:"model_error,omitempty"`
+	Seconds    float64 `json:"seconds"`
+	State      string  `json:"state"`
 	Counts
+	// Skipped counts this run's questions that the server refused. The next run asks them again.
+	Skipped int `json:"skipped_cnt,omitempty"`
 	engines.Stats
 	Coverage Coverage    `json:"coverage"`
 	Spent    model.Spend `json:"spent"`
@@ -27,6 +34,14 @@ type Stats struct {
 	FindingsDir string   `json:"findings_dir"`
 	// Unreproduced counts this run's crashes and timeouts that made no finding, since their inputs pass.
 	Unreproduced int `json:"unreproduced_crashes"`
+}
+
+// Err returns an error for a run that ended while its model was failing.
+func (s Stats) Err() error {
+	if s.ModelError == "" {
+		return nil
+	}
+	return fmt.Errorf("the run ended while the model was failing: %s; the same command resumes the campaign and asks again", s.ModelError)
 }
 
 // report does what is due of the status, the coverage curve and the statistics files.
@@ -49,30 +64,25 @@ func (c *campaign) report() (goOn bool, err error) {
 
 // notePoint adds to the coverage curve, ever more sparsely.
 func (c *campaign) notePoint(evenIfFlat bool) error {
-	points, coverage := c.results.Points, c.coverage()
-	if !c.restored || !evenIfFlat && len(points) > 0 && points[len(points)-1].Coverage == coverage {
+	points, coverage := c.results.Points, c.results.Coverage
+	if !c.measured || !evenIfFlat && len(points) > 0 && points[len(points)-1].Coverage == coverage {
 		return nil
 	}
 	c.nextPoint = time.Now().Add(min(time.Second+time.Since(c.results.resumed)/100, time.Minute))
 	return c.results.record(Event{Coverage: &coverage})
 }
 
-func (c *campaign) coverage() Coverage {
-	if points := c.results.Points; !c.restored && len(points) > 0 {
-		return points[len(points)-1].Coverage
-	}
-	total := c.tracker.Outcomes()
-	byModel := min(c.results.modelGain, total-c.seedGain)
-	return Coverage{Total: total, Seeds: c.seedGain, Model: byModel, Fuzzer: total - c.seedGain - byModel}
-}
-
 func (c *campaign) stats() Stats {
-	return Stats{
-		Version: Version, Target: c.target.Config().Name, Model: c.solver.Label(), Seconds: secondsSince(c.results.resumed), State: c.state,
-		Counts: c.results.Counts, Stats: c.engine.Stats(), Coverage: c.coverage(), Spent: c.results.Spent,
-		Inputs: c.inputs, Backlog: len(c.backlog), Bugs: len(c.results.Findings), Findings: c.results.Findings,
+	s := Stats{
+		Version: Version, Target: c.target.Config().Name, Model: c.solver.Label(), Models: c.results.Models, Seconds: secondsSince(c.results.resumed), State: c.state,
+		Counts: c.results.Counts, Skipped: c.scheduler.skipped, Stats: c.resumption.overAllRuns(c.engine.Stats()), Coverage: c.results.Coverage, Spent: c.results.Spent,
+		Inputs: c.inputs, Backlog: len(c.backlog) + len(c.resumption.pending), Bugs: len(c.results.Findings), Findings: c.results.Findings,
 		FindingsDir: c.collector.Store.Dir(), Unreproduced: c.crashes.Tally().Unreproduced,
 	}
+	if err := c.scheduler.failure(); err != nil {
+		s.ModelError = err.Error()
+	}
+	return s
 }
 
 func (c *campaign) publish() error {

@@ -84,6 +84,9 @@ func (a *afl) Offer(seed []byte) error {
 	return nil
 }
 
+// OfferCrash has AFL++ file the input among its own crashes, where tools such as FuzzBench look.
+func (a *afl) OfferCrash(input []byte) error { return a.Offer(input) }
+
 func (a *afl) Poll() (entries []Entry, err error) {
 	dirs, err := os.ReadDir(a.Out)
 	if err != nil {

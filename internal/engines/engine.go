@@ -28,6 +28,8 @@ type Engine interface {
 	Poll() ([]Entry, error)
 	// Offer hands the fuzzer a seed, unless that has been done before, in any run.
 	Offer(seed []byte) error
+	// OfferCrash is Offer for an input that crashes, if the fuzzer can take one.
+	OfferCrash(input []byte) error
 	// Stats returns what the fuzzer's files say now.
 	Stats() Stats
 	Close()

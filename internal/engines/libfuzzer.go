@@ -128,6 +128,9 @@ func (l *libFuzzer) Offer(seed []byte) error {
 	return os.Rename(staged, path)
 }
 
+// OfferCrash holds the input back, since it would stop libFuzzer.
+func (l *libFuzzer) OfferCrash([]byte) error { return nil }
+
 func (l *libFuzzer) noteReads() {
 	var events [256 * unix.SizeofInotifyEvent]byte // those of a file carry no name
 	for {

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -59,7 +60,7 @@ func (c *campaignReader) resources() ([]resource, error) {
 		return nil, err
 	}
 	overview := single("overview", fmt.Sprint(c.journal.Offset, c.dir.stamp(campaign.SnapshotName), running), map[string]any{
-		"snapshot": snapshot, "running": running, "totals": c.totals(), "usage": c.summary.Usage, "statuses": c.summary.Statuses,
+		"snapshot": snapshot, "running": running, "totals": c.totals(), "models": c.summary.Models, "usage": c.summary.Usage, "statuses": c.summary.Statuses,
 		"coverage": c.coverage, "progress": c.progress, "numbers": c.numbersOfBlockers(snapshot),
 	})
 	listed := c.catalog.resources(fmt.Sprint(c.summary.Asked, len(c.entries)), [2]string{"Best reply", "Gave the fuzzer"}, recall{c.question, c.reply})
@@ -132,7 +133,7 @@ func (c *campaignReader) reply(at store.Extent) (reply, error) {
 	event, err := readAt[struct{ Ask campaign.Ask }](c.dir, campaign.JournalName, at, campaign.Format)
 	ask := &event.Ask
 	return reply{
-		By: c.model, Status: ask.Status, Outcome: ask.Outcome, Feedback: ask.Feedback, Passed: ask.Passed,
+		By: cmp.Or(c.summary.ModelOf(ask), c.model), Status: ask.Status, Outcome: ask.Outcome, Feedback: ask.Feedback, Passed: ask.Passed,
 		Seconds: ask.Seconds, Gain: ask.Gain, Accepted: ask.Accepted,
 	}.said(ask.Reply.Text, ask.Reply.Reasoning, ask.Reply.Usage), err
 }

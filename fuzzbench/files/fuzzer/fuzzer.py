@@ -21,6 +21,8 @@ from fuzzers.aflplusplus import fuzzer as aflplusplus_fuzzer
 HERE = os.path.dirname(os.path.abspath(__file__))
 # The directory of $OUT that holds the coverage build and its sources.
 COVERAGE_BUILD = 'branchflip'
+# The directory of $OUT that FuzzBench uploads with each snapshot.
+RESULTS = 'results'
 # The flags of the build that FuzzBench measures with.
 COVERAGE_FLAGS = [
     '-fprofile-instr-generate', '-fcoverage-mapping', '-gline-tables-only'
@@ -36,6 +38,8 @@ SETTLED_SECONDS = 120
 FIRST_ATTEMPTS = 3
 # A trial ends with SIGKILL, so the loop stops early to write its statistics.
 CLOSING_SECONDS = 30
+# A trial whose model fails for longer than this would measure plain AFL++.
+MAX_OUTAGE = '15m'
 
 
 def log(message: str) -> None:
@@ -216,11 +220,12 @@ def loop_command(output_corpus: str, out: str) -> list[str]:
         '--config': trial_config,
         '-o': output_corpus,
         # The measurer runs every file in the output corpus as an input.
-        '--results': os.path.join(out, 'results'),
-        '--findings': os.path.join(out, 'results', 'findings'),
+        '--results': os.path.join(out, RESULTS),
+        '--findings': os.path.join(out, RESULTS, 'findings'),
         '--stats-interval': f'{utils.get_env("SNAPSHOT_PERIOD") or 900}s',
         '--model': model,
         '--jobs': '1',
+        '--max-outage': MAX_OUTAGE,
     }
     command = branchflip('fuzz', '--attach')
     for option in options.items():
@@ -229,18 +234,26 @@ def loop_command(output_corpus: str, out: str) -> list[str]:
     return command + [str(flag) for flag in settings.get('flags', [])]
 
 
-def supervise(command: list[str], deadline: float | None,
+def final_status(results: str) -> dict[str, Any]:
+    """Returns the state of a question loop that has ended in good order."""
+    status: dict[str, Any] = json.loads(
+        read_if_present(os.path.join(results, 'status.json')) or '{}')
+    return status if status.get('state') == 'stopped' else {}
+
+
+def supervise(command: list[str], results: str, deadline: float | None,
               stop: threading.Event) -> bool:
     """Keeps the question loop running until |deadline| or |stop|. Returns False
-    if it never worked. Once it has, it is started again however often it ends,
-    and resumes."""
+    if it never worked, or gave up on the model. After any other failure it is
+    started again, and resumes."""
     attempts, settled = 0, False
     while True:
         started = time.monotonic()
         limit = []
         if deadline is not None:
             if deadline - started < 1:
-                return settled
+                coverage = final_status(results).get('coverage', {})
+                return settled and coverage.get('total') != 0
             limit = ['--time', f'{int(deadline - started)}s']
         log(f'running: {shlex.join(command + limit)}')
         with subprocess.Popen(command + limit) as process:
@@ -248,6 +261,12 @@ def supervise(command: list[str], deadline: float | None,
                 if stop.wait(1):
                     process.terminate()
                     return True
+        status = final_status(results)
+        if 'model_error' in status:
+            log(f'ERROR: the model fails: {status["model_error"]}')
+            # The end of a trial may fall into an outage that is still short.
+            return (status['asked_cnt'] > 0 and deadline is not None and
+                    deadline - time.monotonic() < CLOSING_SECONDS)
         if process.returncode in (0, 3):  # 3: its time is up and it found bugs
             return True
         attempts += 1
@@ -276,7 +295,8 @@ def fuzz(input_corpus: str, output_corpus: str, target_binary: str) -> None:
     def watch() -> None:
         worked = False
         try:
-            worked = supervise(command, deadline, stop)
+            worked = supervise(command, os.path.join(out, RESULTS), deadline,
+                               stop)
         finally:
             if not worked:
                 signal.pthread_kill(main_thread, signal.SIGUSR1)

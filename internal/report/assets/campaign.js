@@ -37,10 +37,12 @@ async function campaignPage(view) {
   const fromZero = (points, zero) => (points.length ? [{ ...points[0], seconds: 0, ...zero }, ...points] : []);
   const coverage = fromZero(snapshot?.coverage.total ? [...data.coverage, { ...snapshot.coverage, seconds: until }] : data.coverage, { fuzzer: 0, model: 0 });
   const progress = fromZero(data.progress, { questions: 0, solved: 0, accepted: 0, tokens: 0 });
-  const solver = snapshot?.model.startsWith("builtin (") ? "Built-in solver" : "Model";
+  const models = data.models ?? (snapshot ? [snapshot.model] : []), builtin = models.filter((name) => name.startsWith("builtin (")).length;
+  const solver = builtin === 0 ? "Model" : builtin === models.length ? "Built-in solver" : "Model and built-in solver";
   return [
     heading(snapshot ? `Campaign on ${snapshot.target}` : "Campaign",
-      badge(data.running ? "running" : snapshot?.state === "stopped" ? "stopped" : "interrupted"), snapshot?.model, duration(until), data.running && snapshot.state),
+      badge(data.running ? "running" : snapshot?.state === "stopped" ? "stopped" : "interrupted"), models.join(", "), duration(until), data.running && snapshot.state),
+    snapshot?.model_error && card("The model fails", h("p", snapshot.model_error)),
     campaignTiles(data, findings),
     card("Branch outcomes, by who had them first", timeChart("Branch outcomes over time", coverage,
       [series("Seeds", "plain", "seeds"), series("Fuzzer", "info", "fuzzer"), series(solver, "model", "model")], { stacked: true, widest: 1120, height: 230, until })),
