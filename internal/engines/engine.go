@@ -100,6 +100,8 @@ type Options struct {
 	LogDir     string
 	// Notify is told what the user should know. It may be called from any goroutine.
 	Notify func(message string)
+	// NotifyDenied, if set, is told of what the sandbox denies in the place of Notify.
+	NotifyDenied func(message string)
 }
 
 // Open prepares a fuzzer's output directory. The caller must Close the engine.

@@ -286,6 +286,7 @@ func (l *libFuzzer) runJob(ctx context.Context, job int) error {
 	p := l.fuzzing(l.corpusDir(), l.artifactDir(), "-mutation_graph_file="+l.graphPath(job), fmt.Sprintf("-max_len=%d", l.maxLen))
 	p.name, p.write = jobName(job), append(p.write, l.graphDir())
 	for ctx.Err() == nil {
+		p.denied = new([]string)
 		output, err := l.runOnce(ctx, job, p)
 		artifact := artifactLine.FindSubmatch(output)
 		if artifact == nil {
@@ -297,8 +298,14 @@ func (l *libFuzzer) runJob(ctx context.Context, job int) error {
 			_ = os.Remove(filepath.Join(l.artifactDir(), string(artifact[1])))
 			return nil
 		}
+		if report != nil {
+			report.Denied = *p.denied
+		}
 		l.noteArtifact(string(artifact[1]), report)
-		if string(artifact[2]) == contentName(nil) {
+		if empty := string(artifact[2]) == contentName(nil); empty && len(*p.denied) > 0 {
+			l.Notify("libFuzzer cannot go on, because it starts with the empty input and that fails, perhaps for what the sandbox denied it")
+			return nil
+		} else if empty {
 			l.Notify("libFuzzer cannot go on, because it starts with the empty input and that fails: fix that bug first; " +
 				"if it is undefined behaviour that you accept, put `sanitizers: [address]` into the build section")
 			return nil

@@ -1,6 +1,7 @@
 package engines
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -20,6 +21,7 @@ import (
 type launcher struct {
 	Options
 	announce sync.Once
+	told     sync.Map // the denials that Notify has had
 }
 
 // process is one process of a fuzzer, or of its target alone.
@@ -31,6 +33,7 @@ type process struct {
 	sanitizers, insist string
 	ownSanitizers      map[string]string // more of the first, by variable
 	stdin              io.Reader
+	denied             *[]string // gets what the sandbox denies it
 }
 
 func (l *launcher) logPath(name string) string { return filepath.Join(l.LogDir, name+".log") }
@@ -49,6 +52,7 @@ func (l *launcher) run(ctx context.Context, p process) error {
 	}
 	defer func() { _ = log.Close() }()
 	start, _ := log.Seek(0, io.SeekEnd) // at worst, earlier runs are quoted too
+	p.denied = cmp.Or(p.denied, new([]string))
 	state, err := l.execute(ctx, p, scratch, log)
 	if ctx.Err() != nil {
 		return nil
@@ -56,12 +60,14 @@ func (l *launcher) run(ctx context.Context, p process) error {
 		return err
 	}
 	end, _ := log.Seek(0, io.SeekEnd)
-	return fmt.Errorf("the fuzzer stopped (%v). The end of %s:\n%s%s", state, log.Name(), lastWords(tail(log.Name(), min(end-start, 16<<10))), l.containmentHint())
+	return fmt.Errorf("the fuzzer stopped (%v). The end of %s:\n%s%s", state, log.Name(), lastWords(tail(log.Name(), min(end-start, 16<<10))), l.containmentHint(*p.denied))
 }
 
 // containmentHint names the usual reason why a harness starts elsewhere but not here.
-func (o *Options) containmentHint() string {
-	if o.Name != LibFuzzer || len(o.Launcher) > 0 {
+func (o *Options) containmentHint(denied []string) string {
+	if len(denied) > 0 {
+		return "\nBefore that, " + strings.Join(denied, "; ") + "."
+	} else if o.Name != LibFuzzer || len(o.Launcher) > 0 {
 		return ""
 	}
 	return "\nIt runs in an empty directory. If it needs files, name them by full paths and list them under the target's key read_paths."
@@ -71,7 +77,15 @@ func (o *Options) containmentHint() string {
 func (l *launcher) execute(ctx context.Context, p process, scratch string, output io.Writer) (*os.ProcessState, error) {
 	cmd := exec.Command(p.argv[0], p.argv[1:]...)
 	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = scratch, l.environment(scratch, p), p.stdin, output, output
-	limits := sandbox.Limits{Fuzzer: true, Read: append(l.targetFiles(), p.read...), Write: append(p.write, scratch)}
+	limits := sandbox.Limits{Fuzzer: true, FixAddresses: true, Target: l.Binary, Read: append(l.targetFiles(), p.read...), Write: append(p.write, scratch)}
+	limits.Denied = func(denial string) {
+		*p.denied = append(*p.denied, denial)
+		if _, known := l.told.LoadOrStore(denial, true); !known && l.NotifyDenied != nil {
+			l.NotifyDenied("warning: " + denial)
+		} else if !known && l.Notify != nil {
+			l.Notify(denial)
+		}
+	}
 	news := "the fuzzer's executions are contained: no network, none of your environment, writes only to its own output; not limited: " + sandbox.FuzzerGaps()
 	if len(l.Launcher) > 0 { // a virtual machine needs sockets and files all over the system
 		cmd.Dir, limits.NoSandbox, news = l.Dir, true, "a launcher's executions are NOT contained"
@@ -89,8 +103,7 @@ func (l *launcher) execute(ctx context.Context, p process, scratch string, outpu
 	return cmd.ProcessState, nil
 }
 
-// targetFiles lists what the fuzz binary may read: not its whole directory,
-// which may be a project with keys in it.
+// targetFiles lists what the fuzz binary may read, besides the neighbours that the sandbox hands it.
 func (l *launcher) targetFiles() []string {
 	home := filepath.Dir(l.Binary)
 	files := slices.Concat([]string{l.Binary, l.CmpLog, l.Dict, filepath.Join(home, "lib")}, symbolizerFiles(),

@@ -104,6 +104,12 @@ func (p *Program) Reproduce(ctx context.Context, input []byte) (*findings.Report
 	return report, err
 }
 
+// Denials runs one input in a process of its own, and returns what the sandbox denied it.
+func (p *Program) Denials(ctx context.Context, input []byte) (denied []string, passed bool, err error) {
+	_, report, err := p.runNoting(ctx, [][]byte{input}, true, &denied)
+	return denied, report == nil && err == nil, err
+}
+
 // FirstFailure runs inputs, many to a process, until one fails. The report is nil if none does.
 // It may be that of an earlier input with the same stack.
 func (p *Program) FirstFailure(ctx context.Context, inputs [][]byte) (int, *findings.Report, error) {
@@ -147,6 +153,11 @@ var cannotStart = regexp.MustCompile(`: error while loading shared libraries: |S
 
 // runInputs runs inputs in one process, and returns the index of the last that ran.
 func (p *Program) runInputs(ctx context.Context, inputs [][]byte, symbols bool) (last int, _ *findings.Report, _ error) {
+	return p.runNoting(ctx, inputs, symbols, new([]string))
+}
+
+// runNoting is runInputs, and adds what the process was denied to a list.
+func (p *Program) runNoting(ctx context.Context, inputs [][]byte, symbols bool, denied *[]string) (last int, _ *findings.Report, _ error) {
 	scratch, err := os.MkdirTemp("", "branchflip-inputs-")
 	if err != nil {
 		return 0, nil, err
@@ -165,6 +176,7 @@ func (p *Program) runInputs(ctx context.Context, inputs [][]byte, symbols bool) 
 	}
 	argv, readsStdin := p.command(files...)
 	run, limit := p.sanitized(argv), p.timeout()
+	run.denied = denied
 	if run.insist = "symbolize=0"; symbols {
 		run.insist = "symbolize=1"
 	}
@@ -180,7 +192,7 @@ func (p *Program) runInputs(ctx context.Context, inputs [][]byte, symbols bool) 
 	case err != nil || p.Name == AFL:
 		return 0, report, err
 	case out.started < 0: // whatever its status, for none of them has passed
-		return 0, nil, fmt.Errorf("%s ended before it ran any input:\n%s%s", p.Binary, lastWords(out.text), p.containmentHint())
+		return 0, nil, fmt.Errorf("%s ended before it ran any input:\n%s%s", p.Binary, lastWords(out.text), p.containmentHint(*denied))
 	case report != nil && out.finished && len(inputs) > 1: // as it exited, so any input may be to blame
 		half := len(inputs) / 2
 		if at, report, err := p.runInputs(ctx, inputs[:half], symbols); report != nil || err != nil {
@@ -217,6 +229,9 @@ func (p *Program) observe(ctx context.Context, run process, scratch string, limi
 		report = findings.FromSignal(status.Signal(), out.text)
 	case p.Name == LibFuzzer: // a program with a main of its own may reject an input so
 		report = findings.FromEnding(findings.Exit, state.String(), out.text)
+	}
+	if report != nil {
+		report.Denied = *run.denied
 	}
 	return out, report, nil
 }
@@ -259,6 +274,8 @@ type Trial struct {
 	Report *findings.Report
 	Input  []byte
 	Output []byte // the end of it
+	// Denied says what the sandbox denied it, with the cures.
+	Denied []string
 }
 
 var initedLine = regexp.MustCompile(`(?m)^#\d+\s+INITED cov: (\d{1,9})`)
@@ -283,6 +300,7 @@ func (p *Program) Fuzz(ctx context.Context, corpus string, runs int, duration ti
 		return &Trial{Report: findings.FromEnding(findings.Exit, err.Error(), nil), Output: []byte(err.Error())}, nil
 	}
 	run, limit := options.fuzzing(corpus, scratch), time.Hour
+	run.denied = new([]string)
 	if runs > 0 {
 		run.argv = append(run.argv, fmt.Sprintf("-runs=%d", runs))
 	}
@@ -296,7 +314,7 @@ func (p *Program) Fuzz(ctx context.Context, corpus string, runs int, duration ti
 	}
 	trial := &Trial{
 		Executions: lastCount(executionsLine, out.text), InitialEdges: int(lastCount(initedLine, out.text)),
-		Edges: int(lastCount(edgesLine, out.text)), Report: report, Output: out.text,
+		Edges: int(lastCount(edgesLine, out.text)), Report: report, Output: out.text, Denied: *run.denied,
 	}
 	if artifact := artifactLine.FindSubmatch(out.text); artifact != nil && report != nil {
 		trial.Input, _ = readPlain(filepath.Join(scratch, string(artifact[1])), 16*maxSeed) // the target may have removed it

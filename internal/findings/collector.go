@@ -1,7 +1,9 @@
 package findings
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"os"
 	"reflect"
 	"slices"
@@ -64,12 +66,19 @@ func (c *Collector) examine(ctx context.Context, crash Crash) (*sighting, error)
 	}
 	var best *Report
 	var shows Program
+	var denial error
 	for i, program := range c.Programs {
 		_, report, err := program.FirstFailure(ctx, [][]byte{crash.Input})
 		if err != nil && !isTooLarge(err) {
 			return nil, err
 		} else if report == nil || i > 0 && report.Exhausted() { // only the first has the limits that count
 			continue
+		}
+		if err := c.checkDenials(ctx, program, crash.Input, report); errors.Is(err, ErrDenied) {
+			denial = cmp.Or(denial, err)
+			continue
+		} else if err != nil {
+			return nil, err
 		}
 		if best == nil || report.placed() || len(best.Frames) == 0 && len(report.Frames) > 0 {
 			best, shows = report, program
@@ -80,8 +89,10 @@ func (c *Collector) examine(ctx context.Context, crash Crash) (*sighting, error)
 	}
 	if best != nil {
 		crash.Report = best
-	} else if crash.Report == nil || crash.Report.Exhausted() {
-		return nil, nil
+	} else if denial != nil || crash.Report == nil || crash.Report.Exhausted() {
+		return nil, denial
+	} else if crash.Report.afterDenial() {
+		return nil, c.setAside(crash.Input, crash.Report, crash.Report.Denied)
 	}
 	return c.file(ctx, crash, shows)
 }

@@ -24,6 +24,10 @@ func (f function) Command() string { return "program @@" }
 
 func (f function) Reproduce(_ context.Context, input []byte) (*Report, error) { return f(input), nil }
 
+func (f function) Denials(_ context.Context, input []byte) ([]string, bool, error) {
+	return nil, f(input) == nil, nil
+}
+
 func (f function) FirstFailure(_ context.Context, inputs [][]byte) (int, *Report, error) {
 	for i, input := range inputs {
 		if report := f(input); report != nil {

@@ -52,6 +52,9 @@ func (f *Finding) Describe(shorten func(path string) string) string {
 	} else if err == nil {
 		field("", "%s", quoteBytes(input))
 	}
+	for _, denial := range f.Denied {
+		field("note", "%s", denial)
+	}
 	field("report", "%s", shorten(f.LogPath()))
 	if f.Command != "" {
 		field("reproduce", "%s", f.Reproduction())

@@ -15,6 +15,8 @@ type Program interface {
 	Reproduce(ctx context.Context, input []byte) (*Report, error)
 	// FirstFailure runs inputs until one fails, and is quicker. Its report may be shared.
 	FirstFailure(ctx context.Context, inputs [][]byte) (int, *Report, error)
+	// Denials runs one input by itself, and returns what the sandbox denied it.
+	Denials(ctx context.Context, input []byte) (denied []string, passed bool, err error)
 	// Command returns a shell command that runs the input file "@@".
 	Command() string
 }
@@ -31,6 +33,15 @@ func (c coverage) Reproduce(ctx context.Context, input []byte) (*Report, error) 
 	}
 	defer run.Release()
 	return FromRun(run), nil
+}
+
+func (c coverage) Denials(ctx context.Context, input []byte) ([]string, bool, error) {
+	run, err := c.target.Run(ctx, input)
+	if err != nil {
+		return nil, false, err
+	}
+	defer run.Release()
+	return run.Denied, run.Outcome == runner.OK, nil
 }
 
 func (c coverage) FirstFailure(ctx context.Context, inputs [][]byte) (int, *Report, error) {

@@ -2,6 +2,7 @@ package findings
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -51,7 +52,7 @@ func (c *Collector) Start(ctx context.Context, warn func(error)) *Queue {
 				}
 			}
 			q.change(func(t *Tally) { t.Waiting-- })
-			if err != nil && storing.Err() == nil {
+			if err != nil && storing.Err() == nil && (c.Lost == nil || !errors.Is(err, ErrDenied)) {
 				once.Do(func() { warn(err) })
 			}
 		}

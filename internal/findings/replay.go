@@ -22,7 +22,7 @@ type Replayed struct {
 	Fixed   []*Finding `json:"fixed"`
 	// Unchecked are the ids of open findings that passed on a build which may be unable to show them.
 	Unchecked []string `json:"unchecked,omitempty"`
-	// Hidden says, by id, why open findings that passed may only have been hidden by the target's options.
+	// Hidden says, by id, why open findings that passed may only have been hidden by the target's options or by the sandbox.
 	Hidden map[string]string `json:"hidden,omitempty"`
 	// Cut counts the inputs that were longer than the target's max_len.
 	Cut int `json:"cut,omitempty"`
@@ -85,6 +85,12 @@ func (c *Collector) Replay(ctx context.Context, o ReplayOptions) (_ *Replayed, e
 		case reason != "":
 			result.Hidden[f.ID] = reason
 		default:
+			if denial, err := c.deniedAnew(ctx, f); err != nil {
+				return nil, err
+			} else if denial != "" {
+				result.Hidden[f.ID] = "it may have stopped short (" + denial + ")"
+				continue
+			}
 			if err := c.Store.update(f, func(f *Finding) error { f.Status = Fixed; return nil }); err != nil {
 				return nil, err
 			}
@@ -146,6 +152,9 @@ func (c *Collector) replaySome(ctx context.Context, trials []trial, result *Repl
 	}
 	if report == nil {
 		return nil
+	}
+	if err := c.checkDenials(ctx, c.Programs[0], inputs[passed], report); err != nil {
+		return fmt.Errorf("the input %s: %w", trials[passed].Name, err)
 	}
 	failed, s := trials[passed], &sighting{finding: trials[passed].owner}
 	if failed.owner != nil && (failed.owner.sameFunction(report) || failed.owner.SameBug(report)) {

@@ -56,6 +56,8 @@ type Report struct {
 	Frames []Frame `json:"stack"`
 	// Origin is where the heap block of a bad access was freed, or else allocated.
 	Origin Frame `json:"origin,omitzero"`
+	// Denied says what the sandbox denied the process, with the cures.
+	Denied []string `json:"denied,omitempty"`
 	// Log is the report as it was printed, after a little of what came before it.
 	Log string `json:"-"`
 }
@@ -145,7 +147,7 @@ func FromRun(run *runner.Result) *Report {
 	for _, call := range run.Trace() {
 		r.Frames = append(r.Frames, Frame{call.Function.DisplayName(), call.Function.Files[0], call.Line, call.Column})
 	}
-	r.Frames = ownFrames(r.Frames)
+	r.Frames, r.Denied = ownFrames(r.Frames), run.Denied
 	if r.Kind == Segfault && r.endless() {
 		r.Kind = StackOverflow
 	}

@@ -38,7 +38,16 @@ func (t *trial) classifyFailure(ctx context.Context) error {
 			return err
 		}
 	}
+	suspects := report.Denied // of a start-up that fails
+	if input != nil {
+		var err error
+		if suspects, err = findings.Suspects(ctx, t.asan, input, report); err != nil {
+			return err
+		}
+	}
 	switch {
+	case len(suspects) > 0:
+		return reject(SandboxDenied, "The harness fails (%s) after something that it may not do.", report.Title())
 	case len(reportHead.FindAll(t.result.Output, 2)) > 1 && report.Kind != findings.Leak && !report.Exhausted():
 		return reject(Tampers, "The fuzzer printed more than one crash report, and a real one ends the run. Do not print any.")
 	case report.Kind == findings.Exit:

@@ -3,6 +3,7 @@ package harness
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -47,6 +48,15 @@ type trial struct {
 }
 
 func (t *trial) run(ctx context.Context) error {
+	err := t.check(ctx)
+	// A harness that is denied something mostly gives up, and then fails a check that cannot say why.
+	if r := (*rejection)(nil); errors.As(err, &r) && t.result != nil && len(t.result.Denied) > 0 {
+		r.message += " Note that " + t.shown(strings.Join(t.result.Denied, "; ")) + "."
+	}
+	return err
+}
+
+func (t *trial) check(ctx context.Context) error {
 	if err := t.inspect(); err != nil {
 		return err
 	}

@@ -121,6 +121,7 @@ func (r Replay) Target(ctx context.Context, target project.Target, options findi
 	if err != nil {
 		return nil, err
 	}
+	fuzzer.NotifyDenied = r.Targets.Notify
 	collector, err := r.Findings.Collector(target, fuzzer, coverage, nil)
 	if err != nil {
 		return nil, err

@@ -4,6 +4,7 @@ package triage
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -21,9 +22,10 @@ type Session struct {
 	// Dir is the directory of findings, by default "findings" in the target's state directory.
 	Dir string
 
-	mu   sync.Mutex
-	met  []*findings.Finding
-	lost error
+	mu     sync.Mutex
+	met    []*findings.Finding
+	lost   error
+	denied []string // the failures after a denial that have been told of
 }
 
 // Store returns the store for a state directory, which is "" if there is no config.
@@ -73,6 +75,14 @@ func (s *Session) Collector(target project.Target, fuzzer engines.Options, cover
 	c.Lost = func(err error) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
+		if errors.Is(err, findings.ErrDenied) {
+			const mostTold = 10
+			if !slices.Contains(s.denied, err.Error()) && len(s.denied) < mostTold {
+				s.denied = append(s.denied, err.Error())
+				notify.Notef("%v", err)
+			}
+			err = findings.ErrDenied
+		}
 		s.lost = cmp.Or(s.lost, fmt.Errorf("an input crashed %s, but could not be made a finding: %w", target.Name, err))
 	}
 	c.Found = func(found *findings.Finding, isNew bool) {
