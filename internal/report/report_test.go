@@ -122,6 +122,21 @@ func TestAJournalIsFollowed(t *testing.T) {
 	}
 }
 
+func TestEachReplyKeepsItsModel(t *testing.T) {
+	const resumed = `{"version":1,"earlier_model":"first"}` + "\n" + `{"version":1,"ask":{"id":"q0","model":"second"}}` + "\n"
+	for journal, want := range map[string]string{journalOf(t, 1): "[{latest}]", journalOf(t, 1) + resumed: "[{first} {second}]"} {
+		dir := t.TempDir()
+		cctest.WriteFile(t, dir, campaign.JournalName, journal)
+		cctest.WriteFile(t, dir, campaign.SnapshotName, `{"version":1,"model":"latest"}`)
+		page := value[struct {
+			Questions []struct{ Replies []struct{ By string } }
+		}](t, openReport(t, dir), "question", 0)
+		if got := fmt.Sprint(page.Questions[0].Replies); got != want {
+			t.Errorf("the replies are by %s, want %s", got, want)
+		}
+	}
+}
+
 func TestWhatCannotBeRead(t *testing.T) {
 	var newer bytes.Buffer
 	check(t, (&covreport.Listing{Version: 9}).Write(&newer))
