@@ -97,9 +97,12 @@ func (s *scheduler) begin(now time.Time) {
 // failure returns what is wrong with the model, or nil.
 func (s *scheduler) failure() error { return cmp.Or(s.outage, s.refusal) }
 
-// givesUp reports that the model has failed for longer than the user allows.
+// unusable is failure without the refusals of a model that has replied, which may only find some prompts too long.
+func (s *scheduler) unusable() bool { return s.outage != nil || s.refusal != nil && !s.replied }
+
+// givesUp reports that the model has been unusable for longer than the user allows.
 func (s *scheduler) givesUp(now time.Time) bool {
-	return s.maxOutage > 0 && s.failure() != nil && now.Sub(s.failingSince) > s.maxOutage
+	return s.maxOutage > 0 && s.unusable() && now.Sub(s.failingSince) > s.maxOutage
 }
 
 // timeUp notes the end of the run. A server that is silent, or whose errors the client still retries, has failed too.
@@ -111,7 +114,7 @@ func (s *scheduler) timeUp(now time.Time) {
 
 // end notes how a request ended. It returns the error if the campaign cannot go on.
 func (s *scheduler) end(now time.Time, probe bool, err error) error {
-	if s.inFlight--; s.failure() == nil {
+	if s.inFlight--; !s.unusable() {
 		s.failingSince = now
 	}
 	switch remedy := attempt.Triage(err); remedy {

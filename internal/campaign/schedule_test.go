@@ -240,3 +240,17 @@ func TestAnOutageIsProbedAndBounded(t *testing.T) {
 		t.Error("it gives up without a limit")
 	}
 }
+
+func TestRefusalsOfAModelThatWorksAreNoOutage(t *testing.T) {
+	s, _ := modelScheduler(Job{MaxOutage: time.Minute})
+	if s.request(t, epoch, model.ErrTooLong); !s.givesUp(after(61)) {
+		t.Error("it does not give up on a model that has only refused")
+	}
+	s.request(t, epoch, nil)
+	for range 2 * longestRefusal {
+		s.request(t, epoch, model.ErrTooLong)
+	}
+	if s.request(t, after(1000), model.ErrUnavailable); s.givesUp(after(1001)) {
+		t.Error("the refusals count toward the outage")
+	}
+}
