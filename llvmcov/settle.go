@@ -177,17 +177,21 @@ func (f *Function) phantomsOf(at int) []phantom {
 	for i, b := range fl.branches {
 		pending := b.order > p.order && (b.order < bodyDone[0] || b.order > bodyDone[1])
 		var entries int32
+		unsure := false
 		for _, t := range b.entries {
 			// An earlier condition is met again only by flow from further down: a loop's back edge.
 			if path[t.counter] && (pending || !b.isCase && !fl.before(t.counter, b.order)) {
 				entries += t.weight
+				// No region may show where a switch ends, and so whether that is further down.
+				_, placed := fl.sites[t.counter]
+				unsure = unsure || !pending && !placed
 			}
 		}
 		switch {
 		case b.tied && b.entries.dot(path) > 0 && f.Seen(f.Branches[i].Span).Start == p.from:
 			found = append(found, phantom{i, true})
 		case entries > 0:
-			found = append(found, phantom{i, false})
+			found = append(found, phantom{i, unsure})
 		}
 	}
 	fl.phantoms[at] = found

@@ -76,6 +76,7 @@ type builder struct {
 	nullTallies sync.Map // of [][]llvmcov.Tally, by *function
 	writers     func() map[string]bool
 	shaky       atomic.Bool // some input's runs differed
+	obscured    atomic.Bool // some seed's run obscured a function's outcomes
 
 	mu      sync.Mutex
 	skipped []SkippedSeed
@@ -172,6 +173,10 @@ func (b *builder) fill(ctx context.Context, limit int, wanted func(*candidate) b
 		b.warn("the questions show no call stacks, since " + why)
 	}
 	b.warnOfDenials()
+	if b.obscured.Load() {
+		b.warn("some outcomes are undecidable, because seeds switch stacks, leave coroutines suspended or run threads; " +
+			"for threads, build with -fprofile-update=atomic")
+	}
 	if !b.target.HasDebugInfo() {
 		b.warn("the target has no line tables; with -g or -gline-tables-only, stacks show inlined calls and more outcomes can be decided")
 	}

@@ -10,8 +10,8 @@ import (
 	"branchflip/runner"
 )
 
-// A seed is replayed a few times, and many more if its runs differ at all.
-const calmReplays, shakyReplays = 3, 24
+// A seed is replayed a few times, and many more if luck may play a part.
+var replays = runner.Repeats{Calm: 2, Clocked: 8, Shaky: 23, Lucky: 23}
 
 // tallyCache settles each function of a run once.
 type tallyCache struct {
@@ -32,7 +32,10 @@ func (t tallyCache) of(f *function) []llvmcov.Tally {
 
 // missedBy reports that a run evaluated the branch and certainly lacked the wanted outcome.
 func (c *candidate) missedBy(t tallyCache) bool {
-	tally := t.of(c.function)[c.branch]
+	f, tally := c.function, t.of(c.function)[c.branch]
+	if f.Derived(c.branch, c.want) && t.run.Obscures(f.Function, f.hints()) {
+		return false
+	}
 	return tally.Reached() && tally.Side(c.want).Max == 0
 }
 
@@ -45,24 +48,23 @@ func (c *candidate) flippedBy(t tallyCache) bool {
 func (b *builder) replay(ctx context.Context, input []byte, group []*candidate, holds func(*candidate, tallyCache) bool,
 ) (first *runner.Result, stable []*candidate, err error) {
 	stable = slices.Clone(group)
-	for i, replays := 0, calmReplays; i < replays; i++ {
-		run, err := b.target.Run(ctx, input)
+	check := func(run *runner.Result) {
+		tallies := newTallyCache(run)
+		stable = slices.DeleteFunc(stable, func(c *candidate) bool { return !holds(c, tallies) })
+	}
+	if first, err = b.target.Run(ctx, input); err != nil {
+		return nil, nil, err
+	}
+	check(first)
+	for run, err := range b.target.Replays(ctx, input, first, replays) {
 		if err != nil {
 			return nil, nil, err
 		}
-		if i == 0 || !slices.Equal(run.Counters, first.Counters) {
-			tallies := newTallyCache(run)
-			stable = slices.DeleteFunc(stable, func(c *candidate) bool { return !holds(c, tallies) })
-			if i > 0 {
-				b.shaky.Store(true)
-				replays = shakyReplays
-			}
+		if !slices.Equal(run.Counters, first.Counters) {
+			check(run)
+			b.shaky.Store(true)
 		}
-		if i == 0 {
-			first = run
-		} else {
-			run.Release()
-		}
+		run.Release()
 	}
 	return first, stable, nil
 }

@@ -2,7 +2,6 @@ package questions
 
 import (
 	"bytes"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -131,12 +130,8 @@ func (f *function) countAt(offset int) llvmcov.Count {
 	return best.Count
 }
 
-// unseenJump matches what moves control without clang's counts knowing: a
-// computed goto, or a jump out of a statement expression.
-var unseenJump = regexp.MustCompile(`\bgoto\s*\*|\basm\s+goto\b|\b__builtin_longjmp\b|\(\s*\{[^}]*\b(?:return|goto|break|continue)\b`)
-
 func (f *function) findHints() *runner.Hints {
-	h, body := &runner.Hints{}, f.Body()
+	h, body := &runner.Hints{Coroutine: f.suspends()}, f.Body()
 	for _, mark := range f.source.lineMarks {
 		if mark[0] <= body.Start.Line {
 			h.Lines = h.Lines[:0]
@@ -159,12 +154,15 @@ func (f *function) findHints() *runner.Hints {
 			continue
 		}
 		macros[f.seenAt(r.Span)] = true
-		if m := f.macro(r.Expanded); m != nil && m.jumps {
-			jumpAt(f.seenAt(r.Span))
+		if m := f.macro(r.Expanded); m != nil {
+			h.Coroutine = h.Coroutine || m.suspends
+			if m.jumps {
+				jumpAt(f.seenAt(r.Span))
+			}
 		}
 	}
-	for _, m := range unseenJump.FindAllIndex(f.code(f.lo, f.hi), -1) {
-		jumpAt(f.lo + m[0])
+	for _, at := range unseenJumps(f.source.text[f.lo:f.hi], f.code(f.lo, f.hi)) {
+		jumpAt(f.lo + at)
 	}
 	h.Calls = f.callsAroundConditions(macros)
 	return h

@@ -15,7 +15,8 @@ type macro struct {
 	params []string // nil if it takes none
 	body   string   // on one line
 	code   []byte   // the mask of body
-	jumps  bool
+
+	jumps, suspends bool
 }
 
 var defineHead = regexp.MustCompile(`^\s*#\s*define\s+(\w+)(\([^)]*\))?`)
@@ -35,7 +36,7 @@ func (f *file) macroAt(start int) *macro {
 		m.params = splitTop(strings.Trim(oneLine(head[2], head[2]), "()"), ",")
 	}
 	m.code = ctext.Mask([]byte(m.body))
-	m.jumps = unseenJump.Match(m.code)
+	m.jumps, m.suspends = len(unseenJumps([]byte(m.body), m.code)) > 0, suspension.Match(m.code)
 	f.macros.Store(start, m)
 	return m
 }

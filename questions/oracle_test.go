@@ -33,14 +33,12 @@ func TestOracle(t *testing.T) {
 				debug, totals = "-g0", &withoutLines
 			}
 			t.Run(fmt.Sprintf("%s/%d%s%s", llvm.Name, seed, level, debug), func(t *testing.T) {
-				checkProgram(t, llvm, uint64(seed), totals, level, debug)
+				checkProgram(t, llvm, generateProgram(uint64(seed), seed%2 == 1, plainExits), uint64(seed), totals, level, debug)
 			})
 		}
 	}
-	for name, n := range map[string]oracleTotals{"with line tables": withLines, "without line tables": withoutLines} {
-		t.Logf("%s: %d pairs; stock counts are wrong on %d; %d phantom outcomes paid; %d of %d real ones paid (%.2f%%), %d denied outright",
-			name, n.pairs, n.stockWrong, n.phantom, n.paid, n.real, 100*float64(n.paid)/float64(n.real), n.denied)
-	}
+	withLines.log(t, "with line tables")
+	withoutLines.log(t, "without line tables")
 	if withLines.pairs < 10000 || withLines.stockWrong == 0 {
 		t.Error("the programs are too tame to show anything")
 	}
@@ -49,8 +47,36 @@ func TestOracle(t *testing.T) {
 	}
 }
 
-func checkProgram(t *testing.T, llvm cctest.LLVM, seed uint64, totals *oracleTotals, flags ...string) {
-	program := generateProgram(seed, seed%2 == 1)
+// TestOracleOfUnseenJumps does the same with programs that leave their functions
+// without any library's help. Many of their real outcomes have to stay undecided.
+func TestOracleOfUnseenJumps(t *testing.T) {
+	for i, name := range []string{"builtin jumps", "fibers", "coroutines"} {
+		kind, totals := builtinJumps+programKind(i), oracleTotals{}
+		for release, llvm := range cctest.Releases() {
+			for n := range max(*oraclePrograms/3, 1) {
+				seed := uint64(101*release + n + 2)
+				flags := []string{fmt.Sprintf("-O%d", (n+2*release)%3), []string{"-g", "-gline-tables-only"}[n%2]}
+				if kind == coroutines {
+					flags = append(flags, "-std=c++20")
+				}
+				t.Run(fmt.Sprintf("%s/%s/%d%s", name, llvm.Name, seed, flags[0]), func(t *testing.T) {
+					checkProgram(t, llvm, generateProgram(seed, kind == coroutines, kind), seed, &totals, flags...)
+				})
+			}
+		}
+		totals.log(t, name)
+		if totals.stockWrong == 0 || 2*totals.paid < totals.real {
+			t.Errorf("%s: the programs are too tame, or fewer than half of the real outcomes are paid", name)
+		}
+	}
+}
+
+func (n *oracleTotals) log(t *testing.T, name string) {
+	t.Logf("%s: %d pairs; stock counts are wrong on %d; %d phantom outcomes paid; %d of %d real ones paid (%.2f%%), %d denied outright",
+		name, n.pairs, n.stockWrong, n.phantom, n.paid, n.real, 100*float64(n.paid)/float64(n.real), n.denied)
+}
+
+func checkProgram(t *testing.T, llvm cctest.LLVM, program *randomProgram, seed uint64, totals *oracleTotals, flags ...string) {
 	random := rand.New(rand.NewPCG(seed, 1))
 	inputs, records := make([][]byte, 120), make([]map[[2]int]bool, 120)
 	for _, recording := range []bool{true, false} {

@@ -121,6 +121,10 @@ func (b *builder) addRun(seed seedKey, run *runner.Result) (gained int) {
 			continue
 		}
 		tallies := b.talliesOf(mapped, run)
+		obscured := run.Obscures(mapped, b.hintsOf(mapped))
+		if obscured {
+			b.obscured.Store(true)
+		}
 		s.mu.Lock()
 		if s.branches[mapped] == nil {
 			s.branches[mapped] = slices.Repeat([]branchSurvey{unreached}, len(tallies))
@@ -128,6 +132,9 @@ func (b *builder) addRun(seed seedKey, run *runner.Result) (gained int) {
 		branches := s.branches[mapped]
 		for i, tally := range tallies {
 			gained += branches[i].news(tally)
+			if obscured {
+				tally = withDoubt(mapped, i, tally)
+			}
 			branches[i].add(seed, tally)
 		}
 		s.mu.Unlock()
@@ -142,10 +149,25 @@ func (b *builder) addRun(seed seedKey, run *runner.Result) (gained int) {
 }
 
 func (b *builder) talliesOf(mapped *llvmcov.Function, run *runner.Result) []llvmcov.Tally {
+	return run.Branches(mapped, b.hintsOf(mapped))
+}
+
+func (b *builder) hintsOf(mapped *llvmcov.Function) *runner.Hints {
 	if f := b.tree.function(mapped); f != nil {
-		return f.tallies(run)
+		return f.hints()
 	}
-	return run.Branches(mapped, nil)
+	return nil
+}
+
+// withDoubt keeps a seed whose run obscures a branch from being shown as lacking its
+// derived outcome: an answer that is like the seed could not be paid for having it.
+func withDoubt(f *llvmcov.Function, branch int, tally llvmcov.Tally) llvmcov.Tally {
+	if f.Derived(branch, true) {
+		tally.True.Max++
+	} else {
+		tally.False.Max++
+	}
+	return tally
 }
 
 // news counts the outcomes in a tally that no seed has had.

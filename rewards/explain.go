@@ -56,7 +56,7 @@ func (v *Verdict) Feedback() string {
 		say("It made the program exit.")
 	}
 	if v.Undecided {
-		say("The run was cut short where its counts cannot tell whether the condition was %t, which is not paid.", v.want)
+		say("The counts of this run cannot tell whether the condition was %t, which is not paid.", v.want)
 	}
 	if v.Flaky {
 		say("It made the condition %t in one run but not in another, which is not paid.", v.want)

@@ -2,7 +2,6 @@ package rewards
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	"branchflip/llvmcov"
@@ -10,43 +9,36 @@ import (
 	"branchflip/runner"
 )
 
-// An inversion is confirmed by a second run, and by more if the two differ at all.
-const calmConfirmations, shakyConfirmations = 1, 5
+// An inversion is confirmed by a second run, and by more if luck may play a part.
+var confirmations = runner.Repeats{Calm: 1, Clocked: 2, Shaky: 5, Lucky: 20}
 
 func judge(ctx context.Context, target *runner.Target, truth *questions.Truth, f *llvmcov.Function, input []byte) (*Verdict, error) {
-	attempt := func() (*runner.Result, *Verdict, error) {
-		run, err := target.Run(ctx, input)
-		if err != nil {
-			return nil, nil, err
-		}
+	decide := func(run *runner.Result) (*Verdict, error) {
 		v := verdictOf(run, target.Coverage(), truth, f, input)
-		if v.Undecided {
-			if err := target.Examine(ctx, input, run, f); err != nil {
-				return nil, nil, err
-			}
-			v = verdictOf(run, target.Coverage(), truth, f, input)
+		if !v.Undecided {
+			return v, nil
 		}
-		return run, v, nil
+		err := target.Examine(ctx, input, run, f)
+		return verdictOf(run, target.Coverage(), truth, f, input), err
 	}
-	first, v, err := attempt()
+	first, err := target.Run(ctx, input)
 	if err != nil {
 		return nil, err
 	}
 	defer first.Release()
-	for n, needed := 0, calmConfirmations; v.Status == Inverted && n < needed; n++ {
-		again, second, err := attempt()
+	v, err := decide(first)
+	if err != nil || v.Status != Inverted {
+		return v, err
+	}
+	for again, err := range target.Replays(ctx, input, first, confirmations) {
 		if err != nil {
 			return nil, err
 		}
-		// Runs that are stopped always differ, in how far they got.
-		stopped := first.Outcome == runner.Timeout || first.Outcome == runner.OOM
-		if !slices.Equal(first.Counters, again.Counters) && !stopped {
-			needed = shakyConfirmations
-		}
-		if second.Status != Inverted {
-			v, second.Flaky = second, true
-		}
+		second, err := decide(again)
 		again.Release()
+		if second.Flaky = true; err != nil || second.Status != Inverted {
+			return second, err
+		}
 	}
 	return v, nil
 }

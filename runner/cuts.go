@@ -22,6 +22,8 @@ type Hints struct {
 	// Jumps are the positions {line, column} of jumps that clang's counts
 	// ignore, such as a computed goto.
 	Jumps [][2]int `json:"jumps,omitempty"`
+	// Coroutine says that a call can be suspended, and so may never go on.
+	Coroutine bool `json:"coroutine,omitempty"`
 }
 
 // Position translates a line and column from the debug information into the
@@ -72,17 +74,17 @@ func (r *Result) addExit(space *addressSpace, e shim.Exit) {
 // cuts returns where calls of a function broke off in this run.
 func (r *Result) cuts(f *llvmcov.Function, hints *Hints) []llvmcov.Cut {
 	entries := f.Entries(r.Counters)
-	if entries == 0 {
+	if entries == 0 && !slices.ContainsFunc(f.Counters(r.Counters), func(n uint64) bool { return n > 0 }) {
 		return nil
 	}
 	c := cutter{r: r, f: f, hints: hints}
 	if hints != nil {
 		for _, jump := range hints.Jumps {
-			c.cuts = append(c.cuts, llvmcov.Cut{At: llvmcov.Position{Line: jump[0], Column: jump[1]}, Times: 1 << 40, Maybe: true})
+			c.cuts = append(c.cuts, llvmcov.Cut{At: llvmcov.Position{Line: jump[0], Column: jump[1]}, Times: countless, Maybe: true})
 		}
 	}
-	if r.lost {
-		return append(c.cuts, llvmcov.Cut{Times: entries, Maybe: true})
+	if c.cuts = append(c.cuts, r.unseenCuts(f, hints)...); r.lost {
+		return c.cuts
 	}
 	r.locateExits()
 	for _, e := range r.exits {
@@ -92,6 +94,10 @@ func (r *Result) cuts(f *llvmcov.Function, hints *Hints) []llvmcov.Cut {
 	}
 	if len(r.exits) > 0 {
 		c.addTailCalls()
+	}
+	if len(c.cuts) > 0 && r.raced(f) {
+		// Counts that fall short must not rule out the place of a cut.
+		c.cuts = append(c.cuts, llvmcov.Cut{Times: countless, Maybe: true, Resume: true})
 	}
 	return c.cuts
 }

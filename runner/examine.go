@@ -20,6 +20,9 @@ func (t *Target) Examine(ctx context.Context, input []byte, r *Result, f *llvmco
 	if t.launch.library == nil || r.lost || r.Outcome == Timeout || r.Outcome == OOM {
 		return nil
 	}
+	if err := t.examineThreads(ctx, input, r, f); err != nil {
+		return err
+	}
 	const patience = 1024
 	r.locateExits()
 	vague := func(e exit) bool {

@@ -35,7 +35,7 @@ type forkServer struct {
 	counters          [][]uint64 // by module, in memory
 	space             *addressSpace
 	deniedAtStartup   []string
-	blind             bool // exceptions cannot be seen at all
+	untrapped         shim.Marks // what no trap would show, and any run may have done
 }
 
 // message is a request or a reply.
@@ -43,11 +43,12 @@ type message [2]uint64
 
 func (m *message) bytes() []byte { return unsafe.Slice((*byte)(unsafe.Pointer(m)), unsafe.Sizeof(*m)) }
 
-func startServer(ctx context.Context, t *Target) (_ *forkServer, err error) {
+func startServer(ctx context.Context, t *Target, variant int) (_ *forkServer, err error) {
 	s := &forkServer{t: t}
 	if s.ws, err = newWorkspace(t); err != nil {
 		return nil, err
 	}
+	s.ws.variant = variant
 	defer func() {
 		if err != nil {
 			s.close()
@@ -175,14 +176,8 @@ func (s *forkServer) describeModules() {
 	c.MemoryLimit = s.t.config.addressLimit(s.space.mapped)
 	for i, m := range s.space.modules {
 		c.Modules[i].Address = m.bias + m.CounterAddr
-		// An unwinder that is linked in cannot be overridden, only caught in the act.
-		if raise := m.image.Symbol("_Unwind_RaiseException"); raise != 0 && c.TrapCount < shim.MaxTraps {
-			c.Traps[c.TrapCount] = m.bias + raise
-			c.TrapCount++
-		} else if raise != 0 || hidesUnwinder(m.image) {
-			s.blind = true
-		}
 	}
+	s.setTraps()
 }
 
 // await waits for the server's reply, answering its system calls and calling tick every watchInterval.
@@ -265,7 +260,8 @@ func (s *forkServer) readCounters(into []uint64) {
 
 func (s *forkServer) readExits(r *Result, report shim.Summary) {
 	exits, trace := s.journal.Exits[:], s.journal.Trace[:]
-	r.lost = s.blind || report.Lost != 0 || report.Ending == shim.EndedUnseen || report.ExitCount > uint64(len(exits))
+	r.marks, r.clockReads = report.Marks|s.untrapped, report.ClockReads
+	r.lost = r.marks&(shim.Lost|shim.Jumped) != 0 || report.Ending == shim.EndedUnseen || report.ExitCount > uint64(len(exits))
 	for _, e := range exits[:min(report.ExitCount, uint64(len(exits)))] {
 		r.addExit(s.space, e)
 	}

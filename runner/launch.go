@@ -85,7 +85,7 @@ func (t *Target) chooseLaunch(ctx context.Context) error {
 			l.fallback = "it is stripped, so its harness cannot be found: each input gets a process that runs all of libFuzzer's main"
 		}
 		var server *forkServer
-		if server, err = startServer(ctx, t); err == nil {
+		if server, err = startServer(ctx, t, 0); err == nil {
 			t.idle, t.startup = append(t.idle, server), make([]uint64, t.coverage.NumCounters)
 			server.readCounters(t.startup)
 			t.coverage.Fold(t.startup)
@@ -173,6 +173,7 @@ func (t *Target) environment(ws *workspace, preloads []string) []string {
 	}
 	if t.launch.library != nil {
 		env["LD_BIND_NOW"] = "1" // or else every child resolves the same symbols again
+		env["BRANCHFLIP_VARIANT"] = strconv.Itoa(ws.variant)
 	}
 	maps.Copy(env, t.config.Env)
 	env["LD_LIBRARY_PATH"] = strings.Join(t.libraryDirs(), ":")

@@ -34,14 +34,20 @@ type Result struct {
 	// Outside the sandbox, such a run may go another way.
 	Denied []string
 
-	target *Target
-	buffer *[]uint64
-	exits  []exit
-	trace  []address // the innermost frames at the end
-	lost   bool      // frames were abandoned that exits does not list
+	target     *Target
+	buffer     *[]uint64
+	exits      []exit
+	trace      []address // the innermost frames at the end
+	lost       bool      // frames were abandoned that exits does not list
+	marks      shim.Marks
+	clockReads uint64
 
+	oneThread  *llvmcov.Function // Examine has found that no two threads ran it
 	examined   *llvmcov.Function
 	locateOnce sync.Once
+
+	finished     bool // see coroutinesFinished
+	finishedOnce sync.Once
 }
 
 // Release lets a later run reuse the memory of Counters. Calling it is optional, and
@@ -56,7 +62,11 @@ func (r *Result) Release() {
 // Branches returns how often each of a function's branches really had each
 // outcome. Hints may be nil.
 func (r *Result) Branches(f *llvmcov.Function, hints *Hints) []llvmcov.Tally {
-	return f.Settle(r.Counters, r.cuts(f, hints))
+	tallies := f.Settle(r.Counters, r.cuts(f, hints))
+	if r.raced(f) {
+		discountRaces(f, f.Counters(r.Counters), tallies)
+	}
+	return tallies
 }
 
 // Trace returns the instrumented functions that were active when the run

@@ -11,10 +11,12 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"branchflip/internal/sandbox"
 	"branchflip/llvmcov"
 	"branchflip/runner/internal/machine"
+	"branchflip/runner/internal/shim"
 )
 
 // ErrInputTooLarge reports an input of more than Config.MaxInput bytes.
@@ -33,6 +35,9 @@ type Target struct {
 	counters  sync.Pool
 	scheduler *scheduler
 
+	coroutines     func() *coroutineIndex
+	junkClockReads atomic.Pointer[uint64]
+
 	mu     sync.Mutex
 	idle   []worker
 	images map[string]*machine.Image
@@ -48,6 +53,7 @@ type worker interface {
 // job is a request to a worker.
 type job struct {
 	input   []byte
+	variant int
 	watches []watch
 	ticket  *ticket
 
@@ -73,12 +79,14 @@ func Open(ctx context.Context, config Config) (_ *Target, err error) {
 	if err != nil {
 		return nil, err
 	}
+	t.coroutines = sync.OnceValue(t.indexCoroutines)
 	t.counters.New = func() any { return new(make([]uint64, t.coverage.NumCounters)) }
 	for _, m := range t.coverage.Modules {
 		image, err := t.image(m.Path)
 		if err != nil {
 			return nil, err
 		}
+		go image.Hazards() // while the first worker starts
 		t.modules = append(t.modules, newModule(t.coverage, m, image))
 	}
 	if err := config.checkExecutable(); err != nil {
@@ -202,7 +210,7 @@ func (t *Target) persist(ctx context.Context, j *job) (err error) {
 func (t *Target) attempt(ctx context.Context, j *job, fresh bool) error {
 	buffer := t.counters.Get().(*[]uint64)
 	j.result = &Result{Counters: *buffer, buffer: buffer, target: t}
-	w, err := t.takeWorker(ctx, fresh)
+	w, err := t.takeWorker(ctx, j.variant, fresh)
 	if err != nil {
 		return err
 	}
@@ -212,17 +220,23 @@ func (t *Target) attempt(ctx context.Context, j *job, fresh bool) error {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.idle = append(t.idle, w)
+	if t.idle = append(t.idle, w); len(t.idle) > t.Capacity()+shim.MaxVariant {
+		t.idle[0].close()
+		t.idle = slices.Delete(t.idle, 0, 1)
+	}
 	return nil
 }
 
 // takeWorker returns an idle worker or starts one. After a death it has to be
 // fresh, since whatever killed one worker may have killed the idle ones too.
-func (t *Target) takeWorker(ctx context.Context, fresh bool) (w worker, err error) {
+func (t *Target) takeWorker(ctx context.Context, variant int, fresh bool) (w worker, err error) {
 	t.mu.Lock()
 	closed := t.closed
-	if n := len(t.idle); n > 0 && !fresh {
-		w, t.idle = t.idle[n-1], t.idle[:n-1]
+	for i, idle := range slices.Backward(t.idle) {
+		if s, forks := idle.(*forkServer); !fresh && (!forks || s.ws.variant == variant) {
+			w, t.idle = idle, slices.Delete(t.idle, i, i+1)
+			break
+		}
 	}
 	t.mu.Unlock()
 	switch {
@@ -231,7 +245,7 @@ func (t *Target) takeWorker(ctx context.Context, fresh bool) (w worker, err erro
 	case w != nil:
 		return w, nil
 	case t.launch.library != nil:
-		return startServer(ctx, t)
+		return startServer(ctx, t, variant)
 	default:
 		return newTracer(t)
 	}

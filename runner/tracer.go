@@ -46,6 +46,7 @@ type tracee struct {
 	thrown       map[int][][]stackFrame // by thread: the stacks of exceptions in flight
 	threads      map[int]bool
 	threadsEnded int
+	faults       int
 	signalled    int  // the thread that got the last signal, or else the first thread
 	exited       bool // a thread has called exit
 
@@ -88,6 +89,7 @@ func (tr *tracer) run(ctx context.Context, j *job) (err error) {
 		return errWorkerDied
 	}
 	j.result.lost = j.result.lost || p.threadsEnded < len(p.threads) // a dying process can take threads along unseen
+	p.markRun()
 	j.result.Stderr, j.result.Denied = tr.ws.takeStderr(), tr.ws.guard.Denied()
 	// The peak from wait4 is no use: after a vfork, it is that of our own process.
 	if err := j.result.conclude(p.status, shim.Summary{}, dog.finish(0)); err != nil {
@@ -170,7 +172,7 @@ func (p *tracee) prepare() (err error) {
 	p.poke(entry, binary.LittleEndian.AppendUint64(nil, original))
 	p.setBreakpoints()
 	return errors.Join(unix.PtraceSetRegs(p.pid, &regs),
-		unix.PtraceSetOptions(p.pid, unix.PTRACE_O_TRACECLONE|unix.PTRACE_O_TRACEEXIT|unix.PTRACE_O_EXITKILL))
+		unix.PtraceSetOptions(p.pid, unix.PTRACE_O_TRACECLONE|unix.PTRACE_O_TRACEVFORKDONE|unix.PTRACE_O_TRACEEXIT|unix.PTRACE_O_EXITKILL))
 }
 
 // runToTrap lets a starting process go on to a breakpoint, or to its next program.
@@ -310,8 +312,11 @@ func (p *tracee) follow() error {
 			signal = 0
 		case event == 0 && p.atBreakpoint(tid):
 			signal = 0
+		case event == unix.PTRACE_EVENT_VFORK_DONE: // the child ran on this stack and these counters
+			p.result.marks, signal = p.result.marks|shim.Jumped, 0
 		default:
 			p.signalled = tid
+			p.noteSignal(signal)
 		}
 	}
 }

@@ -1,8 +1,10 @@
 package runner
 
 import (
+	"encoding/binary"
 	"math/bits"
 	"slices"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 
@@ -19,6 +21,7 @@ type loadedFile struct {
 type breakpoint struct {
 	original byte
 	hit      func(p *tracee, tid int, regs *unix.PtraceRegs)
+	marks    shim.Marks // of a trap; one without hit is taken out when it is sprung
 }
 
 type stackFrame struct {
@@ -38,7 +41,6 @@ func hidesUnwinder(image *machine.Image) bool {
 }
 
 func (p *tracee) setBreakpoints() {
-	loseTrack := func(p *tracee, _ int, _ *unix.PtraceRegs) { p.result.lost = true }
 	foundLongjmp := false
 	for path, start := range p.space.files {
 		image, err := p.t.image(path)
@@ -47,20 +49,28 @@ func (p *tracee) setBreakpoints() {
 		}
 		lo, hi := image.Extent()
 		p.files = append(p.files, loadedFile{image, start - lo, start, start + hi - lo})
-		set := func(addr uint64, hit func(*tracee, int, *unix.PtraceRegs)) {
-			if pc := start - lo + addr; addr != 0 {
-				p.breakpoints[pc] = breakpoint{byte(p.peek(pc)), hit}
-				p.poke(pc, []byte{0xcc})
+		set := func(addr uint64, b breakpoint) {
+			if _, known := p.breakpoints[start-lo+addr]; addr != 0 && !known {
+				b.original = byte(p.peek(start - lo + addr))
+				p.breakpoints[start-lo+addr] = b
+				p.poke(start-lo+addr, []byte{0xcc})
 			}
 		}
 		for _, addr := range image.FindCode(longjmpCode) {
-			set(addr, (*tracee).onLongjmp)
+			set(addr, breakpoint{hit: (*tracee).onLongjmp})
 			foundLongjmp = true
 		}
-		set(image.Symbol("_Unwind_RaiseException"), (*tracee).onThrow)
-		set(image.Symbol("__cxa_begin_catch"), (*tracee).onCatch)
+		set(image.Symbol("_Unwind_RaiseException"), breakpoint{hit: (*tracee).onThrow})
+		set(image.Symbol("__cxa_begin_catch"), breakpoint{hit: (*tracee).onCatch})
 		for _, name := range []string{"swapcontext", "setcontext", "_Unwind_ForcedUnwind"} {
-			set(image.Symbol(name), loseTrack)
+			set(image.Symbol(name), breakpoint{marks: shim.Lost})
+		}
+		for _, name := range []string{"getrandom", "getentropy", "arc4random_buf", "_ZNSt13random_device9_M_getvalEv"} {
+			set(image.Symbol(name), breakpoint{marks: shim.Random})
+		}
+		set(image.Symbol("open"), breakpoint{hit: (*tracee).onOpen, marks: shim.Random})
+		for _, trap := range trapsOf(path, image, 0) {
+			set(trap.PC, breakpoint{marks: trap.Marks})
 		}
 		p.result.lost = p.result.lost || hidesUnwinder(image)
 	}
@@ -78,15 +88,45 @@ func (p *tracee) atBreakpoint(tid int) bool {
 	if !ours {
 		return false
 	}
+	if b.hit == nil {
+		p.result.marks |= b.marks
+		p.poke(regs.Rip, []byte{b.original})
+		return unix.PtraceSetRegs(tid, &regs) == nil
+	}
 	b.hit(p, tid, &regs)
 	p.poke(regs.Rip, []byte{b.original})
 	// Another thread may slip past while the breakpoint is out.
-	if unix.PtraceSetRegs(tid, &regs) != nil || !p.step(tid) || len(p.threads) > 1 {
+	if unix.PtraceSetRegs(tid, &regs) != nil || !p.step(tid) || len(p.threads) > 1 && b.marks == 0 {
 		p.result.lost = true
 		p.readCounters() // in case that was the thread's last stop
 	}
 	p.poke(regs.Rip, []byte{0xcc})
 	return true
+}
+
+func (p *tracee) onOpen(_ int, regs *unix.PtraceRegs) {
+	start := string(binary.LittleEndian.AppendUint64(nil, p.peek(regs.Rdi)))
+	if start == "/dev/ura" || start == "/dev/ran" {
+		p.result.marks |= shim.Random
+	}
+}
+
+func (p *tracee) noteSignal(signal syscall.Signal) {
+	if slices.Contains([]syscall.Signal{syscall.SIGSEGV, syscall.SIGBUS, syscall.SIGFPE, syscall.SIGILL, syscall.SIGTRAP}, signal) {
+		p.faults++
+	}
+}
+
+// markRun adds what is known only once the process has ended.
+func (p *tracee) markRun() {
+	r := p.result
+	if len(p.threads) > 1 {
+		r.marks |= shim.Threads
+	}
+	if p.faults > 1 || p.faults == 1 && !p.status.Signaled() {
+		r.marks |= shim.Jumped // the handler of a fault can return to any place
+	}
+	r.lost = r.lost || r.marks&(shim.Lost|shim.Jumped) != 0
 }
 
 func (p *tracee) onLongjmp(_ int, regs *unix.PtraceRegs) {

@@ -29,6 +29,7 @@ type workspace struct {
 	guard          *sandbox.Guard // nil without the sandbox
 
 	feedsFile bool
+	variant   int // of its fork server; see Replays
 }
 
 var workspaceName = regexp.MustCompile(`^branchflip-[a-z]{12}$`)

@@ -31,6 +31,7 @@ type Function struct {
 type Store struct {
 	PC             uint64
 	Counter, Count int
+	Atomic         bool
 }
 
 // Transfer is a call or a jump to another function.
@@ -67,6 +68,28 @@ func (f *Function) CallAt(pc uint64) (Transfer, bool) {
 	return Transfer{}, false
 }
 
+func locked(inst *x86asm.Inst) bool {
+	return slices.ContainsFunc(inst.Prefix[:], func(p x86asm.Prefix) bool { return p&0xff == x86asm.PrefixLOCK })
+}
+
+// transfers reports an instruction after which the next one may not run.
+func transfers(inst *x86asm.Inst) bool {
+	_, jumps := inst.Args[0].(x86asm.Rel)
+	return jumps || slices.Contains([]x86asm.Op{x86asm.JMP, x86asm.CALL, x86asm.RET, x86asm.UD2, x86asm.UD1}, inst.Op)
+}
+
+// rdseedLength returns the length of the rdseed that code starts with, or 0. The decoder does not know it.
+func rdseedLength(code []byte) int {
+	rest := bytes.TrimPrefix(code, []byte{0x66})
+	if len(rest) > 0 && rest[0]&0xf0 == 0x40 {
+		rest = rest[1:]
+	}
+	if len(rest) < 3 || rest[0] != 0x0f || rest[1] != 0xc7 || rest[2] < 0xf8 {
+		return 0
+	}
+	return len(code) - len(rest) + 3
+}
+
 var endbr64 = []byte{0xf3, 0x0f, 0x1e, 0xfa}
 
 // instructions yields each instruction from an address on, with the address of
@@ -78,6 +101,8 @@ func (im *Image) instructions(start, end uint64) iter.Seq2[uint64, *x86asm.Inst]
 		for code, pc := im.read(start, end-start), start; len(code) > 0; code = code[inst.Len:] {
 			if bytes.HasPrefix(code, endbr64) {
 				inst = x86asm.Inst{Op: x86asm.NOP, Len: len(endbr64)}
+			} else if n := rdseedLength(code); n > 0 {
+				inst = x86asm.Inst{Op: x86asm.RDRAND, Len: n}
 			} else if inst, err = x86asm.Decode(code, 64); err != nil || inst.Op == 0 {
 				return
 			}
@@ -100,7 +125,7 @@ func (c *Code) scan(start, end uint64) *Function {
 			width := 1
 			if direct && i == 0 && inst.Op != x86asm.CMP {
 				width = max(inst.MemBytes/8, 1)
-				f.Stores = append(f.Stores, Store{next - uint64(inst.Len), counter, width})
+				f.Stores = append(f.Stores, Store{next - uint64(inst.Len), counter, width, locked(inst)})
 			}
 			for k := range width {
 				f.Counters = append(f.Counters, counter+k)
@@ -188,8 +213,7 @@ func (c *Code) StraightLine(pc uint64) (line []uint64) {
 	const longest = 4096
 	for next, inst := range c.image.instructions(pc, min(f.End, pc+longest)) {
 		line = append(line, next-uint64(inst.Len))
-		if _, jumps := inst.Args[0].(x86asm.Rel); jumps ||
-			slices.Contains([]x86asm.Op{x86asm.JMP, x86asm.CALL, x86asm.RET, x86asm.UD2, x86asm.UD1}, inst.Op) {
+		if transfers(inst) {
 			break
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"debug/elf"
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/go-delve/delve/pkg/dwarf/frame"
@@ -26,6 +27,7 @@ type Image struct {
 
 	unwindTable func() frame.FrameDescriptionEntries
 	debugInfo   func() *debugInfo
+	hazards     func() []Hazard
 	searches    sync.Map // the results of find
 }
 
@@ -53,6 +55,7 @@ func Open(path string) (*Image, error) {
 	im.nameImportSlots(dynamic)
 	im.unwindTable = sync.OnceValue(im.readUnwindTable)
 	im.debugInfo = sync.OnceValue(im.readDebugInfo)
+	im.hazards = sync.OnceValue(im.findHazards)
 	return im, nil
 }
 
@@ -78,6 +81,10 @@ func (im *Image) section(name string) []byte {
 	}
 	data, _ := s.Data() // unreadable counts as absent
 	return data
+}
+
+func (im *Image) codeSections() []*elf.Section {
+	return slices.DeleteFunc(slices.Clone(im.file.Sections), func(s *elf.Section) bool { return s.Flags&elf.SHF_EXECINSTR == 0 })
 }
 
 // Symbol returns the address of a function that the file defines, or 0.

@@ -18,8 +18,28 @@ const (
 	MaxModules = 64
 	MaxWatches = 1 << 16
 	MaxDepth   = 256 // of a logged stack
-	MaxTraps   = 4
+	MaxTraps   = 128
+	MaxVariant = 8 // of a server; each sees another clock and process id
 )
+
+// Marks say what a run did that bears on how far its counts can be trusted.
+type Marks uint64
+
+// The marks.
+const (
+	Lost Marks = 1 << iota
+	Jumped
+	Threads
+	SharedWatch
+	Random
+	Cycles
+)
+
+// Trap gives marks to a run that gets to an instruction.
+type Trap struct {
+	PC    uint64
+	Marks Marks
+}
 
 // Control is the part of the shared memory that only the server maps.
 type Control struct {
@@ -32,7 +52,7 @@ type Control struct {
 	ModuleCount                       uint64
 	Modules                           [MaxModules]struct{ Address, Size, Offset uint64 }
 	TrapCount                         uint64
-	Traps                             [MaxTraps]uint64
+	Traps                             [MaxTraps]Trap
 	ServerFilter, ChildFilter         Filter
 }
 
@@ -81,7 +101,9 @@ type Watch struct{ PC, Counter, Width, Hits uint64 }
 // Summary is the head of a Journal.
 type Summary struct {
 	Ending                        Ending
-	Signal, Lost                  uint64
+	Signal                        uint64
+	Marks                         Marks
+	ClockReads                    uint64
 	ExitCount, TraceSize, LogSize uint64
 }
 

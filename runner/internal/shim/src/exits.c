@@ -6,7 +6,9 @@
 #include <pthread.h>
 #include <sched.h>
 #include <setjmp.h>
+#include <stdarg.h>
 #include <stdlib.h>
+#include <threads.h>
 #include <time.h>
 #include <unwind.h>
 
@@ -24,14 +26,18 @@ static struct {
 
 static PER_THREAD u64 stack_base;
 static PER_THREAD volatile int recording;
-static PER_THREAD int thread_slot;
+static PER_THREAD int unwinding_out; /* in pthread_exit, which has noted all frames */
+PER_THREAD int thread_slot;
 
-/* Slot 0 is the main thread. A slot is 0 if free and -1 while its thread starts. */
-static struct thread { int tid; void *(*run)(void *), *arg; } threads[MAX_THREADS];
+/* Slot 0 is the main thread. A slot is 0 if free and -1 while its thread starts.
+ * A thread that has finished may still be running destructors. */
+static struct thread { int tid, finished; void *(*run)(void *), *arg; } threads[MAX_THREADS];
 static int threaded, ending_run, threads_stopped, journal_locked;
+static pid_t run_pid;
 static uint16_t buckets[BUCKETS]; /* 1 + an index into journal->exits */
-static struct { u64 pc; uint8_t byte; } traps[MAX_TRAPS];
-static int trap_count;
+static u64 startup_marks;
+
+void mark(u64 marks) { __atomic_or_fetch(journal ? &journal->marks : &startup_marks, marks, __ATOMIC_SEQ_CST); }
 
 struct walk { int (*visit)(const struct frame *, void *); void *arg; u64 callee; };
 
@@ -55,7 +61,7 @@ static void note(u64 pc, u64 callee, enum exit_kind kind) {
     uint16_t *bucket = &buckets[at % BUCKETS];
     if (!*bucket) {
       if (journal->exit_count >= MAX_EXITS) {
-        journal->lost = 1;
+        mark(MARK_LOST);
         return;
       }
       journal->exits[journal->exit_count] = (struct exit){pc, callee, kind, 0};
@@ -69,12 +75,16 @@ static void note(u64 pc, u64 callee, enum exit_kind kind) {
   }
 }
 
-struct unwinding { u64 limit; int by_exception, trace, complete; };
+#define NO_LIMIT UINT64_MAX
+
+struct unwinding { u64 limit; int by_exception, trace, on_its_stack, complete; };
 
 static int abandon(const struct frame *frame, void *arg) {
   struct unwinding *u = arg;
-  u->complete = frame->sp >= u->limit;
-  if (frame->sp > u->limit) return 0;
+  /* A signal handler or a fiber may have a stack of its own, above the limit. */
+  u->on_its_stack |= frame->sp <= u->limit;
+  u->complete = u->on_its_stack && frame->sp >= u->limit;
+  if (u->complete && frame->sp > u->limit) return 0;
   enum exit_kind kind = frame->interrupted ? FRAME_INTERRUPTED : FRAME_LEFT;
   if (frame->callee == unwinder.resume) kind = FRAME_PASSED_ON;
   else if (u->by_exception && u->complete) kind = FRAME_LANDED;
@@ -87,64 +97,84 @@ static int abandon(const struct frame *frame, void *arg) {
 /* Notes the frames whose stack pointers are at or below a limit. */
 static void abandon_frames(struct unwinding u, u64 resume_pc) {
   if (recording) { /* a signal handler broke in */
-    journal->lost = 1;
+    mark(MARK_LOST);
     return;
   }
   recording = 1;
   while (__atomic_exchange_n(&journal_locked, 1, __ATOMIC_ACQUIRE)) sched_yield();
   walk_stack(abandon, &u);
-  if (!u.complete) journal->lost = 1;
+  if (!u.complete && u.limit != NO_LIMIT) mark(MARK_LOST);
   if (resume_pc) note(resume_pc - 1, 0, FRAME_RESUMED);
   __atomic_store_n(&journal_locked, 0, __ATOMIC_RELEASE);
   recording = 0;
 }
 
+/* A thread that has finished has no base, and only destructors on its stack. */
 static void abandon_thread(int trace) {
-  if (stack_base) abandon_frames((struct unwinding){.limit = stack_base, .trace = trace}, 0);
+  abandon_frames((struct unwinding){.limit = stack_base ? stack_base : NO_LIMIT, .trace = trace}, 0);
 }
 
-/* Has every other thread note its frames and stand still. */
+static int signal_thread(int tid, int number) { return raw_syscall(SYS_tgkill, own_pid(), tid, number, 0) == 0; }
+
+static int is_finishing(struct thread *t) {
+  return t != threads && __atomic_load_n(&t->finished, __ATOMIC_SEQ_CST) && signal_thread(t->tid, 0);
+}
+
+/* Has every other thread note its frames and stand still, or run to its end. */
 static void stop_threads(void) {
-  int expected = 0;
-  for (int i = 0; threaded && i < MAX_THREADS; i++) {
-    int tid = __atomic_load_n(&threads[i].tid, __ATOMIC_SEQ_CST);
-    if (tid > 0 && i != thread_slot) expected += raw_syscall(SYS_tgkill, own_pid(), tid, SIG_STOP_RUN, 0) == 0;
+  int expected = 0, waits = 0;
+  for (struct thread *t = threads; t < threads + MAX_THREADS; t++) {
+    int tid = __atomic_load_n(&t->tid, __ATOMIC_SEQ_CST);
+    if (tid <= 0 || t == threads + thread_slot || __atomic_load_n(&t->finished, __ATOMIC_SEQ_CST)) continue;
+    if (signal_thread(tid, SIG_STOP_RUN)) expected++;
+    else if (!__atomic_load_n(&t->finished, __ATOMIC_SEQ_CST)) mark(MARK_LOST); /* it left by a raw system call */
   }
-  for (int waits = 0; __atomic_load_n(&threads_stopped, __ATOMIC_SEQ_CST) < expected; waits++) {
-    if (waits == 2000) {
-      journal->lost = 1;
-      return;
+  for (struct thread *t = threads; t < threads + MAX_THREADS; t++) {
+    while (__atomic_load_n(&threads_stopped, __ATOMIC_SEQ_CST) < expected || (t != threads + thread_slot && is_finishing(t))) {
+      if (++waits == 2000) {
+        mark(MARK_LOST);
+        return;
+      }
+      nanosleep(&(struct timespec){0, 100000}, NULL);
     }
-    nanosleep(&(struct timespec){0, 100000}, NULL);
   }
+}
+
+static u64 cpu_time(clockid_t id) {
+  struct timespec spent = {0};
+  raw_syscall(SYS_clock_gettime, id, (long)&spent, 0, 0);
+  return (u64)spent.tv_sec * 1000000000 + (u64)spent.tv_nsec;
+}
+
+/* Timers and raw system calls start threads that no override sees. Their time shows. */
+static int had_other_threads(void) {
+  u64 all = cpu_time(CLOCK_PROCESS_CPUTIME_ID);
+  return all > cpu_time(CLOCK_THREAD_CPUTIME_ID);
 }
 
 void exits_end(enum ending ending) {
-  if (!journal || __atomic_exchange_n(&ending_run, thread_slot + 1, __ATOMIC_SEQ_CST)) return;
-  if (ending != ENDED_RETURN) abandon_thread(1);
-  stop_threads();
-  journal->ending = ending;
-}
-
-static int leave_trap(ucontext_t *context) {
-  greg_t *pc = &context->uc_mcontext.gregs[REG_RIP];
-  for (int i = 0; i < trap_count; i++) {
-    if (traps[i].pc != (u64)*pc - 1) continue;
-    poke_code((u64)--*pc, traps[i].byte);
-    journal->lost = 1;
-    return 1;
+  if (!journal) return;
+  if (own_pid() != run_pid) { /* forked behind the C library's back, so it has counted too */
+    mark(MARK_JUMPED | MARK_THREADS);
+    return;
   }
-  return 0;
+  int ender = __sync_val_compare_and_swap(&ending_run, 0, thread_slot + 1);
+  if (ender == thread_slot + 1) mark(MARK_LOST); /* an exit handler leaves in its turn */
+  if (ender) return;
+  if (ending != ENDED_RETURN) abandon_thread(1);
+  if (threaded) stop_threads();
+  else if (had_other_threads()) mark(MARK_LOST | MARK_THREADS);
+  journal->ending = ending;
 }
 
 static void on_signal(int number, siginfo_t *info, void *arg) {
   ucontext_t *context = arg;
+  if (number == SIGTRAP && ((journal && watch_signal(context)) || traps_signal(context))) return;
   if (!journal) {
     signal(number, SIG_DFL);
     raise(number);
     return;
   }
-  if (number == SIGTRAP && (watch_signal(context) || leave_trap(context))) return;
   if (number == SIG_STOP_RUN && recording) return; /* it is sent again */
   int ender = __atomic_load_n(&ending_run, __ATOMIC_SEQ_CST);
   if (ender && ender != thread_slot + 1 && !journal->ending) {
@@ -158,7 +188,7 @@ static void on_signal(int number, siginfo_t *info, void *arg) {
     regs[REG_RIP] = *(greg_t *)regs[REG_RSP] - 1;
     regs[REG_RSP] += 8;
   }
-  if (ender) journal->lost = 1;
+  if (ender) mark(MARK_LOST);
   exits_end(ENDED_SIGNAL);
   raw_exit(128 + number);
 }
@@ -186,17 +216,14 @@ void exits_prepare(void) {
   struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
   sigaddset(&action.sa_mask, SIG_STOP_RUN);
   const int fatal[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP, SIGSYS, SIGPIPE, SIG_STOP_RUN};
-  for (size_t i = 0; i < sizeof fatal / sizeof *fatal; i++) sigaction(fatal[i], &action, NULL);
+  for (size_t i = 0; i < sizeof fatal / sizeof *fatal; i++) NEXT(sigaction)(fatal[i], &action, NULL);
 }
 
-/* Arranges that a run which gets to pc counts as having lost frames. */
-void exits_trap(u64 pc) {
-  traps[trap_count].pc = pc;
-  traps[trap_count++].byte = *(uint8_t *)pc;
-  poke_code(pc, 0xcc);
+void exits_begin(void *base) {
+  stack_base = (u64)base;
+  run_pid = own_pid();
+  mark(startup_marks);
 }
-
-void exits_begin(void *base) { stack_base = (u64)base; }
 
 /* glibc scrambles the stack and instruction pointers in a jmp_buf. */
 static u64 unscramble(u64 word) {
@@ -225,20 +252,39 @@ OVERRIDE_LONGJMP(__longjmp_chk)
 EXPORT void _Unwind_SetIP(struct _Unwind_Context *context, _Unwind_Ptr pc) {
   __typeof__(&_Unwind_SetIP) next = NEXT(_Unwind_SetIP);
   if (!next) next = unwinder.set_ip;
-  if (journal && next != unwinder.set_ip) journal->lost = 1; /* another unwinder's context */
-  else if (journal && stack_base) abandon_frames((struct unwinding){.limit = unwinder.cfa(context), .by_exception = 1}, 0);
+  if (journal && next != unwinder.set_ip) mark(MARK_LOST); /* another unwinder's context */
+  else if (journal && !unwinding_out) abandon_frames((struct unwinding){.limit = unwinder.cfa(context), .by_exception = 1}, 0);
   next(context, pc);
 }
 
-/* Frames that wait on another stack cannot be found. */
+/* Frames that wait on another stack cannot be found. Those of start-up go on
+ * in a run without having been entered in it. */
+static void switching_context(void) {
+  static int in_startup;
+  if (journal) mark(in_startup ? MARK_JUMPED : MARK_LOST);
+  else in_startup = 1;
+}
+
 EXPORT int swapcontext(ucontext_t *from, const ucontext_t *to) {
-  if (journal) journal->lost = 1;
+  switching_context();
   return NEXT(swapcontext)(from, to);
 }
 
 EXPORT int setcontext(const ucontext_t *to) {
-  if (journal) journal->lost = 1;
+  switching_context();
   return NEXT(setcontext)(to);
+}
+
+/* A child that shared the counters would count as the run, and return twice. */
+EXPORT pid_t vfork(void) { return fork(); }
+
+EXPORT int clone(int (*run)(void *), void *stack, int flags, void *arg, ...) {
+  va_list list;
+  va_start(list, arg);
+  void *parent_tid = va_arg(list, void *), *tls = va_arg(list, void *), *child_tid = va_arg(list, void *);
+  va_end(list);
+  if (journal) mark(MARK_JUMPED | MARK_THREADS);
+  return NEXT(clone)(run, stack, flags, arg, parent_tid, tls, child_tid);
 }
 
 /* This runs last in exit, whoever called that, with the callers still on the stack. */
@@ -259,7 +305,7 @@ EXPORT void quick_exit(int status) {
 
 static void leave_thread(void) {
   stack_base = 0;
-  __atomic_store_n(&threads[thread_slot].tid, 0, __ATOMIC_SEQ_CST);
+  __atomic_store_n(&threads[thread_slot].finished, 1, __ATOMIC_SEQ_CST);
 }
 
 static void *run_thread(void *arg) {
@@ -276,8 +322,12 @@ static void *run_thread(void *arg) {
 EXPORT int pthread_create(pthread_t *id, const pthread_attr_t *attr, void *(*run)(void *), void *arg) {
   if (!journal) return NEXT(pthread_create)(id, attr, run, arg);
   if (!threaded++) threads[0].tid = own_pid();
+  mark(MARK_THREADS);
   for (struct thread *t = threads + 1; t < threads + MAX_THREADS; t++) {
-    if (!__sync_bool_compare_and_swap(&t->tid, 0, -1)) continue;
+    int tid = __atomic_load_n(&t->tid, __ATOMIC_SEQ_CST);
+    int vacant = tid == 0 || (tid > 0 && __atomic_load_n(&t->finished, __ATOMIC_SEQ_CST) && !signal_thread(tid, 0));
+    if (!vacant || !__sync_bool_compare_and_swap(&t->tid, tid, -1)) continue;
+    t->finished = 0;
     t->run = run;
     t->arg = arg;
     int error = NEXT(pthread_create)(id, attr, run_thread, t);
@@ -291,12 +341,20 @@ EXPORT void pthread_exit(void *result) {
   if (journal) {
     abandon_thread(0);
     leave_thread();
+    unwinding_out = 1;
   }
   NEXT(pthread_exit)(result);
   __builtin_unreachable();
 }
 
+/* glibc's C11 threads are its POSIX threads, but do not go through these overrides. */
+EXPORT int thrd_create(thrd_t *id, thrd_start_t run, void *arg) {
+  return pthread_create(id, NULL, (void *(*)(void *))(void (*)(void))run, arg) ? thrd_error : thrd_success;
+}
+
+EXPORT void thrd_exit(int result) { pthread_exit((void *)(intptr_t)result); }
+
 EXPORT int pthread_cancel(pthread_t id) {
-  if (journal) journal->lost = 1;
+  if (journal) mark(MARK_LOST);
   return NEXT(pthread_cancel)(id);
 }

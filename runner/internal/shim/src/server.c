@@ -21,7 +21,6 @@ enum { SYS_LANDLOCK_RESTRICT_SELF = 446, MAX_OPEN_FILES = FD_MEMORY + FD_SHIFT }
 extern int __register_atfork(void (*)(void), void (*)(void), void (*)(void), void *);
 
 struct journal *journal;
-const char *noise_path;
 
 static int (*target_main)(int, char **, char **);
 static struct control *shared_control, config;
@@ -228,7 +227,7 @@ static int take_over(int argc, char **argv, char **envp) {
   share_counters();
   note_open_files();
   __register_atfork(report_fork, NULL, leave_run, NULL);
-  for (u64 i = 0; i < config.trap_count; i++) exits_trap(config.traps[i]);
+  for (u64 i = 0; i < config.trap_count; i++) traps_add(config.traps[i]);
   confine_server();
   send_reply(0, 0);
 
@@ -239,6 +238,7 @@ static int take_over(int argc, char **argv, char **envp) {
     raw_exit(127);
   }
   exits_begin(__builtin_frame_address(0));
+  determinism_begin();
   watch_begin(request.watch_count);
   errno = 0;
   if (!config.test_one) {
@@ -260,6 +260,6 @@ EXPORT int __libc_start_main(int (*main)(int, char **, char **), int argc, char 
   target_main = main;
   attach();
   meet_guard();
-  noise_path = getenv("BRANCHFLIP_NOISE"); /* before the constructors, which may seed generators */
+  determinism_prepare(); /* before the constructors, which may seed generators */
   return NEXT(__libc_start_main)(take_over, argc, argv, init, fini, rtld_fini, stack_end);
 }

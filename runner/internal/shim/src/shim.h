@@ -30,7 +30,7 @@ typedef uint64_t u64;
     (__typeof__(&name))next;                      \
   })
 
-enum { PAGE = 4096 };
+enum { PAGE = 4096, BREAKPOINT = 0xcc };
 
 /* Descriptors as inherited. The server moves them up by FD_SHIFT, out of the target's way. */
 enum { FD_MEMORY = 3, FD_REQUESTS, FD_REPLIES, FD_RULESET, FD_HANDOVER, FD_PRELOADS, FD_SHIFT = 56 };
@@ -38,7 +38,19 @@ enum { FD_MEMORY = 3, FD_REQUESTS, FD_REPLIES, FD_RULESET, FD_HANDOVER, FD_PRELO
 #define SIG_STOP_RUN SIGXCPU
 
 enum { MAX_MODULES = 64, MAX_FILTER = 512, MAX_EXITS = 8192, MAX_TRACE = 32 };
-enum { MAX_WATCHES = 1 << 16, LOG_WORDS = 1 << 22, MAX_DEPTH = 256, MAX_TRAPS = 4 };
+enum { MAX_WATCHES = 1 << 16, LOG_WORDS = 1 << 22, MAX_DEPTH = 256, MAX_TRAPS = 128 };
+
+/* What a run did that bears on how far its counts can be trusted. */
+enum mark {
+  MARK_LOST = 1,          /* some frames were abandoned unseen */
+  MARK_JUMPED = 2,        /* and flow may have gone on in the middle of any function */
+  MARK_THREADS = 4,       /* a second thread ran */
+  MARK_SHARED_WATCH = 8,  /* several threads got to watched instructions */
+  MARK_RANDOM = 16,       /* random bytes were drawn */
+  MARK_CYCLES = 32,       /* the processor's cycle counter was read */
+};
+
+struct trap { u64 pc, marks; };
 
 /* The first part of the shared memory. Children do not map it. */
 struct control {
@@ -52,7 +64,8 @@ struct control {
   /* Set after start-up. */
   u64 module_count;
   struct { u64 address, size, offset; } modules[MAX_MODULES]; /* counters, and their pages' place in the file */
-  u64 trap_count, traps[MAX_TRAPS];   /* entries of unwinders that cannot be overridden */
+  u64 trap_count;
+  struct trap traps[MAX_TRAPS];
   u64 server_filter_size, server_filter[MAX_FILTER];
   u64 child_filter_size, child_filter[MAX_FILTER];
 };
@@ -74,7 +87,7 @@ enum ending { ENDED_UNSEEN, ENDED_RETURN, ENDED_EXIT, ENDED_SIGNAL, ENDED_UNCONF
 /* What a child reports. Its target can corrupt all of it. */
 struct journal {
   u64 ending, signal;
-  u64 lost; /* some frames were abandoned unseen */
+  u64 marks, clock_reads; /* both include those of start-up */
   u64 exit_count, trace_size, log_size;
   u64 trace[MAX_TRACE]; /* the innermost frames at the end */
   struct exit { u64 pc, callee, kind, times; } exits[MAX_EXITS];
@@ -87,15 +100,23 @@ struct request { u64 input_size, watch_count; };
 struct reply { u64 status, max_rss_kb; };
 
 extern struct journal *journal; /* null outside a run */
-extern const char *noise_path;  /* set if clock and randomness are fixed */
+
+/* determinism.c */
+void determinism_prepare(void);
+void determinism_begin(void);
 
 /* exits.c */
 struct frame { u64 pc, sp, callee; int interrupted; };
+extern PER_THREAD int thread_slot;
+void mark(u64 marks);
 void exits_prepare(void);
-void exits_trap(u64 pc);
 void exits_begin(void *stack_base);
 void exits_end(enum ending ending);
 void walk_stack(int (*visit)(const struct frame *, void *), void *arg);
+
+/* traps.c */
+void traps_add(struct trap trap);
+int traps_signal(ucontext_t *context);
 
 /* watch.c */
 void poke_code(u64 pc, uint8_t byte);

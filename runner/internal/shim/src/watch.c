@@ -7,15 +7,16 @@
  * unseen; an address of 0 says that the frame at the stack pointer is abandoned. */
 #include "shim.h"
 
-enum { BREAKPOINT = 0xcc, TRAP_FLAG = 0x100, HEAD_WORDS = 4, MAX_WIDTH = 8, MAX_IDLE_HITS = 1024 };
+enum { TRAP_FLAG = 0x100, HEAD_WORDS = 4, MAX_WIDTH = 8, MAX_IDLE_HITS = 1024 };
 
 static u64 watch_count;
 static struct watch_state { uint8_t byte; uint16_t idle_hits; } *states;
+static int first_thread; /* 1 + the slot of the first to get to a watch */
 static PER_THREAD struct watch *stepping;
 static PER_THREAD u64 before[MAX_WIDTH];
 
 void poke_code(u64 pc, uint8_t byte) {
-  static u64 writable_page;
+  static PER_THREAD u64 writable_page;
   if (pc / PAGE != writable_page) {
     writable_page = pc / PAGE;
     raw_syscall(SYS_mprotect, (long)(writable_page * PAGE), PAGE, PROT_READ | PROT_WRITE | PROT_EXEC, 0);
@@ -86,6 +87,8 @@ int watch_signal(ucontext_t *context) {
     else hi = middle;
   }
   if (lo == watch_count || journal->watches[lo].pc != pc) return 0;
+  int first = __sync_val_compare_and_swap(&first_thread, 0, thread_slot + 1);
+  if (first && first != thread_slot + 1) mark(MARK_SHARED_WATCH);
   stepping = &journal->watches[lo];
   for (u64 i = 0; i < stepping->width && i < MAX_WIDTH; i++) before[i] = ((u64 *)stepping->counter)[i];
   *(volatile uint8_t *)pc = states[lo].byte;
