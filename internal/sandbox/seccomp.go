@@ -22,6 +22,7 @@ const (
 	Fuzzer     Profile = "fuzzer"
 
 	tool, toolWithNetwork Profile = "tool", "network"
+	interpreter           Profile = "interpreter"
 )
 
 // harmless calls act on the process itself and on what it has open. Sockets come only in
@@ -194,13 +195,15 @@ func (p Profile) policy() filter {
 		return serverFilter()
 	case Fuzzer:
 		return treeFilter()
+	case interpreter:
+		return interpreterFilter()
 	}
 	return toolFilter(p == toolWithNetwork)
 }
 
 // listens returns the flags for installing the profile's filter with a listener, or 0 if it is to have no guard.
 func (p Profile) listens() uintptr {
-	if abi, _ := landlockABI(); (p == tool || p == toolWithNetwork) && abi > 1 {
+	if abi, _ := landlockABI(); p == interpreter || (p == tool || p == toolWithNetwork) && abi > 1 {
 		return 0
 	}
 	flags, _ := listenerFlags() // CheckGuard tells why not
@@ -254,6 +257,18 @@ func treeFilter() filter {
 		when(is(unix.SYS_PRCTL), argIn(0, unix.EINVAL, unix.PR_SET_PDEATHSIG, unix.PR_SET_NAME, unix.PR_GET_NAME,
 			unix.PR_SET_PTRACER, unix.PR_GET_DUMPABLE, unix.PR_SET_DUMPABLE, unix.PR_SET_NO_NEW_PRIVS)),
 		when(is(unix.SYS_SCHED_SETAFFINITY), argIn(0, unix.EPERM, 0)))
+}
+
+// interpreterFilter is a run's filter without the calls that wait, so that processor time is the only time that passes.
+func interpreterFilter() filter {
+	const futexWake, futexCommand = 1, 0x7f
+	return before(runFilter(),
+		when(is(unix.SYS_EXECVE), allow),
+		when(is(unix.SYS_NANOSLEEP, unix.SYS_CLOCK_NANOSLEEP, unix.SYS_SELECT, unix.SYS_PSELECT6), fail(0)), // a sleep ends at once
+		when(is(unix.SYS_FUTEX), masked(1, futexCommand), when(is(futexWake), allow), fail(unix.EPERM)),
+		when(is(unix.SYS_CLONE, unix.SYS_KILL, unix.SYS_TGKILL, unix.SYS_PIPE, unix.SYS_PIPE2, unix.SYS_SOCKETPAIR, unix.SYS_EVENTFD2,
+			unix.SYS_SIGNALFD4, unix.SYS_TIMERFD_CREATE, unix.SYS_TIMER_CREATE, unix.SYS_POLL, unix.SYS_PPOLL, unix.SYS_EPOLL_WAIT, unix.SYS_EPOLL_PWAIT,
+			unix.SYS_PAUSE, unix.SYS_RT_SIGSUSPEND, unix.SYS_RT_SIGTIMEDWAIT, unix.SYS_FLOCK), fail(unix.EPERM)))
 }
 
 // forTools are the further calls of compilers, archivers, shells and language runtimes.

@@ -26,6 +26,9 @@ type Limits struct {
 	// files, no sockets and no symbolic links, and its processes are not counted or weighed. See FuzzerGaps.
 	// It has its own /tmp, in cmd.Dir, which must be among Write.
 	Fuzzer bool
+	// Interpreter is for a command that only computes. It is one thread that cannot wait for anything
+	// but its own streams, and it has only Read and the system's libraries.
+	Interpreter bool
 	// Target is the program that a fuzzer runs, whose neighbours it may read.
 	Target string
 	// Denied, if set, is told of what a fuzzer is denied, and of the cure.
@@ -72,6 +75,11 @@ func FuzzerGaps() string {
 }
 
 func (l Limits) plan(cmd *exec.Cmd) Plan {
+	if l.Interpreter {
+		rules := SystemRules(Read | Execute)
+		rules.Allow(Read|Execute, append(l.Read, cmd.Path)...)
+		return Plan{Profile: interpreter, Rules: rules}
+	}
 	rules := ProgramRules(cmd.Path, l.Read)
 	if rules.Allow(Read|Write|Manage, l.Write...); l.Fuzzer {
 		return Plan{Profile: Fuzzer, Rules: rules, Scratch: cmd.Dir, Program: l.Target}
@@ -144,7 +152,7 @@ func Run(ctx context.Context, cmd *exec.Cmd, limits Limits) error {
 	if limits.Timeout > 0 {
 		deadline = time.After(limits.Timeout)
 	}
-	if !limits.Fuzzer {
+	if !limits.Fuzzer && !limits.Interpreter {
 		ticks = time.Tick(watchInterval)
 	}
 	var broken error
