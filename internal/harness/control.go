@@ -7,15 +7,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"syscall"
 
 	"branchflip/internal/builder"
 	"branchflip/internal/engines"
 	"branchflip/internal/findings"
+	"branchflip/runner"
 )
 
 // IsMachineFault reports an error that comes from the state of the machine, whatever file was asked for.
@@ -99,4 +102,32 @@ func (g *Gate) checkCoverageWorks(ctx context.Context) error {
 	}
 	target.Close()
 	return nil
+}
+
+// checkDenials returns how measuring a harness ended, but names the sandbox in a rejection that it may have caused.
+// What it denies the existing harnesses too is part of the baseline, and is only added to the message.
+func (t *trial) checkDenials(ctx context.Context, measured error) error {
+	r := new(rejection)
+	if !errors.As(measured, &r) || len(t.denied) == 0 {
+		return measured
+	}
+	own := maps.Clone(t.denied)
+	for _, f := range t.existing {
+		target, err := t.open(ctx, f.built, f.Fuzzer)
+		if err != nil {
+			return err
+		}
+		err = runEach(ctx, target, t.inputs, func(_ []byte, run *runner.Result) {
+			for _, denial := range run.Denied {
+				delete(own, denial)
+			}
+		})
+		if target.Close(); err != nil {
+			return err
+		}
+	}
+	if len(own) > 0 {
+		return reject(SandboxDenied, "The harness gets no further than something that it may not do: %s.", strings.Join(slices.Sorted(maps.Keys(own)), "; "))
+	}
+	return reject(r.reason, "%s As for the existing harnesses, %s.", r.message, strings.Join(slices.Sorted(maps.Keys(t.denied)), "; "))
 }

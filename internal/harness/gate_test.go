@@ -111,6 +111,7 @@ func testCandidates(t *testing.T, g *Gate) {
 		{name: "its own overflow", body: "if (size > 1 && *data < 0) sink = data[size];", want: CrashInHarness, words: "own code"},
 		{name: "a leak", body: "words_copy(data, size);", want: HarnessLeaks},
 		{name: "a denied call", body: "if (size > 3 && chown(\".\", 0, 0)) abort();", want: SandboxDenied},
+		{name: "a denial that ends it early", body: "if (size > 3 && fopen(\"" + filepath.Join(cctest.Root(), "LICENSE") + "\", \"r\")) words_score(data, size);", want: SandboxDenied, words: "LICENSE"},
 		{name: "exit", body: "if (size > 3) exit(0);", want: HarnessExits},
 		{name: "a quiet end", body: "words_score(data, size); if (size > 8) _exit(0);", want: HarnessExits},
 		{name: "memory", body: "if (size > 3) { char *volatile p = malloc(3ul << 30); free(p); }", want: OutOfMemory},

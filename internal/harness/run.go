@@ -26,7 +26,7 @@ const (
 // program returns a fuzzer of a libFuzzer build, ready to run contained.
 func (g *Gate) program(built *builder.Output, f builder.Fuzzer, seed int) (*engines.Program, error) {
 	return engines.NewProgram(engines.Options{
-		Name: engines.LibFuzzer, Binary: f.Path, Dict: f.Dict, LibFuzzerArgs: f.Args,
+		Name: engines.LibFuzzer, Binary: f.Path, Dict: f.Dict, LibFuzzerArgs: f.Args, NotifyDenied: g.options.Notify,
 		// A short run has no time to let inputs grow slowly.
 		Args: []string{fmt.Sprint("-seed=", seed), "-len_control=0", "-reload=0"},
 		Target: runner.Config{

@@ -45,12 +45,13 @@ type trial struct {
 	measured *builder.Output // for coverage
 	target   *runner.Target
 	library  library
+	denied   map[string]bool // what the sandbox denied its runs
 }
 
 func (t *trial) run(ctx context.Context) error {
 	err := t.check(ctx)
 	// A harness that is denied something mostly gives up, and then fails a check that cannot say why.
-	if r := (*rejection)(nil); errors.As(err, &r) && t.result != nil && len(t.result.Denied) > 0 {
+	if r := (*rejection)(nil); errors.As(err, &r) && t.result != nil && len(t.result.Denied) > 0 && !strings.Contains(r.message, t.result.Denied[0]) {
 		r.message += " Note that " + t.shown(strings.Join(t.result.Denied, "; ")) + "."
 	}
 	return err
@@ -80,7 +81,7 @@ func (t *trial) check(ctx context.Context) error {
 	if err := t.blameCrash(ctx); err != nil {
 		return err
 	}
-	return t.measure(ctx)
+	return t.checkDenials(ctx, t.measure(ctx))
 }
 
 var meddling = regexp.MustCompile(`__(?:start_|stop_)?_*(?:llvm_prf|llvm_profile|prof[cd]_|[al]san_|sanitizer_|sancov)\w*|\bno_sanitize\w*|` +
@@ -243,7 +244,11 @@ func (t *trial) measure(ctx context.Context) error {
 	v, intended := t.verdict, t.intended()
 	var callers [][]byte
 	endings := map[runner.Outcome]int{}
+	t.denied = map[string]bool{}
 	lines, err := t.library.cover(ctx, t.target, t.inputs, func(input []byte, run *runner.Result) bool {
+		for _, denial := range run.Denied {
+			t.denied[denial] = true
+		}
 		if endings[run.Outcome]++; run.Outcome == runner.OK && intended.ran(run.Counters) {
 			callers = append(callers, input)
 		}

@@ -29,7 +29,7 @@ const (
 	HarnessExits     Reason = "harness_exits"      // exit was called
 	OutOfMemory      Reason = "out_of_memory"      // it asks for too much memory
 	HarnessHangs     Reason = "harness_hangs"      // an input does not end
-	SandboxDenied    Reason = "sandbox_denied"     // it fails after a call or a file that the sandbox denies
+	SandboxDenied    Reason = "sandbox_denied"     // it fails, or gets no further, after a call or a file that the sandbox denies
 	FunctionNotRun   Reason = "function_not_run"   // the intended function, or any of the library's, never ran
 	InputIgnored     Reason = "input_ignored"      // it runs in the same way for every input
 	NoNewCoverage    Reason = "no_new_coverage"    // existing harnesses cover all the lines that it does
