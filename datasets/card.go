@@ -17,6 +17,9 @@ var cardText string
 
 var card = template.Must(template.New("card").Funcs(template.FuncMap{
 	"splitNames": func() []string { return []string{train, test} },
+	"measured": func(targets []TargetManifest) bool {
+		return slices.ContainsFunc(targets, func(t TargetManifest) bool { return t.Blind != nil })
+	},
 	"cell": func(text string) string {
 		return strings.NewReplacer("|", `\|`, "\n", " ", "[", `\[`, "`", "\\`").Replace(html.EscapeString(text))
 	},

@@ -14,6 +14,7 @@ import (
 
 	"branchflip/internal/store"
 	"branchflip/questions"
+	"branchflip/rewards"
 	"branchflip/runner"
 )
 
@@ -27,6 +28,8 @@ type Source struct {
 	// Questions is iterated several times.
 	Questions iter.Seq2[*questions.Question, error]
 	Report    questions.Report
+	// Blind, if set, goes to the card and the manifest.
+	Blind *rewards.Blind
 }
 
 // Options tune Export.
@@ -151,7 +154,7 @@ func (e *exporter) describe() error {
 func describeTarget(source Source) (t TargetManifest, err error) {
 	c := source.Target
 	t = TargetManifest{
-		Name: c.Name, Binaries: map[string]string{}, Rows: map[string]int{train: 0, test: 0}, Report: cloneReport(source.Report),
+		Name: c.Name, Binaries: map[string]string{}, Rows: map[string]int{train: 0, test: 0}, Report: cloneReport(source.Report), Blind: source.Blind,
 		Settings: map[string]any{
 			"args": append([]string{}, c.Args...), "timeout": c.Timeout.String(), "memory_mb": c.MemoryMB,
 			"max_input": c.MaxInput, "deterministic": c.Deterministic,

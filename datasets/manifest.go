@@ -13,6 +13,7 @@ import (
 
 	"branchflip/internal/store"
 	"branchflip/questions"
+	"branchflip/rewards"
 )
 
 // Version is the format version of datasets.
@@ -45,6 +46,8 @@ type TargetManifest struct {
 	Settings map[string]any    `json:"settings"`
 	Rows     map[string]int    `json:"rows"` // by split
 	Report   questions.Report  `json:"report"`
+	// Blind is what replies earn that ignore their question, if that was measured.
+	Blind *rewards.Blind `json:"blind,omitempty"`
 	// NotPacked are paths that a packed target reads where they are.
 	NotPacked []string `json:"not_packed,omitempty"`
 }

@@ -83,6 +83,7 @@ type builder struct {
 	denied  []string // what the sandbox denied any seed
 	set     *Set     // the one being made
 	report  *Report
+	decoys  *decoyPool
 }
 
 // Build runs seeds and returns questions about the outcomes that they miss. Over
@@ -150,6 +151,7 @@ func (b *builder) fill(ctx context.Context, limit int, wanted func(*candidate) b
 		return err
 	}
 	ranked = b.rank(ranked)
+	b.decoys = newDecoyPool(ranked)
 
 	// Composing can still drop a candidate, so a limit is filled batch by batch.
 	if limit <= 0 {

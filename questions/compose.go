@@ -174,7 +174,7 @@ func (b *builder) composeForSeed(ctx context.Context, seed []byte, group []*cand
 			b.drop(TooLong)
 			continue
 		}
-		if err := b.finish(q, c, stack, tallies.of(c.function)); err != nil {
+		if err := b.finish(q, c, stack, tallies); err != nil {
 			return err
 		}
 	}
@@ -193,7 +193,7 @@ func (b *builder) newQuestion(c *candidate) *Question {
 }
 
 // finish adds the witness and the ground truth, and stores the question.
-func (b *builder) finish(q *Question, c *candidate, stack []runner.Call, seedTallies []llvmcov.Tally) (err error) {
+func (b *builder) finish(q *Question, c *candidate, stack []runner.Call, seed tallyCache) (err error) {
 	if c.witness != none {
 		if q.Witness, err = b.readSeed(c.witness); err != nil {
 			return err
@@ -203,6 +203,7 @@ func (b *builder) finish(q *Question, c *candidate, stack []runner.Call, seedTal
 	t := &Truth{
 		Version: truth.Version, ID: q.ID, Target: q.Target, Function: f.Name, Fingerprint: f.Fingerprint,
 		Branch: c.branch, Want: c.want, Seed: c.seed, Hints: *f.hints(),
+		Preset: truth.DefaultPreset, Decoys: b.decoys.samples(c, seed).Encode(),
 	}
 	for _, call := range stack {
 		if w := (Waypoint{Kind: EnterFunction, Name: call.Function.Name}); !slices.Contains(t.Waypoints, w) {
@@ -211,7 +212,7 @@ func (b *builder) finish(q *Question, c *candidate, stack []runner.Call, seedTal
 	}
 	// The nearest guards say most about how close an answer came.
 	const mostGuards = 12
-	guards := f.Guards(c.branch, seedTallies)
+	guards := f.Guards(c.branch, seed.of(f))
 	for _, guard := range guards[max(len(guards)-mostGuards, 0):] {
 		t.Waypoints = append(t.Waypoints, Waypoint{
 			Kind: PassGuard, Name: shorten(f.condition(guard.Branch).text, 80), Branch: guard.Branch, Value: guard.Value,

@@ -27,6 +27,7 @@ const (
 // Options.All keeps questions that are of little use.
 const (
 	JunkFlips         Reason = "junk_flips"
+	Common            Reason = "common" // so many seeds have the outcome that any ordinary input is a right answer
 	AllocationFailure Reason = "allocation_failure"
 	Assertion         Reason = "assertion"
 	ConstantConfig    Reason = "constant_configuration"
@@ -54,6 +55,9 @@ func bare(text string) string {
 	return unwrap(text)
 }
 
+// fewSeeds is how many seeds may have an outcome that is asked about, however small the corpus.
+const fewSeeds = 7
+
 // useless says why no input is likely to steer a candidate, or returns "".
 func (b *builder) useless(c *candidate) Reason {
 	for _, run := range b.nullRuns(c.function) {
@@ -61,7 +65,9 @@ func (b *builder) useless(c *candidate) Reason {
 			return JunkFlips
 		}
 	}
-	if c.witness != none {
+	if int(c.hadBy) > max(b.survey.runs/4, fewSeeds) {
+		return Common
+	} else if c.witness != none {
 		return "" // it has been steered
 	}
 	f, text := c.function, bare(c.condition.text)

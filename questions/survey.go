@@ -42,6 +42,7 @@ type branchSurvey struct {
 type sideSurvey struct {
 	misser  seedKey // a seed that evaluates the branch and certainly lacks this outcome
 	witness seedKey // a seed that certainly has it
+	hadBy   int32   // how many seeds certainly have it
 	unclear bool    // some seed may or may not have it
 }
 
@@ -194,7 +195,7 @@ func (b *branchSurvey) add(seed seedKey, tally llvmcov.Tally) {
 	for _, outcome := range []bool{false, true} {
 		switch side, times := b.side(outcome), tally.Side(outcome); {
 		case times.Min > 0:
-			side.witness = min(side.witness, seed)
+			side.witness, side.hadBy = min(side.witness, seed), side.hadBy+1
 		case times.Max == 0:
 			side.misser = min(side.misser, seed)
 		default:

@@ -22,6 +22,10 @@ type Truth struct {
 	// that guard the branch in its function, and last the condition itself.
 	Waypoints []Waypoint   `json:"waypoints"`
 	Hints     runner.Hints `json:"hints"`
+	// Preset names the reward preset for those who name none. Without it, that is strict.
+	Preset string `json:"preset,omitempty"`
+	// Decoys stand for other questions of the target, which the preset aimed needs. Their encoding is private.
+	Decoys []byte `json:"decoys_b64,omitempty"`
 }
 
 // WaypointKind says what passing a waypoint means.
@@ -68,6 +72,11 @@ func ParseTruth(text string) (*Truth, error) {
 	t := new(Truth)
 	if err := truth.Decode(text, t); err != nil {
 		return nil, err
+	}
+	if t.Decoys != nil {
+		if err := truth.CheckDecoys(t.Decoys); err != nil {
+			return nil, fmt.Errorf("question %s: %w", t.ID, err)
+		}
 	}
 	return t, t.check()
 }

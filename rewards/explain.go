@@ -33,7 +33,9 @@ func (v *Verdict) Feedback() string {
 	case v.Status == Malformed:
 		say("The reply has no usable answer: %s.", v.Problem)
 	case v.Status == Inverted:
-		say("The input made the condition %t.", v.want)
+		if say("The input made the condition %t.", v.want); v.Lowered != "" {
+			say("Its score is lowered, because %s.", v.Lowered)
+		}
 	case v.Status == Copied:
 		say("The input is the seed again.")
 	case v.Status == Reached:

@@ -12,7 +12,7 @@ import (
 // An inversion is confirmed by a second run, and by more if luck may play a part.
 var confirmations = runner.Repeats{Calm: 1, Clocked: 2, Shaky: 5, Lucky: 20}
 
-func judge(ctx context.Context, target *runner.Target, truth *questions.Truth, f *llvmcov.Function, input []byte) (*Verdict, error) {
+func judge(ctx context.Context, target *runner.Target, truth *questions.Truth, f *llvmcov.Function, input []byte, preset Preset) (*Verdict, error) {
 	decide := func(run *runner.Result) (*Verdict, error) {
 		v := verdictOf(run, target.Coverage(), truth, f, input)
 		if !v.Undecided {
@@ -40,7 +40,10 @@ func judge(ctx context.Context, target *runner.Target, truth *questions.Truth, f
 			return second, err
 		}
 	}
-	return v, nil
+	if preset == Aimed {
+		err = v.measureBreadth(newOutcomes(target, first), truth, f)
+	}
+	return v, err
 }
 
 func verdictOf(run *runner.Result, program *llvmcov.Program, truth *questions.Truth, f *llvmcov.Function, input []byte) *Verdict {

@@ -2,6 +2,7 @@ package rewards
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -11,27 +12,47 @@ import (
 // Preset is a way to turn what an answer did into a score.
 type Preset string
 
-// The presets. The empty Preset is Strict.
+// The presets. The empty Preset is the question's own: Aimed, or Strict for a question that has no decoys.
 const (
-	// Strict pays only for progress that junk does not make too.
+	// Aimed pays for an inversion by how few of the target's other questions the
+	// same run flips, so that no reply does well without reading its question.
+	Aimed Preset = "aimed"
+	// Strict pays 2 for any inversion, and less for progress that junk does not make too.
 	Strict Preset = "strict"
 	// Classic pays 2 for an inversion and 1 for a reach, as R1-Fuzz does.
 	Classic Preset = "classic"
 )
 
-// ParsePreset returns the preset of a name.
+// ParsePreset returns the preset of a name. That of the empty name is Strict.
 func ParsePreset(name string) (Preset, error) {
 	switch preset := Preset(strings.ToLower(name)); preset {
 	case "":
 		return Strict, nil
-	case Strict, Classic:
+	case Aimed, Strict, Classic:
 		return preset, nil
 	}
-	return "", fmt.Errorf("unknown preset %q: use strict or classic", name)
+	return "", fmt.Errorf("unknown preset %.40q: use aimed, strict or classic", name)
+}
+
+// For returns the preset that scores a question, or an error if this one cannot.
+func (p Preset) For(truth *questions.Truth) (Preset, error) {
+	p, err := ParsePreset(cmp.Or(string(p), truth.Preset))
+	if err == nil && p == Aimed && truth.Decoys == nil {
+		err = fmt.Errorf("question %s has no decoys, which the preset aimed needs: make the questions again, or use strict", truth.ID)
+	}
+	return p, err
+}
+
+// grade completes a verdict on an input that has been run.
+func (p Preset) grade(v *Verdict, truth *questions.Truth) {
+	if v.Status != Inverted && isCopy(v.Input, truth.Seed, p) {
+		v.Status = Copied
+	}
+	v.Score = p.score(v)
 }
 
 func isCopy(input, seed []byte, preset Preset) bool {
-	if preset == Strict && questions.IsText(seed) {
+	if preset != Classic && questions.IsText(seed) {
 		input, seed = bytes.Join(bytes.Fields(input), nil), bytes.Join(bytes.Fields(seed), nil)
 	}
 	return bytes.Equal(input, seed)
@@ -39,10 +60,14 @@ func isCopy(input, seed []byte, preset Preset) bool {
 
 func (p Preset) score(v *Verdict) float64 {
 	switch {
+	case v.Status == Inverted && p == Aimed:
+		return aimedScore(v.Breadth)
 	case v.Status == Inverted:
 		return 2
-	case p == Strict && v.Status == Copied:
+	case p != Classic && v.Status == Copied:
 		return 0
+	case p == Aimed:
+		return 0.1 // the seed reaches the condition already, and so does any padded copy of it
 	case p == Strict:
 		d := share(v.Steps, func(s Step) bool { return !s.Free })
 		return 0.1 + 0.9*d*d

@@ -36,6 +36,10 @@ type Result struct {
 	// Flaky marks an answer that had the wanted outcome in one run but not in
 	// another. It is scored by the run that did not.
 	Flaky bool `json:"flaky"`
+	// Breadth is the share of other questions that an inverting answer flips too, under the
+	// preset Aimed. If there are any, the score is below 2, and Lowered says so in words.
+	Breadth float64 `json:"breadth,omitempty"`
+	Lowered string  `json:"lowered,omitempty"`
 }
 
 // Verdict is a Result with the evidence for it.
@@ -88,7 +92,7 @@ func ScoreInput(ctx context.Context, target *runner.Target, truth *questions.Tru
 
 // score checks the question even if a problem with the answer means that there is no input.
 func score(ctx context.Context, target *runner.Target, truth *questions.Truth, input []byte, problem error, preset Preset) (*Verdict, error) {
-	preset, err := ParsePreset(string(preset))
+	preset, err := preset.For(truth)
 	if err != nil {
 		return nil, err
 	}
@@ -98,7 +102,7 @@ func score(ctx context.Context, target *runner.Target, truth *questions.Truth, i
 	}
 	var v *Verdict
 	if problem == nil {
-		if v, err = judge(ctx, target, truth, f, input); errors.Is(err, runner.ErrInputTooLarge) {
+		if v, err = judge(ctx, target, truth, f, input, preset); errors.Is(err, runner.ErrInputTooLarge) {
 			problem = err
 		} else if err != nil {
 			return nil, err
@@ -107,9 +111,6 @@ func score(ctx context.Context, target *runner.Target, truth *questions.Truth, i
 	if problem != nil {
 		return &Verdict{Result: Result{ID: truth.ID, Status: Malformed, Outcome: NotRun}, Problem: problem.Error()}, nil
 	}
-	if v.Status != Inverted && isCopy(input, truth.Seed, preset) {
-		v.Status = Copied
-	}
-	v.Score = preset.score(v)
+	preset.grade(v, truth)
 	return v, nil
 }

@@ -35,11 +35,13 @@ type SelfTestReport struct {
 	// not shown that a right answer is paid, and Unchecked says so.
 	Inversions int      `json:"inversions"`
 	Unchecked  []string `json:"unchecked"`
+	// Blind is what replies earn that ignore their question.
+	Blind *Blind `json:"blind"`
 }
 
 // SelfTest checks the scorer on one question of a set that is not empty, and on a
 // sample from all over the set. It scores responses whose due is known: the seed,
-// a near copy, junk, a malformed reply and, if there is one, the witness.
+// a near copy, junk, a malformed reply and, if there is one, the witness. It ends with TryBlind.
 func SelfTest(ctx context.Context, target *runner.Target, set *questions.Set, preset Preset, sample int) (*SelfTestReport, error) {
 	report := &SelfTestReport{Failures: []Check{}, Unchecked: []string{}}
 	for q, err := range set.All() {
@@ -94,12 +96,16 @@ func SelfTest(ctx context.Context, target *runner.Target, set *questions.Set, pr
 		report.Unchecked = append(report.Unchecked, "that a right answer is paid, because no input is known that inverts any question; "+
 			"add a seed that takes the wanted side of one")
 	}
-	return report, nil
+	report.Blind, err = TryBlind(ctx, target, set.All(), preset)
+	return report, err
 }
 
 func checkQuestion(ctx context.Context, target *runner.Target, q *questions.Question, preset Preset) (checks []Check, err error) {
 	truth, err := questions.ParseTruth(q.GroundTruth)
 	if err != nil {
+		return nil, err
+	}
+	if preset, err = preset.For(truth); err != nil {
 		return nil, err
 	}
 	check := func(name, response, due string, correct func(*Verdict) bool) {
@@ -136,9 +142,7 @@ func checkQuestion(ctx context.Context, target *runner.Target, q *questions.Ques
 		return v.Status == Malformed && v.Score == 0 && v.Outcome == NotRun
 	})
 	if q.Witness != nil {
-		check("witness", "<think>Another seed does it.</think>\n"+Format(q.Witness), "inverted, 2", func(v *Verdict) bool {
-			return v.Status == Inverted && v.Score == 2
-		})
+		check("witness", "<think>Another seed does it.</think>\n"+Format(q.Witness), preset.inversionDue(), preset.paysInversion)
 	}
 	return checks, err
 }
@@ -161,12 +165,28 @@ func dueOf(ctx context.Context, target *runner.Target, truth *questions.Truth, i
 	}
 	switch tally := run.Branches(f, &truth.Hints)[truth.Branch]; {
 	case tally.Side(truth.Want).Min > 0:
-		return "inverted, 2: it happens to flip the branch", func(v *Verdict) bool { return v.Status == Inverted && v.Score == 2 }, nil
+		return preset.inversionDue() + ": it happens to flip the branch", preset.paysInversion, nil
 	case preset != Classic && questions.IsText(truth.Seed) && bytes.Equal(bytes.TrimSpace(input), bytes.TrimSpace(truth.Seed)):
 		return "copied, 0", func(v *Verdict) bool { return v.Status == Copied && v.Score == 0 }, nil
-	case tally.Reached():
-		return "reached, at most 1", func(v *Verdict) bool { return v.Status == Reached && v.Score <= 1 }, nil
 	default:
-		return "missed, at most 1", func(v *Verdict) bool { return v.Status == Missed && v.Score <= 1 }, nil
+		status, most := Missed, 1.0
+		if tally.Reached() {
+			status = Reached
+		}
+		if preset == Aimed {
+			most = 0.1
+		}
+		return fmt.Sprintf("%s, at most %g", status, most), func(v *Verdict) bool { return v.Status == status && v.Score <= most }, nil
 	}
+}
+
+func (p Preset) inversionDue() string {
+	if p == Aimed {
+		return fmt.Sprintf("inverted, from %g to 2 by its breadth", leastAimed)
+	}
+	return "inverted, 2"
+}
+
+func (p Preset) paysInversion(v *Verdict) bool {
+	return v.Status == Inverted && (v.Score == 2 || p == Aimed && v.Lowered != "" && v.Score >= leastAimed && v.Score < 2)
 }

@@ -23,7 +23,7 @@ const (
 
 // ServiceOptions tune a Service. The zero value is useful.
 type ServiceOptions struct {
-	// Preset is for the requests that name none.
+	// Preset is for the requests that name none. If it is empty too, each question has its own.
 	Preset Preset
 	// Token, if set, is the bearer token that every route but /healthz needs.
 	Token string
@@ -53,7 +53,7 @@ type cacheKey [sha256.Size]byte
 // NewService returns a service for some targets, which stay the caller's to close.
 // If there is only one, all questions go to it, whatever they call theirs.
 func NewService(targets []*runner.Target, options ServiceOptions) (_ *Service, err error) {
-	if options.Preset, err = ParsePreset(string(options.Preset)); err != nil {
+	if _, err = ParsePreset(string(options.Preset)); err != nil {
 		return nil, err
 	}
 	if options.MaxPending < 0 {
@@ -116,6 +116,9 @@ func (s *Service) scoreItem(ctx context.Context, item requestItem, preset Preset
 		return itemResult{Error: `an item needs the strings "ground_truth" and "response"`}
 	}
 	resolved, err := s.scorer.Item(*item.GroundTruth, *item.Response)
+	if err == nil {
+		preset, err = preset.For(resolved.Truth)
+	}
 	if err != nil {
 		return itemResult{Error: err.Error()}
 	}

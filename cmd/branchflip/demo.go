@@ -16,6 +16,7 @@ import (
 	"branchflip/internal/campaign"
 	"branchflip/internal/demo"
 	"branchflip/internal/engines"
+	"branchflip/internal/export"
 	"branchflip/internal/project"
 	"branchflip/internal/triage"
 	"branchflip/internal/version"
@@ -77,7 +78,7 @@ func runDemo(ctx context.Context, dir string, flags *project.Selection) error {
 	}
 
 	printf("\n== Checking the scorer (branchflip reward test)\n")
-	if err := testRewards(ctx, opened, set, rewards.Strict, defaultSample, false); err != nil {
+	if err := testRewards(ctx, opened, set, "", defaultSample, false); err != nil {
 		return err
 	}
 	if err := answerDemoQuestion(ctx, opened, set); err != nil {
@@ -85,9 +86,11 @@ func runDemo(ctx context.Context, dir string, flags *project.Selection) error {
 	}
 
 	printf("\n== A dataset for training (branchflip dataset export)\n")
-	out, source := filepath.Join(dir, "dataset"), datasets.Source{Target: opened.Config(), Questions: set.All(), Report: set.Report}
-	manifest, err := datasets.Export(ctx, out, []datasets.Source{source},
-		datasets.Options{TestFraction: defaultTestFraction, Questions: options.Record(), Generator: version.Generator})
+	out := filepath.Join(dir, "dataset")
+	options.Done = nil // the questions were reported above
+	manifest, err := export.Job{
+		Targets: flags, Dir: out, Maker: options, Options: datasets.Options{TestFraction: defaultTestFraction, Generator: version.Generator},
+	}.Run(ctx)
 	if err != nil {
 		return err
 	}
@@ -132,7 +135,7 @@ func answerDemoQuestion(ctx context.Context, target *runner.Target, set *questio
 		if err != nil {
 			return err
 		}
-		verdict, err := rewards.Score(ctx, target, truth, rewards.Format([]byte(demo.Bug)), rewards.Strict)
+		verdict, err := rewards.Score(ctx, target, truth, rewards.Format([]byte(demo.Bug)), "")
 		if err == nil {
 			printVerdict(verdict)
 		}

@@ -45,6 +45,7 @@ Every reply is stored, and the same command resumes an evaluation that was stopp
 			return err
 		}
 		var bar progress
+		in.DefaultBaselines = !flags.Changed("baselines")
 		options.Preset, options.Progress = *preset, bar.update
 		options.Note = func(message string) { notef("%s", message) }
 		summary, err := in.Run(cmd.Context(), options)

@@ -26,9 +26,9 @@ func (p *presetFlag) Set(name string) (err error) {
 }
 
 func addPresetFlag(cmd *cobra.Command) *rewards.Preset {
-	p := &presetFlag{rewards.Strict}
-	cmd.Flags().Var(p, "preset", "reward preset: strict or classic")
-	completeWith(cmd, "preset", string(rewards.Strict), string(rewards.Classic))
+	p := &presetFlag{}
+	cmd.Flags().Var(p, "preset", "reward preset: aimed, strict or classic (default: the one that the question was made with)")
+	completeWith(cmd, "preset", string(rewards.Aimed), string(rewards.Strict), string(rewards.Classic))
 	return &p.Preset
 }
 

@@ -20,8 +20,9 @@ func newRewardTestCommand() *cobra.Command {
 		Use:   "test",
 		Short: "Print a question and check the scorer on it and on a sample of others",
 		Long: `Print a real question, then score its seed, a near copy, junk, a malformed reply
-and a witness. The same is done for a sample of the other questions. The last line
-is "Reward test correct" only if every reply got its due and some inversion was paid.`,
+and a witness. The same is done for a sample of the other questions. It also shows
+what replies earn that ignore their question. The last line is "Reward test correct"
+only if every reply got its due and some inversion was paid.`,
 		Example: "  branchflip reward test --program ./fuzzer --corpus seeds",
 		Args:    cobra.NoArgs,
 	}
@@ -48,7 +49,7 @@ func testRewards(ctx context.Context, target *runner.Target, set *questions.Set,
 	if asJSON {
 		err = printJSON(report)
 	} else {
-		printSelfTest(report, preset)
+		printSelfTest(report)
 	}
 	if len(report.Failures) > 0 {
 		first := report.Failures[0]
@@ -66,13 +67,13 @@ func testRewards(ctx context.Context, target *runner.Target, set *questions.Set,
 	return err
 }
 
-func printSelfTest(report *rewards.SelfTestReport, preset rewards.Preset) {
+func printSelfTest(report *rewards.SelfTestReport) {
 	q := report.Question
 	printf("Question %s: %s, %s:%d\n", q.ID, q.Function, q.File, q.Line)
 	for _, m := range q.Prompt {
 		printf("\n--- %s ---\n%s\n", m.Role, m.Content)
 	}
-	printf("\n--- scores (%s) ---\n", preset)
+	printf("\n--- scores (%s) ---\n", report.Blind.Preset)
 	for _, check := range report.Checks {
 		verdict := "ok"
 		if !check.Correct {
@@ -84,4 +85,5 @@ func printSelfTest(report *rewards.SelfTestReport, preset rewards.Preset) {
 		printf("witness    none: no seed in the corpus takes the wanted side of any question\n")
 	}
 	printf("\nChecked %d more questions, %d with a witness; junk averages %.2f.\n", report.Sampled, report.Witnesses, report.JunkMean)
+	printf("Without reading the question, %s.\n", report.Blind)
 }

@@ -9,7 +9,7 @@ Settings come from verl's reward_kwargs, or else from the environment, as BRANCH
   url            one or more `branchflip reward serve` URLs, separated by commas
   token_file     a file with their bearer token (or put the token in BRANCHFLIP_TOKEN)
   ray            1 to score on every node of the Ray cluster; each needs this directory at the same path
-  preset         strict or classic
+  preset         aimed, strict or classic (default: the one that each question was made with)
   binary         the local scorer (default: bin/branchflip here, else branchflip on PATH)
   serve_args     more flags for it, such as "--jobs 8"
   retry_seconds  how long to retry (default 120)

@@ -1,6 +1,7 @@
 package evaluation
 
 import (
+	"context"
 	"crypto/sha256"
 	"fmt"
 	"math/rand/v2"
@@ -9,30 +10,57 @@ import (
 	"branchflip/internal/attempt"
 	"branchflip/internal/builtin"
 	"branchflip/questions"
+	"branchflip/rewards"
 )
 
 // The baselines that need no clue from the question.
 const (
 	SeedBaseline     = "seed"
 	JunkBaseline     = "junk"
+	PaddedBaseline   = "padded"
+	ConstantBaseline = "constant"
 	MutationBaseline = "mutation"
 )
 
 // Baselines returns the names of all baselines, weakest first.
 func Baselines() []string {
-	return []string{SeedBaseline, JunkBaseline, MutationBaseline, attempt.BuiltinName}
+	return []string{SeedBaseline, JunkBaseline, PaddedBaseline, ConstantBaseline, MutationBaseline, attempt.BuiltinName}
 }
 
-func baseline(name string, dictionary []string) attempt.Heuristic {
+func (r *run) baseline(ctx context.Context, name string) (attempt.Heuristic, error) {
 	switch name {
 	case SeedBaseline:
-		return blind(func(seed []byte, _ *rand.Rand) []byte { return seed })
+		return blind(func(seed []byte, _ *rand.Rand) []byte { return seed }), nil
 	case JunkBaseline:
-		return blind(junk)
+		return blind(junk), nil
+	case PaddedBaseline:
+		return blind(func(seed []byte, _ *rand.Rand) []byte { return rewards.Pad(seed) }), nil
+	case ConstantBaseline:
+		return r.constant(ctx)
 	case MutationBaseline:
-		return blind(mutate)
+		return blind(mutate), nil
 	}
-	return builtin.New(dictionary).Input
+	return builtin.New(r.Solver.Dictionary).Input, nil
+}
+
+// constant gives all of a target's questions the one input that does best on them.
+func (r *run) constant(ctx context.Context) (attempt.Heuristic, error) {
+	inputs := map[string][]byte{}
+	for name, target := range r.targets {
+		ofTarget := func(yield func(*questions.Question, error) bool) {
+			for q, err := range r.Questions {
+				if (err != nil || q.Target == name) && !yield(q, err) {
+					return
+				}
+			}
+		}
+		found, err := rewards.TryBlind(ctx, target, ofTarget, r.Preset)
+		if err != nil {
+			return nil, err
+		}
+		inputs[name] = found.ConstantInput
+	}
+	return func(q *questions.Question, _ int) []byte { return inputs[q.Target] }, nil
 }
 
 // blind answers from the seed and chance alone, the same way for the same attempt.

@@ -3,6 +3,7 @@ package evaluation
 import (
 	"context"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"branchflip/datasets"
@@ -20,6 +21,8 @@ type Inputs struct {
 	Maker *project.QuestionMaker
 	// Pick, unless it is 0, is the size of a sample of each target's questions.
 	Pick int
+	// DefaultBaselines reports that the user named none.
+	DefaultBaselines bool
 }
 
 // Run is the function Run with the Questions and the Scorer of the inputs.
@@ -31,11 +34,14 @@ func (in Inputs) Run(ctx context.Context, options Options) (*Summary, error) {
 	if err != nil {
 		return nil, err
 	}
-	stored := in.File+in.Dataset != ""
-	if stored {
+	if in.File+in.Dataset != "" {
 		if options.Questions, err = in.read(); err != nil {
 			return nil, err
 		}
+	}
+	in.resumeOlder(&options)
+	stored := options.Questions != nil
+	if stored {
 		if targets, err = askedAbout(targets, options.Questions); err != nil {
 			return nil, err
 		}
@@ -59,6 +65,27 @@ func (in Inputs) Run(ctx context.Context, options Options) (*Summary, error) {
 		}
 	}
 	return Run(ctx, options)
+}
+
+// resumeOlder lets the command that started an evaluation before there were decoys resume it. That
+// command would make other questions by now, and compare them with more baselines.
+func (in Inputs) resumeOlder(options *Options) {
+	kept := datasets.ReadQuestions(filepath.Join(options.Dir, QuestionsName))
+	for q, err := range kept {
+		if err != nil {
+			return // there is none, or Run will say what is wrong with it
+		} else if t, err := questions.ParseTruth(q.GroundTruth); err != nil || t.Version > 1 {
+			return
+		}
+		if options.Questions == nil {
+			in.Targets.Notify.Notef("note: %s keeps the questions that an earlier release made for it", options.Dir)
+			options.Questions = kept
+		}
+		if old, err := ReadSettings(options.Dir); err == nil && in.DefaultBaselines {
+			options.Baselines = old.Baselines
+		}
+		return
+	}
 }
 
 func (in Inputs) read() (Source, error) {

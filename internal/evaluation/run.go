@@ -19,6 +19,7 @@ import (
 	"branchflip/internal/store"
 	"branchflip/questions"
 	"branchflip/rewards"
+	"branchflip/runner"
 )
 
 // MaxSamples bounds Options.Samples.
@@ -51,6 +52,9 @@ type run struct {
 	workers  int // of the widest target
 	order    []*record
 	records  map[questionKey]*record
+	// Both are by the target's name in the questions.
+	targets map[string]*runner.Target
+	others  map[string]otherQuestions
 
 	log *store.Log
 
@@ -124,7 +128,11 @@ func Run(ctx context.Context, options Options) (_ *Summary, err error) {
 		return nil, stopped
 	}
 	for _, name := range r.settings.Baselines {
-		if err := r.ask(ctx, name, baseline(name, r.Solver.Dictionary).Solver(r.settings.label(name)), r.workers+1, complete); err != nil {
+		heuristic, err := r.baseline(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		if err := r.ask(ctx, name, heuristic.Solver(r.settings.label(name)), r.workers+1, complete); err != nil {
 			return nil, err
 		}
 	}
@@ -134,11 +142,9 @@ func Run(ctx context.Context, options Options) (_ *Summary, err error) {
 }
 
 // checkQuestions checks every question against its target before any reply is paid for.
-func (r *run) checkQuestions(ctx context.Context) (err error) {
+func (r *run) checkQuestions(ctx context.Context) error {
 	r.settings = &Settings{Version: Format.Version, Samples: r.Samples, Baselines: []string{}, Targets: map[string]string{}}
-	if r.settings.Preset, err = rewards.ParsePreset(string(r.Preset)); err != nil {
-		return err
-	}
+	r.targets, r.others = map[string]*runner.Target{}, map[string]otherQuestions{}
 	r.settings.setSolver(r.Solver)
 	for _, name := range Baselines() {
 		if slices.Contains(r.Baselines, name) && (name != attempt.BuiltinName || !r.Solver.IsBuiltin()) {
@@ -175,6 +181,14 @@ func (r *run) addQuestion(q *questions.Question) error {
 	if len(q.Prompt) == 0 {
 		return errors.New("it has no prompt: make the questions again")
 	}
+	if preset, err := r.Preset.For(truth); err != nil {
+		return err
+	} else if len(r.order) == 0 {
+		r.settings.Preset = preset
+	} else if preset != r.settings.Preset {
+		r.settings.Preset = "mixed"
+	}
+	r.targets[q.Target], r.others[truth.Target] = item.Target, r.others[truth.Target].with(q)
 	r.workers, r.settings.Targets[truth.Target] = max(r.workers, config.Workers), describeTarget(config)
 	r.records[key] = &record{target: truth.Target, function: truth.Function, tallies: map[string]tally{}}
 	r.order = append(r.order, r.records[key])
@@ -251,7 +265,7 @@ func (r *run) tally(rec *record, s *Sample) {
 func (r *run) sample(ctx context.Context, name string, s *attempt.Solver, ask attempt.Branch, truth *questions.Truth) (*Sample, error) {
 	sample := &Sample{Result: rewards.Result{ID: truth.ID, Outcome: rewards.NotRun}, Target: truth.Target, Solver: name, Attempt: ask.Attempt}
 	ask.Score = func(ctx context.Context, response string) (*rewards.Verdict, error) {
-		return r.Scorer.Score(ctx, ask.Question.GroundTruth, response, r.settings.Preset)
+		return r.Scorer.Score(ctx, ask.Question.GroundTruth, response, r.Preset)
 	}
 	record, verdict, err := ask.Ask(ctx, s)
 	if attempt.Triage(err) == attempt.Skip {
@@ -269,5 +283,8 @@ func (r *run) sample(ctx context.Context, name string, s *attempt.Solver, ask at
 	if record.Truncated() {
 		sample.Status = Truncated
 	}
-	return sample, nil
+	if name == Evaluated {
+		sample.Elsewhere, err = r.scoreElsewhere(ctx, sample)
+	}
+	return sample, err
 }

@@ -24,7 +24,7 @@ type Settings struct {
 	MaxTokens   int            `json:"max_tokens"`
 	ExtraBody   string         `json:"extra_body_sha256,omitempty"`
 	Dictionary  string         `json:"dictionary_sha256,omitempty"`
-	Preset      rewards.Preset `json:"preset"`
+	Preset      rewards.Preset `json:"preset"` // "mixed" if each question has its own, and they differ
 	Samples     int            `json:"samples"`
 	Baselines   []string       `json:"baselines"`
 	Questions   int            `json:"questions"`
@@ -48,7 +48,7 @@ func (s *Settings) setSolver(c attempt.Config) {
 
 // samplesOf returns how many answers a solver gives to each question.
 func (s *Settings) samplesOf(name string) int {
-	if name == SeedBaseline {
+	if name == SeedBaseline || name == PaddedBaseline || name == ConstantBaseline {
 		return 1 // it has only one
 	}
 	return s.Samples
@@ -62,6 +62,10 @@ func (s *Settings) label(name string) string {
 		return attempt.BuiltinLabel
 	case MutationBaseline:
 		return "random mutation"
+	case PaddedBaseline:
+		return "padded seed"
+	case ConstantBaseline:
+		return "constant reply"
 	}
 	return name
 }

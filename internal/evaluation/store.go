@@ -48,6 +48,8 @@ type Sample struct {
 	Feedback  string      `json:"feedback,omitempty"`
 	// Passed says of each of the question's waypoints whether the input passed it.
 	Passed []bool `json:"waypoints_passed,omitempty"`
+	// Elsewhere is the result of the same reply on another question. Only the evaluated model has it.
+	Elsewhere *rewards.Result `json:"elsewhere,omitempty"`
 	// Error says why there is no reply, if the Status is TooLong or Rejected.
 	Error string `json:"error,omitempty"`
 }

@@ -28,6 +28,8 @@ type Table struct {
 	Target    string `json:"target,omitempty"`
 	Questions int    `json:"questions"`
 	Rows      []Row  `json:"solvers"`
+	// Lift is the evaluated solver's. A single question has none.
+	Lift *Lift `json:"lift,omitempty"`
 }
 
 // A Row has one solver's figures.
@@ -66,6 +68,7 @@ type record struct {
 // A tally keeps no replies, so that memory does not grow with their length.
 type tally struct {
 	scores                         map[int]float64 // by attempt
+	lifts                          map[int]liftSum // likewise
 	statuses                       map[rewards.Status]int
 	crashes, truncated, promptsCut int
 	usage                          model.Usage
@@ -74,11 +77,11 @@ type tally struct {
 func (r *record) add(s *Sample) {
 	t := r.tallies[s.Solver]
 	if t.scores == nil {
-		t = tally{scores: map[int]float64{}, statuses: map[rewards.Status]int{}}
+		t = tally{scores: map[int]float64{}, lifts: map[int]liftSum{}, statuses: map[rewards.Status]int{}}
 	} else if _, again := t.scores[s.Attempt]; again {
 		return
 	}
-	t.scores[s.Attempt] = s.Score
+	t.scores[s.Attempt], t.lifts[s.Attempt] = s.Score, liftOf(s)
 	t.statuses[s.Status]++
 	t.usage.Add(s.Usage)
 	if s.Outcome == runner.Crash {
@@ -123,12 +126,14 @@ func summarize(settings *Settings, records []*record) *Summary {
 
 func tabulate(settings *Settings, target string, records []*record) Table {
 	table := Table{Target: target, Questions: len(records)}
+	var lift liftSum
 	for _, name := range append([]string{Evaluated}, settings.Baselines...) {
 		row, n := Row{Solver: name, Label: settings.label(name), Statuses: map[rewards.Status]int{}}, settings.samplesOf(name)
 		for _, r := range records {
 			t := r.tallies[name]
 			for attempt := range n { // in order, so that rounding is the same on every run
 				row.MeanReward += t.scores[attempt]
+				lift.add(t.lifts[attempt])
 			}
 			for status, count := range t.statuses {
 				row.Statuses[status] += count
@@ -148,6 +153,7 @@ func tabulate(settings *Settings, target string, records []*record) Table {
 		}
 		table.Rows = append(table.Rows, row)
 	}
+	table.Lift = lift.lift()
 	return table
 }
 

@@ -22,6 +22,9 @@ func (s *Summary) String() string {
 	for _, table := range tables {
 		fmt.Fprintf(&out, "%s: %d questions, %d samples each, %s preset\n", table.Target, table.Questions, s.Settings.Samples, s.Settings.Preset)
 		out.WriteString(columns(table.rates()) + "\n" + columns(table.statuses()) + "\n")
+		if table.Lift != nil {
+			fmt.Fprintf(&out, "  %s\n\n", table.Lift)
+		}
 	}
 	out.WriteString("In brackets: 95% intervals. Alone: questions that no other row solved.\n")
 	if u := s.Spent; u.Tokens() > 0 {

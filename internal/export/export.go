@@ -10,6 +10,8 @@ import (
 	"branchflip/datasets"
 	"branchflip/internal/evaluation"
 	"branchflip/internal/project"
+	"branchflip/rewards"
+	"branchflip/runner"
 )
 
 // Job exports the questions of the selected targets to Dir.
@@ -68,7 +70,24 @@ func (j Job) Run(ctx context.Context) (*datasets.Manifest, error) {
 			return nil, err
 		}
 	}
+	for i := range sources {
+		if sources[i].Blind, err = tryBlind(ctx, sources[i]); err != nil {
+			return nil, err
+		}
+	}
 	return datasets.Export(ctx, j.Dir, sources, j.Options)
+}
+
+func tryBlind(ctx context.Context, source datasets.Source) (*rewards.Blind, error) {
+	if source.Report.Questions == 0 {
+		return nil, nil
+	}
+	target, err := runner.Open(ctx, source.Target)
+	if err != nil {
+		return nil, err
+	}
+	defer target.Close()
+	return rewards.TryBlind(ctx, target, source.Questions, "")
 }
 
 func (j Job) readSources(ctx context.Context, targets []project.Target) ([]datasets.Source, error) {

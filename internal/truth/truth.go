@@ -14,8 +14,12 @@ import (
 	"branchflip/llvmcov"
 )
 
-// Version is the format version of ground truths.
-const Version = 1
+// Version is the format version of ground truths. Version 2 added the default preset and the
+// decoys; a release that ignored them would score by another preset without a word.
+const Version = 2
+
+// DefaultPreset is the preset that new questions name.
+const DefaultPreset = "aimed"
 
 var format = &store.Format{Name: "a ground truth", Version: Version}
 
