@@ -1,4 +1,4 @@
-.PHONY: bench bench-scale bench-ranking test-oracle test-newest-clang fuzz-parsers
+.PHONY: bench bench-scale bench-ranking bench-gaming test-oracle test-newest-clang fuzz-parsers
 
 bench: example-duktape ## Time reward score against the stock route and a bare fork loop
 	python3 scripts/bench/rewards.py
@@ -8,6 +8,9 @@ bench-scale: example-duktape example-sqlite ## Time and memory for 1,000 and 10,
 
 bench-ranking: example-duktape example-sqlite ## How often held-out seeds flip the top questions
 	go run ./scripts/bench/ranking configs/duktape.yaml configs/sqlite.yaml
+
+bench-gaming: example-duktape example-sqlite example-libpng ## What replies earn that ignore their question
+	go test ./internal/scoring -run '^$$' -bench Gaming -benchtime 1x -timeout 1h
 
 test-oracle: deps-test build ## Compare outcomes with those that 60 random programs record
 	go test ./questions -count 1 -timeout 1h -run Oracle -v -oracle.programs 60

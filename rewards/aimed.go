@@ -18,6 +18,8 @@ const (
 	// smallestSample is the size that a smaller sample counts as. Where a target has a
 	// handful of questions, one more that an answer flips says little.
 	smallestSample = 32
+	// freeFlips is how many decoys of a sample cost nothing, since programs often test one thing twice.
+	freeFlips = 1
 )
 
 // aimedScore forgives the few other questions that a right answer flips on its way, and then falls steeply.
@@ -67,7 +69,7 @@ func (v *Verdict) measureBreadth(run outcomes, t *questions.Truth, f *llvmcov.Fu
 				flipped++
 			}
 		}
-		if breadth := float64(flipped) / float64(max(samples[i].Size, smallestSample)); breadth > v.Breadth {
+		if breadth := float64(flipped-freeFlips) / float64(max(samples[i].Size, smallestSample)); breadth > v.Breadth {
 			v.Breadth, v.Lowered = breadth, fmt.Sprintf("the same run also flips %d of the %d other questions %s", flipped, samples[i].Size, which)
 		}
 	}

@@ -36,8 +36,8 @@ type Result struct {
 	// Flaky marks an answer that had the wanted outcome in one run but not in
 	// another. It is scored by the run that did not.
 	Flaky bool `json:"flaky"`
-	// Breadth is the share of other questions that an inverting answer flips too, under the
-	// preset Aimed. If there are any, the score is below 2, and Lowered says so in words.
+	// Breadth is the share of other questions that an inverting answer flips too, under the preset
+	// Aimed, which forgives one. If it is above 0, the score is below 2, and Lowered says so in words.
 	Breadth float64 `json:"breadth,omitempty"`
 	Lowered string  `json:"lowered,omitempty"`
 }

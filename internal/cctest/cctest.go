@@ -105,7 +105,7 @@ func WriteFile(t testing.TB, dir, name, text string) string {
 	return path
 }
 
-// Example builds duktape, sqlite or lua once for all tests, and returns the path
+// Example builds duktape, sqlite, lua or libpng once for all tests, and returns the path
 // of its config.
 func Example(t testing.TB, name string) string {
 	t.Helper()

@@ -112,7 +112,7 @@ func TestEveryKindOfReply(t *testing.T) {
 	if row := summary.Overall.Rows[0]; row.Statuses[rewards.Malformed] != 3 || row.Pass[0].Value != 1.0/6 || len(summary.Unanswered) > 0 {
 		t.Errorf("after a resume, the model's row is %+v", row)
 	}
-	if row := summary.Overall.Rows[4]; row.Label != attempt.BuiltinLabel || row.Solved != 3 || row.Alone != 2 {
+	if row := summary.Overall.Rows[len(Baselines())]; row.Label != attempt.BuiltinLabel || row.Solved != 3 || row.Alone != 2 {
 		t.Errorf("the built-in solver's row is %+v", row)
 	}
 	if err := ReadSamples(options.Dir, func(s *Sample) {
@@ -207,5 +207,29 @@ func TestBudgetSpansRuns(t *testing.T) {
 	again, err := Run(t.Context(), options)
 	if mended, _ := os.ReadFile(path); err != nil || !reflect.DeepEqual(again, summary) || !bytes.Equal(mended, whole) {
 		t.Errorf("a cut line was not made again: %v, %v", again, err)
+	}
+}
+
+func TestLiftTellsAReaderFromAConstantReply(t *testing.T) {
+	for want, reply := range map[bool]func(prompt string) string{
+		true: func(prompt string) string {
+			parts := strings.Split(prompt, `"`)
+			return parts[len(parts)-2]
+		},
+		false: func(string) string { return "nothing" },
+	} {
+		summary, err := Run(t.Context(), newOptions(t, modeltest.NewServerFunc(t, func(r modeltest.Request) modeltest.Response {
+			return modeltest.Text("<answer>" + reply(r.Prompt()) + "</answer>")
+		})))
+		if err != nil {
+			t.Fatal(err)
+		}
+		lift := summary.Overall.Lift
+		if lift.Samples != 6 || lift.OtherInverted != 0 || (lift.OwnInverted == 6) != want || (lift.Value > 1.8) != want || !want && lift.Value != 0 {
+			t.Errorf("the lift is %+v", *lift)
+		}
+		if text := summary.String(); !strings.Contains(text, "padded seed") || !strings.Contains(text, "constant reply") || !strings.Contains(text, "Lift +") {
+			t.Errorf("the summary is\n%s", text)
+		}
 	}
 }

@@ -18,7 +18,7 @@ import (
 	"branchflip/runner"
 )
 
-func openExample(t *testing.T, name string, options questions.Options) (*runner.Target, []*questions.Question) {
+func openExample(t testing.TB, name string, options questions.Options) (*runner.Target, []*questions.Question) {
 	file, err := project.Load(cctest.Example(t, name))
 	if err != nil {
 		t.Fatal(err)
@@ -52,7 +52,7 @@ func openExample(t *testing.T, name string, options questions.Options) (*runner.
 	return target, all
 }
 
-func scoreEach(t *testing.T, target *runner.Target, all []*questions.Question, input func(int, *questions.Question) []byte) (results []rewards.Result, totals rewards.Totals) {
+func scoreEach(t testing.TB, target *runner.Target, all []*questions.Question, preset rewards.Preset, input func(int, *questions.Question) []byte) (results []rewards.Result, totals rewards.Totals) {
 	items := func(yield func(rewards.Item, error) bool) {
 		for i, q := range all {
 			truth, err := questions.ParseTruth(q.GroundTruth)
@@ -61,7 +61,7 @@ func scoreEach(t *testing.T, target *runner.Target, all []*questions.Question, i
 			}
 		}
 	}
-	err := rewards.ScoreAll(t.Context(), items, rewards.Strict, target.Config().Workers, func(v *rewards.Verdict) error {
+	err := rewards.ScoreAll(t.Context(), items, preset, target.Config().Workers, func(v *rewards.Verdict) error {
 		results = append(results, v.Result)
 		totals.Add(v.Result)
 		return nil
@@ -75,14 +75,20 @@ func scoreEach(t *testing.T, target *runner.Target, all []*questions.Question, i
 func TestDuktapeRewards(t *testing.T) {
 	target, all := openExample(t, "duktape", questions.Options{})
 
+	gamed := gamedTarget{t, "duktape", target, all}
+	if strict := gamed.checkBlind(100, gamed.cheapPolicies()); strict < 1 {
+		t.Errorf("the policies are too weak to prove anything: under strict the best averages %.2f", strict)
+	}
+	gamed.checkTargeted()
+
 	witnessed := slices.DeleteFunc(slices.Clone(all), func(q *questions.Question) bool { return q.Witness == nil })
-	_, totals := scoreEach(t, target, witnessed, func(_ int, q *questions.Question) []byte { return q.Witness })
+	_, totals := scoreEach(t, target, witnessed, rewards.Strict, func(_ int, q *questions.Question) []byte { return q.Witness })
 	if t.Logf("%d witnesses average %g", totals.Answers, totals.Mean()); totals.Mean() != 2 {
 		t.Errorf("%+v", totals)
 	}
 
 	random := rand.New(rand.NewPCG(1, 0))
-	_, totals = scoreEach(t, target, all, func(i int, _ *questions.Question) []byte {
+	_, totals = scoreEach(t, target, all, rewards.Strict, func(i int, _ *questions.Question) []byte {
 		if i%4 == 0 {
 			return []byte([]string{"I do not know.", "hello world", "TODO", "xyz", "???"}[random.IntN(5)])
 		}
@@ -111,7 +117,7 @@ func TestDuktapeRewards(t *testing.T) {
 		}
 		return seed
 	}
-	calm, totals := scoreEach(t, target, all[:1000], mixed)
+	calm, totals := scoreEach(t, target, all[:1000], "", mixed)
 	t.Logf("1000 mixed answers: %+v", totals)
 	var stop atomic.Bool
 	defer stop.Store(true)
@@ -122,7 +128,7 @@ func TestDuktapeRewards(t *testing.T) {
 			}
 		}()
 	}
-	loaded, _ := scoreEach(t, target, all[:1000], mixed)
+	loaded, _ := scoreEach(t, target, all[:1000], "", mixed)
 	for i := range calm {
 		if calm[i] != loaded[i] {
 			t.Errorf("answer %d: %+v, but under load %+v", i, calm[i], loaded[i])
@@ -153,7 +159,7 @@ func TestHostileLuaAnswersDoNoHarm(t *testing.T) {
 		return q.Witness != nil && filepath.Base(q.File) == "lstrlib.c"
 	})]
 	resultOf := func(input []byte) rewards.Result {
-		results, _ := scoreEach(t, target, []*questions.Question{q}, func(int, *questions.Question) []byte { return input })
+		results, _ := scoreEach(t, target, []*questions.Question{q}, rewards.Strict, func(int, *questions.Question) []byte { return input })
 		return results[0]
 	}
 	for _, c := range []struct {
