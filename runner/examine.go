@@ -35,7 +35,7 @@ func (t *Target) Examine(ctx context.Context, input []byte, r *Result, f *llvmco
 			continue
 		}
 		for _, store := range e.location.host.Stores {
-			if w := (watch{address{e.at.module, store.PC}, store.Counter, store.Count, patience}); !slices.Contains(j.watches, w) {
+			if w := (watch{at: address{e.at.module, store.PC}, counter: store.Counter, width: store.Count, hits: patience}); !slices.Contains(j.watches, w) {
 				j.watches = append(j.watches, w)
 			}
 		}

@@ -21,6 +21,7 @@ type module struct {
 
 	index     func() *codeIndex
 	locations sync.Map // of *location, by pc or by incrementKey
+	compares  sync.Map // of []machine.Compare, by *machine.Function
 }
 
 // codeIndex says which source functions, the guests, were compiled into which

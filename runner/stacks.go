@@ -10,16 +10,20 @@ import (
 	"branchflip/runner/internal/shim"
 )
 
-// Probe names a branch outcome whose call stack is wanted.
+// Probe names a branch outcome to be observed.
 type Probe struct {
 	Function *llvmcov.Function
 	llvmcov.Outcome
+	// Hints are the function's, and may be nil.
+	Hints *Hints
 }
 
 // watch is a shim.Watch at link time.
 type watch struct {
 	at                   address
 	counter, width, hits int
+	compare              *machine.Compare // in place of counters
+	forced               bool
 }
 
 // hit is an entry in the log of a watched run.
@@ -125,11 +129,15 @@ func (t *Target) watch(ctx context.Context, input []byte, hits map[address]int) 
 		return hitLog{}, err
 	}
 	j.result.Release()
-	log := hitLog{j.log, map[address][]int{}}
-	for i, h := range j.log {
+	return indexHits(j.log), nil
+}
+
+func indexHits(hits []hit) hitLog {
+	log := hitLog{hits, map[address][]int{}}
+	for i, h := range hits {
 		log.byCounter[h.counter] = append(log.byCounter[h.counter], i)
 	}
-	return log, nil
+	return log
 }
 
 // addressesOf returns where one of a function's counters lies, in each module that has it.
@@ -179,7 +187,7 @@ func (t *Target) watchesFor(hits map[address]int) (watches []watch) {
 					most = max(most, hits[address{m, m.CounterAddr + 8*uint64(store.Counter+k)}])
 				}
 				if most > 0 && len(watches) < shim.MaxWatches {
-					watches = append(watches, watch{address{m, store.PC}, store.Counter, store.Count, most})
+					watches = append(watches, watch{at: address{m, store.PC}, counter: store.Counter, width: store.Count, hits: most})
 				}
 			}
 		}
@@ -192,9 +200,20 @@ func (s *forkServer) setWatches(watches []watch) int {
 	for i, w := range watches {
 		m, bias := w.at.module, s.space.bias(w.at.module)
 		table[i] = shim.Watch{PC: bias + w.at.pc, Counter: bias + m.CounterAddr + 8*uint64(w.counter), Width: uint64(w.width), Hits: uint64(w.hits)}
+		if w.compare != nil {
+			table[i].Size, table[i].Forced = uint8(w.compare.Size), w.forced
+			table[i].Operands = [2]shim.Operand{loadedOperand(w.compare.Operands[0], bias), loadedOperand(w.compare.Operands[1], bias)}
+		}
 	}
 	slices.SortFunc(table, func(a, b shim.Watch) int { return cmp.Compare(a.PC, b.PC) })
 	return len(table)
+}
+
+func loadedOperand(o machine.Operand, bias uint64) shim.Operand {
+	if o.InImage {
+		o.Offset += bias
+	}
+	return shim.Operand{Offset: o.Offset, Base: uint8(o.Base), Index: uint8(o.Index), Scale: uint8(o.Scale), InMemory: o.InMemory}
 }
 
 func (s *forkServer) readLog(report shim.Summary) []hit {

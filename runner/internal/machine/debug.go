@@ -64,17 +64,30 @@ func (im *Image) readDebugInfo() *debugInfo {
 	}
 }
 
+// rowAt returns the row of the line table that covers pc, with its unit, or nil.
+func (im *Image) rowAt(pc uint64) (*unit, *row) {
+	info := im.debugInfo()
+	at := slices.IndexFunc(info.units, func(u *unit) bool { return covers(u.ranges, pc) })
+	if at < 0 {
+		return nil, nil
+	}
+	u := info.units[at]
+	u.once.Do(func() { u.decode(info.data) })
+	i := sort.Search(len(u.rows), func(i int) bool { return u.rows[i].end > pc })
+	if i == len(u.rows) || u.rows[i].start > pc || u.rows[i].file == nil {
+		return nil, nil
+	}
+	return u, &u.rows[i]
+}
+
 // Frames returns the source functions that are active at pc, innermost first,
 // or nil if the debug information does not say.
 func (im *Image) Frames(pc uint64) []Frame {
 	info := im.debugInfo()
-	at := slices.IndexFunc(info.units, func(u *unit) bool { return covers(u.ranges, pc) })
-	if at < 0 {
+	u, r := im.rowAt(pc)
+	if r == nil {
 		return nil
 	}
-	u := info.units[at]
-	u.once.Do(func() { u.decode(info.data) })
-
 	var frames []Frame
 	for scopes := u.scopes; ; {
 		i := slices.IndexFunc(scopes, func(s *scope) bool { return covers(s.ranges, pc) })
@@ -87,10 +100,6 @@ func (im *Image) Frames(pc uint64) []Frame {
 		}
 		frames, scopes = append(frames, info.named(s.entry)), s.inlined
 	}
-	i := sort.Search(len(u.rows), func(i int) bool { return u.rows[i].end > pc })
-	if i == len(u.rows) || u.rows[i].start > pc || u.rows[i].file == nil {
-		return nil
-	}
 	if len(frames) == 0 {
 		// With line tables only, clang describes no function that has nothing inlined into it.
 		if u.entry.Val(dwarf.AttrDwoName) != nil || u.entry.Val(attrGNUDwoName) != nil {
@@ -102,7 +111,7 @@ func (im *Image) Frames(pc uint64) []Frame {
 		frames[0].Linkage = im.Name(im.FunctionStart(pc))
 	}
 	slices.Reverse(frames)
-	frames[0].File, frames[0].Line, frames[0].Column = u.rows[i].file.Name, int(u.rows[i].line), int(u.rows[i].column)
+	frames[0].File, frames[0].Line, frames[0].Column = r.file.Name, int(r.line), int(r.column)
 	return frames
 }
 

@@ -95,8 +95,21 @@ type Exit struct {
 }
 
 // Watch asks for the stacks of the first Hits times that the instruction at PC
-// changes one of Width counters.
-type Watch struct{ PC, Counter, Width, Hits uint64 }
+// changes one of Width counters. If Size is not 0, the instruction compares, and
+// its operands are asked for.
+type Watch struct {
+	PC, Counter, Width, Hits uint64
+	Operands                 [2]Operand
+	Size                     uint8
+	Forced                   bool
+}
+
+// Operand says where a compare instruction finds a value.
+type Operand struct {
+	Offset             uint64
+	Base, Index, Scale uint8
+	InMemory           bool
+}
 
 // Summary is the head of a Journal.
 type Summary struct {

@@ -84,6 +84,13 @@ enum exit_kind {
 
 enum ending { ENDED_UNSEEN, ENDED_RETURN, ENDED_EXIT, ENDED_SIGNAL, ENDED_UNCONFINED };
 
+/* base + index * scale + offset, or what memory holds there. Registers are numbered from 1. */
+struct operand { u64 offset; uint8_t base, index, scale, in_memory; };
+
+/* An instruction that changes counters or, if size is not 0, compares operands of that size.
+ * A forced comparison finds them equal whatever they are. */
+struct watch { u64 pc, counter, width, hits; struct operand operands[2]; uint8_t size, forced; };
+
 /* What a child reports. Its target can corrupt all of it. */
 struct journal {
   u64 ending, signal;
@@ -91,7 +98,7 @@ struct journal {
   u64 exit_count, trace_size, log_size;
   u64 trace[MAX_TRACE]; /* the innermost frames at the end */
   struct exit { u64 pc, callee, kind, times; } exits[MAX_EXITS];
-  struct watch { u64 pc, counter, width, hits; } watches[MAX_WATCHES]; /* by pc */
+  struct watch watches[MAX_WATCHES]; /* by pc */
   u64 log[LOG_WORDS];
   uint8_t input[];
 };

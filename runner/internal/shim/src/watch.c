@@ -4,10 +4,12 @@
  *
  * A log record is: counter address, change, stack pointer, depth, and that many
  * program counters. A change of 0 says that later changes of the counter go
- * unseen; an address of 0 says that the frame at the stack pointer is abandoned. */
+ * unseen; an address of 0 says that the frame at the stack pointer is abandoned.
+ * The record of a watched comparison is: its address, its two operands, and 0. */
 #include "shim.h"
 
-enum { TRAP_FLAG = 0x100, HEAD_WORDS = 4, MAX_WIDTH = 8, MAX_IDLE_HITS = 1024 };
+enum { TRAP_FLAG = 0x100, ZERO_FLAG = 0x40, ORDER_FLAGS = 0x881 /* carry, sign, overflow */ };
+enum { HEAD_WORDS = 4, MAX_WIDTH = 8, MAX_IDLE_HITS = 1024 };
 
 static u64 watch_count;
 static struct watch_state { uint8_t byte; uint16_t idle_hits; } *states;
@@ -71,12 +73,32 @@ static void finish_step(struct watch *watch) {
   for (u64 i = 0; i < watch->width; i++) append((u64[]){watch->counter + 8 * i, 0, 0, 0});
 }
 
+static u64 operand_value(const struct operand *operand, int size, const greg_t *regs) {
+  static const uint8_t places[] = {0,      REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP, REG_RSI, REG_RDI,
+                                   REG_R8, REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15};
+  u64 sum = operand->offset, loaded = 0;
+  if (operand->base) sum += (u64)regs[places[operand->base]];
+  if (operand->index) sum += (u64)regs[places[operand->index]] * operand->scale;
+  if (!operand->in_memory) return sum;
+  while (size--) loaded = loaded << 8 | ((volatile uint8_t *)sum)[size];
+  return loaded;
+}
+
+/* A comparison changes only flags, and once it has run its operands are known to be readable. */
+static void finish_comparison(struct watch *watch, greg_t *regs) {
+  append((u64[]){watch->pc, operand_value(&watch->operands[0], watch->size, regs),
+                 operand_value(&watch->operands[1], watch->size, regs), 0});
+  if (watch->forced) regs[REG_EFL] = (regs[REG_EFL] & ~ORDER_FLAGS) | ZERO_FLAG;
+  if (--watch->hits > 0) *(volatile uint8_t *)watch->pc = BREAKPOINT;
+}
+
 /* Handles SIGTRAP, and returns whether a watch caused it. */
 int watch_signal(ucontext_t *context) {
   greg_t *regs = context->uc_mcontext.gregs;
   if (stepping) {
     regs[REG_EFL] &= ~TRAP_FLAG;
-    finish_step(stepping);
+    if (stepping->size) finish_comparison(stepping, regs);
+    else finish_step(stepping);
     stepping = NULL;
     return 1;
   }
