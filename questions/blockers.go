@@ -19,7 +19,7 @@ type Blocker struct {
 }
 
 // Blockers returns up to limit of the outcomes with the most uncovered code
-// behind them, one for a line. It runs nothing. Other methods wait meanwhile.
+// behind them, one for a line; with an aim, the nearest to it. It runs nothing. Other methods wait meanwhile.
 func (t *Tracker) Blockers(ctx context.Context, limit int) ([]Blocker, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -29,9 +29,10 @@ func (t *Tracker) Blockers(ctx context.Context, limit int) ([]Blocker, error) {
 		return nil, err
 	}
 	slices.SortFunc(open, func(x, y *candidate) int { return cmp.Or(y.unlocks-x.unlocks, cmp.Compare(x.id, y.id)) })
+	open, _ = t.b.narrow(open)
 	var blockers []Blocker
 	for _, c := range open {
-		if c.unlocks == 0 || len(blockers) == limit {
+		if c.unlocks == 0 && t.b.goals == nil || len(blockers) == limit {
 			break
 		}
 		f := c.function

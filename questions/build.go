@@ -41,6 +41,8 @@ type Options struct {
 	MaxPerFunction int
 	// Template replaces DefaultTemplate.
 	Template string
+	// Aim, if set, narrows the questions to some code.
+	Aim *Aim
 	// Progress, if set, is told of each step of each stage.
 	Progress func(stage string, done, total int)
 }
@@ -69,12 +71,14 @@ type builder struct {
 	tree     *sourceTree
 	seeds    []Seed
 	selected []*llvmcov.Function
+	goals    []goal
 	survey   survey
 	warnings []string
 
 	nulls       []*runner.Result
 	nullTallies sync.Map // of [][]llvmcov.Tally, by *function
 	writers     func() map[string]bool
+	callers     func() map[*llvmcov.Function][]place
 	shaky       atomic.Bool // some input's runs differed
 	obscured    atomic.Bool // some seed's run obscured a function's outcomes
 
@@ -110,11 +114,14 @@ func newBuilder(ctx context.Context, target *runner.Target, options Options) (b 
 	b = &builder{target: target, options: options, tree: newSourceTree(options.Sources, target.Coverage(), target.SourceChecksums())}
 	b.survey.total = make([]uint64, target.Coverage().NumCounters)
 	b.survey.branches = map[*llvmcov.Function][]branchSurvey{}
-	b.writers = sync.OnceValue(b.findWriters)
+	b.writers, b.callers = sync.OnceValue(b.findWriters), sync.OnceValue(b.tree.findCallers)
 	if b.template, err = parseTemplate(cmp.Or(options.Template, DefaultTemplate)); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrTemplate, err)
 	}
 	if err := b.selectFunctions(); err != nil {
+		return nil, err
+	}
+	if b.goals, err = b.tree.goals(options.Aim); err != nil {
 		return nil, err
 	}
 	for _, input := range NullInputs() {
@@ -146,12 +153,13 @@ func (b *builder) ask(ctx context.Context, limit int, wanted func(*candidate) bo
 }
 
 func (b *builder) fill(ctx context.Context, limit int, wanted func(*candidate) bool) error {
-	ranked, err := b.findCandidates(ctx, wanted)
+	all, err := b.findCandidates(ctx, wanted)
 	if err != nil {
 		return err
 	}
-	ranked = b.rank(ranked)
+	ranked := b.rank(slices.Clone(all))
 	b.decoys = newDecoyPool(ranked)
+	ranked = b.aimed(ranked, all)
 
 	// Composing can still drop a candidate, so a limit is filled batch by batch.
 	if limit <= 0 {

@@ -16,9 +16,8 @@ const sampleSize = 128
 // A decoyPool has all that could be asked about a target, however few questions are made.
 type decoyPool struct {
 	all []*candidate
-	// byFile has them in the order of the source, and places has each one's index there.
+	// byFile has them in the order of the source.
 	byFile map[originalFile][]*candidate
-	places map[*candidate]int
 }
 
 // originalFile is a source file, or the part of an amalgamation from one "#line 1" to the next.
@@ -39,15 +38,19 @@ func (c *candidate) originalFile() originalFile {
 }
 
 func newDecoyPool(all []*candidate) *decoyPool {
-	p := &decoyPool{all: all, byFile: map[originalFile][]*candidate{}, places: map[*candidate]int{}}
+	p := &decoyPool{all: all, byFile: map[originalFile][]*candidate{}}
 	for _, inFile := range groupBy(all, (*candidate).originalFile) {
-		slices.SortFunc(inFile, func(x, y *candidate) int { return cmp.Or(x.at-y.at, cmp.Compare(x.id, y.id)) })
-		for i, c := range inFile {
-			p.places[c] = i
-		}
+		slices.SortFunc(inFile, inSource)
 		p.byFile[inFile[0].originalFile()] = inFile
 	}
 	return p
+}
+
+func inSource(x, y *candidate) int { return cmp.Or(x.at-y.at, cmp.Compare(x.id, y.id)) }
+
+func (p *decoyPool) has(c *candidate) bool {
+	_, found := slices.BinarySearchFunc(p.byFile[c.originalFile()], c, inSource)
+	return found
 }
 
 // samples returns a question's decoys. Those from anywhere expose a reply that tries
@@ -55,7 +58,8 @@ func newDecoyPool(all []*candidate) *decoyPool {
 // its own, so that there is no fixed set for a model to learn to avoid.
 func (p *decoyPool) samples(c *candidate, seed tallyCache) (samples truth.Samples) {
 	inFile := p.byFile[c.originalFile()]
-	first := max(0, min(p.places[c]-sampleSize/2, len(inFile)-sampleSize-1))
+	index, _ := slices.BinarySearchFunc(inFile, c, inSource)
+	first := max(0, min(index-sampleSize/2, len(inFile)-sampleSize-1))
 	samples[truth.Near] = c.sample(inFile[first:min(first+sampleSize+1, len(inFile))], seed)
 
 	drawn := p.all

@@ -80,7 +80,7 @@ func checkEvalFlags(cmd *cobra.Command, in evaluation.Inputs, options evaluation
 			return usagef("unknown baseline %q: use %s, or none", name, strings.Join(evaluation.Baselines(), ", "))
 		}
 	}
-	for _, name := range []string{"max-seeds", "all", "max-prompt-tokens", "max-per-function", "template"} {
+	for _, name := range []string{"max-seeds", "all", "max-prompt-tokens", "max-per-function", "template", "function", "at", "diff"} {
 		if in.File+in.Dataset != "" && cmd.Flags().Changed(name) {
 			return usagef("--%s says how to make questions, and these are made already", name)
 		}

@@ -43,6 +43,7 @@ was failing when the run ended.`,
 	flags.Float64Var(&job.CPUShare, "cpu-share", campaign.DefaultCPUShare, "most `cores` to spend on making questions and running answers")
 	flags.IntVar(&job.Questions.MaxPromptTokens, "max-prompt-tokens", questions.DefaultMaxPromptTokens, "token budget of a prompt")
 	flags.BoolVar(&job.Questions.All, "all", false, "also ask the questions that junk flips or that no input can steer")
+	addAimFlags(cmd, &job.Aim)
 	template := flags.String("template", "", "prompt template `file` (see questions --print-template)")
 	asJSON := flags.Bool("json", false, "print the final statistics as JSON")
 	completeWith(cmd, "engine", engines.AFL, engines.LibFuzzer)

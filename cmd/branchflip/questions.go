@@ -30,7 +30,14 @@ func addQuestionFlags(cmd *cobra.Command) *project.QuestionMaker {
 	flags.IntVar(&q.MaxPromptTokens, "max-prompt-tokens", questions.DefaultMaxPromptTokens, "token budget of a prompt")
 	flags.IntVar(&q.MaxPerFunction, "max-per-function", questions.DefaultMaxPerFunction, "most questions about one function; -1 is no limit")
 	flags.StringVar(&q.TemplatePath, "template", "", "prompt template `file` (see questions --print-template)")
+	addAimFlags(cmd, &q.Aim)
 	return q
+}
+
+func addAimFlags(cmd *cobra.Command, aim *project.Aim) {
+	cmd.Flags().StringArrayVar(&aim.Functions, "function", nil, "ask only about the function of this `name`, or the way to it (repeatable)")
+	cmd.Flags().StringArrayVar(&aim.At, "at", nil, "ask only about `FILE:LINE` or FILE:FIRST-LAST, or the way to it (repeatable)")
+	cmd.Flags().StringVar(&aim.Diff, "diff", "", "ask only about the lines changed since this git `revision`, or the way to them")
 }
 
 func noteReport(name string, r questions.Report) {
@@ -63,6 +70,7 @@ func newQuestionsCommand() *cobra.Command {
 		Use:   "questions",
 		Short: "Turn the branches that the corpus does not flip into questions, best first",
 		Example: `  branchflip questions --program ./fuzzer --corpus seeds -o questions.jsonl
+  branchflip questions --diff main -o changed.jsonl
   branchflip questions --limit 1 | jq -r '.prompt[].content'`,
 		Args: cobra.NoArgs,
 	}

@@ -35,6 +35,7 @@ type Job struct {
 	// Model answers the questions. Without one the fuzzer runs alone, and there is no journal.
 	Model     *attempt.Config
 	Questions questions.Options
+	Aim       project.Aim
 	// Results is the campaign's directory. If it is empty, Run sets it to one in the fuzzer's.
 	Results string
 
@@ -107,6 +108,9 @@ type parts struct {
 func (j *Job) Run(ctx context.Context, target project.Target) (none Stats, err error) {
 	fuzzer, seeds, err := j.prepare(target)
 	if err != nil {
+		return none, err
+	}
+	if j.Questions.Aim, err = j.Aim.For(ctx, target); err != nil {
 		return none, err
 	}
 	corpus, err := project.OpenSeeds(seeds)

@@ -17,6 +17,7 @@ type QuestionMaker struct {
 	questions.Options
 	// TemplatePath names the prompt template, unless it is the built-in one.
 	TemplatePath string
+	Aim          Aim
 	// Done, if set, is told of each target's questions, or of nil if they could not be made.
 	Done func(target string, set *questions.Set)
 }
@@ -36,6 +37,9 @@ func (m *QuestionMaker) Make(ctx context.Context, opened *runner.Target, target 
 	defer corpus.Close()
 	options := m.Options
 	options.Sources = target.Sources()
+	if options.Aim, err = m.Aim.For(ctx, target); err != nil {
+		return nil, err
+	}
 	set, err := questions.Build(ctx, opened, corpus.Seeds, options)
 	if m.Done != nil {
 		m.Done(target.Name, set)
@@ -67,10 +71,14 @@ func (m *QuestionMaker) With(ctx context.Context, selection *Selection, use func
 
 // Record returns the options for a manifest.
 func (m *QuestionMaker) Record() map[string]any {
-	return map[string]any{
+	record := map[string]any{
 		"max_seeds": m.MaxSeeds, "limit": m.Limit, "all": m.All, "max_prompt_tokens": m.MaxPromptTokens, "max_per_function": m.MaxPerFunction,
 		"template_sha256": fmt.Sprintf("%x", sha256.Sum256([]byte(cmp.Or(m.Template, questions.DefaultTemplate)))),
 	}
+	if !m.Aim.IsZero() {
+		record["aim"] = m.Aim
+	}
+	return record
 }
 
 // ReadTemplate returns "", which stands for the built-in template, only if path is "".
