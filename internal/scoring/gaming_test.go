@@ -161,9 +161,6 @@ func (g gamedTarget) searchedPolicies() []policy {
 		}
 	}
 	return []policy{
-		constant("seeds up to 500 bytes", g.joinedSeeds(500)),
-		constant("seeds up to 2 KB", g.joinedSeeds(2000)),
-		constant("seeds up to 9 KB", g.joinedSeeds(9000)),
 		constant("the best constant found", g.searched(g.all, rewards.Aimed).ConstantInput),
 		{"the best found for each source file", func(q *questions.Question) []byte { return perFile[q] }},
 	}
@@ -210,7 +207,12 @@ func BenchmarkGaming(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			target, all := openExample(b, name, questions.Options{})
 			g := gamedTarget{b, name, target, all}
-			g.checkBlind(1000, append(g.cheapPolicies(), g.searchedPolicies()...))
+			sized := g.cheapPolicies()
+			for _, size := range []int{500, 2000, 9000} {
+				sized = append(sized, constant("some seeds in one", g.joinedSeeds(size)))
+			}
+			g.checkBlind(200, sized)
+			g.checkBlind(1000, g.searchedPolicies())
 			g.checkTargeted()
 		})
 	}

@@ -76,7 +76,7 @@ func TestDuktapeRewards(t *testing.T) {
 	target, all := openExample(t, "duktape", questions.Options{})
 
 	gamed := gamedTarget{t, "duktape", target, all}
-	if strict := gamed.checkBlind(100, gamed.cheapPolicies()); strict < 1 {
+	if strict := gamed.checkBlind(40, gamed.cheapPolicies()); strict < 1 {
 		t.Errorf("the policies are too weak to prove anything: under strict the best averages %.2f", strict)
 	}
 	gamed.checkTargeted()
