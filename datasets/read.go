@@ -31,8 +31,7 @@ func SplitFile(dir, name string) (string, error) {
 
 // ReadQuestions yields the questions in a split of any format, or in a file of questions:
 // the contents decide which it is. It reads the file anew each time that it is iterated.
-// A split's questions come without their witnesses, which no solver may see. If the split
-// lies in its dataset, that must pass [Manifest.Check].
+// If a split lies in its dataset, that must pass [Manifest.Check].
 func ReadQuestions(path string) iter.Seq2[*questions.Question, error] {
 	check := sync.OnceValue(func() error {
 		// A file may be read wherever it lies, even beside another program's manifest.json.
@@ -83,7 +82,7 @@ func readQuestions(file *io.SectionReader, name string) questionSeq {
 				return errStop
 			}
 			q := row.question()
-			q.ID, q.Target, q.Want, q.Seed, q.Witness = truth.ID, truth.Target, truth.Want, truth.Seed, nil
+			q.ID, q.Target, q.Want, q.Seed = truth.ID, truth.Target, truth.Want, truth.Seed
 			if !yield(q, nil) {
 				return errStop
 			}

@@ -58,8 +58,8 @@ func (l liftSum) lift() *Lift {
 }
 
 func (l *Lift) String() string {
-	return fmt.Sprintf("Lift %+.3f: the replies earn %.3f on their own questions and %.3f on others, where they invert %d and %d of %d.",
-		l.Value, l.Own, l.Other, l.OwnInverted, l.OtherInverted, l.Samples)
+	return fmt.Sprintf("Lift %+.3f: the replies earn %.3f on their own questions (%d of %d invert) and %.3f on others (%d invert).",
+		l.Value, l.Own, l.OwnInverted, l.Samples, l.Other, l.OtherInverted)
 }
 
 // otherQuestions is a sample of a target's questions: those with the least ids, which are hashes.
