@@ -128,6 +128,7 @@ func (s *forkServer) share(file *os.File) (err error) {
 	}
 	if !t.config.NoSandbox {
 		filter, flags := sandbox.ForkServer.Filter()
+		c.InputArg, c.InputOffset = t.launch.inputArg()
 		if c.Sandbox, c.FilterFlags = 1, uint64(flags); flags == 0 || !t.config.Untrusted {
 			c.ServerFilter.Size = uint64(copy(c.ServerFilter.Code[:], filter))
 		}

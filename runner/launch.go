@@ -38,6 +38,16 @@ func (l *launch) profile() sandbox.Profile {
 	return sandbox.ForkServer
 }
 
+// inputArg returns where argv names the input file, or an index of 0.
+func (l *launch) inputArg() (index, offset uint64) {
+	for i, arg := range l.args {
+		if at := strings.Index(arg, "@@"); at >= 0 {
+			return uint64(i + 1), uint64(at)
+		}
+	}
+	return 0, 0
+}
+
 // quietLibFuzzer makes libFuzzer's own main leave signals, time and memory to us.
 var quietLibFuzzer = []string{
 	"-handle_segv=0", "-handle_bus=0", "-handle_abrt=0", "-handle_ill=0", "-handle_fpe=0", "-handle_xfsz=0",

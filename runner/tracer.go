@@ -260,6 +260,16 @@ func (p *tracee) confine(regs unix.PtraceRegs) (err error) {
 		if apart {
 			filter, _ = sandbox.Process.Filter()
 		}
+		if index, offset := p.t.launch.inputArg(); index > 0 {
+			input := p.peek(regs.Rsp+8+8*index) + offset // argv follows argc
+			for i, step := range filter {
+				if step.K == sandbox.InputLow {
+					filter[i].K = uint32(input)
+				} else if step.K == sandbox.InputHigh {
+					filter[i].K = uint32(input >> 32)
+				}
+			}
+		}
 		if !installed {
 			if listener := install(filter, flags); flags != 0 {
 				rights := unix.UnixRights(int(listener))

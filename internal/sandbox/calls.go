@@ -59,10 +59,10 @@ func (r *request) operands(call fileCall) (list []operand, ok bool) {
 		if !strings.ContainsRune("pnF", kind) {
 			continue
 		}
-		from, path, err := r.descriptor(r.args[i]), "", error(nil)
+		from, path, err := int32(r.args[i]), "", error(nil)
 		if kind != 'F' {
-			if from = r.descriptor(1<<32 + unix.AT_FDCWD); i > 0 && call.args[i-1] == 'd' {
-				from = r.descriptor(r.args[i-1])
+			if from = unix.AT_FDCWD; i > 0 && call.args[i-1] == 'd' {
+				from = int32(r.args[i-1])
 			}
 			if r.args[i] != 0 || r.number != unix.SYS_UTIMENSAT { // that is futimens
 				if path, err = r.text(r.args[i]); err != nil || path == "" {
@@ -71,10 +71,11 @@ func (r *request) operands(call fileCall) (list []operand, ok bool) {
 			}
 		}
 		if !filepath.IsAbs(path) {
-			if from, err = os.Readlink(from); err != nil || !filepath.IsAbs(from) {
+			dir, err := os.Readlink(r.descriptor(from))
+			if err != nil || !filepath.IsAbs(dir) {
 				return nil, false
 			}
-			path = from + "/" + path
+			path = dir + "/" + path
 		}
 		at := strings.IndexByte(call.args, 'a')
 		list = append(list, operand{arg: i, path: filepath.Clean(path), follow: kind != 'n' && (at < 0 || r.args[at]&unix.AT_SYMLINK_NOFOLLOW == 0)})

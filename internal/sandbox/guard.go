@@ -226,6 +226,10 @@ func (g *Guard) answer(r *request) reply {
 	errno := g.stage.refusal(r)
 	if call, ok := fileCalls[r.number]; ok {
 		if made, ok := g.onFiles(r, call, errno == 0); ok {
+			switch failure := unix.Errno(-made.errno); failure {
+			case unix.EMFILE, unix.ENFILE, unix.ENOSPC, unix.EDQUOT, unix.ENOMEM: // which may be ours
+				g.deny(r, fmt.Sprintf("a temporary file (%v)", failure), "keep fewer files, make room for them, or pass --no-sandbox")
+			}
 			return made
 		}
 	}

@@ -184,9 +184,9 @@ func (r *request) text(address uint64) (string, error) {
 }
 
 // descriptor returns our name for one of the process's descriptors, or for its working directory.
-func (r *request) descriptor(fd uint64) string {
-	if int32(fd) == unix.AT_FDCWD {
+func (r *request) descriptor(fd int32) string {
+	if fd == unix.AT_FDCWD {
 		return fmt.Sprintf("/proc/%d/cwd", r.tid)
 	}
-	return fmt.Sprintf("/proc/%d/fd/%d", r.tid, int32(fd))
+	return fmt.Sprintf("/proc/%d/fd/%d", r.tid, fd)
 }

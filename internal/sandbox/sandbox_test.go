@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"branchflip/internal/cctest"
 )
 
 func runScript(t *testing.T, script string, limits Limits) (string, error) {
@@ -127,6 +129,26 @@ func TestUnguardedFiltersDecideAlike(t *testing.T) {
 	listenerFlags = func() (uintptr, error) { return 0, errors.New("none") }
 	output, err := runScript(t, "echo mine >x; cat x; chmod 0 x 2>&- || mkdir /tmp/$$-x 2>&- || echo refused", Limits{Fuzzer: true})
 	if output != "mine\nrefused\n" {
+		t.Errorf("got %q, %v", output, err)
+	}
+}
+
+// libFuzzer's alarm has no SA_RESTART, and so could break into a call that waits for the guard.
+func TestAnAlarmDoesNotFailAFuzzersCalls(t *testing.T) {
+	program := cctest.Newest().Compile(t, cctest.WriteFile(t, t.TempDir(), "alarm.c", `#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/time.h>
+#include <unistd.h>
+static void ring(int signal) {}
+int main(void) {
+  sigaction(SIGALRM, &(struct sigaction){.sa_handler = ring}, NULL);
+  setitimer(ITIMER_REAL, &(struct itimerval){{0, 500}, {0, 500}}, NULL);
+  for (int i = 0; i < 2000; i++)
+    if (close(open("/tmp/x", O_CREAT | O_WRONLY, 0600))) return perror("open"), 1;
+}
+`))
+	if output, err := runScript(t, "LLVM_PROFILE_FILE=/dev/null '"+program+"'", Limits{Fuzzer: true, Read: []string{program}}); err != nil {
 		t.Errorf("got %q, %v", output, err)
 	}
 }

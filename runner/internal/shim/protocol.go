@@ -47,7 +47,9 @@ type Control struct {
 	TotalSize                         uint64
 	Entry, TestOne, Initialize        uint64
 	Preloads                          uint64
-	Sandbox, FilterFlags              uint64
+	Sandbox                           uint64
+	InputArg, InputOffset             uint64
+	FilterFlags                       uint64
 	MemoryLimit, FileLimit, OpenLimit uint64
 	ModuleCount                       uint64
 	Modules                           [MaxModules]struct{ Address, Size, Offset uint64 }

@@ -139,8 +139,13 @@ static long install_filter(u64 *instructions, u64 size, u64 flags) {
 
 /* A filter with a guard is installed before the target's start-up, so that this has the same /tmp as the
  * runs. The guard lets it do all else. If the start-up is contained too, there is such a filter already. */
-static void meet_guard(void) {
+static void meet_guard(char **argv) {
   if (config.filter_flags && config.server_filter_size) {
+    u64 input = (u64)(argv[config.input_arg] + config.input_offset);
+    for (u64 i = 0; config.input_arg && i < config.server_filter_size; i++) {
+      u64 *step = &config.server_filter[i], k = *step >> 32; /* of a struct sock_filter */
+      if (k == FILTER_INPUT_LOW || k == FILTER_INPUT_HIGH) *step = (uint32_t)*step | (k == FILTER_INPUT_LOW ? input : input >> 32) << 32;
+    }
     check(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0, "prctl");
     struct { struct cmsghdr head; int listener; } rights = {{CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS}, 0};
     rights.listener = (int)install_filter(config.server_filter, config.server_filter_size, config.filter_flags);
@@ -259,7 +264,7 @@ EXPORT int __libc_start_main(int (*main)(int, char **, char **), int argc, char 
                              void *rtld_fini, void *stack_end) {
   target_main = main;
   attach();
-  meet_guard();
+  meet_guard(argv);
   determinism_prepare(); /* before the constructors, which may seed generators */
   return NEXT(__libc_start_main)(take_over, argc, argv, init, fini, rtld_fini, stack_end);
 }

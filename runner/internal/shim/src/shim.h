@@ -59,6 +59,7 @@ struct control {
   u64 entry, test_one, initialize; /* link-time addresses; test_one is 0 for an ordinary program */
   u64 preloads;                    /* descriptors from FD_PRELOADS on */
   u64 sandbox;
+  u64 input_arg, input_offset; /* where argv has the name of the input file, if input_arg is not 0 */
   u64 filter_flags; /* if not 0, server_filter has a guard, and applies from the start */
   u64 memory_limit, file_limit, open_limit;
   /* Set after start-up. */
@@ -73,6 +74,8 @@ enum { CONTROL_SIZE = 3 * PAGE };
 _Static_assert(sizeof(struct control) <= CONTROL_SIZE, "control outgrew its pages");
 
 #define FILTER_OWN_PID 0x7fedcba9u /* stands for the child's pid in child_filter */
+#define FILTER_INPUT_LOW 0x7fedcbaau /* these stand for the address of that name in server_filter */
+#define FILTER_INPUT_HIGH 0x7fedcbabu
 
 enum exit_kind {
   FRAME_LEFT = 1,    /* abandoned at a call */
