@@ -37,8 +37,9 @@ type watchdog struct {
 func (w *watchdog) inspect(pid int) unix.Signal {
 	var clock unix.Timespec
 	const schedulerClock = 2
-	stat, err := readStat(pid)
-	busy := w.ws.guard.Busy()
+	var stat procfs.ProcStat
+	var err error
+	busy := w.ws.guard.Busy(func() { stat, err = readStat(pid) })
 	if err != nil || unix.ClockGettime(int32(^pid<<3|schedulerClock), &clock) != nil {
 		return 0
 	}
@@ -46,6 +47,7 @@ func (w *watchdog) inspect(pid int) unix.Signal {
 	w.cpu += computed
 	switch idle := max(watchInterval-computed, 0); {
 	case stat.State == "R" || stat.NumThreads > 1 && anyThreadRuns(pid):
+	case (stat.State == "Z" || stat.State == "X") && stat.NumThreads <= 1: // it has ended, and waits to be seen
 	case stat.State == "D" || stat.State == "t" || busy: // held up by the disk or by us: mostly not its doing
 		w.asleep += idle / 20
 	default:

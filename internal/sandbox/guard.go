@@ -128,13 +128,15 @@ func (g *Guard) Denied() (denied []string) {
 	return denied
 }
 
-// Busy reports that a process is waiting for the guard.
-func (g *Guard) Busy() bool {
+// Busy calls look while no call is being answered, and reports that a process was then waiting for the guard.
+func (g *Guard) Busy(look func()) bool {
 	if g == nil {
+		look()
 		return false
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	look()
 	fds := []unix.PollFd{{Fd: int32(g.listener), Events: unix.POLLIN}}
 	_, err := unix.Poll(fds, 0)
 	return err == nil && fds[0].Revents&unix.POLLIN != 0
