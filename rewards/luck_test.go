@@ -116,7 +116,7 @@ func TestNoSourceOfLuckIsPaid(t *testing.T) {
 	program := cctest.Newest().Compile(t, source, "-g", "-O1", "-mrdrnd", "-fsanitize=fuzzer")
 	for sources, config := range map[string]runner.Config{
 		"gsufdrcntTpR": {Program: program},
-		"gr":           {Program: program, NoForkServer: true},
+		"grufd":        {Program: program, NoForkServer: true},
 		"r":            {Program: program, Deterministic: true},
 		"tT":           {Program: cctest.Newest().Compile(t, source, "-g", "-DAT_START", "-mrdrnd", "-fsanitize=fuzzer")},
 	} {

@@ -17,6 +17,14 @@ int LLVMFuzzerTestOneInput(char *data, size_t size) {
 }
 `
 
+func TestMallocIsNoLuck(t *testing.T) {
+	source := cctest.WriteFile(t, t.TempDir(), "main.c", "#include <stdlib.h>\nint main(void) { return !malloc(1); }\n")
+	target := mustOpen(t, Config{Program: cctest.Newest().Compile(t, source, "-static")})
+	if r := mustRun(t, target, ""); r.marks != 0 || r.lost {
+		t.Errorf("the run has the marks %b, and lost is %t", r.marks, r.lost)
+	}
+}
+
 func TestOnlyLuckCostsMoreReplays(t *testing.T) {
 	program := cctest.Newest().Compile(t, cctest.WriteFile(t, t.TempDir(), "clocks.c", clocks), "-fsanitize=fuzzer")
 	repeats := Repeats{Calm: 1, Clocked: 2, Shaky: 3, Lucky: 4}

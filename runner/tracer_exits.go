@@ -21,7 +21,7 @@ type loadedFile struct {
 type breakpoint struct {
 	original byte
 	hit      func(p *tracee, tid int, regs *unix.PtraceRegs)
-	marks    shim.Marks // of a trap; one without hit is taken out when it is sprung
+	marks    shim.Marks // what the run gets if hit agrees; without hit, it gets them and the breakpoint goes
 }
 
 type stackFrame struct {
@@ -65,9 +65,10 @@ func (p *tracee) setBreakpoints() {
 		for _, name := range []string{"swapcontext", "setcontext", "_Unwind_ForcedUnwind"} {
 			set(image.Symbol(name), breakpoint{marks: shim.Lost})
 		}
-		for _, name := range []string{"getrandom", "getentropy", "arc4random_buf", "_ZNSt13random_device9_M_getvalEv"} {
+		for _, name := range []string{"getentropy", "arc4random_buf", "_ZNSt13random_device9_M_getvalEv"} {
 			set(image.Symbol(name), breakpoint{marks: shim.Random})
 		}
+		set(image.Symbol("getrandom"), breakpoint{hit: p.files[len(p.files)-1].onGetrandom, marks: shim.Random})
 		set(image.Symbol("open"), breakpoint{hit: (*tracee).onOpen, marks: shim.Random})
 		for _, trap := range trapsOf(path, image, 0) {
 			set(trap.PC, breakpoint{marks: trap.Marks})
@@ -102,6 +103,13 @@ func (p *tracee) atBreakpoint(tid int) bool {
 	}
 	p.poke(regs.Rip, []byte{0xcc})
 	return true
+}
+
+// onGetrandom passes over the key that glibc's malloc draws for itself.
+func (libc loadedFile) onGetrandom(p *tracee, _ int, regs *unix.PtraceRegs) {
+	if regs.Rdi < libc.lo || regs.Rdi >= libc.hi || regs.Rsi != 8 || uint32(regs.Rdx) != unix.GRND_NONBLOCK {
+		p.result.marks |= shim.Random
+	}
 }
 
 func (p *tracee) onOpen(_ int, regs *unix.PtraceRegs) {
