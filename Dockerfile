@@ -10,7 +10,7 @@ RUN make install PREFIX=/out
 
 FROM debian:bookworm-slim
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends afl++ ca-certificates clang cmake g++ libclang-rt-dev llvm make zip \
+    && apt-get install -y --no-install-recommends afl++ ca-certificates clang cmake g++ git libclang-rt-dev llvm make python3 zip \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --create-home --uid 1000 fuzzer \
     && install -d -o fuzzer /work

@@ -89,8 +89,10 @@ func decode(body, attributes string) ([]byte, error) {
 		input, err = hex.DecodeString(strings.Join(strings.Fields(body), ""))
 	case "base64":
 		input, err = base64.RawStdEncoding.DecodeString(strings.TrimRight(strings.Join(strings.Fields(body), ""), "="))
+	case "python":
+		return nil, &ProgramError{body}
 	default:
-		err = fmt.Errorf("unknown encoding %q", name)
+		err = fmt.Errorf("unknown encoding %q: use text, hex, base64 or python", name)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the answer cannot be decoded: %w", err)

@@ -1,6 +1,7 @@
 package rewards
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,6 +25,31 @@ func (s Step) String() string {
 	return "enter " + (&llvmcov.Function{Name: s.Name}).DisplayName()
 }
 
+// Explain adds the Ending and the Operands to a verdict of Score, and so to its Feedback.
+// It takes up to three more runs, so it leaves out an input that ran out of time or memory.
+func (v *Verdict) Explain(ctx context.Context, target *runner.Target, truth *questions.Truth) error {
+	if v.Outcome == NotRun || v.Outcome == runner.Timeout || v.Outcome == runner.OOM {
+		return nil
+	}
+	f, err := truth.Locate(target.Coverage())
+	if err != nil {
+		return err
+	}
+	run, err := target.Run(ctx, v.Input)
+	if err != nil {
+		return err
+	}
+	defer run.Release()
+	if v.Ending = EndingOf(run); !run.Branches(f, &truth.Hints)[truth.Branch].Reached() {
+		return nil
+	}
+	operands, err := target.Operands(ctx, v.Input, run, []runner.Probe{{Function: f, Outcome: llvmcov.Outcome{Branch: truth.Branch}, Hints: &truth.Hints}})
+	if err == nil {
+		v.Operands = operands[0].String()
+	}
+	return err
+}
+
 // Feedback says in a few sentences what the answer did and where it left the
 // path, in words that can go back to the model.
 func (v *Verdict) Feedback() string {
@@ -31,7 +57,7 @@ func (v *Verdict) Feedback() string {
 	say := func(format string, args ...any) { text = append(text, fmt.Sprintf(format, args...)) }
 	switch left := slices.IndexFunc(v.Steps, func(s Step) bool { return !s.Passed }); {
 	case v.Status == Malformed:
-		say("The reply has no usable answer: %s.", v.Problem)
+		say("The reply has no usable answer: %s.", strings.TrimSuffix(v.Problem, "."))
 	case v.Status == Inverted:
 		if say("The input made the condition %t.", v.want); v.Lowered != "" {
 			say("Its score is lowered, because %s.", v.Lowered)
@@ -45,6 +71,9 @@ func (v *Verdict) Feedback() string {
 	case left == 0:
 		say("The input left the path at once: it did not %s.", v.Steps[left])
 	}
+	if v.Operands != "" {
+		say("The compiled condition compared %s.", v.Operands)
+	}
 	switch {
 	case v.Crash != nil && len(v.Crash.Stack) > 0:
 		say("It crashed the program in %s (%s).", v.Crash.Stack[0], v.Crash.Signal)
@@ -56,6 +85,9 @@ func (v *Verdict) Feedback() string {
 		say("It used too much memory or disk space.")
 	case v.Outcome == runner.Exit:
 		say("It made the program exit.")
+	}
+	if v.Ending != nil {
+		say("%s", v.Ending)
 	}
 	if v.Undecided {
 		say("The counts of this run cannot tell whether the condition was %t, which is not paid.", v.want)

@@ -40,18 +40,23 @@ type Result struct {
 	// Aimed, which forgives one. If it is above 0, the score is below 2, and Lowered says so in words.
 	Breadth float64 `json:"breadth,omitempty"`
 	Lowered string  `json:"lowered,omitempty"`
+	// Problem says why the answer is malformed.
+	Problem string `json:"problem,omitempty"`
 }
 
 // Verdict is a Result with the evidence for it.
 type Verdict struct {
 	Result
-	// Problem says why the answer is malformed.
+	// Problem is that of the Result.
 	Problem string `json:"problem,omitempty"`
 	Input   []byte `json:"input_b64"`
 	// Steps are the question's waypoints.
 	Steps []Step `json:"steps"`
 	// Crash is set if the input crashed the target.
 	Crash *Crash `json:"crash,omitempty"`
+	// Ending and Operands, which are what the condition compared, are set by Explain if there are any.
+	Ending   *Ending `json:"ending,omitempty"`
+	Operands string  `json:"operands,omitempty"`
 
 	want bool
 }
@@ -100,6 +105,14 @@ func score(ctx context.Context, target *runner.Target, truth *questions.Truth, i
 	if err != nil {
 		return nil, err
 	}
+	if program := new(ProgramError); errors.As(problem, &program) {
+		var fault string
+		if input, fault, err = program.Run(ctx, target); err != nil {
+			return nil, err
+		} else if problem = nil; fault != "" {
+			problem = errors.New(fault)
+		}
+	}
 	var v *Verdict
 	if problem == nil {
 		if v, err = judge(ctx, target, truth, f, input, preset); errors.Is(err, runner.ErrInputTooLarge) {
@@ -109,7 +122,7 @@ func score(ctx context.Context, target *runner.Target, truth *questions.Truth, i
 		}
 	}
 	if problem != nil {
-		return &Verdict{Result: Result{ID: truth.ID, Status: Malformed, Outcome: NotRun}, Problem: problem.Error()}, nil
+		return &Verdict{Result: Result{ID: truth.ID, Status: Malformed, Outcome: NotRun, Problem: problem.Error()}, Problem: problem.Error()}, nil
 	}
 	preset.grade(v, truth)
 	return v, nil

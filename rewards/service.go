@@ -81,17 +81,25 @@ func NewService(targets []*runner.Target, options ServiceOptions) (_ *Service, e
 // itemResult is a Result or an error, never both.
 type itemResult struct {
 	*Result
+	*explanation
 	Error string `json:"error,omitempty"`
 	// Retry marks an error that is not the item's fault.
 	Retry bool `json:"retry,omitempty"`
 }
 
-func (s *Service) scoreItems(ctx context.Context, items []requestItem, preset Preset) []itemResult {
+// explanation is what /v1/try adds to a Result.
+type explanation struct {
+	Feedback string  `json:"feedback"`
+	Ending   *Ending `json:"ending,omitempty"`
+	Operands string  `json:"operands,omitempty"`
+}
+
+func (s *Service) scoreItems(ctx context.Context, items []requestItem, preset Preset, explain bool) []itemResult {
 	results := make([]itemResult, len(items))
 	var next atomic.Int64
 	work := func() {
 		for i := int(next.Add(1)) - 1; i < len(items) && ctx.Err() == nil; i = int(next.Add(1)) - 1 {
-			if results[i] = s.scoreItem(ctx, items[i], preset); results[i].Error != "" && ctx.Err() == nil {
+			if results[i] = s.scoreItem(ctx, items[i], preset, explain); results[i].Error != "" && ctx.Err() == nil {
 				s.metrics.itemErrors.Inc()
 			}
 		}
@@ -105,7 +113,7 @@ func (s *Service) scoreItems(ctx context.Context, items []requestItem, preset Pr
 	return results
 }
 
-func (s *Service) scoreItem(ctx context.Context, item requestItem, preset Preset) (out itemResult) {
+func (s *Service) scoreItem(ctx context.Context, item requestItem, preset Preset, explain bool) (out itemResult) {
 	// A ground truth comes from outside, and one item must not end a training run's scorer.
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -124,7 +132,7 @@ func (s *Service) scoreItem(ctx context.Context, item requestItem, preset Preset
 	}
 	name := resolved.Target.Config().Name
 	key, cacheable := s.keyOf(item, preset)
-	if cacheable {
+	if cacheable && !explain {
 		if result, ok := s.cache.Get(key); ok {
 			s.metrics.cacheHits.Inc()
 			s.metrics.count(name, result)
@@ -132,6 +140,9 @@ func (s *Service) scoreItem(ctx context.Context, item requestItem, preset Preset
 		}
 	}
 	verdict, err := Score(ctx, resolved.Target, resolved.Truth, resolved.Response, preset)
+	if err == nil && explain {
+		err = verdict.Explain(ctx, resolved.Target, resolved.Truth)
+	}
 	if err != nil {
 		return itemResult{Error: err.Error(), Retry: true}
 	}
@@ -143,6 +154,9 @@ func (s *Service) scoreItem(ctx context.Context, item requestItem, preset Preset
 		s.cache.Add(key, result)
 	}
 	s.metrics.count(name, result)
+	if explain {
+		return itemResult{Result: &result, explanation: &explanation{verdict.Feedback(), verdict.Ending, verdict.Operands}}
+	}
 	return itemResult{Result: &result}
 }
 
@@ -152,8 +166,12 @@ func (s *Service) keyOf(item requestItem, preset Preset) (key cacheKey, cacheabl
 		return key, false
 	}
 	input, err := Extract(*item.Response)
-	if err != nil {
+	program := new(ProgramError)
+	isProgram := errors.As(err, &program)
+	if isProgram {
+		input = []byte(program.Source) // which writes the same every time
+	} else if err != nil {
 		return key, false
 	}
-	return sha256.Sum256(fmt.Appendf(nil, "%s %d %s%s", preset, len(input), input, *item.GroundTruth)), true
+	return sha256.Sum256(fmt.Appendf(nil, "%s %t %d %s%s", preset, isProgram, len(input), input, *item.GroundTruth)), true
 }

@@ -79,7 +79,10 @@ func (s *Service) Serve(ctx context.Context, listener net.Listener) error {
 
 func (s *Service) routes() http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("POST /v1/score", s.metrics.instrument(s.guard(http.HandlerFunc(s.handleScore))))
+	for route, explain := range map[string]bool{"POST /v1/score": false, "POST /v1/try": true} {
+		handler := func(w http.ResponseWriter, r *http.Request) { s.handleScore(w, r, explain) }
+		mux.Handle(route, s.metrics.instrument(s.guard(http.HandlerFunc(handler))))
+	}
 	mux.Handle("GET /metrics", s.guard(s.metrics.handler()))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
 		reply(w, http.StatusOK, map[string]string{"status": "ok"})
@@ -105,7 +108,7 @@ func (s *Service) guard(next http.Handler) http.Handler {
 	})
 }
 
-func (s *Service) handleScore(w http.ResponseWriter, r *http.Request) {
+func (s *Service) handleScore(w http.ResponseWriter, r *http.Request, explain bool) {
 	tooLarge := fmt.Sprintf("a request may have %d MiB: split it", MaxRequestBytes>>20)
 	size := max(r.ContentLength, minBodyBytes)
 	if r.ContentLength < 0 {
@@ -138,7 +141,7 @@ func (s *Service) handleScore(w http.ResponseWriter, r *http.Request) {
 		refuseAsBusy(w, r)
 		return
 	}
-	results := s.scoreItems(r.Context(), request.items, cmp.Or(request.preset, s.options.Preset))
+	results := s.scoreItems(r.Context(), request.items, cmp.Or(request.preset, s.options.Preset), explain)
 	s.pending.Add(-count)
 	if r.Context().Err() != nil {
 		refuse(w, r, http.StatusServiceUnavailable, "the request was cut off")

@@ -34,6 +34,20 @@ func sharedMemoryBudget(megabytes int) (*memoryBudget, error) {
 	return budget.(*memoryBudget), nil
 }
 
+// Reserve waits until Config.TotalMemoryMB has room for a process of some bytes
+// that is not a run, such as one that makes an input.
+func (t *Target) Reserve(ctx context.Context, size int64) (release func(), err error) {
+	budget, err := sharedMemoryBudget(t.config.TotalMemoryMB)
+	if err != nil {
+		return nil, err
+	}
+	drawn, err := budget.reserve(ctx, size)
+	if err != nil {
+		return nil, err
+	}
+	return func() { budget.release(drawn) }, nil
+}
+
 // share is what a run of some size draws. One that is larger than the budget takes all of it, and so runs alone.
 func (b *memoryBudget) share(resident int64) int64 { return min(max(resident-freeMemory, 0), b.size) }
 

@@ -10,7 +10,7 @@ import (
 func newRewardExplainCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "explain --questions FILE --id ID (--response FILE | --input FILE)",
-		Short: "Show the waypoints that one answer passed, and where it left the path",
+		Short: "Show where one answer left the path, what the condition compared, and where the run ended",
 		Example: `  branchflip reward explain --questions questions.jsonl --id 3f2a9c0e1b7d4a55 --response reply.txt
   echo 'print 1;' | branchflip reward explain --questions questions.jsonl --id 3f2a9c0e1b7d4a55 --input -`,
 		Args: cobra.NoArgs,
@@ -45,7 +45,7 @@ func newRewardExplainCommand() *cobra.Command {
 			return err
 		}
 		defer book.Close()
-		verdict, err := book.Score(cmd.Context(), *id, response, *preset)
+		verdict, err := book.Explain(cmd.Context(), *id, response, *preset)
 		if err != nil {
 			return err
 		}

@@ -22,6 +22,7 @@ func newRewardServeCommand() *cobra.Command {
 		Long: fmt.Sprintf(`Serve all targets in the configs, or those named, and print the URL when ready.
 
   POST /v1/score  {"items":[{"ground_truth":"...","response":"..."}]}, up to %d items and %d MiB
+  POST /v1/try    the same, and each result has feedback for the model's next turn
   GET  /healthz
   GET  /metrics   for Prometheus
 

@@ -2,6 +2,7 @@ package attempt
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -85,7 +86,7 @@ func (b Branch) guess(heuristic Heuristic) (text string) {
 // A history must not crowd the code out of a small model's context.
 const (
 	ShownTurns = 2
-	shownRunes = 1024
+	shownRunes = 2048
 )
 
 func (b Branch) prompt() []model.Message {
@@ -102,6 +103,8 @@ func (b Branch) prompt() []model.Message {
 func answerOf(response string) string {
 	if input, err := rewards.Extract(response); err == nil {
 		return rewards.Format(input)
+	} else if program := new(rewards.ProgramError); errors.As(err, &program) {
+		return "<answer encoding=\"python\">\n" + program.Source + "\n</answer>"
 	}
 	if response == "" {
 		return "(no reply)" // some servers refuse an empty message

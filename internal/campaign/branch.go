@@ -91,7 +91,11 @@ func (c *campaign) askBranch(ctx context.Context, p *pending) (r result) {
 			if !c.solver.IsBuiltin() {
 				start = time.Now() // waiting is not work
 			}
-			return rewards.Score(ctx, c.target, p.truth, response, rewards.Strict)
+			v, err := rewards.Score(ctx, c.target, p.truth, response, rewards.Strict)
+			if err == nil && v.Status != rewards.Inverted && !c.solver.IsBuiltin() {
+				err = v.Explain(ctx, c.target, p.truth)
+			}
+			return v, err
 		}
 		if a.Record, a.verdict, r.err = ask.Ask(ctx, c.solver); r.err == nil && finished(a.Outcome) {
 			a.run, r.err = c.target.Run(ctx, a.verdict.Input)

@@ -14,6 +14,7 @@ import (
 	"branchflip/internal/builder"
 	"branchflip/internal/config"
 	"branchflip/internal/project"
+	"branchflip/internal/python"
 	"branchflip/internal/sandbox"
 	"branchflip/internal/toolchain"
 	"branchflip/questions"
@@ -103,6 +104,7 @@ func machine(ctx context.Context, noSandbox bool) []Check {
 				"and sanitizers before clang 16 die at random unless the host has vm.mmap_rnd_bits=28"), Warning),
 		check("clang", clang+" (needed only to build targets)", clangErr, Warning),
 		check("AFL++", afl+" (optional)", aflErr, Warning),
+		check("python3", "runs contained (for answers that are programs)", python.Check(ctx), Warning),
 	}
 }
 

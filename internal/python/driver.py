@@ -42,11 +42,11 @@ def describe(error: BaseException, source: bytes) -> str:
 
     lines = source.decode(errors="replace").split("\n")
     frames = [
-        f"line {number}, in {frame.f_code.co_name}: {''.join(lines[number - 1 : number]).strip()[:200]}\n"
+        f"line {number}, in {frame.f_code.co_name}: {''.join(lines[number - 1 : number]).strip()[:120]}\n"
         for frame, number in traceback.walk_tb(error.__traceback__)
         if frame.f_code.co_filename == NAME
     ]
-    return "".join(frames[-4:] + traceback.format_exception_only(type(error), error))[:2000]
+    return "".join(frames[-3:]) + "".join(traceback.format_exception_only(type(error), error))[:400]
 
 
 def main() -> None:

@@ -68,13 +68,17 @@ func (b *Book) item(id, response string) (rewards.Item, error) {
 	return item, nil
 }
 
-// Score scores one response to the question with an id.
-func (b *Book) Score(ctx context.Context, id, response string, preset rewards.Preset) (*rewards.Verdict, error) {
+// Explain scores one response to the question with an id, and explains the verdict.
+func (b *Book) Explain(ctx context.Context, id, response string, preset rewards.Preset) (*rewards.Verdict, error) {
 	item, err := b.item(id, response)
 	if err != nil {
 		return nil, err
 	}
-	return rewards.Score(ctx, item.Target, item.Truth, response, preset)
+	v, err := rewards.Score(ctx, item.Target, item.Truth, response, preset)
+	if err != nil {
+		return nil, err
+	}
+	return v, v.Explain(ctx, item.Target, item.Truth)
 }
 
 // ScoreAll passes the verdicts on a file of answers to emit, in the file's order.
