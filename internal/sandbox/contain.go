@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"runtime"
 	"strings"
 	"syscall"
 
@@ -99,6 +100,8 @@ func enterContainment(orders, program string, argv []string) error {
 	if err := unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0]); err != nil {
 		return fmt.Errorf("dropping capabilities: %w", err)
 	}
+	// A thread that is locked leaves it to another to start threads, which its filter may forbid.
+	runtime.LockOSThread()
 	listener, err := install(profile.filter(flags != 0), flags)
 	if err == nil && flags != 0 {
 		err = unix.Sendmsg(fd+1, []byte{0}, unix.UnixRights(listener), nil, 0)
