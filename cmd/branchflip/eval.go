@@ -31,6 +31,7 @@ Every reply is stored, and the same command resumes an evaluation that was stopp
 	flags.StringVar(&in.Split, "split", "test", "`name` of the dataset's split")
 	flags.IntVar(&in.Pick, "pick", 0, "evaluate a fixed random sample of this many of a target's questions")
 	flags.IntVarP(&options.Samples, "samples", "n", 8, "answers to each question, and so the greatest k")
+	flags.IntVar(&options.Turns, "turns", 1, "most replies in a sample; each after the first gets feedback on those before")
 	flags.StringSliceVar(&options.Baselines, "baselines", evaluation.Baselines(), "baselines to compare with, or none")
 	asJSON := flags.Bool("json", false, "print the summary as JSON")
 	cmd.MarkFlagsMutuallyExclusive("questions", "dataset")
@@ -66,6 +67,8 @@ func checkEvalFlags(cmd *cobra.Command, in evaluation.Inputs, options evaluation
 	switch {
 	case options.Samples < 1 || options.Samples > evaluation.MaxSamples:
 		return usagef("--samples must be from 1 to %d", evaluation.MaxSamples)
+	case options.Turns < 1 || options.Turns > evaluation.MaxTurns:
+		return usagef("--turns must be from 1 to %d", evaluation.MaxTurns)
 	case in.Pick < 0 || in.Maker.Limit < 0:
 		return usagef("--pick and --limit cannot be negative")
 	case options.Dir == "" || options.Dir == "-":

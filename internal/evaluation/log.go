@@ -59,7 +59,7 @@ func openLog(dir string, settings *Settings, visit func(*Sample)) (*store.Log, e
 	})
 	switch {
 	case err != nil:
-	case replies == 0:
+	case replies == 0 && !hasTurns(dir):
 		// With no replies there is nothing to mix up, so wrong settings can be corrected.
 		if err = remove(dir, SummaryName, SamplesName); err == nil {
 			err = store.WriteJSON(filepath.Join(dir, SettingsName), settings)

@@ -22,8 +22,8 @@ import (
 	"branchflip/runner"
 )
 
-// MaxSamples bounds Options.Samples.
-const MaxSamples = 1 << 16
+// The bounds of Options.Samples and Options.Turns.
+const MaxSamples, MaxTurns = 1 << 16, 64
 
 // Options say what Run measures.
 type Options struct {
@@ -34,6 +34,8 @@ type Options struct {
 	Preset    rewards.Preset
 	// Samples is how many answers each question gets, from 1 to MaxSamples.
 	Samples int
+	// Turns is how many replies a sample may take, each with feedback on those before. 0 means 1.
+	Turns int
 	// Baselines are some of [Baselines].
 	Baselines []string
 	// Note and Progress, if set, are told of warnings and of each stage's steps.
@@ -56,7 +58,9 @@ type run struct {
 	targets map[string]*runner.Target
 	others  map[string]otherQuestions
 
-	log *store.Log
+	log, turns *store.Log
+	// unfinished has the turns that an earlier run stored for the samples that it did not finish.
+	unfinished map[sampleKey][]attempt.Turn
 
 	mu    sync.Mutex // guards the records' tallies, and what follows
 	spent model.Usage
@@ -96,6 +100,12 @@ func Run(ctx context.Context, options Options) (_ *Summary, err error) {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, r.log.Close()) }()
+	if r.settings.Turns > 1 {
+		if err := r.openTurns(); err != nil {
+			return nil, err
+		}
+		defer func() { err = errors.Join(err, r.turns.Close()) }()
+	}
 	if err := keepQuestions(r.Dir, r.Questions, stored > 0); err != nil {
 		return nil, err
 	}
@@ -143,7 +153,7 @@ func Run(ctx context.Context, options Options) (_ *Summary, err error) {
 
 // checkQuestions checks every question against its target before any reply is paid for.
 func (r *run) checkQuestions(ctx context.Context) error {
-	r.settings = &Settings{Version: Format.Version, Samples: r.Samples, Baselines: []string{}, Targets: map[string]string{}}
+	r.settings = &Settings{Version: Format.Version, Samples: r.Samples, Turns: max(r.Turns, 1), Baselines: []string{}, Targets: map[string]string{}}
 	r.targets, r.others = map[string]*runner.Target{}, map[string]otherQuestions{}
 	r.settings.setSolver(r.Solver)
 	for _, name := range Baselines() {
@@ -230,7 +240,7 @@ func (r *run) ask(ctx context.Context, name string, s *attempt.Solver, workers i
 				if failed.Load() {
 					return nil
 				}
-				sample, err := r.sample(ctx, name, s, attempt.Branch{Question: q, Attempt: n}, truth)
+				sample, err := r.sample(ctx, s, q, truth, sampleKey{rec, name, n})
 				r.mu.Lock()
 				defer r.mu.Unlock()
 				if err == nil {
@@ -260,31 +270,4 @@ func (r *run) tally(rec *record, s *Sample) {
 	} else if r.unanswered[s.Status]++; r.unanswered[s.Status] == 1 {
 		r.causes = append(r.causes, s.Error)
 	}
-}
-
-func (r *run) sample(ctx context.Context, name string, s *attempt.Solver, ask attempt.Branch, truth *questions.Truth) (*Sample, error) {
-	sample := &Sample{Result: rewards.Result{ID: truth.ID, Outcome: rewards.NotRun}, Target: truth.Target, Solver: name, Attempt: ask.Attempt}
-	ask.Score = func(ctx context.Context, response string) (*rewards.Verdict, error) {
-		return r.Scorer.Score(ctx, ask.Question.GroundTruth, response, r.Preset)
-	}
-	record, verdict, err := ask.Ask(ctx, s)
-	if attempt.Triage(err) == attempt.Skip {
-		if sample.Status, sample.Error = Rejected, err.Error(); errors.Is(err, model.ErrTooLong) {
-			sample.Status = TooLong
-		}
-		return sample, nil
-	} else if err != nil {
-		return nil, err
-	}
-	reply := record.Reply
-	sample.Result, sample.Feedback, sample.Passed = verdict.Result, record.Feedback, record.Passed
-	sample.Response, sample.Reasoning, sample.Usage = reply.Text, reply.Reasoning, reply.Usage
-	sample.Truncated, sample.PromptCut = reply.Truncated, reply.PromptCut
-	if record.Truncated() {
-		sample.Status = Truncated
-	}
-	if name == Evaluated {
-		sample.Elsewhere, err = r.scoreElsewhere(ctx, sample)
-	}
-	return sample, err
 }

@@ -26,6 +26,7 @@ type Settings struct {
 	Dictionary  string         `json:"dictionary_sha256,omitempty"`
 	Preset      rewards.Preset `json:"preset"` // "mixed" if each question has its own, and they differ
 	Samples     int            `json:"samples"`
+	Turns       int            `json:"turns"`
 	Baselines   []string       `json:"baselines"`
 	Questions   int            `json:"questions"`
 	QuestionSum string         `json:"questions_sha256"`
@@ -48,10 +49,22 @@ func (s *Settings) setSolver(c attempt.Config) {
 
 // samplesOf returns how many answers a solver gives to each question.
 func (s *Settings) samplesOf(name string) int {
-	if name == SeedBaseline || name == PaddedBaseline || name == ConstantBaseline {
-		return 1 // it has only one
+	if hasOneAnswer(name) {
+		return 1
 	}
 	return s.Samples
+}
+
+// turnsOf returns how many replies one of a solver's samples may take.
+func (s *Settings) turnsOf(name string) int {
+	if hasOneAnswer(name) {
+		return 1
+	}
+	return s.Turns
+}
+
+func hasOneAnswer(name string) bool {
+	return name == SeedBaseline || name == PaddedBaseline || name == ConstantBaseline
 }
 
 func (s *Settings) label(name string) string {
@@ -82,7 +95,7 @@ func digest(value any) string {
 
 // ReadSettings returns the settings of the evaluation in a directory.
 func ReadSettings(dir string) (*Settings, error) {
-	path, s := filepath.Join(dir, SettingsName), new(Settings)
+	path, s := filepath.Join(dir, SettingsName), &Settings{Turns: 1}
 	switch err := Format.Read(path, s); {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, fmt.Errorf("%s is not an evaluation: name the -o directory of `branchflip eval` (%w)", dir, err)

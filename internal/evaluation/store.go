@@ -27,6 +27,8 @@ const (
 	QuestionsName = "questions.jsonl"
 	SamplesName   = "samples.jsonl"
 	SummaryName   = "summary.json"
+	// TurnsName has the replies after which a sample went on, if there may be several turns.
+	TurnsName = "turns.jsonl"
 )
 
 // Evaluated is the Solver of the samples that are not a baseline's.
@@ -39,6 +41,8 @@ type Sample struct {
 	// Solver is Evaluated or the name of a baseline.
 	Solver  string `json:"solver"`
 	Attempt int    `json:"attempt"`
+	// Turn counts the sample's replies so far, if there may be several. The other fields are those of the last.
+	Turn int `json:"turn,omitempty"`
 	// Response is the whole reply, so that `reward score` reads samples as answers.
 	Response  string      `json:"response"`
 	Reasoning string      `json:"reasoning,omitempty"`

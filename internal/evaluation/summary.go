@@ -45,6 +45,8 @@ type Row struct {
 	Alone    int                    `json:"solved_alone"`
 	Statuses map[rewards.Status]int `json:"statuses"`
 	Crashes  int                    `json:"crashes"`
+	// ByTurn counts the samples that had inverted their branch by each turn, if there may be several.
+	ByTurn []int `json:"inverted_by_turn,omitempty"`
 	// Truncated counts the replies that the output limit ended, with or without an answer.
 	Truncated  int         `json:"truncated"`
 	PromptsCut int         `json:"prompts_cut"`
@@ -69,6 +71,7 @@ type record struct {
 type tally struct {
 	scores                         map[int]float64 // by attempt
 	lifts                          map[int]liftSum // likewise
+	invertedAt                     []int           // the turns
 	statuses                       map[rewards.Status]int
 	crashes, truncated, promptsCut int
 	usage                          model.Usage
@@ -77,13 +80,16 @@ type tally struct {
 func (r *record) add(s *Sample) {
 	t := r.tallies[s.Solver]
 	if t.scores == nil {
-		t = tally{scores: map[int]float64{}, lifts: map[int]liftSum{}, statuses: map[rewards.Status]int{}}
+		t = tally{scores: map[int]float64{}, lifts: map[int]liftSum{}, statuses: map[rewards.Status]int{}, usage: t.usage}
 	} else if _, again := t.scores[s.Attempt]; again {
 		return
 	}
 	t.scores[s.Attempt], t.lifts[s.Attempt] = s.Score, liftOf(s)
 	t.statuses[s.Status]++
 	t.usage.Add(s.Usage)
+	if s.Status == rewards.Inverted {
+		t.invertedAt = append(t.invertedAt, s.Turn)
+	}
 	if s.Outcome == runner.Crash {
 		t.crashes++
 	}
@@ -129,8 +135,16 @@ func tabulate(settings *Settings, target string, records []*record) Table {
 	var lift liftSum
 	for _, name := range append([]string{Evaluated}, settings.Baselines...) {
 		row, n := Row{Solver: name, Label: settings.label(name), Statuses: map[rewards.Status]int{}}, settings.samplesOf(name)
+		if settings.Turns > 1 {
+			row.ByTurn = make([]int, settings.Turns)
+		}
 		for _, r := range records {
 			t := r.tallies[name]
+			for _, turn := range t.invertedAt {
+				for i := max(turn, 1) - 1; i < len(row.ByTurn); i++ {
+					row.ByTurn[i]++
+				}
+			}
 			for attempt := range n { // in order, so that rounding is the same on every run
 				row.MeanReward += t.scores[attempt]
 				lift.add(t.lifts[attempt])

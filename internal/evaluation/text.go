@@ -22,6 +22,10 @@ func (s *Summary) String() string {
 	for _, table := range tables {
 		fmt.Fprintf(&out, "%s: %d questions, %d samples each, %s preset\n", table.Target, table.Questions, s.Settings.Samples, s.Settings.Preset)
 		out.WriteString(columns(table.rates()) + "\n" + columns(table.statuses()) + "\n")
+		if row := table.Rows[0]; row.ByTurn != nil {
+			counts := strings.ReplaceAll(strings.Trim(fmt.Sprint(row.ByTurn), "[]"), " ", ", ")
+			fmt.Fprintf(&out, "  A sample had up to %d turns. Inverted by the end of each: %s of %d.\n", len(row.ByTurn), counts, row.Samples)
+		}
 		if table.Lift != nil {
 			fmt.Fprintf(&out, "  %s\n\n", table.Lift)
 		}
