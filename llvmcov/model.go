@@ -5,6 +5,7 @@ package llvmcov
 
 import (
 	"cmp"
+	"regexp"
 	"strings"
 	"sync"
 
@@ -212,11 +213,13 @@ func (f *Function) Symbol() string {
 	return f.Name[strings.LastIndexAny(f.Name, ":;")+1:]
 }
 
-// DisplayName returns the name as source code spells it, without parameters or
-// template arguments.
+// DisplayName returns the name as source code spells it, without parameters,
+// template arguments or ABI tags.
 func (f *Function) DisplayName() string {
-	return demangle.Filter(f.Symbol(), demangle.NoParams, demangle.NoTemplateParams)
+	return abiTag.ReplaceAllString(demangle.Filter(f.Symbol(), demangle.NoParams, demangle.NoTemplateParams), "")
 }
+
+var abiTag = regexp.MustCompile(`\[abi:\w+\]`)
 
 // Lookup returns the functions with a profile name. There are several only if
 // modules define the name in different files.

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"text/template"
 
 	"branchflip/llvmcov"
 	"branchflip/runner"
@@ -67,7 +66,7 @@ type candidate struct {
 type builder struct {
 	target   *runner.Target
 	options  Options
-	template *template.Template
+	template *promptTemplate
 	tree     *sourceTree
 	seeds    []Seed
 	selected []*llvmcov.Function
@@ -76,9 +75,11 @@ type builder struct {
 	warnings []string
 
 	nulls       []*runner.Result
+	junkRuns    []bool   // by counter: some null input raises it
 	nullTallies sync.Map // of [][]llvmcov.Tally, by *function
 	writers     func() map[string]bool
 	callers     func() map[*llvmcov.Function][]place
+	reachable   func() map[*llvmcov.Function]bool
 	shaky       atomic.Bool // some input's runs differed
 	obscured    atomic.Bool // some seed's run obscured a function's outcomes
 
@@ -124,6 +125,7 @@ func newBuilder(ctx context.Context, target *runner.Target, options Options) (b 
 	if b.goals, err = b.tree.goals(options.Aim); err != nil {
 		return nil, err
 	}
+	b.junkRuns = make([]bool, len(b.survey.total))
 	for _, input := range NullInputs() {
 		run, err := target.Run(ctx, input[:min(len(input), target.Config().MaxInput)])
 		if err != nil {
@@ -131,6 +133,9 @@ func newBuilder(ctx context.Context, target *runner.Target, options Options) (b 
 		}
 		b.nulls = append(b.nulls, run)
 		b.noteDenials(run)
+		for i, n := range run.Counters {
+			b.junkRuns[i] = b.junkRuns[i] || n > 0
+		}
 	}
 	return b, nil
 }
@@ -140,7 +145,7 @@ func (b *builder) ask(ctx context.Context, limit int, wanted func(*candidate) bo
 	if b.set, err = newSet(); err != nil {
 		return nil, err
 	}
-	b.report = &b.set.Report
+	b.report, b.reachable = &b.set.Report, sync.OnceValue(b.findReachable)
 	*b.report = Report{
 		Seeds: len(b.seeds), Dropped: map[Reason]int{},
 		SkippedSeeds: append([]SkippedSeed{}, b.skipped...), Warnings: append([]string{}, b.warnings...),

@@ -181,7 +181,7 @@ func TestBudgetCostsOuterFramesFirst(t *testing.T) {
 	target := openFormat(t, runner.Config{}, "-g")
 	last, sawOuterGo := 0, false
 	for budget := 800; ; budget -= 40 {
-		b := build(t, target, Options{MaxPromptTokens: budget}, "FMT1a2c")
+		b := build(t, target, Options{MaxPromptTokens: budget, Template: PlainTemplate}, "FMT1a2c")
 		q := b.about("value == 'Z'", true)
 		if q == nil {
 			if b.Dropped[TooLong] == 0 || !sawOuterGo {

@@ -142,7 +142,7 @@ func (b *builder) composeForSeed(ctx context.Context, seed []byte, group []*cand
 	b.dropSome(Unstable, len(group)-len(stable))
 	probes := make([]runner.Probe, len(stable))
 	for i, c := range stable {
-		probes[i] = runner.Probe{Function: c.function.Function, Outcome: llvmcov.Outcome{Branch: c.branch, Value: !c.want}}
+		probes[i] = runner.Probe{Function: c.function.Function, Outcome: llvmcov.Outcome{Branch: c.branch, Value: !c.want}, Hints: c.function.hints()}
 	}
 	stacks, err := b.target.Stacks(ctx, seed, run, probes)
 	if err != nil {
@@ -150,7 +150,11 @@ func (b *builder) composeForSeed(ctx context.Context, seed []byte, group []*cand
 	}
 
 	tallies := newTallyCache(run)
-	prompts := prompter{b.template, b.options.MaxPromptTokens, run.Counters, map[sliceKey]renderedSlice{}}
+	seen, err := b.observe(ctx, seed, tallies, stable, probes)
+	if err != nil {
+		return err
+	}
+	prompts := b.newPrompter(run.Counters)
 	var graph *callGraph
 	for i, c := range stable {
 		q, stack := b.newQuestion(c), stacks[i]
@@ -164,11 +168,14 @@ func (b *builder) composeForSeed(ctx context.Context, seed []byte, group []*cand
 		if !b.options.All && b.isStartUp(c, frames) {
 			b.drop(StartUp)
 			continue
+		} else if !b.options.All && !seen[i].steered && b.isSetting(c) {
+			b.drop(HarnessSetting)
+			continue
 		}
 		for _, fr := range frames {
 			q.Stack = append(q.Stack, fr.name)
 		}
-		if fits, err := prompts.render(q, c.condition, frames); err != nil {
+		if fits, err := prompts.render(q, c, frames, seen[i]); err != nil {
 			return err
 		} else if !fits {
 			b.drop(TooLong)
@@ -188,7 +195,7 @@ func (b *builder) newQuestion(c *candidate) *Question {
 		Version: Version, ID: c.id, Target: b.target.Config().Name,
 		File: f.Files[f.Body().File], Function: f.DisplayName(), Line: at.Line, Column: at.Column,
 		Condition: c.condition.text, Want: c.want, Seed: c.seed, StackSource: "observed",
-		Unlocks: c.unlocks, Priority: c.priority, Definitions: f.define(c.condition),
+		Unlocks: c.unlocks, Priority: c.priority, Definitions: c.define(),
 	}
 }
 

@@ -54,6 +54,9 @@ func (f *function) condition(branch int) condition {
 	c, text := condition{}, f.spanText(b.Span)
 
 	// Follow the uses inwards, to learn what each macro's parameters stand for.
+	if !f.inBody(f.Seen(b.Span)) {
+		return c // clang records no use of a nested macro that is a loop's whole condition
+	}
 	var bound map[string]string
 	var useTexts []string
 	uses, ids := f.Uses(b.File), []int{b.File}

@@ -2,9 +2,11 @@ package questions
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"path"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -19,6 +21,13 @@ type definitions struct {
 	macros    map[string]*macro
 	constants map[string]string
 	variables map[string]bool
+	vanishing map[string]bool // the macros that have an empty definition
+	tables    map[string]*table
+	rows      map[string][]row // by the names in them
+}
+
+func newDefinitions() *definitions {
+	return &definitions{map[string]*macro{}, map[string]string{}, map[string]bool{}, map[string]bool{}, map[string]*table{}, map[string][]row{}}
 }
 
 const maxDefinition = 400 // bytes of one definition in a prompt
@@ -26,7 +35,7 @@ const maxDefinition = 400 // bytes of one definition in a prompt
 var includeDirective = regexp.MustCompile(`^\s*#\s*include\s*["<]([^">]+)[">]`)
 
 func (tree *sourceTree) readDefinitions() *definitions {
-	d := &definitions{macros: map[string]*macro{}, constants: map[string]string{}, variables: map[string]bool{}}
+	d := newDefinitions()
 	var queue, dirs []string
 	seen := map[string]bool{}
 	visit := func(built string) {
@@ -62,8 +71,9 @@ func (d *definitions) scan(f *file) (includes []string) {
 	for at := 0; at < len(code); {
 		end := f.directiveEnd(at)
 		if line := bytes.TrimLeft(code[at:end], " \t"); len(line) > 0 && line[0] == '#' {
-			if m := f.macroAt(at); m != nil && d.macros[m.name] == nil {
-				d.macros[m.name] = m
+			if m := f.macroAt(at); m != nil {
+				d.macros[m.name] = cmp.Or(d.macros[m.name], m)
+				d.vanishing[m.name] = d.vanishing[m.name] || m.body == "" && m.params != nil
 			} else if m := includeDirective.FindSubmatch(f.text[at:end]); m != nil {
 				includes = append(includes, string(m[1]))
 			}
@@ -124,6 +134,7 @@ func (d *definitions) scanDeclarations(f *file, code []byte) {
 			at = ctext.PastBrackets(code, at) - 1
 		case '{':
 			head := code[min(start, at):at]
+			d.scanTable(f, code, min(start, at), at)
 			if scopeOpening.Match(head) {
 				start, depth = at+1, depth+1
 			} else if at = ctext.PastBrackets(code, at) - 1; !bytes.ContainsRune(head, '=') || bytes.Contains(head, []byte("operator")) {
@@ -169,35 +180,58 @@ func (f *function) findUsedMacros() map[string]*macro {
 
 // define returns the definitions of the macros that a condition lies in, then of
 // the names in it, then of the names in those definitions, and so on.
-func (f *function) define(c condition) []string {
+func (c *candidate) define() []string {
 	const most = 12
-	found, seen := []string{}, map[string]bool{}
-	for _, m := range c.macros {
-		if c.inside != "" && !seen[m.name] && !likelyName.MatchString(m.name) {
+	f, found, seen := c.function, []string{}, map[string]bool{}
+	for _, m := range c.condition.macros {
+		if c.condition.inside != "" && !seen[m.name] && !likelyName.MatchString(m.name) {
 			found, seen[m.name] = append(found, shorten(f.withoutSilent(m.String()), 2*maxDefinition)), true
 		}
 	}
-	for queue := []string{c.text}; len(queue) > 0; queue = queue[1:] {
-		code := ctext.Mask([]byte(queue[0]))
-		for at, word := range ctext.Words(code) {
-			name := string(word)
-			if seen[name] || keywords[name] || ctext.IsMember(code, at) || len(found) >= most || likelyName.MatchString(name) {
-				continue
-			}
-			seen[name] = true
-			if m := f.lookupMacro(name); m != nil {
-				blanks := map[string]string{}
-				for _, param := range m.params {
-					blanks[param] = " "
-				}
-				found, queue = append(found, shorten(m.String(), maxDefinition)), append(queue, substitute(m.body, blanks))
-			} else if text := f.tree.definitions().constants[name]; text != "" && !f.locals()[name] {
-				_, value, _ := strings.Cut(text, "=")
-				found, queue = append(found, text), append(queue, value)
-			}
+	queue := namesIn(c.condition.text)
+	if c.wantsNoLabel() {
+		for _, label := range c.labels() {
+			queue = append(queue, namesIn(f.labelText(label))...)
+		}
+	}
+	for ; len(queue) > 0 && len(found) < most; queue = queue[1:] {
+		if text := f.definitionOf(queue[0]); text != "" && !seen[queue[0]] {
+			found, seen[queue[0]], queue = append(found, text), true, append(queue, namesIn(text)...)
 		}
 	}
 	return found
+}
+
+// namesIn returns the names in a condition or a definition, without members and a macro's parameters.
+func namesIn(text string) (names []string) {
+	code := ctext.Mask([]byte(text))
+	var own []string
+	if head := defineHead.FindSubmatch(code); head != nil {
+		own, code = namesIn(string(head[2])), code[len(head[0]):]
+	}
+	for at, word := range ctext.Words(code) {
+		if name := string(word); !keywords[name] && !ctext.IsMember(code, at) && !slices.Contains(own, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// definitionOf returns that of a macro, an enumerator, a constant or a table, or "".
+func (f *function) definitionOf(name string) string {
+	defined := f.tree.definitions()
+	switch m := f.lookupMacro(name); {
+	case m != nil && likelyName.MatchString(name), m == nil && f.locals()[name]:
+		return ""
+	case m != nil:
+		if text, ok := f.workedOut(m); ok {
+			return text
+		}
+		return shorten(m.String(), maxDefinition)
+	case defined.constants[name] == "" && defined.tables[name] != nil:
+		return defined.tables[name].String()
+	}
+	return defined.constants[name]
 }
 
 var likelyName = regexp.MustCompile(`(?i)(?:^|_)(?:un)?likely$`)

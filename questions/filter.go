@@ -32,7 +32,8 @@ const (
 	Assertion         Reason = "assertion"
 	ConstantConfig    Reason = "constant_configuration"
 	StartUp           Reason = "start_up"
-	Duplicate         Reason = "duplicate" // another copy of the same source is asked about
+	HarnessSetting    Reason = "harness_setting" // only the harness's calls of an API decide it
+	Duplicate         Reason = "duplicate"       // another copy of the same source is asked about
 	FunctionQuota     Reason = "function_quota"
 )
 

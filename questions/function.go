@@ -26,6 +26,8 @@ type function struct {
 	callees    func() []callee
 	usedMacros func() map[string]*macro
 	locals     func() map[string]bool
+	parameters func() []string
+	accesses   func() functionAccesses
 }
 
 // function returns nil if the source is missing or has changed.
@@ -52,6 +54,8 @@ func (tree *sourceTree) newFunction(mapped *llvmcov.Function) *function {
 	f.callees = sync.OnceValue(f.findCallees)
 	f.usedMacros = sync.OnceValue(f.findUsedMacros)
 	f.locals = sync.OnceValue(f.findLocals)
+	f.parameters = sync.OnceValue(f.findParameters)
+	f.accesses = sync.OnceValue(f.findAccesses)
 	return f
 }
 
@@ -64,7 +68,10 @@ func (f *function) signatureStart() int {
 		previous := bytes.LastIndexByte(code[:start-1], '\n') + 1
 		line := bytes.TrimSpace(code[previous:start])
 		unfinished := bytes.Count(code[start:f.lo], []byte(")")) > bytes.Count(code[start:f.lo], []byte("("))
-		if !unfinished && (len(line) == 0 || line[0] == '#' || strings.IndexByte(";{}:", line[len(line)-1]) >= 0) {
+		if len(line) == 0 && !bytes.Contains(code[start:f.lo], []byte("(")) {
+			unfinished = true // a comment between the signature and the body
+		}
+		if bytes.HasSuffix(bytes.TrimRight(code[:previous], "\r\n"), []byte(`\`)) || !unfinished && (len(line) == 0 || line[0] == '#' || strings.IndexByte(";{}:", line[len(line)-1]) >= 0) {
 			break
 		}
 		start = previous

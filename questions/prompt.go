@@ -5,7 +5,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -22,30 +21,43 @@ import (
 //go:embed prompt.tmpl
 var DefaultTemplate string
 
+// PlainTemplate has R1-Fuzz's layout: the seed, the stack's code and the question.
+//
+//go:embed plain.tmpl
+var PlainTemplate string
+
 // promptData is what a template sees.
 type promptData struct {
 	Target, File, Function, Condition string
 	Line                              int
-	From, To                          string // "True" or "False"
-	Seed, Code, Definitions           string // in code fences
+	From, To                          string   // "True" or "False"
+	Seed, Code, Origins, Definitions  string   // in code fences
+	Observed                          []string // sentences
 	SeedSize                          int
 	Hex                               bool
 	Note                              string // what an unusual kind of branch means
 }
 
-func parseTemplate(text string) (*template.Template, error) {
+// promptTemplate knows whether a template shows origins, and so has to have room left for them.
+type promptTemplate struct {
+	*template.Template
+	showsOrigins bool
+}
+
+func parseTemplate(text string) (*promptTemplate, error) {
 	t, err := template.New("prompt").Parse(store.Text([]byte(text)))
 	if err != nil {
 		return nil, err
 	}
-	messages, err := renderPrompt(t, promptData{Seed: "\x00seed", Code: "\x00code"})
+	messages, err := renderPrompt(t, promptData{Seed: "\x00seed", Code: "\x00code", Origins: "\x00origins"})
 	if err != nil {
 		return nil, err
 	}
-	if all := fmt.Sprint(messages); !strings.Contains(all, "\x00seed") || !strings.Contains(all, "\x00code") {
+	shows := func(field string) bool { return strings.Contains(fmt.Sprint(messages), "\x00"+field) }
+	if !shows("seed") || !shows("code") {
 		return nil, errors.New("it must show {{.Seed}} and {{.Code}}")
 	}
-	return t, nil
+	return &promptTemplate{t, shows("origins")}, nil
 }
 
 func renderPrompt(t *template.Template, data promptData) (messages []Message, err error) {
@@ -114,170 +126,4 @@ func (c condition) note(want bool) string {
 		return fmt.Sprintf("The condition lies inside the macro `%s`.", c.inside)
 	}
 	return ""
-}
-
-// frame is a function on the stack, and the offset in it that leads on.
-type frame struct {
-	name   string
-	source *function // nil if its source is missing
-	focus  int
-	common bool // junk gets here too
-}
-
-// sliceKey names a rendered slice. Questions from one seed share their outer frames.
-type sliceKey struct {
-	source *function
-	focus  int
-	level  detail
-}
-
-type renderedSlice struct {
-	text   string
-	tokens int
-}
-
-// prompter renders the prompts of one seed.
-type prompter struct {
-	template *template.Template
-	budget   int
-	counters []uint64
-	slices   map[sliceKey]renderedSlice
-}
-
-func (p *prompter) slice(fr frame, level detail, marker string) renderedSlice {
-	if fr.source == nil || level == nameOnly {
-		return renderedSlice{"", estimateTokens(fr.name) + 2}
-	}
-	key := sliceKey{fr.source, fr.focus, level}
-	s, ok := p.slices[key]
-	if !ok || marker != "" {
-		s.text = "// " + path.Base(fr.source.source.path) + "\n" + fr.source.slice(p.counters, fr.focus, level, marker)
-		if s.tokens = estimateTokens(s.text) + 1; marker == "" {
-			p.slices[key] = s
-		}
-	}
-	return s
-}
-
-// render fills in a question's prompt, with as much detail as the budget allows.
-// It reports false if even the barest prompt is too long.
-func (p *prompter) render(q *Question, c condition, frames []frame) (bool, error) {
-	words := map[bool]string{true: "True", false: "False"}
-	data := promptData{
-		Target: q.Target, File: path.Base(q.File), Function: q.Function, Line: q.Line, Condition: q.Condition,
-		From: words[!q.Want], To: words[q.Want], Note: c.note(q.Want),
-		Seed: showSeed(q.Seed), SeedSize: len(q.Seed), Hex: !IsText(q.Seed),
-	}
-	language, last := "cpp", len(frames)-1
-	if path.Ext(q.File) == ".c" {
-		language = "c"
-	}
-	shown := make([]renderedSlice, len(frames))
-	levels := initialLevels(frames)
-	show := func(i int) {
-		mark := ""
-		if i == last {
-			mark = marker(q.Condition, q.Want)
-		}
-		shown[i] = p.slice(frames[i], levels[i], mark)
-	}
-	for i := range frames {
-		show(i)
-	}
-
-	definitions, names := q.Definitions, len(frames)
-	for steps := reductions(len(frames)); ; {
-		data.Code, data.Definitions = fenced(language, joinSlices(frames, shown, names)), ""
-		if len(definitions) > 0 {
-			data.Definitions = fenced(language, strings.Join(definitions, "\n"))
-		}
-		var err error
-		if q.Prompt, err = renderPrompt(p.template, data); err != nil {
-			return false, err
-		}
-		q.PromptTokens = EstimateTokens(q.Prompt)
-		excess := q.PromptTokens - p.budget
-		switch {
-		case excess <= 0:
-			return true, nil
-		case len(steps) > 0:
-			for ; len(steps) > 0 && excess > 0; steps = steps[1:] {
-				if i, level := steps[0].frame, steps[0].level; levels[i] > level {
-					excess -= shown[i].tokens
-					levels[i] = level
-					show(i)
-					excess += shown[i].tokens
-				}
-			}
-		case names > 0:
-			names /= 2
-		case len(definitions) > 0:
-			definitions = definitions[:len(definitions)-1]
-		default:
-			return false, nil
-		}
-	}
-}
-
-// initialLevels shows most of the innermost frames, little of the outer ones that
-// any input passes, and a recursive call once.
-func initialLevels(frames []frame) []detail {
-	levels := make([]detail, len(frames))
-	for i, fr := range frames {
-		switch {
-		case slices.Contains(frames[i+1:], fr):
-			levels[i] = nameOnly
-		case i >= len(frames)-2 || i == 0:
-			levels[i] = executedCode
-		case fr.common && i < len(frames)-4:
-			levels[i] = pathOnly
-		default:
-			levels[i] = relevantCode
-		}
-	}
-	return levels
-}
-
-type reduction struct {
-	frame int
-	level detail
-}
-
-// reductions lists the ways to shorten a prompt, the least harmful first: outer
-// frames lose their detail before inner ones do.
-func reductions(frames int) (steps []reduction) {
-	near := max(frames-3, 0)
-	lower := func(from, to int, level detail) {
-		for i := from; i < to; i++ {
-			steps = append(steps, reduction{i, level})
-		}
-	}
-	lower(0, near, relevantCode)
-	lower(0, near, pathOnly)
-	lower(near, frames-1, relevantCode)
-	lower(1, near, nameOnly)
-	lower(near, frames-1, pathOnly)
-	lower(frames-1, frames, relevantCode)
-	lower(0, frames-1, nameOnly)
-	lower(frames-1, frames, pathOnly)
-	return steps
-}
-
-// joinSlices puts frames without code on one line, with at most some names.
-func joinSlices(frames []frame, shown []renderedSlice, mostNames int) string {
-	var parts, names []string
-	for i, s := range shown {
-		if s.text == "" {
-			names = append(names, frames[i].name)
-			continue
-		}
-		if len(names) > 0 {
-			if names = slices.Compact(names); len(names) > mostNames {
-				names = append([]string{"..."}, names[len(names)-mostNames:]...)
-			}
-			parts, names = append(parts, omitted+" // calls through "+strings.Join(names, " > ")+"\n"), nil
-		}
-		parts = append(parts, s.text)
-	}
-	return strings.TrimSuffix(strings.Join(parts, "\n"), "\n")
 }

@@ -18,10 +18,11 @@ const (
 // offered to all of them, so that most need no runs of their own.
 type shrinker struct {
 	*builder
-	group   []*candidate
-	outcome runner.Outcome
-	text    bool
-	runs    int // what is left for the sake of brevity alone
+	group []*candidate
+	whole *runner.Result // the run of the seed as it is
+	text  bool
+	stubs bool // will do, for candidates that would otherwise be lost to the budget
+	runs  int  // what is left for the sake of brevity alone
 }
 
 // shrink gives each candidate of a group the shortest seed found that still
@@ -37,11 +38,15 @@ func (b *builder) shrink(ctx context.Context, seed []byte, group []*candidate) e
 	if err != nil {
 		return err
 	}
-	s := shrinker{builder: b, group: group, outcome: run.Outcome, text: IsText(seed), runs: min(24+6*len(group), 200)}
-	run.Release()
-	for _, c := range group {
-		if err := s.shrinkFor(ctx, c); err != nil {
-			return err
+	s := shrinker{builder: b, group: group, whole: run, text: IsText(seed), runs: min(24+6*len(group), 200)}
+	defer run.Release()
+	for _, s.stubs = range []bool{false, true} {
+		for _, c := range group {
+			if s.stubs && !s.crowdsPrompt(c.seed) {
+				continue
+			} else if err := s.shrinkFor(ctx, c); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -100,15 +105,28 @@ func (s *shrinker) try(ctx context.Context, trial []byte) error {
 		return err
 	}
 	defer run.Release()
-	if run.Outcome != s.outcome {
+	if run.Outcome != s.whole.Outcome {
 		s.runs -= 20 // it may have been a timeout
+		return nil
+	}
+	if !s.stubs && s.isStub(run) {
 		return nil
 	}
 	tallies := newTallyCache(run)
 	for _, c := range s.group {
-		if len(trial) < len(c.seed) && len(c.seed) > shrinkGoal/2 && c.missedBy(tallies) {
+		if len(trial) < len(c.seed) && len(c.seed) > shrinkGoal/2 && (!s.stubs || s.crowdsPrompt(c.seed)) && c.missedBy(tallies) {
 			c.seed = trial
 		}
 	}
 	return nil
+}
+
+// isStub reports a run that goes the way of junk where the whole seed does not, as to an error.
+func (s *shrinker) isStub(run *runner.Result) bool {
+	for i, n := range run.Counters {
+		if n > 0 && s.junkRuns[i] && s.whole.Counters[i] == 0 {
+			return true
+		}
+	}
+	return false
 }

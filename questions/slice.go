@@ -3,13 +3,10 @@ package questions
 import (
 	"bytes"
 	"slices"
-	"strings"
+	"sort"
 
 	"branchflip/internal/ctext"
 )
-
-// omitted marks a gap in a slice.
-const omitted = "... (OMITTED CODE)"
 
 // detail is how much of a function a slice shows.
 type detail int
@@ -25,22 +22,32 @@ const (
 type slicer struct {
 	*function
 	local []uint64 // the function's counters in the seed's run
-	focus int
+	focus int      // negative in a function that is not on the stack
 	kept  map[*statement]bool
+	added map[*statement]bool // for one question; kept may be shared by several
 }
 
-// slice renders the code that leads to an offset. If marker is not empty, the
-// offset is a branch: the marker goes above it, and the code behind it is shown.
-func (f *function) slice(counters []uint64, focus int, level detail, marker string) string {
-	s := slicer{function: f, local: f.Counters(counters), focus: focus, kept: map[*statement]bool{}}
-	path := f.pathTo(focus)
-	var before []*statement
+func newSlicer(f *function, counters []uint64, focus int) *slicer {
+	return &slicer{function: f, local: f.Counters(counters), focus: focus, kept: map[*statement]bool{}}
+}
+
+func (s *slicer) keeps(st *statement) bool { return s.kept[st] || s.added[st] }
+
+// before returns the statements from which control gets to the focus, and keeps those around it.
+func (s *slicer) before() (before []*statement) {
+	path := s.pathTo(s.focus)
 	for i, outer := range path {
 		s.kept[outer] = true
 		if i+1 < len(path) && outer.kind == blockStatement {
 			before = append(before, s.leadingTo(outer, path[i+1])...)
 		}
 	}
+	return before
+}
+
+// choose keeps the code that leads to the focus, and if that is a branch, some of the code behind it.
+func (s *slicer) choose(level detail, isBranch bool) {
+	path, before := s.pathTo(s.focus), s.before()
 	switch level {
 	case executedCode:
 		for _, st := range before {
@@ -49,22 +56,29 @@ func (f *function) slice(counters []uint64, focus int, level detail, marker stri
 	case relevantCode:
 		s.keepRelevant(path, before)
 	}
-	if marker != "" {
+	if isBranch {
 		s.keepOutcomes(path, map[detail]int{pathOnly: 4, relevantCode: 10, executedCode: 18}[level])
 	}
-	return s.render(marker)
 }
 
 // pathTo returns the statements that hold an offset, outermost first.
 func (f *function) pathTo(offset int) []*statement {
-	path := []*statement{f.statements()}
-	for {
-		inner := path[len(path)-1].inner
-		at := slices.IndexFunc(inner, func(s *statement) bool { return s.holds(offset) })
-		if at < 0 {
-			return path
+	var path []*statement
+	for st := f.statementAt(offset); st != nil; st = st.parent {
+		path = append(path, st)
+	}
+	slices.Reverse(path)
+	return path
+}
+
+// statementAt returns the innermost statement that holds an offset, or else the body.
+func (f *function) statementAt(offset int) *statement {
+	for st := f.statements(); ; {
+		i := sort.Search(len(st.inner), func(i int) bool { return st.inner[i].hi > offset })
+		if i == len(st.inner) || !st.inner[i].holds(offset) {
+			return st
 		}
-		path = append(path, inner[at])
+		st = st.inner[i]
 	}
 }
 
@@ -92,15 +106,15 @@ func (s *slicer) leadingTo(block, goal *statement) []*statement {
 	return block.inner[start:end]
 }
 
-func (s *slicer) endsInJump(st *statement) bool {
+func (f *function) endsInJump(st *statement) bool {
 	if st.kind == blockStatement && len(st.inner) > 0 {
-		return s.endsInJump(st.inner[len(st.inner)-1])
+		return f.endsInJump(st.inner[len(st.inner)-1])
 	}
-	return st.kind == plainStatement && jumpWords[wordAt(s.code(st.lo, st.hi), 0)]
+	return st.kind == plainStatement && jumpWords[wordAt(f.code(st.lo, st.hi), 0)]
 }
 
 func (s *slicer) keepExecuted(st *statement) {
-	if !s.ran(st) && st.kind != blockStatement || s.isBareDeclaration(st) {
+	if !s.ran(st) && st.kind != blockStatement || s.isBareDeclaration(st) && !s.declaresForFocus(st) {
 		return
 	}
 	for _, inner := range st.inner {
@@ -109,21 +123,23 @@ func (s *slicer) keepExecuted(st *statement) {
 	s.kept[st] = st.kind != blockStatement || slices.ContainsFunc(st.inner, func(inner *statement) bool { return s.kept[inner] })
 }
 
-// isBareDeclaration reports a declaration that gives no value and that the focus does not need.
-func (s *slicer) isBareDeclaration(st *statement) bool {
-	code := s.code(st.lo, st.hi)
-	if st.kind != plainStatement || bytes.ContainsAny(code, "=(+-") || jumpWords[wordAt(code, 0)] {
-		return false
-	}
-	line := s.source.position(s.focus).Line
+// isBareDeclaration reports a declaration that gives no value.
+func (f *function) isBareDeclaration(st *statement) bool {
+	code := f.code(st.lo, st.hi)
+	return st.kind == plainStatement && !bytes.ContainsAny(code, "=(+-<") && !jumpWords[wordAt(code, 0)]
+}
+
+// declaresForFocus reports the declaration of a name on the focus's line.
+func (s *slicer) declaresForFocus(st *statement) bool {
+	code, line := s.code(st.lo, st.hi), s.source.position(s.focus).Line
 	focus := s.code(s.source.lines[line-1], s.source.lineEnd(line))
 	_, name := wordBefore(code, len(bytes.TrimRight(code, "; ")))
 	for _, word := range ctext.Words(focus) {
 		if string(word) == name {
-			return false
+			return true
 		}
 	}
-	return true
+	return false
 }
 
 // keepRelevant walks back from the focus, and keeps what assigns to the variables
@@ -218,100 +234,4 @@ func (s *slicer) keepStart(all []*statement, budget *int) {
 		}
 		s.keepStart(st.inner, budget)
 	}
-}
-
-// The treatment of each byte of a function's text.
-const (
-	showByte byte = iota
-	dropByte
-	gapByte // the first byte of an omitted statement
-)
-
-func (s *slicer) render(marker string) string {
-	marks := make([]byte, s.hi-s.head)
-	var hide func(st *statement, parent *statement)
-	hide = func(st, parent *statement) {
-		braces := st.kind == blockStatement && (parent == nil || parent.kind == controlStatement)
-		if st.holds(s.focus) || braces || s.kept[st] && (!st.silent || parent.kind == controlStatement) {
-			for _, inner := range st.inner {
-				hide(inner, st)
-			}
-			return
-		}
-		for i := st.lo; i < st.hi; i++ {
-			marks[i-s.head] = dropByte
-		}
-		if quiet := st.silent || s.isBareDeclaration(st) && s.ran(st); !quiet || parent.kind == controlStatement {
-			marks[st.lo-s.head] = gapByte
-		}
-	}
-	hide(s.statements(), nil)
-
-	var out strings.Builder
-	inGap, focusLine := false, s.source.position(s.focus).Line
-	for line := s.source.position(s.head).Line; line <= len(s.source.lines) && s.source.lines[line-1] < s.hi; line++ {
-		lo, hi := max(s.source.lines[line-1], s.head), min(s.source.lineEnd(line), s.hi)
-		text := s.renderLine(lo, hi, marks[lo-s.head:hi-s.head], &inGap)
-		if line == focusLine && marker != "" {
-			indent := text[:len(text)-len(strings.TrimLeft(text, " \t"))]
-			out.WriteString(s.commentAbove(line) + indent + marker + "\n")
-		} else {
-			text = shorten(text, 300)
-		}
-		if text != "" {
-			out.WriteString(text + "\n")
-		}
-	}
-	return strings.ToValidUTF8(out.String(), "?")
-}
-
-// renderLine returns "" for a line with nothing to show. Of comments, it keeps
-// those that start and end on a line of shown code.
-func (s *slicer) renderLine(lo, hi int, marks []byte, inGap *bool) string {
-	code, text := s.code(lo, hi), s.source.text[lo:hi]
-	if !slices.Contains(marks, gapByte) && !slices.Contains(marks, showByte) {
-		return ""
-	}
-	line, shown := bytes.Clone(text[:len(text)-len(bytes.TrimLeft(text, " \t"))]), false
-	for i := len(line); i < len(code); i++ {
-		switch {
-		case marks[i] == gapByte && !*inGap:
-			line, shown, *inGap = append(line, omitted...), true, true
-		case marks[i] != showByte:
-		case !ctext.IsSpace(code[i]):
-			if strings.IndexByte(",);", code[i]) >= 0 && bytes.HasSuffix(text[:i], []byte("*/")) {
-				line = bytes.TrimRight(line, " ")
-			}
-			line, shown, *inGap = append(line, text[i]), true, false
-		case shown && !ctext.IsSpace(line[len(line)-1]):
-			line = append(line, ' ')
-		}
-	}
-	if !shown {
-		return ""
-	}
-	line = bytes.TrimRight(line, " ")
-	comment := bytes.TrimSpace(text[len(bytes.TrimRight(code, " \t\r")):])
-	if !*inGap && (bytes.HasPrefix(comment, []byte("//")) || bytes.HasPrefix(comment, []byte("/*")) && bytes.HasSuffix(comment, []byte("*/"))) {
-		line = append(append(line, ' '), comment...)
-	}
-	return string(line)
-}
-
-// commentAbove returns the comment that ends right above a line, if it is short.
-func (s *slicer) commentAbove(line int) string {
-	const longest = 6
-	source, first := s.source, line
-	isComment := func(line int) bool {
-		lo, hi := source.lines[line-1], source.lineEnd(line)
-		return lo > s.lo && len(bytes.TrimSpace(source.code[lo:hi])) == 0 && len(bytes.TrimSpace(source.text[lo:hi])) > 0
-	}
-	for first > 1 && isComment(first-1) {
-		first--
-	}
-	comment := string(source.text[source.lines[first-1]:source.lines[line-1]])
-	if start := strings.TrimSpace(comment); line-first > longest || !strings.HasPrefix(start, "/*") && !strings.HasPrefix(start, "//") {
-		return ""
-	}
-	return strings.ReplaceAll(comment, "\r", "")
 }

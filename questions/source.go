@@ -90,12 +90,15 @@ type sourceTree struct {
 	functions   sync.Map // of func() *function, by *llvmcov.Function
 	definitions func() *definitions
 	byName      func() map[string][]*llvmcov.Function
+	suppliers   func() map[string][]place
+	inMacros    sync.Map // of []access, by macroDepth
 }
 
 func newSourceTree(s Sources, program *llvmcov.Program, checksums map[string][16]byte) *sourceTree {
 	tree := &sourceTree{Sources: s, program: program, checksums: checksums, files: map[string]*file{}}
 	tree.definitions = sync.OnceValue(tree.readDefinitions)
 	tree.byName = sync.OnceValue(tree.indexNames)
+	tree.suppliers = sync.OnceValue(tree.findSuppliers)
 	return tree
 }
 

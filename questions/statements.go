@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"path"
+	"slices"
 	"strings"
 
 	sitter "github.com/smacker/go-tree-sitter"
@@ -22,6 +23,10 @@ type statement struct {
 	inner  []*statement
 	count  llvmcov.Count
 	silent bool // an assertion, or a macro that is compiled out
+	// branches is set for a silent statement that is compiled in all the same.
+	branches bool
+	parent   *statement
+	label    *statement // the last case label before it in its block
 }
 
 type statementKind int
@@ -47,6 +52,26 @@ func (s *statement) headEnd() int {
 
 func (s *statement) holds(offset int) bool { return s.lo <= offset && offset < s.hi }
 
+// guard returns the nearest label or control statement that decides whether s runs, or nil.
+func (s *statement) guard() *statement {
+	for at := s; at.parent != nil; at = at.parent {
+		if at.label != nil && at.kind != caseLabel {
+			return at.label
+		} else if at.parent.kind == controlStatement {
+			return at.parent
+		}
+	}
+	return nil
+}
+
+// first returns the first statement in a block, or any other statement itself.
+func (s *statement) first() *statement {
+	if s.kind == blockStatement && len(s.inner) > 0 {
+		return s.inner[0].first()
+	}
+	return s
+}
+
 func (s *statement) walk(visit func(*statement)) {
 	visit(s)
 	for _, inner := range s.inner {
@@ -70,10 +95,23 @@ func (f *function) parseStatements() *statement {
 	if body == nil {
 		body = splitStatements(code)
 	}
+	var branches []int
+	for _, b := range f.Branches {
+		if len(b.True) > 0 && len(b.False) > 0 {
+			branches = append(branches, f.seenAt(b.Span))
+		}
+	}
 	body.walk(func(s *statement) {
 		s.lo, s.hi = s.lo+lo, s.hi+lo
 		s.count = f.countAt(s.lo)
 		s.silent = s.kind == plainStatement && f.isSilent(f.code(s.lo, s.hi))
+		s.branches = s.silent && slices.ContainsFunc(branches, s.holds)
+		var label *statement
+		for _, inner := range s.inner {
+			if inner.parent, inner.label = s, label; inner.kind == caseLabel {
+				label = inner
+			}
+		}
 	})
 	return body
 }
@@ -86,6 +124,9 @@ func (f *function) isSilent(code []byte) bool {
 	}
 	if rest < len(code)-1 {
 		return false
+	}
+	if f.usedMacros()[name] == nil && f.tree.definitions().vanishing[name] {
+		return true // its other definitions would have left a trace in the mapping
 	}
 	m := f.lookupMacro(name)
 	return name == "" || name == "assert" || m != nil && (m.doesNothing() || assertionName.MatchString(name))

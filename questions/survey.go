@@ -23,12 +23,26 @@ type survey struct {
 	branches map[*llvmcov.Function][]branchSurvey
 }
 
-// seedKey is a seed's size above its index, so that the least key is the best seed.
+// seedKey is a seed's cost, such as its size, above its index, so that the least key is the best seed.
 type seedKey int64
 
 const none seedKey = math.MaxInt64
 
 func (b *builder) keyOf(index int) seedKey { return seedKey(b.seeds[index].Size<<32 | int64(index)) }
+
+// keyToShow weighs a seed's size against how much it runs that junk does not. The smallest
+// seed is often a stub, which would die soon after the branch even if that were inverted.
+func (b *builder) keyToShow(seed seedKey, run *runner.Result) seedKey {
+	const overhead = 32 // bytes that cost a prompt next to nothing
+	depth := float32(1)
+	for i, n := range run.Counters {
+		if n > 0 && !b.junkRuns[i] {
+			depth++
+		}
+	}
+	cost := float32(b.seeds[seed.index()].Size+overhead) / (depth * depth)
+	return seedKey(math.Float32bits(cost))<<32 | seedKey(seed.index()) // such bits are ordered as their numbers are
+}
 
 func (k seedKey) index() int { return int(k & math.MaxUint32) }
 
@@ -116,7 +130,7 @@ func (b *builder) skipSeed(i int, why string) {
 
 // addRun gives the same survey in whatever order the seeds are added.
 func (b *builder) addRun(seed seedKey, run *runner.Result) (gained int) {
-	s := &b.survey
+	s, toShow := &b.survey, b.keyToShow(seed, run)
 	for _, mapped := range b.selected {
 		if mapped.Entries(run.Counters) == 0 {
 			continue
@@ -136,7 +150,7 @@ func (b *builder) addRun(seed seedKey, run *runner.Result) (gained int) {
 			if obscured {
 				tally = withDoubt(mapped, i, tally)
 			}
-			branches[i].add(seed, tally)
+			branches[i].add(seed, toShow, tally)
 		}
 		s.mu.Unlock()
 	}
@@ -183,7 +197,7 @@ func (b *branchSurvey) news(tally llvmcov.Tally) (n int) {
 
 var unreached = branchSurvey{sides: [2]sideSurvey{{misser: none, witness: none}, {misser: none, witness: none}}}
 
-func (b *branchSurvey) add(seed seedKey, tally llvmcov.Tally) {
+func (b *branchSurvey) add(seed, toShow seedKey, tally llvmcov.Tally) {
 	if !tally.Reached() {
 		return
 	}
@@ -197,7 +211,7 @@ func (b *branchSurvey) add(seed seedKey, tally llvmcov.Tally) {
 		case times.Min > 0:
 			side.witness, side.hadBy = min(side.witness, seed), side.hadBy+1
 		case times.Max == 0:
-			side.misser = min(side.misser, seed)
+			side.misser = min(side.misser, toShow)
 		default:
 			side.unclear = true
 		}

@@ -2,9 +2,11 @@ package questions
 
 import (
 	"bytes"
+	"fmt"
 	"iter"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"branchflip/internal/ctext"
 )
@@ -87,7 +89,26 @@ func oneLine(text, code []byte) string {
 			line = append(line, ' ')
 		}
 	}
-	return strings.ToValidUTF8(strings.TrimSpace(string(line)), "?")
+	return asUTF8(strings.TrimSpace(string(line)))
+}
+
+// asUTF8 writes the bytes that are not UTF-8 as C does. Octal escapes end after
+// three digits, so a literal keeps its value whatever follows.
+func asUTF8(text string) string {
+	if utf8.ValidString(text) {
+		return text
+	}
+	var out strings.Builder
+	for at := 0; at < len(text); {
+		r, size := utf8.DecodeRuneInString(text[at:])
+		if r == utf8.RuneError && size == 1 {
+			fmt.Fprintf(&out, `\%o`, text[at])
+		} else {
+			out.WriteRune(r)
+		}
+		at += size
+	}
+	return out.String()
 }
 
 // shorten cuts text to about a number of bytes.

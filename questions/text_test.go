@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 )
 
 func TestLeavesAreInClangsOrder(t *testing.T) {
@@ -48,7 +49,18 @@ func FuzzSource(f *testing.F) {
 		if len(source.code) != len(text) || bytes.Count(source.code, []byte("\n")) != bytes.Count(text, []byte("\n")) {
 			t.Fatal("the mask moved the text")
 		}
-		(&definitions{macros: map[string]*macro{}, constants: map[string]string{}, variables: map[string]bool{}}).scan(source)
+		defined := newDefinitions()
+		defined.scan(source)
+		for _, rows := range defined.rows {
+			if !utf8.ValidString(rows[0].String()) {
+				t.Fatalf("a row is shown as %q", rows[0])
+			}
+		}
+		for a := range accessesIn(source.code) {
+			if a.use == 0 || !bytes.HasPrefix(source.code[a.at:], []byte(a.name)) {
+				t.Fatalf("got the access %+v", a)
+			}
+		}
 		leaves(source.oneLine(0, min(len(text), 300)))
 		for range variables(source.code) {
 			continue

@@ -45,6 +45,7 @@ func (t *Target) Influences(ctx context.Context, input []byte, earlier *Result, 
 	}
 	e := experiment{Target: t, probes: probes, tied: tied, equalities: equalities}
 	usual, err := e.try(ctx, input, false)
+	breakers, needed := map[site][]int{}, make([][]site, len(probes))
 	for at := 0; err == nil && at < len(input); at += pieceSize {
 		changed := slices.Clone(input)
 		changed[min(at+pieceSize, len(input))-1] ^= 1
@@ -57,32 +58,40 @@ func (t *Target) Influences(ctx context.Context, input []byte, earlier *Result, 
 				break
 			}
 		}
+		for _, s := range forced.broken {
+			breakers[s] = append(breakers[s], at/pieceSize)
+		}
 		for i := range probes {
 			seen := plain.seen[i]
 			if forced.seen[i].times > seen.times && seen.times < usual.seen[i].times {
-				seen = forced.seen[i]
-				influences[i].addChecks(forced.broken, at/pieceSize, earlier.Counters)
+				seen, needed[i] = forced.seen[i], append(needed[i], forced.broken...)
 			}
 			if seen.differs(usual.seen[i]) {
 				influences[i].Pieces = append(influences[i].Pieces, at/pieceSize)
 			}
 		}
 	}
+	for i := range probes {
+		influences[i].Checks = checksAt(needed[i], breakers, earlier.Counters)
+	}
 	return influences, err
 }
 
-func (in *Influence) addChecks(broken []site, piece int, counters []uint64) {
-	for _, s := range broken {
+// checksAt names some instructions by their places in the source. breakers has the pieces that break each.
+func checksAt(sites []site, breakers map[site][]int, counters []uint64) (checks []Check) {
+	seen := map[site]bool{}
+	for _, s := range sites {
 		calls := s.address().locate().calls(counters)
-		if len(calls) == 0 || calls[0].Line == 0 {
+		if seen[s] || len(calls) == 0 || calls[0].Line == 0 {
 			continue
 		}
-		i := slices.IndexFunc(in.Checks, func(c Check) bool { return c.Call == calls[0] })
-		if i < 0 {
-			i, in.Checks = len(in.Checks), append(in.Checks, Check{Call: calls[0]})
+		i := slices.IndexFunc(checks, func(c Check) bool { return c.Call == calls[0] })
+		if seen[s] = true; i < 0 {
+			i, checks = len(checks), append(checks, Check{Call: calls[0]})
 		}
-		in.Checks[i].Pieces = slices.Compact(append(in.Checks[i].Pieces, piece))
+		checks[i].Pieces = slices.Compact(slices.Sorted(slices.Values(slices.Concat(checks[i].Pieces, breakers[s]))))
 	}
+	return checks
 }
 
 // equalities returns the instructions that compare two variables, and always find them equal in an input's run.
@@ -94,7 +103,7 @@ func (t *Target) equalities(ctx context.Context, input []byte, earlier *Result) 
 			continue
 		}
 		for _, s := range t.sitesIn(f) {
-			if s.Size > 0 && !s.Masks && !s.Operands[1].Constant() && !seen[s] && len(sites) < shim.MaxWatches/2 {
+			if s.Size > 0 && s.Equality && !s.Masks && !s.Operands[1].Constant() && !seen[s] && len(sites) < shim.MaxWatches/2 {
 				seen[s], sites = true, append(sites, s)
 			}
 		}
@@ -128,7 +137,7 @@ type trial struct {
 type observation struct {
 	times    int64 // that the condition was evaluated
 	operands Operands
-	jumps    []int64 // to each label of its switch
+	outcomes []int64 // the counts of one side of it, or of each label of its switch
 }
 
 func (e experiment) try(ctx context.Context, input []byte, force bool) (trial, error) {
@@ -163,9 +172,9 @@ func observe(f *llvmcov.Function, branch int, counters []uint64, operands Operan
 	if len(operands) > 0 {
 		o.times = int64(len(operands)) // counts go wrong where a run is cut short
 	}
-	for i := 0; f.IsCase(branch) && i < len(f.Branches); i++ {
-		if f.SameSwitch(i, branch) {
-			o.jumps = append(o.jumps, f.Branches[i].True.Eval(local))
+	for i := range f.Branches {
+		if i == branch || f.SameSwitch(i, branch) {
+			o.outcomes = append(o.outcomes, f.Branches[i].Side(!f.Derived(i, true)).Eval(local))
 		}
 	}
 	return o
@@ -174,5 +183,5 @@ func observe(f *llvmcov.Function, branch int, counters []uint64, operands Operan
 // differs compares two runs as far as both got.
 func (o observation) differs(usual observation) bool {
 	n := min(len(o.operands), len(usual.operands))
-	return !slices.Equal(o.operands[:n], usual.operands[:n]) || o.times == usual.times && !slices.Equal(o.jumps, usual.jumps)
+	return !slices.Equal(o.operands[:n], usual.operands[:n]) || o.times == usual.times && !slices.Equal(o.outcomes, usual.outcomes)
 }

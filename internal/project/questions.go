@@ -82,9 +82,12 @@ func (m *QuestionMaker) Record() map[string]any {
 }
 
 // ReadTemplate returns "", which stands for the built-in template, only if path is "".
+// The path "plain" names the other template that is built in.
 func ReadTemplate(path string) (string, error) {
 	if path == "" {
 		return "", nil
+	} else if path == "plain" {
+		return questions.PlainTemplate, nil
 	}
 	text, err := store.Read(path, 1, "a template")
 	return cmp.Or(string(text), " "), err

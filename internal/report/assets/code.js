@@ -2,7 +2,7 @@
 
 const C_COMMENT = /\/\/.*|\/\*[^]*?(?:\*\/|$)/.source;
 const C_LITERAL = /"(?:[^"\\\n]|\\.){0,2000}"|'(?:[^'\\\n]|\\.){1,8}'/.source;
-const C_TOKEN = new RegExp(`(${C_COMMENT}|\\.\\.\\. \\(OMITTED CODE\\))|(${C_LITERAL})|(\\b\\d[\\w.]*)|(#[ \\t]*[a-z]+|[A-Za-z_]\\w*)`, "g");
+const C_TOKEN = new RegExp(`(${C_COMMENT}|\\.\\.\\. \\((?:OMITTED CODE|NOT RUN)\\))|(${C_LITERAL})|(\\b\\d[\\w.]*)|(#[ \\t]*[a-z]+|[A-Za-z_]\\w*)`, "g");
 const C_KEYWORDS = new Set(`auto bool break case catch char class const constexpr continue default delete do double else enum explicit
   extern false float for friend goto if inline int long namespace new noexcept nullptr NULL operator override private protected public
   register return short signed sizeof static struct switch template this throw true try typedef typename union unsigned using virtual

@@ -13,6 +13,7 @@ type Compare struct {
 	Size         int // of the operands, in bytes
 	Operands     [2]Operand
 	Masks        bool // the second operand selects bits of the first
+	Equality     bool // the first use of its flags asks only whether the operands are equal
 }
 
 // Operand is the sum Base + Index*Scale + Offset, or what memory holds there.
@@ -27,10 +28,20 @@ type Operand struct {
 // Constant reports an operand that is part of the instruction.
 func (o Operand) Constant() bool { return o.Base == 0 && !o.InMemory }
 
+var (
+	asksIfEqual = []x86asm.Op{x86asm.JE, x86asm.JNE, x86asm.SETE, x86asm.SETNE, x86asm.CMOVE, x86asm.CMOVNE}
+	keepsFlags  = []x86asm.Op{x86asm.MOV, x86asm.MOVZX, x86asm.MOVSX, x86asm.MOVSXD, x86asm.LEA, x86asm.POP, x86asm.NOP}
+)
+
 // Compares returns a function's compare instructions. Of one whose operands cannot
 // be described, such as floating-point numbers, Size is 0.
 func (im *Image) Compares(f *Function) (all []Compare) {
+	unused := false // the flags of the last one
 	for next, inst := range im.instructions(f.Start, f.End) {
+		if unused && slices.Contains(asksIfEqual, inst.Op) {
+			all[len(all)-1].Equality = true
+		}
+		unused = unused && slices.Contains(keepsFlags, inst.Op)
 		integers := inst.Op == x86asm.CMP || inst.Op == x86asm.TEST
 		if !integers && !slices.Contains([]x86asm.Op{x86asm.BT, x86asm.UCOMISS, x86asm.UCOMISD, x86asm.COMISS, x86asm.COMISD}, inst.Op) {
 			continue
@@ -46,7 +57,7 @@ func (im *Image) Compares(f *Function) (all []Compare) {
 		if c.Masks && inst.Args[0] == inst.Args[1] {
 			c.Masks, c.Operands[1] = false, Operand{} // the usual way to compare with 0
 		}
-		all = append(all, c)
+		all, unused = append(all, c), true
 	}
 	return all
 }

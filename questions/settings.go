@@ -1,0 +1,147 @@
+package questions
+
+import (
+	"bytes"
+	"slices"
+
+	"branchflip/internal/ctext"
+	"branchflip/llvmcov"
+)
+
+// findReachable returns the functions that some input may run, which leaves out most of a library's
+// API. It errs on the generous side: all that is in a table, or that C++ calls without naming it, is in.
+func (b *builder) findReachable() map[*llvmcov.Function]bool {
+	var queue []*llvmcov.Function
+	reachable, byName := map[*llvmcov.Function]bool{}, b.tree.byName()
+	visit := func(f *llvmcov.Function) {
+		if !reachable[f] {
+			reachable[f], queue = true, append(queue, f)
+		}
+	}
+	seesHarness := slices.ContainsFunc(slices.Concat(byName[harnessEntry], byName["main"]), func(f *llvmcov.Function) bool { return b.tree.function(f) != nil })
+	for _, f := range b.target.Coverage().Functions {
+		if name := shortName(f); !seesHarness || f.Entries(b.survey.total) > 0 || b.tree.definitions().rows[name] != nil || wordAt([]byte(name), 0) != name {
+			visit(f)
+		}
+	}
+	for ; len(queue) > 0; queue = queue[1:] {
+		if f := b.tree.function(queue[0]); f != nil {
+			for _, callee := range f.callees() {
+				visit(callee.Function)
+			}
+		}
+	}
+	return reachable
+}
+
+// reachableSuppliers returns those of a name's suppliers that some input may run.
+func (b *builder) reachableSuppliers(name string) []place {
+	return slices.DeleteFunc(slices.Clone(b.tree.suppliers()[name]), func(s place) bool { return !b.reachable()[s.Function] })
+}
+
+// isSetting reports a condition that only the harness's calls decide: one on the
+// constants that it passes, or on what it sets, or leaves unset, through a library's API.
+func (b *builder) isSetting(c *candidate) bool {
+	if c.witness != none || c.condition.kind != expressionCondition || c.condition.inside != "" {
+		return false
+	}
+	const deepest = 6
+	return b.isFixed(c.function, ctext.Mask([]byte(c.condition.text)), deepest)
+}
+
+// isFixed reports an expression whose value is the same for all inputs.
+func (b *builder) isFixed(f *function, code []byte, depth int) bool {
+	if depth == 0 || bytes.ContainsAny(code, "[*") {
+		return false
+	}
+	var flags []string
+	if bytes.Contains(code, []byte("&")) {
+		flags = b.tree.constantsIn(code)
+	}
+	for a := range accessesIn(code) {
+		switch {
+		case a.has(isBase), !f.isLocal(a) && b.tree.isConstant(a) && !b.tree.hidesVariable(a.name):
+		case a.has(isCalled), f.isLocal(a) && !b.isFixedArgument(f, a.name, depth), !f.isLocal(a) && !b.isFixedMember(a.name, flags, depth):
+			return false
+		}
+	}
+	return true
+}
+
+// constantsIn returns the constants in some code, with those that they are made of.
+func (tree *sourceTree) constantsIn(code []byte) (names []string) {
+	for a := range accessesIn(code) {
+		for _, inner := range append([]access{a}, tree.macroAccesses(tree.definitions().macros[a.name], 3)...) {
+			if tree.isConstant(inner) {
+				names = append(names, inner.name)
+			}
+		}
+	}
+	return names
+}
+
+// hidesVariable reports a macro that only looks like a constant.
+func (tree *sourceTree) hidesVariable(name string) bool {
+	return slices.ContainsFunc(tree.macroAccesses(tree.definitions().macros[name], 3), func(a access) bool { return !tree.isConstant(a) })
+}
+
+// isFixedArgument reports a parameter for which all callers pass the same fixed value.
+func (b *builder) isFixedArgument(f *function, name string, depth int) bool {
+	callee, index := shortName(f.Function), slices.Index(f.parameters(), name)
+	calls := b.reachableSuppliers(callee)
+	if index < 0 || f.accesses().uses[name]&isWritten != 0 || len(calls) == 0 || b.tree.definitions().rows[callee] != nil {
+		return false
+	}
+	var first []byte
+	for _, call := range calls {
+		lo, hi, ok := call.argument(call.at, callee, index)
+		text := bytes.TrimSpace(call.source.text[lo:hi])
+		if first == nil {
+			first = text
+		}
+		if !ok || !bytes.Equal(text, first) || !b.isFixed(call.function, call.code(lo, hi), depth-1) {
+			return false
+		}
+	}
+	return true
+}
+
+// isFixedMember reports a member, or some flags in it, that the API can set, and that
+// either nothing within reach does set, or only calls that the harness makes for every input.
+func (b *builder) isFixedMember(name string, flags []string, depth int) bool {
+	var settable, set, cleared bool
+	for _, s := range b.tree.suppliers()[name] {
+		st := s.statementAt(s.at)
+		code := s.code(st.lo, st.headEnd())
+		target, value, _ := bytes.Cut(code, []byte("="))
+		if changed := b.tree.constantsIn(value); len(flags) > 0 && len(changed) > 0 && bytes.ContainsAny(target, "|&") &&
+			!slices.ContainsFunc(changed, func(flag string) bool { return slices.Contains(flags, flag) }) {
+			continue // other flags
+		}
+		switch {
+		case resets(code) || bytes.HasSuffix(target, []byte("&")):
+			cleared = cleared || b.reachable()[s.Function] && !b.alwaysRuns(s)
+		case !b.reachable()[s.Function]:
+			settable = true
+		case st.kind == plainStatement && len(value) > 0 && b.alwaysRuns(s) && b.isFixed(s.function, value, depth-1):
+			settable, set = true, true
+		default:
+			return false
+		}
+	}
+	return settable && !(set && cleared)
+}
+
+// alwaysRuns reports code that the harness calls, under no condition on the input.
+func (b *builder) alwaysRuns(s place) bool {
+	isEntry := s.Name == harnessEntry
+	for guard := s.statementAt(s.at).guard(); guard != nil; guard = guard.guard() {
+		if !isEntry || mentions(s.code(guard.lo, guard.headEnd()), s.taint(true, map[string]bool{}, guard.lo)) {
+			return false
+		}
+	}
+	calls := b.reachableSuppliers(shortName(s.Function))
+	return isEntry || len(calls) > 0 && !slices.ContainsFunc(calls, func(call place) bool {
+		return call.Name != harnessEntry || !b.alwaysRuns(call)
+	})
+}
