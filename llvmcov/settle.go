@@ -11,6 +11,9 @@ type Cut struct {
 	At Position
 	// Onward widens At to wherever flow can get from there without entering a loop's body again.
 	Onward bool
+	// Ahead says that the break lies somewhere in the expression that starts at At,
+	// so that the counts of that expression's own conditions do not rule it out.
+	Ahead  bool
 	Times  int64
 	Maybe  bool // it happened any number of times up to Times
 	Resume bool
@@ -88,9 +91,9 @@ func (f *Function) applyCuts(tallies []Tally, local []uint64, cuts []Cut) {
 	for i := range room {
 		room[i] = derived(i).Max
 	}
+	reached := func(at int) bool { return fl.places[at].count.Eval(local)+resumed > 0 }
 	possible := func(at int) bool {
-		return fl.places[at].count.Eval(local)+resumed > 0 &&
-			!slices.ContainsFunc(f.phantomsOf(at), func(p phantom) bool { return !p.unsure && room[p.branch] <= 0 })
+		return reached(at) && !slices.ContainsFunc(f.phantomsOf(at), func(p phantom) bool { return !p.unsure && room[p.branch] <= 0 })
 	}
 	for _, cut := range cuts {
 		if cut.Resume {
@@ -99,10 +102,12 @@ func (f *Function) applyCuts(tallies []Tally, local []uint64, cuts []Cut) {
 		places := f.placesAt(cut.At, possible)
 		if cut.Onward {
 			places = f.placesFrom(cut.At, possible)
+		} else if cut.Ahead {
+			places = f.placesAt(cut.At, reached)
 		}
 		if len(places) == 0 && !cut.Maybe {
 			// The position or the counters are off, as optimised code allows. Trust neither.
-			places = f.placesAt(Position{}, func(at int) bool { return fl.places[at].count.Eval(local)+resumed > 0 })
+			places = f.placesAt(Position{}, reached)
 			cut.Maybe = true
 		}
 		f.spread(cut, places, func(branch int, least, most int64) {

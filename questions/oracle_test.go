@@ -53,6 +53,9 @@ func TestOracleOfUnseenJumps(t *testing.T) {
 	for i, name := range []string{"builtin jumps", "fibers", "coroutines"} {
 		kind, totals := builtinJumps+programKind(i), oracleTotals{}
 		for release, llvm := range cctest.Releases() {
+			if kind == builtinJumps {
+				llvm = cctest.Newest() // clang 14 cannot compile __builtin_setjmp beside other addresses of labels
+			}
 			for n := range max(*oraclePrograms/3, 1) {
 				seed := uint64(101*release + n + 2)
 				flags := []string{fmt.Sprintf("-O%d", (n+2*release)%3), []string{"-g", "-gline-tables-only"}[n%2]}

@@ -70,6 +70,42 @@ func TestUnseenExitsAreNotPaid(t *testing.T) {
 	}
 }
 
+// In jumps, the first byte picks a jump over the conditions, and the second decides them.
+const jumps = `#include <stddef.h>
+static volatile int sink;
+static void assembly(char way, char key) {
+  __asm__ __volatile__ goto("cmpb $'a', %0; je %l1" : : "q"(way) : "cc" : out);
+  if (key != 'a') sink = 1;
+out:;
+}
+static void expression(char way, char key) {
+  sink = ({ if (!key) { sink++; } if (way == 'e') goto out; 1; }) && key;
+  if (key != 'e') sink = 1;
+out:;
+}
+int LLVMFuzzerTestOneInput(const char *data, size_t size) {
+  if (size == 2) assembly(data[0], data[1]), expression(data[0], data[1]);
+  return 0;
+}
+`
+
+func TestJumpsInsideAFunctionAreNotPaid(t *testing.T) {
+	program := cctest.Newest().Compile(t, cctest.WriteFile(t, t.TempDir(), "jumps.c", jumps), "-g", "-fsanitize=fuzzer")
+	target := openTarget(t, runner.Config{Program: program})
+	for _, way := range []string{"a", "e"} {
+		mustNotAsk(t, target, "--", "key != '"+way+"'", false, questions.Undecidable)
+	}
+	// Nor does the outcome count as covered. The hint has the start of the expression, not the goto.
+	run, err := target.Run(t.Context(), []byte("e-"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	tallies := run.Branches(target.Coverage().Lookup("jumps.c:expression")[0], &runner.Hints{Jumps: [][2]int{{9, 10}}})
+	if last := tallies[len(tallies)-1]; last.Reached() {
+		t.Errorf("the condition that the jump skips has the counts %+v", last)
+	}
+}
+
 const coroutine = `#include <coroutine>
 #include <cstddef>
 static volatile int sink;

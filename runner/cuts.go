@@ -80,7 +80,7 @@ func (r *Result) cuts(f *llvmcov.Function, hints *Hints) []llvmcov.Cut {
 	c := cutter{r: r, f: f, hints: hints}
 	if hints != nil {
 		for _, jump := range hints.Jumps {
-			c.cuts = append(c.cuts, llvmcov.Cut{At: llvmcov.Position{Line: jump[0], Column: jump[1]}, Times: countless, Maybe: true})
+			c.cuts = append(c.cuts, llvmcov.Cut{At: llvmcov.Position{Line: jump[0], Column: jump[1]}, Ahead: true, Times: countless, Maybe: true})
 		}
 	}
 	if c.cuts = append(c.cuts, r.unseenCuts(f, hints)...); r.lost {
