@@ -55,6 +55,7 @@ func TestFilesBesideTheProgram(t *testing.T) {
 	want := map[string]string{"magic.db": "done", "dé jà/keywords.txt": "done", "locked": "refused", "leads-out": "refused"}
 	for _, name := range []string{
 		".env", ".git/config", "branchflip.yaml", "api_key.txt", "secrets/a", "server.pem", "out/train.parquet", "q.jsonl", "dataset.env", "openai",
+		"out/test.json", "results/question-stats-00.json", "mine/sub/notes",
 	} {
 		want[name] = "refused"
 	}
@@ -62,7 +63,10 @@ func TestFilesBesideTheProgram(t *testing.T) {
 		cctest.WriteFile(t, dir, name, "")
 	}
 	link := filepath.Join(dir, "leads-out")
-	for _, err := range []error{os.Chmod(program, 0o755), os.Chmod(filepath.Join(dir, "locked"), 0o600), os.Remove(link), os.Symlink(outside, link)} {
+	for _, err := range []error{
+		os.Chmod(program, 0o755), os.Chmod(filepath.Join(dir, "locked"), 0o600), os.Chmod(filepath.Join(dir, "mine"), 0o700),
+		os.Remove(link), os.Symlink(outside, link),
+	} {
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -52,6 +52,7 @@ func Load(path string) (*Project, error) {
 		return nil, err
 	}
 	p := &Project{File: file}
+	sandbox.GuardKeyFile(path) // a base_url may hold a password
 	for i := range file.Models {
 		file.Models[i].APIKeyEnv = sandbox.GuardKey(file.Models[i].APIKeyEnv)
 		if path, err := p.ResolvePath(file.Models[i].APIKeyFile); err == nil { // or else using the model fails

@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -21,7 +20,7 @@ type neighbours struct {
 
 // withheld matches the names of hidden files, of keys, of our configs and of the files that hold ground truths.
 var withheld = regexp.MustCompile(`(?i)^\.|(^|[^a-z])((api|private|secret)?keys?|secrets?|token|passw(or)?ds?|credentials?)([^a-z]|$)|` +
-	`^id_[a-z0-9]+$|^branchflip.*\.ya?ml$|\.(env|pem|p12|pfx|jks|jsonl|parquet)(\.|$)`)
+	`^id_[a-z0-9]+$|^branchflip.*\.ya?ml$|^(train|test|preflight|question-stats-\d+)\.json$|\.(env|pem|p12|pfx|jks|jsonl|parquet)(\.|$)`)
 
 func neighboursOf(program string, h host) neighbours {
 	n := neighbours{keyFiles: h.KeyFiles}
@@ -44,12 +43,15 @@ func neighboursOf(program string, h host) neighbours {
 // open returns a descriptor for reading a path without links, or -1 if it is not to be had.
 func (n neighbours) open(path string, need Access, flags uint64) int {
 	at := slices.IndexFunc(n.dirs, func(dir string) bool { return below(dir, path) })
-	if at < 0 || need != Read || slices.Contains(n.keyFiles, path) ||
-		slices.ContainsFunc(strings.Split(path[len(n.dirs[at]):], "/"), withheld.MatchString) {
+	if at < 0 || need != Read || slices.Contains(n.keyFiles, path) {
 		return -1
 	}
-	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() && !info.IsDir() || info.Mode()&n.readers != n.readers {
-		return -1
+	// A private directory keeps all below it private, such as another run's files if $TMPDIR is here.
+	for step := path; step != n.dirs[at]; step = filepath.Dir(step) {
+		info, err := os.Lstat(step)
+		if err != nil || withheld.MatchString(info.Name()) || !info.Mode().IsRegular() && !info.IsDir() || info.Mode()&n.readers != n.readers {
+			return -1
+		}
 	}
 	fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{
 		Flags: unix.O_RDONLY | unix.O_CLOEXEC | flags&(unix.O_DIRECTORY|unix.O_NONBLOCK), Resolve: unix.RESOLVE_NO_SYMLINKS,

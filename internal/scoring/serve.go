@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"branchflip/internal/project"
+	"branchflip/internal/sandbox"
 	"branchflip/internal/store"
 	"branchflip/internal/triage"
 	"branchflip/rewards"
@@ -68,6 +69,7 @@ func readToken(path string) (string, error) {
 	if path == "" {
 		return strings.TrimSpace(os.Getenv(TokenVariable)), nil
 	}
+	sandbox.GuardKeyFile(path)
 	text, err := store.ReadText(path, 1, "a token")
 	if err != nil {
 		return "", err
