@@ -1,11 +1,13 @@
 package runner
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
 	"strings"
+	"syscall"
 	"testing"
 
 	"branchflip/internal/cctest"
@@ -47,6 +49,49 @@ func TestARunHasItsOwnTemporaryDirectories(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestARunFindsNothingLeftInAPipeOrASocket(t *testing.T) {
+	target := mustOpen(t, Config{Workers: 1, Program: cctest.Newest().Compile(t, cctest.WriteFile(t, t.TempDir(), "pair.c", `#include <sys/socket.h>
+#include <unistd.h>
+static int ends[4];
+int LLVMFuzzerInitialize(void) { return pipe(ends) || socketpair(AF_UNIX, SOCK_STREAM, 0, ends + 2); }
+int LLVMFuzzerTestOneInput(const char *data, size_t size) {
+  char first;
+  for (int i = 0; i < 4; i += 2)
+    if (write(ends[i + 1], data, size) > 0 && read(ends[i], &first, 1) == 1) write(2, &first, 1);
+  return 0;
+}
+`), "-fsanitize=fuzzer")})
+	for _, input := range []string{strings.Repeat("a", 9000), "bbb", "c"} {
+		if got := said(mustRun(t, target, input)); got != input[:1]+input[:1] {
+			t.Errorf("%.3s read %q", input, got)
+		}
+	}
+}
+
+func TestAFullDiskIsAnError(t *testing.T) {
+	bothWays(t, Config{Program: probe(t)}, func(t *testing.T, target *Target) {
+		defer func(usual uint64) { leastRoom = usual }(leastRoom)
+		leastRoom = 1 << 63
+		if r, err := target.Run(t.Context(), []byte("write mine")); !errors.Is(err, syscall.ENOSPC) {
+			t.Errorf("got %+v, %v", r, err)
+		}
+	})
+}
+
+func TestUnlockingFollowsNoLinkOut(t *testing.T) {
+	ws, outside := &workspace{scratch: t.TempDir()}, cctest.WriteFile(t, t.TempDir(), "data", "")
+	locked, link := filepath.Join(ws.scratch, "locked"), filepath.Join(ws.scratch, "link")
+	if err := errors.Join(os.Chmod(outside, 0o644), os.Mkdir(locked, 0), os.Symlink(outside, link)); err != nil {
+		t.Fatal(err)
+	}
+	for path, want := range map[string]os.FileMode{locked: 0o700, link: 0o644} {
+		ws.unlockDir(path)
+		if info, err := os.Stat(path); err != nil || info.Mode().Perm() != want {
+			t.Errorf("%s: got %v, %v", path, info, err)
+		}
+	}
 }
 
 func TestFilesBesideTheProgram(t *testing.T) {

@@ -40,7 +40,7 @@ func (ws *workspace) scratchOverflows() bool {
 		if info, err := entry.Info(); err == nil {
 			size += info.Size()
 			if info.IsDir() && info.Mode().Perm()&0o700 != 0o700 {
-				_ = os.Chmod(path, 0o700) // or its contents would go uncounted
+				ws.unlockDir(path) // or its contents would go uncounted
 			}
 		}
 		if entries++; entries > maxScratchDirs || size > maxScratchSize {
@@ -48,6 +48,27 @@ func (ws *workspace) scratchOverflows() bool {
 		}
 		return nil
 	}) != nil
+}
+
+// unlockDir makes a directory in scratch readable. The run may have put a link in its place by now.
+func (ws *workspace) unlockDir(path string) {
+	if root, err := os.OpenRoot(ws.scratch); err == nil {
+		_, _ = root.Chmod("."+path[len(ws.scratch):], 0o700), root.Close()
+	}
+}
+
+// leastRoom, in bytes, is a variable so that a test need not fill a disk.
+var leastRoom uint64 = 1 << 20
+
+// checkRoom reports a full disk. A harness that goes through a file would give up on it, as if on a bad input.
+func (ws *workspace) checkRoom() error {
+	var disk unix.Statfs_t
+	// Some file systems give no sizes.
+	if unix.Fstatfs(int(ws.scratchDir.Fd()), &disk) == nil &&
+		(disk.Blocks > 0 && disk.Bavail*uint64(disk.Bsize) < leastRoom || disk.Files > 0 && disk.Ffree == 0) {
+		return fmt.Errorf("%s: %w; make room there, or set TMPDIR to another directory", filepath.Dir(ws.dir), unix.ENOSPC)
+	}
+	return nil
 }
 
 // openFiles has the names of what a process has open, by descriptor.

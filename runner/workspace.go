@@ -130,10 +130,10 @@ func sweepWorkspaces() {
 	}
 }
 
-// feed writes the input file, if the target reads one.
+// feed prepares a run. It writes the input file, if the target reads one.
 func (ws *workspace) feed(input []byte) error {
-	if !ws.feedsFile {
-		return nil
+	if err := ws.checkRoom(); err != nil || !ws.feedsFile {
+		return err
 	}
 	_, err := ws.input.WriteAt(input, 0)
 	_, seekErr := ws.stdin.Seek(0, io.SeekStart)

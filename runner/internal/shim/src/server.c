@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -31,7 +32,7 @@ static pid_t server_pid;
  * shared with the children too, and so has to be put back before each run. */
 static struct counter_pages { uint8_t *start, *fresh; size_t size; } counter_pages[MAX_MODULES];
 
-/* Children share file offsets with the server. */
+/* Children share file offsets with the server, and what waits in pipes and sockets. Those have no offset, but -1. */
 static struct open_file { int fd; long offset; } open_files[MAX_OPEN_FILES];
 static int open_file_count;
 
@@ -117,11 +118,24 @@ static void report_fork(void) {
   if (journal && config.sandbox) raw_syscall(SYS_fork, 0, 0, 0, 0);
 }
 
+static int bytes_waiting(int fd) {
+  int count = -1;
+  raw_syscall(SYS_ioctl, fd, FIONREAD, (long)&count, 0);
+  return count;
+}
+
 static void note_open_files(void) {
   for (int fd = 0; fd < MAX_OPEN_FILES; fd++) {
-    long offset = fd == STDOUT_FILENO || fd == STDERR_FILENO ? -1 : lseek(fd, 0, SEEK_CUR);
-    if (offset >= 0) open_files[open_file_count++] = (struct open_file){fd, offset};
+    if (fd == STDOUT_FILENO || fd == STDERR_FILENO) continue;
+    long offset = lseek(fd, 0, SEEK_CUR);
+    if (offset >= 0 || bytes_waiting(fd) == 0) open_files[open_file_count++] = (struct open_file){fd, offset};
   }
+}
+
+static void reset_file(const struct open_file *f) {
+  static char unread[PAGE];
+  if (f->offset >= 0) raw_syscall(SYS_lseek, f->fd, f->offset, SEEK_SET, 0);
+  else while (bytes_waiting(f->fd) > 0 && raw_syscall(SYS_read, f->fd, (long)unread, sizeof unread, 0) > 0) continue;
 }
 
 static void set_limit(int resource, u64 value) {
@@ -201,7 +215,7 @@ static struct request serve(void) {
   for (;;) {
     struct request request = await_request();
     for (u64 i = 0; i < config.module_count; i++) copy_pages(counter_pages[i].start, counter_pages[i].fresh, counter_pages[i].size);
-    for (int i = 0; i < open_file_count; i++) raw_syscall(SYS_lseek, open_files[i].fd, open_files[i].offset, SEEK_SET, 0);
+    for (int i = 0; i < open_file_count; i++) reset_file(&open_files[i]);
     pid_t child = fork();
     if (child == 0) return request;
     check(child > 0, "fork");
