@@ -124,6 +124,36 @@ func TestWhatAReplayClears(t *testing.T) {
 	}
 }
 
+// firstOnly is a program whose bugs show only in the first input of a process.
+type firstOnly struct{ function }
+
+func (f firstOnly) FirstFailure(ctx context.Context, inputs [][]byte) (int, *Report, error) {
+	return f.function.FirstFailure(ctx, inputs[:1])
+}
+
+func TestAFindingThatFailsOnlyAloneIsNotFixed(t *testing.T) {
+	store := NewStore(t.TempDir())
+	for line := range 2 {
+		if _, _, err := store.Add(Finding{Target: "t", Report: *failureAt(Abort, line+1)}, []byte{byte(line)}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	known, err := store.List("t")
+	if err != nil {
+		t.Fatal(err)
+	}
+	collector := &Collector{Store: store, Target: "t", Programs: []Program{firstOnly{func(input []byte) *Report {
+		if report := failureAt(Abort, int(input[0])+1); report.SameBug(&known[1].Report) {
+			return report
+		}
+		return nil
+	}}}}
+	r, err := collector.Replay(t.Context(), ReplayOptions{Findings: true, Conclusive: true})
+	if err != nil || len(r.Cases) != 2 || len(r.Fixed) != 1 || r.Fixed[0].ID != known[0].ID || r.finding(known[1].ID) == nil {
+		t.Errorf("got %+v, %v", r, err)
+	}
+}
+
 func TestManyWritersStayWithinTheLimit(t *testing.T) {
 	const limit = 5
 	dir := t.TempDir()

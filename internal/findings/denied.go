@@ -76,13 +76,3 @@ func (c *Collector) setAside(input []byte, report *Report, denied []string) erro
 	return fmt.Errorf("%s is not filed as a finding, since %w:\n  %s\nIf you trust its input, `branchflip replay --no-sandbox --target %s %s` shows whether it is a bug",
 		report.Title(), ErrDenied, strings.Join(denied, "\n  "), Quote(c.Target), Quote(path))
 }
-
-// deniedAnew returns a denial that a finding's input meets, and did not when it failed, or "".
-func (c *Collector) deniedAnew(ctx context.Context, f *Finding) (string, error) {
-	input, err := store.Read(f.InputPath(), maxReplayed>>20, "an input")
-	if err != nil {
-		return "", err
-	}
-	denied, _, err := c.Programs[0].Denials(ctx, input)
-	return strings.Join(without(denied, f.Denied), "; "), err
-}

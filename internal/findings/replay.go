@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"branchflip/internal/store"
 )
@@ -85,19 +86,35 @@ func (c *Collector) Replay(ctx context.Context, o ReplayOptions) (_ *Replayed, e
 		case reason != "":
 			result.Hidden[f.ID] = reason
 		default:
-			if denial, err := c.deniedAnew(ctx, f); err != nil {
-				return nil, err
-			} else if denial != "" {
-				result.Hidden[f.ID] = "it may have stopped short (" + denial + ")"
-				continue
-			}
-			if err := c.Store.update(f, func(f *Finding) error { f.Status = Fixed; return nil }); err != nil {
+			if err := c.confirmFix(ctx, f, result); err != nil {
 				return nil, err
 			}
-			result.Fixed = append(result.Fixed, f)
 		}
 	}
 	return result, nil
+}
+
+// confirmFix marks a finding as fixed if its input also passes by itself, and is denied nothing new.
+func (c *Collector) confirmFix(ctx context.Context, f *Finding, result *Replayed) error {
+	own, passing := trialsOf([]*Finding{f}, nil)[:1], Case{Name: f.InputPath()}
+	input, err := own[0].Read(maxReplayed)
+	if err != nil {
+		return err
+	}
+	denied, passed, err := c.Programs[0].Denials(ctx, input)
+	if err == nil && !passed { // the inputs before it in one process may have hidden the bug
+		result.Cases = slices.DeleteFunc(result.Cases, func(c Case) bool { return c == passing })
+		err = c.replaySome(ctx, own, result)
+	}
+	if err != nil || !slices.Contains(result.Cases, passing) {
+		return err
+	}
+	if anew := without(denied, f.Denied); len(anew) > 0 {
+		result.Hidden[f.ID] = "it may have stopped short (" + strings.Join(anew, "; ") + ")"
+		return nil
+	}
+	result.Fixed = append(result.Fixed, f)
+	return c.Store.update(f, func(f *Finding) error { f.Status = Fixed; return nil })
 }
 
 // needsOwnBuild reports a bug that no build with AddressSanitizer can show.
