@@ -1,12 +1,15 @@
 package engines
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"branchflip/internal/cctest"
 )
 
 func attach(t *testing.T, name, out string) Engine {
@@ -93,6 +96,57 @@ func TestLibFuzzerSeedsCountAsReadWhenRead(t *testing.T) {
 	}
 	if files, _ := os.ReadDir(filepath.Join(out, "corpus")); len(files) != 2 {
 		t.Errorf("a seed that has ended libFuzzer is back: %v", files)
+	}
+}
+
+func TestLibFuzzerGoesOnAfterALimitBetweenInputs(t *testing.T) {
+	binary := cctest.Newest().Compile(t, cctest.WriteFile(t, t.TempDir(), "grows.c", `#include <sys/mman.h>
+#include <unistd.h>
+int LLVMFuzzerTestOneInput(const char *data, size_t size) { return 0; }
+size_t LLVMFuzzerCustomMutator(char *data, size_t size, size_t most, unsigned seed) {
+  mmap(0, 128 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+  for (;;) pause();
+}
+`), "-fsanitize=fuzzer", "-fsanitize-coverage=inline-8bit-counters,pc-table")
+	engine, err := Open(Options{Binary: binary, Out: t.TempDir(), LogDir: t.TempDir(), Once: true, Args: []string{"-rss_limit_mb=100"}, Notify: func(string) {}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer engine.Close()
+	ctx, stop := context.WithCancel(t.Context())
+	ended := make(chan error)
+	go func() { ended <- engine.Run(ctx) }()
+	for crashes := 0; crashes < 2; {
+		select {
+		case err := <-ended:
+			t.Fatalf("it stopped after %d crashes: %v", crashes, err)
+		case <-time.After(50 * time.Millisecond):
+		}
+		entries, _ := engine.Poll()
+		crashes += len(slices.DeleteFunc(entries, func(e Entry) bool { return e.Kind != Crash }))
+	}
+	stop()
+	<-ended
+}
+
+func TestAnAFLBinaryThatCannotStartPassesNothing(t *testing.T) {
+	clang, dir := cctest.Newest(), t.TempDir()
+	library := func(code string) string {
+		return clang.Compile(t, cctest.WriteFile(t, dir, "libf.so.c", code), "-shared", "-fPIC")
+	}
+	linked := library("int f(void) { return 0; }")
+	binary := clang.Compile(t, cctest.WriteFile(t, dir, "main.c", "int f(void);\nint main(void) { return f(); }"), linked)
+	if err := os.Rename(library("int g;"), linked); err != nil {
+		t.Fatal(err)
+	}
+	options := Options{Name: AFL, Binary: binary}
+	options.Target.ReadPaths = []string{linked}
+	program, err := NewProgram(options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if report, err := program.Reproduce(t.Context(), nil); err == nil || !strings.Contains(err.Error(), "undefined symbol: f") {
+		t.Errorf("got %v, %v", report, err)
 	}
 }
 

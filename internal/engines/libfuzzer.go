@@ -191,6 +191,7 @@ func (l *libFuzzer) noteArtifact(name string, report *findings.Report) {
 var (
 	executionsLine = regexp.MustCompile(`(?m)^(?:#|stat::number_of_executed_units: )(\d{1,16})\s`)
 	edgesLine      = regexp.MustCompile(`(?m)^#\d+\s+\w+ +cov: (\d{1,9})`)
+	fuzzingLine    = regexp.MustCompile(`(?m)^#\d+\s+(INITED|NEW|REDUCE) `)
 )
 
 // lastCount returns the number in the last line of a kind, or 0.
@@ -301,8 +302,14 @@ func (l *libFuzzer) runJob(ctx context.Context, job int) error {
 		if report != nil {
 			report.Denied = *p.denied
 		}
-		l.noteArtifact(string(artifact[1]), report)
-		if empty := string(artifact[2]) == contentName(nil); empty && len(*p.denied) > 0 {
+		// libFuzzer starts with the empty input, but also blames it for a limit that it reaches between two others.
+		empty := string(artifact[2]) == contentName(nil)
+		if empty && report != nil && report.Exhausted() && lastCount(executionsLine, output) > 1 {
+			if empty = false; !fuzzingLine.Match(output) { // its corpus alone is too much
+				return err
+			}
+		}
+		if l.noteArtifact(string(artifact[1]), report); empty && len(*p.denied) > 0 {
 			l.Notify("libFuzzer cannot go on, because it starts with the empty input and that fails, perhaps for what the sandbox denied it")
 			return nil
 		} else if empty {

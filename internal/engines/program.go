@@ -148,7 +148,8 @@ func (p *Program) symbolise(ctx context.Context, inputs [][]byte, bare *findings
 }
 
 // cannotStart matches what the loader or a sanitizer prints before a program has seen its input.
-var cannotStart = regexp.MustCompile(`: error while loading shared libraries: |Shadow memory range interleaves|ReserveShadowMemoryRange failed|` +
+var cannotStart = regexp.MustCompile(`: error while loading shared libraries: |: symbol lookup error: |' not found \(required by |` +
+	`Shadow memory range interleaves|ReserveShadowMemoryRange failed|` +
 	`ASan runtime does not come first|Sanitizer: failed to (read|parse) suppressions|ERROR: Flag parsing failed|^starting /.*: `)
 
 // runInputs runs inputs in one process, and returns the index of the last that ran.
