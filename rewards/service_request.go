@@ -5,6 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+
+	textencoding "golang.org/x/text/encoding"
+	"golang.org/x/text/transform"
 )
 
 // The limits of one request to a Service.
@@ -29,7 +32,8 @@ type requestItem struct {
 // parseRequest reads item by item, so that one of the wrong type spoils no
 // other, and so that a body of millions of tiny items is never held.
 func parseRequest(body io.Reader) (request scoreRequest, err error) {
-	decoder := json.NewDecoder(body)
+	// encoding/json would replace bytes that are not UTF-8, and so have another input run.
+	decoder := json.NewDecoder(transform.NewReader(body, textencoding.UTF8Validator))
 	if err := expect(decoder, '{'); err != nil {
 		return request, err
 	}

@@ -181,6 +181,7 @@ func testServiceBadRequests(t *testing.T, a, _ servedTarget) {
 	s := startService(t, ServiceOptions{}, a.Target)
 	for body, want := range map[string]int{
 		"": 400, "[]": 400, "{}": 400, `{"items":{}}`: 400, `{"items":[`: 400, `{"items":[]}x`: 400, `{"items":[],"preset":"x"}`: 400,
+		"{\"items\":[{\"response\":\"z\xe9\"}]}":                     400,
 		`{"other":[1],"items":[]}`:                                   200,
 		`{"items":[` + strings.Repeat("0,", MaxRequestItems) + "0]}": 413,
 		strings.Repeat(" ", MaxRequestBytes+1):                       413,
