@@ -36,6 +36,8 @@ SETTING_TYPES = {
 # A question loop that ends sooner than this never worked.
 SETTLED_SECONDS = 120
 FIRST_ATTEMPTS = 3
+# One that has worked may fail so often in a row, which takes about MAX_OUTAGE.
+LATER_ATTEMPTS = 14
 # A trial ends with SIGKILL, so the loop stops early to write its statistics.
 CLOSING_SECONDS = 30
 # A trial whose model fails for longer than this would measure plain AFL++.
@@ -244,7 +246,7 @@ def final_status(results: str) -> dict[str, Any]:
 def supervise(command: list[str], results: str, deadline: float | None,
               stop: threading.Event) -> bool:
     """Keeps the question loop running until |deadline| or |stop|. Returns False
-    if it never worked, or gave up on the model. After any other failure it is
+    if it keeps failing, or gave up on the model. After any other failure it is
     started again, and resumes."""
     attempts, settled = 0, False
     while True:
@@ -269,10 +271,11 @@ def supervise(command: list[str], results: str, deadline: float | None,
                     deadline - time.monotonic() < CLOSING_SECONDS)
         if process.returncode in (0, 3):  # 3: its time is up and it found bugs
             return True
+        if time.monotonic() - started > SETTLED_SECONDS:
+            attempts, settled = 0, True
         attempts += 1
-        settled = settled or time.monotonic() - started > SETTLED_SECONDS
         log(f'ERROR: the question loop ended with status {process.returncode}')
-        if not settled and attempts == FIRST_ATTEMPTS:
+        if attempts == (LATER_ATTEMPTS if settled else FIRST_ATTEMPTS):
             return False
         if stop.wait(min(attempts**2, 300)):
             return True
