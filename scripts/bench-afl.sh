@@ -5,6 +5,7 @@
 # side and swap cores between trials. llvm-cov counts the branches of the
 # fuzzer's own queue, so an answer counts only once AFL++ has imported it.
 set -euo pipefail
+shopt -s inherit_errexit # or a count that fails would be taken for 0
 cd "$(dirname "$0")/.."
 
 die() {
