@@ -8,11 +8,11 @@ package branchflip
 
 import (
 	"context"
-	"os"
 	"path/filepath"
 
 	"branchflip/internal/config"
 	"branchflip/internal/project"
+	"branchflip/internal/store"
 	"branchflip/rewards"
 )
 
@@ -27,7 +27,7 @@ type Options struct {
 // Open starts the targets of a config file, or of the branchflip.yaml in a directory
 // such as an exported dataset. It builds nothing. The caller must Close the scorer.
 func Open(ctx context.Context, path string, options Options) (*rewards.Scorer, error) {
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
+	if store.IsDir(path) {
 		path = filepath.Join(path, config.FileName)
 	}
 	selection := project.Selection{Configs: []string{path}, Names: options.Targets, Jobs: options.Workers}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -13,6 +12,7 @@ import (
 	"strings"
 
 	"branchflip/internal/sandbox"
+	"branchflip/internal/store"
 	"branchflip/runner"
 )
 
@@ -52,7 +52,7 @@ func (p *packer) pack(ctx context.Context, c runner.Config) (runner.Config, erro
 	for _, list := range [][]string{c.Objects, c.Preload} {
 		for i, path := range list {
 			name := loadedName(libraries, path)
-			if other, taken := libraries[name]; taken && !sameFile(other, path) {
+			if other, taken := libraries[name]; taken && !store.SameFile(other, path) {
 				return c, fmt.Errorf("the libraries %s and %s have the same name: rename one", other, path)
 			}
 			libraries[name], list[i] = path, lib+"/"+name
@@ -85,7 +85,7 @@ func (p *packer) packData(c *runner.Config, libraryDirs []string) (err error) {
 	for i, arg := range c.Args {
 		start := strings.IndexByte(arg, '=') + 1
 		readable := c.ReadPaths
-		if info, err := os.Stat(arg[start:]); err == nil && info.Mode().IsRegular() {
+		if store.IsFile(arg[start:]) {
 			readable = append(slices.Clone(readable), arg[start:])
 		}
 		path, err := p.relocate(arg[start:], readable)
@@ -103,7 +103,7 @@ func (p *packer) packData(c *runner.Config, libraryDirs []string) (err error) {
 	for _, path := range c.ReadPaths {
 		if copied := p.data[path]; copied != "" {
 			readable = append(readable, copied)
-		} else if !slices.ContainsFunc(libraryDirs, func(dir string) bool { return sameFile(dir, path) }) {
+		} else if !slices.ContainsFunc(libraryDirs, func(dir string) bool { return store.SameFile(dir, path) }) {
 			readable, p.leftOut = append(readable, path), append(p.leftOut, path)
 		}
 	}
@@ -138,7 +138,7 @@ func (p *packer) copyTree(to, root string) error {
 		switch {
 		case err != nil:
 			return err
-		case sameFile(path, p.stage.dir) || sameFile(path, p.stage.destination):
+		case store.SameFile(path, p.stage.dir) || store.SameFile(path, p.stage.destination):
 			return fmt.Errorf("the dataset would lie inside %s, which it packs: export it elsewhere", root)
 		case entry.IsDir():
 			return nil
@@ -181,15 +181,9 @@ func neededLibraries(ctx context.Context, c runner.Config) (map[string]string, e
 // loadedName returns the name by which a library is loaded, which may be that of a link to it.
 func loadedName(libraries map[string]string, path string) string {
 	for _, name := range slices.Sorted(maps.Keys(libraries)) {
-		if sameFile(libraries[name], path) {
+		if store.SameFile(libraries[name], path) {
 			return name
 		}
 	}
 	return filepath.Base(path)
-}
-
-func sameFile(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }

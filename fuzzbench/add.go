@@ -56,7 +56,7 @@ func Add(checkout string, options AddOptions) (*Added, error) {
 		return nil, fmt.Errorf("the target %s is not built by branchflip, and a benchmark needs its sources: give it a build section", target.Name)
 	}
 	benchmarks := filepath.Join(checkout, "benchmarks")
-	if info, err := os.Stat(benchmarks); err != nil || !info.IsDir() {
+	if !store.IsDir(benchmarks) {
 		return nil, fmt.Errorf("%s is not a FuzzBench checkout: name the directory that holds fuzzers/ and benchmarks/", checkout)
 	}
 	plain := func(name string) string {

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 
+	"branchflip/internal/store"
 	"branchflip/llvmcov"
 	"branchflip/questions"
 )
@@ -173,10 +174,7 @@ func (t tree) chooseLibrary(copies, searchPath []string) string {
 
 func onThisMachine(library string) bool {
 	dirs := []string{"/lib/x86_64-linux-gnu", "/usr/lib/x86_64-linux-gnu", "/lib64", "/usr/lib64", "/usr/lib", "/usr/local/lib"}
-	return slices.ContainsFunc(dirs, func(dir string) bool {
-		_, err := os.Stat(filepath.Join(dir, library))
-		return err == nil
-	})
+	return slices.ContainsFunc(dirs, func(dir string) bool { return store.Exists(filepath.Join(dir, library)) })
 }
 
 // linkInto makes a library visible in a directory, which must be a real one for

@@ -64,7 +64,7 @@ var (
 // ReadExperiment reads EXPERIMENT_FILESTORE/EXPERIMENT, or its experiment-folders.
 // It leaves out other fuzzers than ours unless they have such statistics too.
 func ReadExperiment(dir string) (*Experiment, error) {
-	if info, err := os.Stat(filepath.Join(dir, "experiment-folders")); err == nil && info.IsDir() {
+	if store.IsDir(filepath.Join(dir, "experiment-folders")) {
 		dir = filepath.Join(dir, "experiment-folders")
 	}
 	folders, err := os.ReadDir(dir)

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"branchflip/internal/config"
+	"branchflip/internal/store"
 	"branchflip/llvmcov"
 )
 
@@ -140,10 +141,5 @@ func (f *file) isNamed(path, built string, original func(string) string) (bool, 
 
 // NamesFile reports whether a user's name for a file leads to it, or is the end of its path.
 func NamesFile(name, path string) bool {
-	if strings.HasSuffix("/"+path, "/"+filepath.Clean(name)) {
-		return true
-	}
-	named, err := os.Stat(name)
-	file, fileErr := os.Stat(path)
-	return err == nil && fileErr == nil && os.SameFile(named, file)
+	return strings.HasSuffix("/"+path, "/"+filepath.Clean(name)) || store.SameFile(name, path)
 }

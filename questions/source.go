@@ -14,6 +14,7 @@ import (
 	"sync"
 
 	"branchflip/internal/ctext"
+	"branchflip/internal/store"
 	"branchflip/llvmcov"
 )
 
@@ -39,7 +40,7 @@ func (s Sources) Find(built string) (string, bool) {
 	}
 	candidates = append(candidates, built)
 	for _, path := range candidates {
-		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+		if store.IsFile(path) {
 			return path, true
 		}
 	}

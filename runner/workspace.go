@@ -176,8 +176,7 @@ func closeAll(files ...*os.File) {
 func (ws *workspace) allowRun(c *Config, rules sandbox.Rules) sandbox.Rules {
 	rules.Allow(sandbox.Read, slices.Concat(c.Objects, c.Preload, c.ReadPaths, []string{c.Program, ws.input.Name(), ws.noise})...)
 	for _, arg := range c.Args {
-		path := arg[strings.IndexByte(arg, '=')+1:]
-		if info, err := os.Stat(path); err == nil && filepath.IsAbs(path) && info.Mode().IsRegular() {
+		if path := arg[strings.IndexByte(arg, '=')+1:]; filepath.IsAbs(path) && store.IsFile(path) {
 			rules.Allow(sandbox.Read, path)
 		}
 	}

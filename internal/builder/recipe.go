@@ -3,12 +3,12 @@ package builder
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"branchflip/internal/config"
+	"branchflip/internal/store"
 )
 
 // Recipe says how to build a project's fuzzers.
@@ -42,7 +42,7 @@ func checked(r Recipe) (Recipe, error) {
 		if *dir == "" {
 			continue
 		}
-		if info, err := os.Stat(*dir); err != nil || !info.IsDir() {
+		if !store.IsDir(*dir) {
 			return r, fmt.Errorf("the build's %s, %s, is not a directory: correct the path", key, *dir)
 		}
 		*dir, _ = filepath.Abs(*dir)

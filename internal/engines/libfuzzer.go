@@ -21,6 +21,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"branchflip/internal/findings"
+	"branchflip/internal/store"
 )
 
 // leastMaxLen leaves room for a model's answer, since libFuzzer cuts what it reloads.
@@ -102,10 +103,7 @@ var fatalArtifacts = []string{"crash-", "leak-", "timeout-", "oom-"}
 
 // condemned reports an input that has ended libFuzzer, and would do so at every start.
 func (l *libFuzzer) condemned(name string) bool {
-	return slices.ContainsFunc(fatalArtifacts, func(prefix string) bool {
-		_, err := os.Stat(filepath.Join(l.artifactDir(), prefix+name))
-		return err == nil
-	})
+	return slices.ContainsFunc(fatalArtifacts, func(prefix string) bool { return store.Exists(filepath.Join(l.artifactDir(), prefix+name)) })
 }
 
 func (l *libFuzzer) Offer(seed []byte) error {

@@ -2,12 +2,12 @@ package evaluation
 
 import (
 	"context"
-	"os"
 	"path/filepath"
 	"slices"
 
 	"branchflip/datasets"
 	"branchflip/internal/project"
+	"branchflip/internal/store"
 	"branchflip/internal/truth"
 	"branchflip/questions"
 )
@@ -88,9 +88,9 @@ func (in Inputs) resumeOlder(options *Options) {
 	}
 }
 
-func (in Inputs) read() (Source, error) {
+func (in Inputs) read() (_ Source, err error) {
 	path := in.File + in.Dataset
-	if info, err := os.Stat(in.Dataset); err == nil && info.IsDir() {
+	if store.IsDir(in.Dataset) {
 		if path, err = datasets.SplitFile(in.Dataset, in.Split); err != nil {
 			return nil, err
 		}

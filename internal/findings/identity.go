@@ -111,10 +111,10 @@ func (r *Report) placed() bool {
 // Exhausted reports a failure that may be due to a busy machine, or to the inputs that ran before.
 func (r *Report) Exhausted() bool { return r.Kind == Timeout || r.Kind == OutOfMemory }
 
-func sameLine(a, b Frame) bool { return a.Line == b.Line && sameFile(a.File, b.File) }
+func sameLine(a, b Frame) bool { return a.Line == b.Line && sameBaseName(a.File, b.File) }
 
-// sameFile goes by base names, since each build may have its own copy of the sources.
-func sameFile(a, b string) bool { return filepath.Base(a) == filepath.Base(b) }
+// sameBaseName ignores directories, since each build may have its own copy of the sources.
+func sameBaseName(a, b string) bool { return filepath.Base(a) == filepath.Base(b) }
 
 // namesakes reports frames in two files that may share a base name, such as png/read.c and gif/read.c.
 // Neither test will do alone: a copy's top directory has another name, and builds may name a lambda differently.

@@ -130,7 +130,7 @@ func (r *Report) placeAt(file, line, column string) {
 		r.Frames = []Frame{at}
 	} else if top := &r.Frames[0]; top.File == "" {
 		top.File, top.Line, top.Column = at.File, at.Line, at.Column
-	} else if sameFile(top.File, at.File) {
+	} else if sameBaseName(top.File, at.File) {
 		top.Line, top.Column = at.Line, at.Column
 	}
 }

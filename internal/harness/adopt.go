@@ -153,7 +153,7 @@ func Adopt(v *Verdict, configPath, name string) (*Adopted, error) {
 	adopted := &Adopted{Target: name, Dir: home, From: v.Dir, NewLines: v.NewLineCount, Inputs: len(inputs)}
 	_, listed := file.Targets[name]
 	_, statErr := os.Lstat(home)
-	copied := statErr == nil && sameFile(filepath.Join(home, VerdictFile), filepath.Join(v.Dir, VerdictFile))
+	copied := statErr == nil && store.SameContents(filepath.Join(home, VerdictFile), filepath.Join(v.Dir, VerdictFile))
 	if adopted.Known = listed && copied; adopted.Known {
 		return adopted, nil
 	} else if slices.Contains(file.TargetNames(), name) {
@@ -175,12 +175,6 @@ func Adopt(v *Verdict, configPath, name string) (*Adopted, error) {
 	return adopted, project.AddTarget(configPath, name, target)
 }
 
-func sameFile(a, b string) bool {
-	first, err := os.ReadFile(a)
-	second, _ := os.ReadFile(b)
-	return err == nil && string(first) == string(second)
-}
-
 // recipe returns what an adopted harness's target adds to a config's build section.
 func (v *Verdict) recipe(file *project.Project, configPath, home string) (*builder.Recipe, error) {
 	recipe, origin := &builder.Recipe{Contained: true}, v.Origin
@@ -200,7 +194,7 @@ func (v *Verdict) recipe(file *project.Project, configPath, home string) (*build
 	default:
 		recipe.Project, recipe.Source, recipe.Sources = origin.Project, origin.Source, origin.Sources
 	}
-	if _, err := os.Stat(filepath.Join(v.Dir, projectDir)); err == nil {
+	if store.Exists(filepath.Join(v.Dir, projectDir)) {
 		recipe.Project = filepath.Join(home, projectDir, filepath.Base(origin.Project))
 	}
 	err := eachFile(filepath.Join(v.Dir, filesDir), func(name string) error {
@@ -219,7 +213,7 @@ func (v *Verdict) recipe(file *project.Project, configPath, home string) (*build
 // copyTo fills the directory of an adopted harness.
 func (v *Verdict) copyTo(home string) error {
 	for _, name := range []string{CorpusDir, filesDir, projectDir} {
-		if _, err := os.Stat(filepath.Join(v.Dir, name)); err != nil && name != CorpusDir {
+		if !store.Exists(filepath.Join(v.Dir, name)) && name != CorpusDir {
 			continue
 		}
 		if err := builder.CopyTree(filepath.Join(home, name), filepath.Join(v.Dir, name), nil); err != nil {

@@ -56,7 +56,7 @@ type Gate struct {
 // Open builds the project as it is, and measures its harnesses unless that has been done with these options.
 func Open(ctx context.Context, p Project, options Options) (_ *Gate, err error) {
 	for _, dir := range []string{p.Recipe.Project, p.Recipe.Source} {
-		if info, err := os.Stat(dir); dir != "" && (err != nil || !info.IsDir()) {
+		if dir != "" && !store.IsDir(dir) {
 			return nil, fmt.Errorf("%s is not a directory: correct the path of the project or of its sources", dir)
 		}
 	}

@@ -1,12 +1,11 @@
 package project
 
 import (
-	"bytes"
-	"os"
 	"path/filepath"
 	"strings"
 
 	"branchflip/internal/builder"
+	"branchflip/internal/store"
 )
 
 // OriginalPath returns a function that maps the paths in a target's builds to the user's files.
@@ -22,7 +21,7 @@ func (t Target) OriginalPath() func(path string) string {
 			copied := filepath.Join(output.Prefix, path)
 			for _, dirs := range [][2]string{{output.Source, t.Build.Source}, {output.Src, t.Build.Project}, {output.Src, output.Src}} {
 				below, inside := strings.CutPrefix(copied, dirs[0]+"/")
-				if _, err := os.Stat(filepath.Join(dirs[1], below)); err == nil && inside && dirs[1] != "" {
+				if inside && dirs[1] != "" && store.Exists(filepath.Join(dirs[1], below)) {
 					return filepath.Join(dirs[1], below)
 				}
 			}
@@ -36,11 +35,8 @@ func (t Target) InUsersTree(locate func(built string) (string, bool)) func(strin
 	original := t.OriginalPath()
 	return func(built string) (string, bool) {
 		path, selected := locate(built)
-		if own := original(built); selected && own != built {
-			copied, _ := os.ReadFile(path)
-			if text, err := os.ReadFile(own); err == nil && bytes.Equal(text, copied) {
-				path = own
-			}
+		if own := original(built); selected && own != built && store.SameContents(own, path) {
+			path = own
 		}
 		return path, selected
 	}

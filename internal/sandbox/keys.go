@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"branchflip/internal/store"
 )
 
 var keyVariable = regexp.MustCompile(`(?i)^[^=]*(KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL)`)
@@ -101,10 +103,7 @@ func EnvironSecrets(keys ...string) Secrets {
 		}
 	}
 	// A variable such as SSL_KEY can hold a path instead, which build scripts may name.
-	return NewSecrets(slices.DeleteFunc(keys, func(key string) bool {
-		_, err := os.Stat(key)
-		return len(key) < fragmentLen || err == nil
-	})...)
+	return NewSecrets(slices.DeleteFunc(keys, func(key string) bool { return len(key) < fragmentLen || store.Exists(key) })...)
 }
 
 // In reports that text holds a whole secret that is not a short one.

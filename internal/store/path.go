@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -16,6 +17,26 @@ func Exists(path string) bool {
 func IsFile(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.Mode().IsRegular()
+}
+
+// IsDir reports whether a path leads to a directory.
+func IsDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+// SameFile reports whether two paths lead to one file or directory.
+func SameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}
+
+// SameContents reports whether the first file can be read and the second has its bytes. A missing second one counts as empty.
+func SameContents(a, b string) bool {
+	first, err := os.ReadFile(a)
+	second, _ := os.ReadFile(b)
+	return err == nil && bytes.Equal(first, second)
 }
 
 // Below returns a path relative to a directory, and whether it lies in it. It follows no links.

@@ -16,6 +16,7 @@ import (
 	"branchflip/internal/harness"
 	"branchflip/internal/harness/agent"
 	"branchflip/internal/sandbox"
+	"branchflip/internal/store"
 )
 
 // projectMount is where oss-crs puts the project in each container of a CRS.
@@ -81,7 +82,7 @@ func inFramework(choice agent.Choice, mount string) agent.Choice {
 		}
 	}
 	// Variables alone can be left over in a user's shell, so they do not prove a throwaway container.
-	if info, err := os.Stat(mount); err == nil && info.IsDir() && os.Getenv("OSS_CRS_CURRENT_PHASE") == "run" {
+	if store.IsDir(mount) && os.Getenv("OSS_CRS_CURRENT_PHASE") == "run" {
 		choice.SkipPermissions = true
 	}
 	// libCRS does not start without this, so an agent cannot submit by mistake.

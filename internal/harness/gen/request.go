@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -15,6 +14,7 @@ import (
 	"branchflip/internal/harness"
 	"branchflip/internal/harness/benchmark"
 	"branchflip/internal/project"
+	"branchflip/internal/store"
 )
 
 // DefaultMaxTokens is the output limit of a reply, which leaves room for reasoning and a whole file.
@@ -85,8 +85,7 @@ func (r *Request) Load() (err error) {
 		if r.ProjectsDir == "" {
 			return len(names) == 1 || strings.EqualFold(name, only.Name)
 		}
-		_, err := os.Stat(filepath.Join(r.ProjectsDir, name, config.FileName))
-		return err == nil
+		return store.Exists(filepath.Join(r.ProjectsDir, name, config.FileName))
 	})
 	if len(lacking) > 0 {
 		text := fmt.Sprintf("%d of %d projects have no build, such as %s: give each a %s", len(lacking), len(names), lacking[0],
