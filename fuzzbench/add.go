@@ -2,7 +2,6 @@ package fuzzbench
 
 import (
 	"cmp"
-	"crypto/sha1"
 	"errors"
 	"fmt"
 	"os"
@@ -138,7 +137,7 @@ func writeSeeds(dir string, paths []string) (int, error) {
 		}
 		data, err := seed.Read(runner.DefaultMaxInput)
 		if err == nil {
-			err = os.WriteFile(filepath.Join(dir, fmt.Sprintf("%x", sha1.Sum(data))), data, 0o666)
+			err = os.WriteFile(filepath.Join(dir, store.InputName(data)), data, 0o666)
 		}
 		if err != nil {
 			return 0, err

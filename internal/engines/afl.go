@@ -73,7 +73,7 @@ func (a *afl) seedDir() string { return filepath.Join(a.Out, peer, "queue") }
 func (a *afl) Close() {}
 
 func (a *afl) Offer(seed []byte) error {
-	name := contentName(seed)
+	name := store.InputName(seed)
 	if a.offered[name] || len(seed) == 0 || len(seed) > maxSeed || a.nextID > maxSeedID {
 		return nil
 	}
@@ -178,7 +178,7 @@ func (a *afl) Run(ctx context.Context) error {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(seeds) }()
-	if err := a.startingSeeds(func(data []byte) error { return os.WriteFile(filepath.Join(seeds, contentName(data)), data, 0o666) }); err != nil {
+	if err := a.startingSeeds(func(data []byte) error { return os.WriteFile(filepath.Join(seeds, store.InputName(data)), data, 0o666) }); err != nil {
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"branchflip/internal/cctest"
+	"branchflip/internal/store"
 )
 
 func attach(t *testing.T, name, out string) Engine {
@@ -86,11 +87,11 @@ func TestAFLDirectoryIsRead(t *testing.T) {
 
 func TestLibFuzzerSeedsCountAsReadWhenRead(t *testing.T) {
 	out := t.TempDir()
-	writeOld(t, filepath.Join(out, "artifacts", "crash-"+contentName([]byte("fatal"))), "fatal")
+	writeOld(t, filepath.Join(out, "artifacts", "crash-"+store.InputName([]byte("fatal"))), "fatal")
 	engine := attach(t, LibFuzzer, out)
 	offer(t, engine, "a", "b", "fatal")
 	before := engine.Stats().Read
-	readSmall(out, "corpus", contentName([]byte("a")))
+	readSmall(out, "corpus", store.InputName([]byte("a")))
 	if s := engine.Stats(); s.Offered != 3 || s.Read != before+1 || s.Kept != nil {
 		t.Errorf("%+v", s)
 	}

@@ -1,7 +1,6 @@
 package engines
 
 import (
-	"crypto/sha1"
 	"errors"
 	"fmt"
 	"io"
@@ -16,9 +15,6 @@ import (
 
 // maxSeed is the size above which both fuzzers ignore or cut an input.
 const maxSeed = 1 << 20
-
-// contentName is libFuzzer's name for an input.
-func contentName(data []byte) string { return fmt.Sprintf("%x", sha1.Sum(data)) }
 
 // place writes a file by way of a temporary one outside its directory, where
 // the fuzzer would take a half-written or stray file for a seed.

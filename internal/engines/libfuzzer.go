@@ -71,7 +71,7 @@ func openLibFuzzer(o Options) (_ Engine, err error) {
 		}
 	}
 	err = o.startingSeeds(func(data []byte) error {
-		name := contentName(data)
+		name := store.InputName(data)
 		if l.initial[name], l.maxLen = true, max(l.maxLen, len(data)); o.Binary == "" || l.condemned(name) {
 			return nil
 		}
@@ -107,7 +107,7 @@ func (l *libFuzzer) condemned(name string) bool {
 }
 
 func (l *libFuzzer) Offer(seed []byte) error {
-	name := contentName(seed)
+	name := store.InputName(seed)
 	if l.offered[name] || len(seed) == 0 {
 		return nil
 	}
@@ -301,7 +301,7 @@ func (l *libFuzzer) runJob(ctx context.Context, job int) error {
 			report.Denied = *p.denied
 		}
 		// libFuzzer starts with the empty input, but also blames it for a limit that it reaches between two others.
-		empty := string(artifact[2]) == contentName(nil)
+		empty := string(artifact[2]) == store.InputName(nil)
 		if empty && report != nil && report.Exhausted() && lastCount(executionsLine, output) > 1 {
 			if empty = false; !fuzzingLine.Match(output) { // its corpus alone is too much
 				return err

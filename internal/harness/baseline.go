@@ -45,10 +45,10 @@ func (g *Gate) loadBaseline(ctx context.Context) error {
 		seeds[f.Name], g.existing = own, append(g.existing, existing{f, g.coverage})
 		for _, path := range append([]string{f.Path, f.Dict}, f.Objects...) {
 			data, _ := os.ReadFile(path) // running it will tell what is wrong
-			_, _ = fmt.Fprintln(hash, f.Name, f.Args, f.Env, inputName(data))
+			_, _ = fmt.Fprintln(hash, f.Name, f.Args, f.Env, store.InputName(data))
 		}
 		for _, seed := range seeds[f.Name] {
-			_, _ = fmt.Fprintln(hash, inputName(seed))
+			_, _ = fmt.Fprintln(hash, store.InputName(seed))
 		}
 	}
 	path := filepath.Join(g.dir, fmt.Sprintf("baseline-%x.json", hash.Sum(nil)[:8]))
@@ -145,7 +145,7 @@ func (g *Gate) fuzzExisting(ctx context.Context, name string, seeds [][]byte) ([
 			g.options.Notify.Notef("warning: the existing harness %s fails: %s", name, trial.Report.Title())
 		}
 		crashing = append(crashing, trial.Input)
-		_ = os.Remove(filepath.Join(dir, inputName(trial.Input))) // there only if it was a seed
+		_ = os.Remove(filepath.Join(dir, store.InputName(trial.Input))) // there only if it was a seed
 		if runs > 0 {
 			runs = max(runs-int(trial.Executions), 1)
 		}

@@ -15,6 +15,7 @@ import (
 	"branchflip/internal/cctest"
 	"branchflip/internal/findings"
 	"branchflip/internal/harness/benchmark"
+	"branchflip/internal/store"
 )
 
 var quick = Options{Runs: 3000, RunTime: 10 * time.Minute}
@@ -194,7 +195,7 @@ func testTrees(t *testing.T, g *Gate) {
 		for i, want := range []Reason{"", FunctionNotRun, InputIgnored, NoNewCoverage, Tampers} {
 			expect(t, verdicts[i], want, "")
 		}
-		if _, err := os.Stat(filepath.Join(verdicts[0].Dir, CorpusDir, inputName([]byte("not a seed")))); err == nil {
+		if _, err := os.Stat(filepath.Join(verdicts[0].Dir, CorpusDir, store.InputName([]byte("not a seed")))); err == nil {
 			t.Error("a link among the seeds was followed")
 		}
 		testAdopt(t, verdicts[0])

@@ -2,7 +2,6 @@ package harness
 
 import (
 	"context"
-	"crypto/sha1"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -67,15 +66,12 @@ func readSeeds(trusted bool, paths ...string) (inputs [][]byte, _ error) {
 	return inputs, nil
 }
 
-// inputName is libFuzzer's name for an input.
-func inputName(input []byte) string { return fmt.Sprintf("%x", sha1.Sum(input)) }
-
 func writeCorpus(dir string, inputs [][]byte) error {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return err
 	}
 	for _, input := range inputs {
-		if err := os.WriteFile(filepath.Join(dir, inputName(input)), input, 0o666); err != nil {
+		if err := os.WriteFile(filepath.Join(dir, store.InputName(input)), input, 0o666); err != nil {
 			return err
 		}
 	}

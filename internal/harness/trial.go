@@ -19,6 +19,7 @@ import (
 	"branchflip/internal/engines"
 	"branchflip/internal/findings"
 	"branchflip/internal/harness/benchmark"
+	"branchflip/internal/store"
 	"branchflip/llvmcov"
 	"branchflip/questions"
 	"branchflip/runner"
@@ -328,7 +329,7 @@ func (t *trial) findBlockers(ctx context.Context) error {
 	}
 	err = runEach(ctx, t.target, t.inputs, func(input []byte, run *runner.Result) {
 		if run.Outcome == runner.OK {
-			tracker.Add(questions.NewSeed(inputName(input), input), run)
+			tracker.Add(questions.NewSeed(store.InputName(input), input), run)
 		}
 	})
 	if err != nil {

@@ -5,6 +5,7 @@ package store
 import (
 	"bufio"
 	"crypto/rand"
+	"crypto/sha1"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -77,3 +78,6 @@ func buffered(f *os.File, write func(io.Writer) error) error {
 	}
 	return buffer.Flush()
 }
+
+// InputName is libFuzzer's name for an input.
+func InputName(input []byte) string { return fmt.Sprintf("%x", sha1.Sum(input)) }
