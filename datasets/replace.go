@@ -20,14 +20,10 @@ import (
 // CheckDestination reports a directory that an export could not or should not
 // write to. Export checks it too; calling it first saves making the questions.
 func CheckDestination(dir string) error {
-	entries, err := os.ReadDir(dir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	inUse, err := store.HasEntries(dir, store.TempPrefix, "lost+found") // a kill leaves the one, and a new volume has the other
+	if err != nil {
 		return fmt.Errorf("%w; name a directory for the dataset", err)
 	}
-	// A kill leaves the one, and a new volume has the other.
-	inUse := slices.ContainsFunc(entries, func(e fs.DirEntry) bool {
-		return !strings.HasPrefix(e.Name(), store.TempPrefix) && e.Name() != "lost+found"
-	})
 	if _, err := ReadManifest(dir); err != nil && inUse {
 		return fmt.Errorf("%s holds files but no dataset that can be replaced: name a new or empty directory", dir)
 	}

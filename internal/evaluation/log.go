@@ -14,22 +14,14 @@ import (
 
 // checkDestination reports a directory that holds something other than an evaluation.
 func checkDestination(dir string) error {
-	entries, err := os.ReadDir(dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
+	inUse, err := store.HasEntries(dir, ".") // a run that was killed while it wrote its settings leaves a temporary file
+	if err != nil || !inUse {
 		return err
 	}
-	if _, err := ReadSettings(dir); !errors.Is(err, fs.ErrNotExist) {
-		return err
+	if _, err = ReadSettings(dir); errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%s holds other files: name a new or empty directory with -o", dir)
 	}
-	for _, entry := range entries {
-		// A run that was killed while it wrote its settings leaves a temporary file.
-		if !strings.HasPrefix(entry.Name(), ".") {
-			return fmt.Errorf("%s holds other files: name a new or empty directory with -o", dir)
-		}
-	}
-	return nil
+	return err
 }
 
 // lock makes an evaluation's directory, and keeps other runs out of it.

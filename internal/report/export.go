@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -22,13 +21,11 @@ const (
 
 // CheckDestination reports a directory in which Export would replace what is not a report.
 func CheckDestination(dir string) error {
-	entries, err := os.ReadDir(dir)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && len(entries) == 0 {
-		return nil
-	} else if err != nil {
+	inUse, err := store.HasEntries(dir)
+	if err != nil {
 		return fmt.Errorf("%w; name a directory for the site", err)
 	}
-	if page, _ := os.ReadFile(filepath.Join(dir, IndexName)); !bytes.Contains(page, []byte(generator)) {
+	if page, _ := os.ReadFile(filepath.Join(dir, IndexName)); inUse && !bytes.Contains(page, []byte(generator)) {
 		return fmt.Errorf("%s holds files but no report that can be replaced: name a new or empty directory", dir)
 	}
 	return nil

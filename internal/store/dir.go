@@ -7,9 +7,22 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
+
+// HasEntries reports whether a directory exists and holds anything whose name starts with none of some prefixes.
+func HasEntries(dir string, ignored ...string) (bool, error) {
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return slices.ContainsFunc(entries, func(e fs.DirEntry) bool {
+		return !slices.ContainsFunc(ignored, func(prefix string) bool { return strings.HasPrefix(e.Name(), prefix) })
+	}), err
+}
 
 // CreateDir makes a directory that appears whole or not at all, in place of none or of an
 // empty one. fill writes into a stand-in beside it, and its error is returned as it is.
