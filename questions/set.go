@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"iter"
-	"os"
-	"sync"
 
 	"branchflip/internal/store"
 )
@@ -15,9 +13,7 @@ import (
 type Set struct {
 	Report Report
 
-	mu    sync.Mutex
-	file  *os.File
-	size  int64
+	spool *store.Spool
 	order []store.Extent
 }
 
@@ -42,11 +38,8 @@ type SkippedSeed struct {
 }
 
 func newSet() (*Set, error) {
-	file, err := os.CreateTemp("", "branchflip-questions-")
-	if err != nil {
-		return nil, err
-	}
-	return &Set{file: file}, os.Remove(file.Name())
+	spool, err := store.NewSpool("")
+	return &Set{spool: spool}, err
 }
 
 func (s *Set) write(q *Question) (storedQuestion, error) {
@@ -54,11 +47,8 @@ func (s *Set) write(q *Question) (storedQuestion, error) {
 	if err := q.Write(&line); err != nil {
 		return storedQuestion{}, err
 	}
-	s.mu.Lock()
-	at := store.Extent{Offset: s.size, Size: int64(line.Len())}
-	s.size += at.Size
-	s.mu.Unlock()
-	if _, err := s.file.WriteAt(line.Bytes(), at.Offset); err != nil {
+	at, err := s.spool.Add(line.Bytes())
+	if err != nil {
 		return storedQuestion{}, fmt.Errorf("%w; free some space there, or set TMPDIR", err)
 	}
 	return storedQuestion{at, q.StackSource == "observed"}, nil
@@ -74,7 +64,7 @@ func (s *Set) Len() int { return len(s.order) }
 
 // At returns the question of a rank, counted from 0.
 func (s *Set) At(rank int) (*Question, error) {
-	return store.ReadAt[Question](s.file, s.order[rank], format)
+	return store.ReadAt[Question](s.spool, s.order[rank], format)
 }
 
 // All yields the questions in order. It can be used more than once.
@@ -89,4 +79,4 @@ func (s *Set) All() iter.Seq2[*Question, error] {
 }
 
 // Close frees the set's file.
-func (s *Set) Close() { _ = s.file.Close() }
+func (s *Set) Close() { _ = s.spool.Close() }

@@ -14,6 +14,7 @@ import (
 
 	"branchflip/internal/engines"
 	"branchflip/internal/findings"
+	"branchflip/internal/store"
 	"branchflip/questions"
 )
 
@@ -21,7 +22,7 @@ type campaign struct {
 	*parts
 	tracker *questions.Tracker
 	crashes *findings.Queue
-	spool   *spool
+	spool   *store.Spool // a copy of each input that a question may need, because fuzzers trim, rename and delete theirs
 	state   string
 
 	// Following the fuzzer.
@@ -50,7 +51,7 @@ func (p *parts) runWithSolver(ctx context.Context) (Stats, error) {
 	if err != nil {
 		return Stats{}, err
 	}
-	defer func() { _ = c.spool.file.Close() }()
+	defer func() { _ = c.spool.Close() }()
 	c.crashes = c.collect(ctx)
 	running, stop, fuzzer := c.startFuzzer(ctx)
 	defer stop()
@@ -106,7 +107,7 @@ func newCampaign(ctx context.Context, p *parts) (c *campaign, err error) {
 	now := time.Now()
 	c.scheduler, c.lastFind, c.nextStats = newScheduler(now, p.Job, builtin, concurrency), now, now.Add(c.StatsInterval)
 	c.scheduler.repliedBefore = c.results.Asked > 0
-	c.spool, err = newSpool(p.Results)
+	c.spool, err = store.NewSpool(p.Results)
 	return c, err
 }
 

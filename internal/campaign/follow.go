@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"slices"
 	"time"
 
@@ -20,30 +19,6 @@ import (
 	"branchflip/questions"
 	"branchflip/runner"
 )
-
-// spool keeps a copy of each input that a question may need, because fuzzers
-// trim, rename and delete theirs. Its file has no name.
-type spool struct {
-	file *os.File
-	size int64
-}
-
-func newSpool(dir string) (*spool, error) {
-	file, err := os.CreateTemp(dir, store.TempPrefix)
-	if err != nil {
-		return nil, err
-	}
-	return &spool{file: file}, os.Remove(file.Name())
-}
-
-func (s *spool) add(data []byte) (questions.Seed, error) {
-	offset, size := s.size, int64(len(data))
-	_, err := s.file.WriteAt(data, offset)
-	s.size += size
-	return questions.Seed{Name: "of the campaign", Size: size, Open: func() (io.ReadCloser, error) {
-		return io.NopCloser(io.NewSectionReader(s.file, offset, size)), nil
-	}}, err
-}
 
 // Looking for new files takes at most one part in pollRatio of the time.
 const pollRatio, shortestPoll, longestPoll = 100, 250 * time.Millisecond, 15 * time.Second
@@ -164,9 +139,12 @@ func (c *campaign) track(data []byte, run *runner.Result) (gain int, err error) 
 	if !finished(run.Outcome) {
 		return 0, nil
 	}
-	seed, err := c.spool.add(data)
+	at, err := c.spool.Add(data)
 	if err != nil {
 		return 0, err
 	}
+	seed := questions.Seed{Name: "of the campaign", Size: at.Size, Open: func() (io.ReadCloser, error) {
+		return io.NopCloser(io.NewSectionReader(c.spool, at.Offset, at.Size)), nil
+	}}
 	return c.tracker.Add(seed, run), nil
 }
