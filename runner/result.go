@@ -59,6 +59,9 @@ func (r *Result) Release() {
 	r.Counters, r.buffer = nil, nil
 }
 
+// Cuts returns where calls of a function broke off in this run, for [llvmcov.Function.Lines].
+func (r *Result) Cuts(f *llvmcov.Function) []llvmcov.Cut { return r.cuts(f, nil) }
+
 // Branches returns how often each of a function's branches really had each
 // outcome. Hints may be nil.
 func (r *Result) Branches(f *llvmcov.Function, hints *Hints) []llvmcov.Tally {

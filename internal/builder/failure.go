@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"branchflip/internal/store"
+	"branchflip/internal/toolchain"
 )
 
 // Error is a build that ran and failed, or ran into a limit. Any other error of
@@ -37,7 +38,6 @@ const maxErrors, maxErrorLines, maxLineLength = 8 << 10, 14, 500
 var (
 	traced     = regexp.MustCompile(`^\++ `) // a command, as bash -x or a job shows it
 	onlyPrints = regexp.MustCompile(`^\++ (echo|printf|cat|tail) `)
-	colours    = regexp.MustCompile(`\x1b\[[0-9;]*[A-Za-z]`)
 	// realError starts a message that says what is wrong; consequence one that says only that something was.
 	realError = regexp.MustCompile(`(^|: )(fatal )?error: |undefined reference to|multiple definition of|cannot find -l|^CMake Error|` +
 		`: command not found|: unbound variable|\*\*\* .*Stop\.$`)
@@ -82,7 +82,7 @@ func Failure(variant Variant, reason, log string) *Error {
 }
 
 func describe(variant Variant, reason, path, log string) *Error {
-	lines := strings.Split(strings.TrimSpace(strings.ToValidUTF8(colours.ReplaceAllString(log, ""), "?")), "\n")
+	lines := strings.Split(strings.TrimSpace(strings.ToValidUTF8(toolchain.PlainText(log), "?")), "\n")
 	for i, line := range lines {
 		lines[i] = strings.TrimRight(strings.ToValidUTF8(line[:min(len(line), maxLineLength)], ""), "\r ")
 	}

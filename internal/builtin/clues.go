@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"branchflip/internal/ctext"
 	"branchflip/llvmcov"
 	"branchflip/questions"
 )
@@ -107,7 +108,7 @@ func (c *clues) scan(code string, weight float64, depth int) {
 			} else {
 				c.add(clue{text: text, weight: weight})
 			}
-		case isDigit(l[0]):
+		case ctext.IsDigit(l[0]):
 			before := strings.TrimRight(code[:m[0]], " ")
 			if n, ok := parseInteger(l); ok && strings.HasSuffix(before, "[") {
 				if 0 <= n && n < mostScannedBytes {

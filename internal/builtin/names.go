@@ -124,5 +124,4 @@ func guess(name string) (words []clue) {
 }
 
 func isUpper(c byte) bool  { return 'A' <= c && c <= 'Z' }
-func isDigit(c byte) bool  { return '0' <= c && c <= '9' }
 func isLetter(c byte) bool { return isUpper(c&^0x20) || c == '_' || c >= 0x80 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"branchflip/internal/ctext"
 )
 
 // kind is the sort of a token, in no particular language.
@@ -22,7 +24,7 @@ const (
 
 func kindOf(text string) kind {
 	switch c := text[0]; {
-	case isDigit(c) || c == '-' && len(text) > 1 && isDigit(text[1]):
+	case ctext.IsDigit(c) || c == '-' && len(text) > 1 && ctext.IsDigit(text[1]):
 		return numberKind
 	case isLetter(c):
 		return wordKind

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"branchflip/internal/sandbox"
+	"branchflip/internal/toolchain"
 )
 
 // launcher starts a fuzzer's processes.
@@ -134,13 +135,11 @@ func tail(path string, size int64) []byte {
 	return data
 }
 
-var terminalCodes = regexp.MustCompile(`\x1b(\[[0-9;?]*[a-zA-Z]|[()].)|[\x0e\x0f]`)
-
 // stackLine matches what would crowd out the words before a sanitizer's report.
 var stackLine = regexp.MustCompile(`^\s+#\d+ 0x|^AddressSanitizer|^=+$`)
 
 func lastWords(output []byte) string {
-	lines := strings.Split(terminalCodes.ReplaceAllString(string(output[max(0, len(output)-16<<10):]), ""), "\n")
+	lines := strings.Split(toolchain.PlainText(string(output[max(0, len(output)-16<<10):])), "\n")
 	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" || stackLine.MatchString(line) })
 	return "  " + strings.Join(lines[max(0, len(lines)-8):], "\n  ")
 }

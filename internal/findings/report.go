@@ -32,11 +32,10 @@ const (
 
 // The tools that are not a sanitizer, which goes by its own name, such as "AddressSanitizer".
 const (
-	toolLibFuzzer = "libFuzzer"
-	toolUBSan     = "UndefinedBehaviorSanitizer"
-	toolJava      = "Java"
-	toolDotNet    = ".NET"
-	toolSignal    = "signal" // nothing was printed; we saw the process end
+	toolUBSan  = "UndefinedBehaviorSanitizer"
+	toolJava   = "Java"
+	toolDotNet = ".NET"
+	toolSignal = "signal" // nothing was printed; we saw the process end
 )
 
 // The limits of a Report.

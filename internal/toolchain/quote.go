@@ -1,6 +1,7 @@
 package toolchain
 
 import (
+	"regexp"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -15,3 +16,8 @@ func Quote(words ...string) string {
 	}
 	return strings.Join(quoted, " ")
 }
+
+var terminalCodes = regexp.MustCompile(`\x1b(\[[0-9;?]*[a-zA-Z]|[()].)|[\x0e\x0f]`)
+
+// PlainText removes the colours and cursor movements from what a tool printed.
+func PlainText(output string) string { return terminalCodes.ReplaceAllString(output, "") }
