@@ -35,7 +35,7 @@ Duktape, Lua and SQLite. Running it again updates them, unless you changed a fil
 		if err != nil {
 			return err
 		}
-		noteFuzzbenchWarnings(done.Warnings)
+		noteWarnings(done.Warnings)
 		if *asJSON {
 			return printJSON(done)
 		}
@@ -72,7 +72,7 @@ func newFuzzbenchImportCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		noteFuzzbenchWarnings(build.Warnings)
+		noteWarnings(build.Warnings)
 		if *asJSON {
 			return printJSON(build)
 		}
@@ -89,10 +89,4 @@ func newFuzzbenchImportCommand() *cobra.Command {
 		return nil
 	}
 	return cmd
-}
-
-func noteFuzzbenchWarnings(warnings []string) {
-	for _, warning := range warnings {
-		notef("warning: %s", warning)
-	}
 }

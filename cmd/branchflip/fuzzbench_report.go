@@ -24,7 +24,7 @@ func newFuzzbenchReportCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		noteFuzzbenchWarnings(experiment.Warnings)
+		noteWarnings(experiment.Warnings)
 		for _, s := range experiment.Benchmarks {
 			if len(s.Missing) > 0 {
 				notef("warning: %s-%s has no statistics for trials %v; see their results/fuzzer-log.txt", s.Benchmark, s.Fuzzer, s.Missing)

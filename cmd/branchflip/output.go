@@ -21,6 +21,12 @@ func notef(format string, args ...any) {
 	_, _ = fmt.Fprintln(os.Stderr, printable(fmt.Sprintf(format, args...)))
 }
 
+func noteWarnings(warnings []string) {
+	for _, warning := range warnings {
+		notef("warning: %s", warning)
+	}
+}
+
 // printf prints part of a report on standard output.
 func printf(format string, args ...any) {
 	_, _ = io.WriteString(os.Stdout, printable(fmt.Sprintf(format, args...)))

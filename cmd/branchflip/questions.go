@@ -48,9 +48,7 @@ func noteReport(name string, r questions.Report) {
 	if more := len(r.SkippedSeeds) - mostSeeds; more > 0 {
 		notef("warning: skipped %d more seeds; --json lists them all", more)
 	}
-	for _, warning := range r.Warnings {
-		notef("warning: %s", warning)
-	}
+	noteWarnings(r.Warnings)
 	notef("%s: %s from %s (%d with a witness, %d with an observed stack)",
 		name, counted(r.Questions, "question"), counted(r.Seeds-len(r.SkippedSeeds), "seed"), r.WithWitness, r.ObservedStacks)
 	var reasons []string
