@@ -144,7 +144,7 @@ func (s fileSet) apply(ctx context.Context, root *os.Root, force bool, result *I
 		outdated = append(outdated, name)
 	}
 	if len(changed) > 0 && !force {
-		return fmt.Errorf("nothing was written, because these files have changes that would be lost: %s; move them away, or pass --force", some(changed))
+		return fmt.Errorf("nothing was written, because these files have changes that would be lost: %s; move them away, or pass --force", firstFew(changed))
 	}
 	for _, name := range outdated {
 		if err := cmp.Or(ctx.Err(), replaceFile(root, name, s[name])); err != nil {
@@ -186,8 +186,8 @@ func replaceFile(root *os.Root, name string, data []byte) error {
 	return root.Rename(temporary, name)
 }
 
-// some lists the first few names.
-func some(names []string) string {
+// firstFew lists the first few names.
+func firstFew(names []string) string {
 	const shown = 8
 	if len(names) > shown {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)

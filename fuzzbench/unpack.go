@@ -153,8 +153,8 @@ func (u *unpacker) makeDir(name string) error {
 	return u.root.Mkdir(name, 0o777)
 }
 
-// vacate lets a later entry replace an earlier one, as tar does.
-func (u *unpacker) vacate(name string) error {
+// removeEarlier lets a later entry replace an earlier one, as tar does.
+func (u *unpacker) removeEarlier(name string) error {
 	if u.dirs[name] {
 		return errors.New("an earlier entry is a directory of that name")
 	}
@@ -167,7 +167,7 @@ func (u *unpacker) vacate(name string) error {
 }
 
 func (u *unpacker) writeFile(name string, executable bool, contents io.Reader) error {
-	if err := u.vacate(name); err != nil {
+	if err := u.removeEarlier(name); err != nil {
 		return err
 	}
 	mode := fs.FileMode(0o666)
@@ -196,7 +196,7 @@ func (u *unpacker) hardLink(name, target string) error {
 		u.skipped++
 		return nil
 	}
-	if err := u.vacate(name); err != nil {
+	if err := u.removeEarlier(name); err != nil {
 		return err
 	}
 	return u.root.Link(target, name)

@@ -179,13 +179,13 @@ func (t *Target) do(ctx context.Context, j *job) error {
 	}
 	return t.scheduler.run(ctx, func(ticket *ticket) (bool, error) {
 		j.ticket = ticket
-		err := t.persist(ctx, j)
+		err := t.doWithRetries(ctx, j)
 		return err == nil && j.result.Outcome == OK && len(j.watches) == 0, err
 	})
 }
 
-// persist tries a job again if its worker is killed from outside.
-func (t *Target) persist(ctx context.Context, j *job) (err error) {
+// doWithRetries tries a job again if its worker is killed from outside.
+func (t *Target) doWithRetries(ctx context.Context, j *job) (err error) {
 	const attempts = 5
 	for attempt := 1; ; attempt++ {
 		err = t.attempt(ctx, j, attempt > 1)

@@ -21,8 +21,8 @@ func addFindingFlags(cmd *cobra.Command) *triage.Session {
 	return found
 }
 
-// verdict gives a command that has met a bug its exit status.
-func verdict(found *triage.Session) error {
+// exitStatus gives a command that has met a bug its exit status.
+func exitStatus(found *triage.Session) error {
 	if len(found.Met()) > 0 {
 		return errFinding
 	}

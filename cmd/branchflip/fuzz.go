@@ -71,14 +71,14 @@ was failing when the run ended.`,
 		} else {
 			printCampaign(stats, job.Results)
 		}
-		return cmp.Or(err, campaignVerdict(job, stats))
+		return cmp.Or(err, campaignExitStatus(job, stats))
 	}
 	return cmd
 }
 
-// campaignVerdict lets a bug decide the exit status, but does not let it hide a model's failure.
-func campaignVerdict(job *campaign.Job, stats campaign.Stats) error {
-	err := verdict(job.Findings)
+// campaignExitStatus lets a bug decide the exit status, but does not let it hide a model's failure.
+func campaignExitStatus(job *campaign.Job, stats campaign.Stats) error {
+	err := exitStatus(job.Findings)
 	if err != nil && stats.Err() != nil {
 		notef("warning: %v", stats.Err())
 	}

@@ -130,9 +130,9 @@ func (c compiler) installation() []string {
 	return paths
 }
 
-// silenced returns the -Wno- flags in a recipe's CFLAGS and CXXFLAGS. They come last in every
+// noWarningFlags returns the -Wno- flags in a recipe's CFLAGS and CXXFLAGS. They come last in every
 // call, so that they hold against a project's -Werror, also where it sets those variables aside.
-func silenced(recipe Recipe) map[string]string {
+func noWarningFlags(recipe Recipe) map[string]string {
 	flags := map[string]string{}
 	for _, name := range []string{"CFLAGS", "CXXFLAGS"} {
 		for flag := range strings.FieldsSeq(recipe.Env[name]) {
@@ -159,7 +159,7 @@ func (j *job) wrapper(cxx bool) []byte {
 	if j.recipe.System != config.OSSFuzz {
 		first = slices.Concat(first, j.compiler.Flags, []string{"-idirafter", filepath.Join(j.dir, toolsDir)})
 	}
-	last := strings.Fields(silenced(j.recipe)[map[bool]string{false: "CFLAGS", true: "CXXFLAGS"}[cxx]])
+	last := strings.Fields(noWarningFlags(j.recipe)[map[bool]string{false: "CFLAGS", true: "CXXFLAGS"}[cxx]])
 	script, _ := files.ReadFile("files/compiler.sh")
 	return fmt.Appendf(nil, "#!/usr/bin/env bash\nPATH=%s\nhome=%s\nvariant=%s\nlanguage=%s\ncompiler=%s\nfirst=(%s)\nlast=(%s)\n%s",
 		toolchain.Quote(j.searchPath()), toolchain.Quote(j.dir), j.output.Variant, map[bool]string{false: "clang", true: "clang++"}[cxx],

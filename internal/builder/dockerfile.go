@@ -134,12 +134,12 @@ func (d *dockerfile) expand(word *syntax.Word) string {
 	}
 	text, err := expand.Literal(&expand.Config{Env: expand.ListEnviron(env...)}, word)
 	if err != nil {
-		text = written(word)
+		text = sourceText(word)
 	}
 	return text[:min(len(text), maxWord)]
 }
 
-func written(node syntax.Node) string {
+func sourceText(node syntax.Node) string {
 	var text strings.Builder
 	_ = syntax.NewPrinter(syntax.SingleLine(true)).Print(&text, node) // a builder takes all
 	return text.String()
@@ -201,7 +201,7 @@ func (d *dockerfile) addCommands(dir string, commands ...*syntax.Stmt) string {
 		}
 		switch {
 		case len(words) == 0:
-			d.skip("RUN", written(command))
+			d.skip("RUN", sourceText(command))
 		case words[0] == "cd" && len(words) == 2:
 			dir = joined(dir, words[1])
 		case words[0] == "apt-get" || words[0] == "apt":
@@ -217,7 +217,7 @@ func (d *dockerfile) addCommands(dir string, commands ...*syntax.Stmt) string {
 		case len(command.Redirs) == 0 && arrangesFiles(dir, words):
 			d.steps = append(d.steps, fileStep{dir, words})
 		default:
-			d.skip("RUN", written(command))
+			d.skip("RUN", sourceText(command))
 		}
 	}
 	return dir

@@ -278,7 +278,7 @@ func (j *job) finish(paths []string) (*Output, error) {
 	slices.SortFunc(j.output.Fuzzers, func(a, b Fuzzer) int { return strings.Compare(a.Name, b.Name) })
 	done := record{
 		Settings: j.settings(), Inputs: j.inputs(j.output.Fuzzers), Output: &j.output,
-		System: j.recipe.System, Compiler: j.compiler, Silenced: silenced(j.recipe), Atomic: j.atomic,
+		System: j.recipe.System, Compiler: j.compiler, Silenced: noWarningFlags(j.recipe), Atomic: j.atomic,
 	}
 	if j.alias != j.dir {
 		done.Alias = j.alias

@@ -104,11 +104,11 @@ func (a *afl) Poll() (entries []Entry, err error) {
 		}
 		for _, part := range parts {
 			if part.Name() == "queue" || strings.HasPrefix(part.Name(), "crashes") {
-				news, err := a.pollDir(filepath.Join(a.Out, dir.Name(), part.Name()))
+				fresh, err := a.pollDir(filepath.Join(a.Out, dir.Name(), part.Name()))
 				if err != nil {
 					return nil, err
 				}
-				entries = append(entries, news...)
+				entries = append(entries, fresh...)
 			}
 		}
 	}
@@ -119,7 +119,7 @@ func (a *afl) pollDir(dir string) (entries []Entry, err error) {
 	if a.watchers[dir] == nil {
 		a.watchers[dir] = &watcher{}
 	}
-	names, err := a.watchers[dir].news(dir)
+	names, err := a.watchers[dir].newFiles(dir)
 	for _, name := range names {
 		kind, imported := Found, importedName.FindStringSubmatch(name)
 		switch {

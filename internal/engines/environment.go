@@ -55,7 +55,7 @@ func (o *Options) sanitized(argv []string) process {
 // the variables, it stops at one that lacks these, and newer versions leave out their defaults for the others.
 func (o *Options) aflSanitizers(p process) process {
 	if slices.ContainsFunc(sanitizerVariables, func(variable string) bool { return o.sanitizerOptions(variable) != "" }) {
-		p.sanitizers, p.insist = "handle_segv=0:handle_sigbus=0:handle_sigfpe=0:handle_abort=0:handle_sigill=0", "abort_on_error=1:symbolize=0"
+		p.sanitizers, p.forcedSanitizers = "handle_segv=0:handle_sigbus=0:handle_sigfpe=0:handle_abort=0:handle_sigill=0", "abort_on_error=1:symbolize=0"
 		p.ownSanitizers = map[string]string{
 			"ASAN_OPTIONS": "detect_leaks=0:allocator_may_return_null=1:detect_odr_violation=0:malloc_context_size=0",
 			"MSAN_OPTIONS": "exit_code=86:allocator_may_return_null=1",
@@ -83,7 +83,7 @@ func (l *launcher) environment(scratch string, p process) (list []string) {
 			own = undefinedIsFatal
 		}
 		if delete(env, name); p.sanitizers != "" { // AFL++ refuses an empty one too
-			env[name] = joinOptions(p.sanitizers, own, given, l.ignoreLeaks(), p.insist, "log_path=stderr")
+			env[name] = joinOptions(p.sanitizers, own, given, l.ignoreLeaks(), p.forcedSanitizers, "log_path=stderr")
 		}
 	}
 	for name, value := range env {

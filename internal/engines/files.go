@@ -72,8 +72,8 @@ type watcher struct {
 	listed time.Time // the directory's time at the last complete listing
 }
 
-// news returns the new names in order. The directory need not exist.
-func (w *watcher) news(dir string) (fresh []string, err error) {
+// newFiles returns the new names in order. The directory need not exist.
+func (w *watcher) newFiles(dir string) (fresh []string, err error) {
 	f, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return nil, nil

@@ -72,7 +72,7 @@ func openLibFuzzer(o Options) (_ Engine, err error) {
 	}
 	err = o.startingSeeds(func(data []byte) error {
 		name := store.InputName(data)
-		if l.initial[name], l.maxLen = true, max(l.maxLen, len(data)); o.Binary == "" || l.condemned(name) {
+		if l.initial[name], l.maxLen = true, max(l.maxLen, len(data)); o.Binary == "" || l.isFatal(name) {
 			return nil
 		}
 		return place(filepath.Join(l.corpusDir(), name), data)
@@ -101,8 +101,8 @@ func (l *libFuzzer) Close() { _ = unix.Close(l.inotify) }
 
 var fatalArtifacts = []string{"crash-", "leak-", "timeout-", "oom-"}
 
-// condemned reports an input that has ended libFuzzer, and would do so at every start.
-func (l *libFuzzer) condemned(name string) bool {
+// isFatal reports an input that has ended libFuzzer, and would do so at every start.
+func (l *libFuzzer) isFatal(name string) bool {
 	return slices.ContainsFunc(fatalArtifacts, func(prefix string) bool { return store.Exists(filepath.Join(l.artifactDir(), prefix+name)) })
 }
 
@@ -111,7 +111,7 @@ func (l *libFuzzer) Offer(seed []byte) error {
 	if l.offered[name] || len(seed) == 0 {
 		return nil
 	}
-	if l.offered[name] = true; l.condemned(name) {
+	if l.offered[name] = true; l.isFatal(name) {
 		l.read++
 		return nil
 	}
@@ -155,7 +155,7 @@ func (l *libFuzzer) Poll() (entries []Entry, err error) {
 			_, _ = unix.Utimes(path, nil), unix.Utimes(l.corpusDir(), nil)
 		}
 	}
-	names, err := l.corpus.news(l.corpusDir())
+	names, err := l.corpus.newFiles(l.corpusDir())
 	if err != nil {
 		return nil, err
 	}
@@ -167,7 +167,7 @@ func (l *libFuzzer) Poll() (entries []Entry, err error) {
 		}
 	}
 	if l.Binary == "" {
-		names, err = l.artifacts.news(l.artifactDir())
+		names, err = l.artifacts.newFiles(l.artifactDir())
 		for _, name := range names {
 			l.noteArtifact(name, nil)
 		}

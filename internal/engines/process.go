@@ -30,11 +30,11 @@ type process struct {
 	name        string // of its log
 	argv, env   []string
 	read, write []string // what it needs besides the target's files
-	// sanitizers has the sanitizers' options that the user may override, and insist those that they may not.
-	sanitizers, insist string
-	ownSanitizers      map[string]string // more of the first, by variable
-	stdin              io.Reader
-	denied             *[]string // gets what the sandbox denies it
+	// sanitizers has the sanitizers' options that the user may override, and forcedSanitizers those that they may not.
+	sanitizers, forcedSanitizers string
+	ownSanitizers                map[string]string // more of the first, by variable
+	stdin                        io.Reader
+	denied                       *[]string // gets what the sandbox denies it
 }
 
 func (l *launcher) logPath(name string) string { return filepath.Join(l.LogDir, name+".log") }
@@ -61,7 +61,7 @@ func (l *launcher) run(ctx context.Context, p process) error {
 		return err
 	}
 	end, _ := log.Seek(0, io.SeekEnd)
-	return fmt.Errorf("the fuzzer stopped (%v). The end of %s:\n%s%s", state, log.Name(), lastWords(tail(log.Name(), min(end-start, 16<<10))), l.containmentHint(*p.denied))
+	return fmt.Errorf("the fuzzer stopped (%v). The end of %s:\n%s%s", state, log.Name(), lastLines(tail(log.Name(), min(end-start, 16<<10))), l.containmentHint(*p.denied))
 }
 
 // containmentHint names the usual reason why a harness starts elsewhere but not here.
@@ -87,16 +87,16 @@ func (l *launcher) execute(ctx context.Context, p process, scratch string, outpu
 			l.Notify(denial)
 		}
 	}
-	news := "the fuzzer's executions are contained: no network, none of your environment, writes only to its own output; not limited: " + sandbox.FuzzerGaps()
+	notice := "the fuzzer's executions are contained: no network, none of your environment, writes only to its own output; not limited: " + sandbox.FuzzerGaps()
 	if len(l.Launcher) > 0 { // a virtual machine needs sockets and files all over the system
-		cmd.Dir, limits.NoSandbox, news = l.Dir, true, "a launcher's executions are NOT contained"
+		cmd.Dir, limits.NoSandbox, notice = l.Dir, true, "a launcher's executions are NOT contained"
 	} else if l.Target.NoSandbox {
-		limits.NoSandbox, news = true, "the fuzzer's executions are NOT contained (--no-sandbox)"
+		limits.NoSandbox, notice = true, "the fuzzer's executions are NOT contained (--no-sandbox)"
 	} else if _, err := sandbox.Check(); err != nil {
 		return nil, err
 	}
 	if l.Notify != nil {
-		l.announce.Do(func() { l.Notify(news) })
+		l.announce.Do(func() { l.Notify(notice) })
 	}
 	if err := sandbox.Run(ctx, cmd, limits); cmd.ProcessState == nil {
 		return nil, err
@@ -138,7 +138,7 @@ func tail(path string, size int64) []byte {
 // stackLine matches what would crowd out the words before a sanitizer's report.
 var stackLine = regexp.MustCompile(`^\s+#\d+ 0x|^AddressSanitizer|^=+$`)
 
-func lastWords(output []byte) string {
+func lastLines(output []byte) string {
 	lines := strings.Split(toolchain.PlainText(string(output[max(0, len(output)-16<<10):])), "\n")
 	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" || stackLine.MatchString(line) })
 	return "  " + strings.Join(lines[max(0, len(lines)-8):], "\n  ")

@@ -178,8 +178,8 @@ func (p *Program) runNoting(ctx context.Context, inputs [][]byte, symbols bool, 
 	argv, readsStdin := p.command(files...)
 	run, limit := p.sanitized(argv), p.timeout()
 	run.denied = denied
-	if run.insist = "symbolize=0"; symbols {
-		run.insist = "symbolize=1"
+	if run.forcedSanitizers = "symbolize=0"; symbols {
+		run.forcedSanitizers = "symbolize=1"
 	}
 	if p.Name == LibFuzzer {
 		run.argv, limit = append(run.argv, "-artifact_prefix="+scratch+"/"), limit*time.Duration(len(inputs))+grace
@@ -189,11 +189,11 @@ func (p *Program) runNoting(ctx context.Context, inputs [][]byte, symbols bool, 
 	out, report, err := p.observe(ctx, run, scratch, limit)
 	switch {
 	case err == nil && p.Name == AFL && cannotStart.Match(out.text):
-		return 0, nil, fmt.Errorf("%s cannot start:\n%s", p.Binary, lastWords(out.text))
+		return 0, nil, fmt.Errorf("%s cannot start:\n%s", p.Binary, lastLines(out.text))
 	case err != nil || p.Name == AFL:
 		return 0, report, err
 	case out.started < 0: // whatever its status, for none of them has passed
-		return 0, nil, fmt.Errorf("%s ended before it ran any input:\n%s%s", p.Binary, lastWords(out.text), p.containmentHint(*denied))
+		return 0, nil, fmt.Errorf("%s ended before it ran any input:\n%s%s", p.Binary, lastLines(out.text), p.containmentHint(*denied))
 	case report != nil && out.finished && len(inputs) > 1: // as it exited, so any input may be to blame
 		half := len(inputs) / 2
 		if at, report, err := p.runInputs(ctx, inputs[:half], symbols); report != nil || err != nil {

@@ -57,7 +57,7 @@ func (c *Collector) examine(ctx context.Context, crash Crash) (*sighting, error)
 	if input := c.Options.cut(crash.Input); len(input) < len(crash.Input) {
 		crash.Input, crash.Report = input, nil
 	}
-	if crash.Report != nil && crash.Report.placed() {
+	if crash.Report != nil && crash.Report.isDistinctive() {
 		if list, err := c.Store.List(c.Target); err != nil {
 			return nil, err
 		} else if known := match(list, c.Target, crash.Report); known != nil && known.Status == Open {
@@ -80,10 +80,10 @@ func (c *Collector) examine(ctx context.Context, crash Crash) (*sighting, error)
 		} else if err != nil {
 			return nil, err
 		}
-		if best == nil || report.placed() || len(best.Frames) == 0 && len(report.Frames) > 0 {
+		if best == nil || report.isDistinctive() || len(best.Frames) == 0 && len(report.Frames) > 0 {
 			best, shows = report, program
 		}
-		if best.placed() {
+		if best.isDistinctive() {
 			break
 		}
 	}

@@ -52,8 +52,8 @@ func (r *Report) cycle() (names []string) {
 	return names
 }
 
-// endless reports a recursion of which the stack's end was not seen.
-func (r *Report) endless() bool {
+// isCutRecursion reports a recursion of which the stack's end was not seen.
+func (r *Report) isCutRecursion() bool {
 	return len(r.cycle()) > 0 && !slices.ContainsFunc(r.Frames, func(f Frame) bool {
 		return f.Function == "LLVMFuzzerTestOneInput" || f.Function == "main"
 	})
@@ -85,7 +85,7 @@ func (r *Report) SameBug(other *Report) bool {
 		theirs := other.cycle()
 		return slices.ContainsFunc(r.cycle(), func(name string) bool { return slices.Contains(theirs, name) })
 	case a[0].Line > 0 && b[0].Line > 0:
-		return !namesakes(a[0], b[0]) && sameLine(a[0], b[0]) || r.Kind == other.Kind && a[0].name() == b[0].name() && r.Origin.Line > 0 && sameLine(r.Origin, other.Origin)
+		return !shareOnlyBaseName(a[0], b[0]) && sameLine(a[0], b[0]) || r.Kind == other.Kind && a[0].name() == b[0].name() && r.Origin.Line > 0 && sameLine(r.Origin, other.Origin)
 	}
 	// Without lines, the callers must tell bugs apart. Without symbols, the first few may all be a sanitizer's.
 	depth := 3
@@ -102,8 +102,8 @@ func (r *Report) sameFunction(other *Report) bool {
 	return r.family() == other.family() && a.name() == b.name()
 }
 
-// placed reports whether a report is enough to tell its bug from others.
-func (r *Report) placed() bool {
+// isDistinctive reports whether a report is enough to tell its bug from others.
+func (r *Report) isDistinctive() bool {
 	at, _ := r.Location()
 	return at.Line > 0 || r.Kind == Timeout
 }
@@ -116,9 +116,9 @@ func sameLine(a, b Frame) bool { return a.Line == b.Line && sameBaseName(a.File,
 // sameBaseName ignores directories, since each build may have its own copy of the sources.
 func sameBaseName(a, b string) bool { return filepath.Base(a) == filepath.Base(b) }
 
-// namesakes reports frames in two files that may share a base name, such as png/read.c and gif/read.c.
+// shareOnlyBaseName reports frames in two files that may share a base name, such as png/read.c and gif/read.c.
 // Neither test will do alone: a copy's top directory has another name, and builds may name a lambda differently.
-func namesakes(a, b Frame) bool {
+func shareOnlyBaseName(a, b Frame) bool {
 	return filepath.IsAbs(a.File) && filepath.IsAbs(b.File) && a.name() != b.name() &&
 		filepath.Base(filepath.Dir(a.File)) != filepath.Base(filepath.Dir(b.File))
 }

@@ -147,7 +147,7 @@ func FromRun(run *runner.Result) *Report {
 		r.Frames = append(r.Frames, Frame{call.Function.DisplayName(), call.Function.Files[0], call.Line, call.Column})
 	}
 	r.Frames, r.Denied = ownFrames(r.Frames), run.Denied
-	if r.Kind == Segfault && r.endless() {
+	if r.Kind == Segfault && r.isCutRecursion() {
 		r.Kind = StackOverflow
 	}
 	return r

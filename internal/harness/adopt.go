@@ -77,7 +77,7 @@ func Winners(dir string) (winners []*Verdict, err error) {
 			return err
 		}
 		last = v
-		at := slices.IndexFunc(winners, v.rivals)
+		at := slices.IndexFunc(winners, v.hasSamePurpose)
 		if v.Accepted && at < 0 {
 			winners = append(winners, v)
 		} else if v.Accepted && v.beats(winners[at]) {
@@ -97,8 +97,8 @@ func Winners(dir string) (winners []*Verdict, err error) {
 // notOurs are the directories that an agent wrote to, so a verdict in them is not the gate's.
 var notOurs = []string{"harness-proj", "fuzz-proj", "target-source"}
 
-// rivals reports whether two harnesses were written for the same purpose.
-func (v *Verdict) rivals(other *Verdict) bool {
+// hasSamePurpose reports whether two harnesses were written for the same purpose.
+func (v *Verdict) hasSamePurpose(other *Verdict) bool {
 	return v.TargetName() == other.TargetName() && v.Subject == other.Subject && v.Origin.Name == other.Origin.Name
 }
 
@@ -106,7 +106,7 @@ func (v *Verdict) rivals(other *Verdict) bool {
 func (v *Verdict) freeName(dir string) string {
 	name := v.TargetName()
 	for n := 2; ; n++ {
-		if other, err := LoadVerdict(filepath.Join(dir, name)); err != nil || v.rivals(other) {
+		if other, err := LoadVerdict(filepath.Join(dir, name)); err != nil || v.hasSamePurpose(other) {
 			return name
 		}
 		name = fmt.Sprint(v.TargetName(), "_", n)

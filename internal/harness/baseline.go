@@ -60,7 +60,7 @@ func (g *Gate) loadBaseline(ctx context.Context) error {
 
 	g.baseline = baseline{lineSet{}, lineSet{}}
 	for _, f := range g.existing {
-		g.options.Notify.Notef("Fuzzing the existing harness %s for %s, as a baseline", f.Name, g.allowance())
+		g.options.Notify.Notef("Fuzzing the existing harness %s for %s, as a baseline", f.Name, g.fuzzingLimit())
 		inputs, err := g.fuzzExisting(ctx, f.Name, seeds[f.Name])
 		if err == nil {
 			err = g.coverExisting(ctx, f, slices.Concat([][]byte{{}}, inputs), g.baseline.covered, g.baseline.all)
@@ -95,7 +95,7 @@ func (g *Gate) addAdopted(ctx context.Context) error {
 	return nil
 }
 
-func (g *Gate) allowance() string {
+func (g *Gate) fuzzingLimit() string {
 	if g.options.Runs > 0 {
 		return fmt.Sprintf("%d inputs or %v", g.options.Runs, g.options.RunTime)
 	}

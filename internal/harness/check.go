@@ -86,7 +86,7 @@ func (b *candidateBuild) judge(ctx context.Context) error {
 		return err
 	}
 	if b.alone {
-		_, err = b.whole(ctx, b.fuzzing, "clean")
+		_, err = b.buildAll(ctx, b.fuzzing, "clean")
 		if r := new(rejection); errors.As(err, &r) {
 			return reject(CleanBuildFailed, "The harness builds alone, but not in a whole build from clean. %s", r.message)
 		} else if err != nil {
@@ -108,14 +108,14 @@ func (b *candidateBuild) variant(ctx context.Context, base *builder.Output) (*bu
 			return built, b.verdict.noteBuild(string(base.Variant), built, err)
 		}
 	}
-	return b.whole(ctx, base, string(base.Variant))
+	return b.buildAll(ctx, base, string(base.Variant))
 }
 
 func (b *candidateBuild) rebuild(ctx context.Context, base *builder.Output, code []byte, dir string) (*builder.Output, error) {
 	return builder.Rebuild(ctx, base, b.Replaces, code, builder.Options{Dir: filepath.Join(b.scratch, dir), Contained: true, NoSandbox: b.options.NoSandbox})
 }
 
-func (b *candidateBuild) whole(ctx context.Context, base *builder.Output, label string) (*builder.Output, error) {
+func (b *candidateBuild) buildAll(ctx context.Context, base *builder.Output, label string) (*builder.Output, error) {
 	options := builder.Options{Dir: filepath.Join(b.scratch, "whole"), Overlay: b.files, Contained: true}
 	built, err := b.build(ctx, b.project.Recipe, base.Variant, options)
 	if errors.As(err, new(*builder.Error)) {

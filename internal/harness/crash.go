@@ -99,7 +99,7 @@ func (t *trial) blameCrash(ctx context.Context) error {
 	if run.Outcome == runner.Exit {
 		return reject(HarnessExits, "The process exits during fuzzing. Return 0 instead, and avoid the calls that exit.")
 	}
-	return t.blame(func(frame findings.Frame) bool {
+	return t.attributeCrash(func(frame findings.Frame) bool {
 		for f, file := range t.library {
 			body := f.Body()
 			// A signature may begin some lines above its body.
@@ -114,8 +114,8 @@ func (t *trial) blameCrash(ctx context.Context) error {
 
 var releases = regexp.MustCompile(`(?i)free|delete|destroy|release|dispose|close|clear|unref|~`)
 
-// blame marks a crash as a candidate bug, unless the harness's code or its handling of memory is at fault.
-func (t *trial) blame(inLibrary func(findings.Frame) bool) error {
+// attributeCrash marks a crash as a candidate bug, unless the harness's code or its handling of memory is at fault.
+func (t *trial) attributeCrash(inLibrary func(findings.Frame) bool) error {
 	report := t.result.Report
 	if at, known := report.Location(); !known || !inLibrary(at) {
 		return reject(CrashInHarness, "The harness's own code crashes: %s.", report.Title())

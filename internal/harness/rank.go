@@ -44,8 +44,8 @@ type contender struct {
 	takesFile   bool
 }
 
-// worth is halved for a function that takes a file, since its sibling that takes memory fuzzes faster.
-func (c *contender) worth() int {
+// priority is halved for a function that takes a file, since its sibling that takes memory fuzzes faster.
+func (c *contender) priority() int {
 	if c.takesFile {
 		return c.gain
 	}
@@ -80,7 +80,7 @@ func (g *Gate) Rank(ctx context.Context) (ranking []Missed, err error) {
 	taken := map[*node]bool{}
 	for len(open) > 0 && len(ranking) < MostRanked && ctx.Err() == nil {
 		// A gain can only fall, so the best one is right if counting it again does not change it.
-		best := slices.MaxFunc(open, func(a, b *contender) int { return cmp.Or(a.worth()-b.worth(), a.reach-b.reach) })
+		best := slices.MaxFunc(open, func(a, b *contender) int { return cmp.Or(a.priority()-b.priority(), a.reach-b.reach) })
 		if gain := uncoveredIn(best.reached, taken); gain < best.gain {
 			best.gain = gain
 			continue

@@ -175,7 +175,7 @@ func (t *trial) withoutCoverage() error {
 	if t.result.Report != nil {
 		// The last frame is the entry point's.
 		entry := t.result.Report.Frames[max(len(t.result.Report.Frames)-1, 0):]
-		if err := t.blame(func(f findings.Frame) bool { return f.File != "" && f.File != entry[0].File }); err != nil {
+		if err := t.attributeCrash(func(f findings.Frame) bool { return f.File != "" && f.File != entry[0].File }); err != nil {
 			return err
 		}
 	} else if len(t.seeds) == 0 && t.result.Edges <= t.result.InitialEdges {

@@ -63,7 +63,7 @@ func (c *campaignReader) resources() ([]resource, error) {
 		"snapshot": snapshot, "running": running, "totals": c.totals(), "models": c.summary.Models, "usage": c.summary.Usage, "statuses": c.summary.Statuses,
 		"coverage": c.coverage, "progress": c.progress, "numbers": c.numbersOfBlockers(snapshot),
 	})
-	listed := c.catalog.resources(fmt.Sprint(c.summary.Asked, len(c.entries)), [2]string{"Best reply", "Gave the fuzzer"}, recall{c.question, c.reply})
+	listed := c.catalog.resources(fmt.Sprint(c.summary.Asked, len(c.entries)), [2]string{"Best reply", "Gave the fuzzer"}, readers{c.question, c.reply})
 	return append(append(append(listed, overview), sources...), found...), nil
 }
 
@@ -135,5 +135,5 @@ func (c *campaignReader) reply(at store.Extent) (reply, error) {
 	return reply{
 		By: cmp.Or(c.summary.ModelOf(ask), c.model), Status: ask.Status, Outcome: ask.Outcome, Feedback: ask.Feedback, Passed: ask.Passed,
 		Seconds: ask.Seconds, Gain: ask.Gain, Accepted: ask.Accepted,
-	}.said(ask.Reply.Text, ask.Reply.Reasoning, ask.Reply.Usage), err
+	}.withText(ask.Reply.Text, ask.Reply.Reasoning, ask.Reply.Usage), err
 }

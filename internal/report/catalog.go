@@ -79,14 +79,14 @@ func (e *entry) noteStatus(status rewards.Status) {
 	}
 }
 
-// A recall reads again what a catalog's entries stand for. Without replies it needs no function for them.
-type recall struct {
+// readers read again what a catalog's entries stand for. Without replies there is no function for them.
+type readers struct {
 	question func(*entry) (*questions.Question, error)
 	reply    func(store.Extent) (reply, error)
 }
 
 // resources returns the list of questions, and their details.
-func (c *catalog) resources(stamp string, facets [2]string, from recall) []resource {
+func (c *catalog) resources(stamp string, facets [2]string, from readers) []resource {
 	return []resource{
 		{"questions", stamp, 1, func(int) (any, error) { return c.list(facets), nil }},
 		{"question", stamp, (len(c.entries) + perChunk - 1) / perChunk, func(i int) (any, error) {
@@ -140,7 +140,7 @@ type waypoint struct {
 	Free bool   `json:"free,omitempty"`
 }
 
-func detailOf(e *entry, from recall) (*detail, error) {
+func detailOf(e *entry, from readers) (*detail, error) {
 	q, err := from.question(e)
 	if err != nil {
 		return nil, err
@@ -182,8 +182,8 @@ type reply struct {
 	Accepted bool     `json:"accepted,omitempty"`
 }
 
-// said adds what the solver said to a reply.
-func (r reply) said(text, reasoning string, usage model.Usage) reply {
+// withText adds what the solver said to a reply.
+func (r reply) withText(text, reasoning string, usage model.Usage) reply {
 	r.Text, r.Reasoning, r.Tokens = shorten(text), shorten(reasoning), usage.CompletionTokens
 	if answer, err := rewards.Extract(text); err == nil {
 		r.Answer = inputOf(answer)

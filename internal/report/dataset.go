@@ -30,7 +30,7 @@ func (s *datasetReader) resources() ([]resource, error) {
 	overview := resource{"overview", s.stamp, 1, func(int) (any, error) {
 		return map[string]any{"manifest": s.manifest, "lengths": s.promptLengths()}, nil
 	}}
-	return append(s.catalog.resources(s.stamp, [2]string{"Split", "Solution"}, recall{question: s.question}), overview), nil
+	return append(s.catalog.resources(s.stamp, [2]string{"Split", "Solution"}, readers{question: s.question}), overview), nil
 }
 
 func (s *datasetReader) index() (err error) {

@@ -52,7 +52,7 @@ func (v *evaluationReader) resources() (_ []resource, err error) {
 	}
 	stamp := fmt.Sprint(v.asked.Offset, v.samples.Offset)
 	overview := single("overview", stamp+v.dir.stamp(evaluation.SummaryName), map[string]any{"settings": v.settings, "summary": summary, "statuses": v.statuses})
-	return append(v.catalog.resources(stamp, [2]string{"Best reply", "Solved by"}, recall{v.question, v.reply}), overview), nil
+	return append(v.catalog.resources(stamp, [2]string{"Best reply", "Solved by"}, readers{v.question, v.reply}), overview), nil
 }
 
 func (v *evaluationReader) indexQuestion(q *questions.Question, at store.Extent) error {
@@ -98,5 +98,5 @@ func (v *evaluationReader) reply(at store.Extent) (reply, error) {
 	if s.Answered() {
 		shown.Score = &s.Score
 	}
-	return shown.said(s.Response, s.Reasoning, s.Usage), err
+	return shown.withText(s.Response, s.Reasoning, s.Usage), err
 }

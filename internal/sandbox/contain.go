@@ -86,11 +86,11 @@ func (c Call) Contained(rulesetFD int, profile Profile) Call {
 }
 
 // enterContainment runs during initialization, so on the main thread. It returns only if it fails.
-func enterContainment(orders, program string, argv []string) error {
+func enterContainment(settings, program string, argv []string) error {
 	var fd int
 	var profile Profile
 	var flags uintptr
-	if _, err := fmt.Sscan(orders, &fd, &profile, &flags); err != nil {
+	if _, err := fmt.Sscan(settings, &fd, &profile, &flags); err != nil {
 		return err
 	}
 	// Root would otherwise count as gaining capabilities with each program, and so lose its fixed addresses. Others may not ask.

@@ -29,11 +29,11 @@ type supervision struct {
 
 // supervise is the process between Run and its tool, outside the sandbox. It adopts the tool's
 // orphans, so that none can hide, and returns the tool's status once all of them are gone.
-func supervise(orders, program string, argv []string) int {
+func supervise(settings, program string, argv []string) int {
 	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, syscall.SIGTERM)
 	var s supervision
-	tool, err := 0, json.Unmarshal([]byte(orders), &s)
+	tool, err := 0, json.Unmarshal([]byte(settings), &s)
 	var guard *Guard
 	if err == nil && s.Plan != nil {
 		guard, err = s.guard()
@@ -104,8 +104,8 @@ func (s supervision) guard() (*Guard, error) {
 	if err != nil {
 		return nil, err
 	}
-	news := os.NewFile(uintptr(s.Descriptors), "denials")
-	guard.onDenial = func(sentence string) { _, _ = fmt.Fprintln(news, sentence) } // Run's process may be gone
+	denials := os.NewFile(uintptr(s.Descriptors), "denials")
+	guard.onDenial = func(sentence string) { _, _ = fmt.Fprintln(denials, sentence) } // Run's process may be gone
 	guard.Confine(true)
 	go func() {
 		for {

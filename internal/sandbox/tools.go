@@ -114,25 +114,25 @@ func Run(ctx context.Context, cmd *exec.Cmd, limits Limits) error {
 			s.Plan, s.Host = &plan, thisHost()
 		}
 	}
-	news, theirs, err := os.Pipe()
+	denials, childEnd, err := os.Pipe()
 	if err != nil {
 		return err
 	}
-	var heard sync.WaitGroup
-	heard.Go(func() {
-		for lines := bufio.NewScanner(news); lines.Scan(); {
+	var reader sync.WaitGroup
+	reader.Go(func() {
+		for lines := bufio.NewScanner(denials); lines.Scan(); {
 			if limits.Denied != nil {
 				limits.Denied(lines.Text())
 			}
 		}
 	})
-	defer func() { _ = theirs.Close(); heard.Wait(); _ = news.Close() }()
-	s.Descriptors, cmd.ExtraFiles = 3+len(cmd.ExtraFiles), append(cmd.ExtraFiles, theirs)
-	orders, err := json.Marshal(s)
+	defer func() { _ = childEnd.Close(); reader.Wait(); _ = denials.Close() }()
+	s.Descriptors, cmd.ExtraFiles = 3+len(cmd.ExtraFiles), append(cmd.ExtraFiles, childEnd)
+	settings, err := json.Marshal(s)
 	if err != nil {
 		return err
 	}
-	cmd.Args = append([]string{superviseName, string(orders), cmd.Path}, cmd.Args...)
+	cmd.Args = append([]string{superviseName, string(settings), cmd.Path}, cmd.Args...)
 	cmd.Path, cmd.Env = self, append([]string{}, cmd.Env...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGTERM}
 

@@ -110,7 +110,7 @@ func (j *judge) current(ctx context.Context) (Judgement, error) {
 	if err != nil {
 		return judgement, err
 	}
-	if j.last = judgement; slices.Compare(judgement.merit(), j.best.merit()) >= 0 {
+	if j.last = judgement; slices.Compare(judgement.sortKey(), j.best.sortKey()) >= 0 {
 		j.best = judgement
 	}
 	return judgement, nil
@@ -155,9 +155,9 @@ func (j Judgement) clean() bool {
 	return len(j.Verdicts) > 0 && len(j.Harnesses(true)) == len(j.Verdicts)
 }
 
-// merit orders judgements: by the new lines of the accepted harnesses together, by their
+// sortKey orders judgements: by the new lines of the accepted harnesses together, by their
 // number where coverage is not known, and then by how few were rejected.
-func (j Judgement) merit() []int {
+func (j Judgement) sortKey() []int {
 	var lines []harness.FileLines
 	for _, verdict := range j.Verdicts {
 		if verdict.Accepted {

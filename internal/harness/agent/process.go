@@ -50,14 +50,14 @@ func (p process) run(ctx context.Context, task Task) error {
 		return err
 	}
 	defer stop()
-	var lastWords string
+	var lastLine string
 	stdout, err := openLog(task, p.name+"_stdout.log", p.onLine)
 	if err != nil {
 		return err
 	}
 	stderr, err := openLog(task, p.name+"_stderr.log", func(line string) {
 		if line = strings.TrimSpace(line); line != "" {
-			lastWords = ": " + clip(line, 300)
+			lastLine = ": " + clip(line, 300)
 		}
 	})
 	if err != nil {
@@ -70,7 +70,7 @@ func (p process) run(ctx context.Context, task Task) error {
 	err = sandbox.Run(ctx, cmd, sandbox.Limits{NoSandbox: true})
 	logErr := errors.Join(stdout.close(), stderr.close())
 	if err != nil {
-		return fmt.Errorf("%w%s", err, lastWords)
+		return fmt.Errorf("%w%s", err, lastLine)
 	}
 	return logErr
 }
