@@ -14,7 +14,7 @@ const (
 	// leastAimed is what any inversion earns, so that it outranks every answer that does not invert.
 	leastAimed = 0.25
 	// halfBreadth is the breadth that costs half of the rest.
-	halfBreadth = 0.07
+	halfBreadth = 0.06
 	// smallestSample is the size that a smaller sample counts as. Where a target has a
 	// handful of questions, one more that an answer flips says little.
 	smallestSample = 32
