@@ -126,7 +126,7 @@ func (c *call) attempt(ctx context.Context, e *endpoint, key string) (Action, er
 // send makes one request, within the budget.
 func (c *call) send(ctx context.Context, e *endpoint, key, effort string) (Action, error) {
 	cfg := c.client.cfg
-	most := cfg.priced(Usage{PromptTokens: c.prompt.mostTokens(), CompletionTokens: cfg.MaxTokens}).spend()
+	most := cfg.priced(Usage{PromptTokens: c.prompt.mostTokens(), CompletionTokens: cfg.limitOf(c.prompt)}).spend()
 	if err := c.client.budget.reserve(ctx, most); err != nil {
 		return Action{}, err
 	}
@@ -153,9 +153,9 @@ func (c *call) review(reply *Reply, routes []*route) {
 	}
 	if usage.Estimated {
 		client.warnOnce("usage", "the server reports no token counts, so usage and budgets rest on estimates")
-	} else if usage.CompletionTokens > client.cfg.MaxTokens {
+	} else if limit := client.cfg.limitOf(c.prompt); usage.CompletionTokens > limit {
 		client.warnOnce("limit", "a reply took %d tokens despite a limit of %d, so budgets may be overrun; "+
-			"try the other max_tokens_field", usage.CompletionTokens, client.cfg.MaxTokens)
+			"try the other max_tokens_field", usage.CompletionTokens, limit)
 	}
 	for _, r := range routes {
 		if r.err != nil {

@@ -24,7 +24,6 @@ type Options struct {
 // hold across the goroutines that share it.
 type Client struct {
 	cfg    Config
-	fields map[string]any
 	http   *http.Client
 	keys   *keySource
 	slots  *semaphore.Weighted
@@ -55,7 +54,6 @@ func New(cfg Config, opts Options) (*Client, error) {
 	}
 	c := &Client{
 		cfg:    cfg,
-		fields: cfg.bodyFields(),
 		http:   newHTTPClient(cfg.Concurrency),
 		keys:   keys,
 		slots:  semaphore.NewWeighted(int64(cfg.Concurrency)),
@@ -89,7 +87,12 @@ func (c *Client) Close() { c.http.CloseIdleConnections() }
 // package's Err values. A truncated reply is not an error, but one
 // that a filter or a failure of the server ended is.
 func (c *Client) Complete(ctx context.Context, messages []Message) (Reply, error) {
-	var p prompt
+	return c.CompleteUpTo(ctx, messages, c.cfg.MaxTokens)
+}
+
+// CompleteUpTo is Complete with another output limit than the config's.
+func (c *Client) CompleteUpTo(ctx context.Context, messages []Message, limit int) (Reply, error) {
+	p := prompt{limit: limit}
 	for _, m := range messages {
 		p.turns = append(p.turns, Turn{Message: m})
 	}

@@ -68,14 +68,16 @@ type exchange struct {
 // bodyFields returns the fields to add to every request. The temperature is
 // among them because go-openai omits a zero, and the output limit because the
 // library refuses some by the model's name alone, whatever the server.
-func (c Config) bodyFields() map[string]any {
-	fields := map[string]any{c.MaxTokensField: c.MaxTokens}
+func (c Config) bodyFields(p prompt) map[string]any {
+	fields := map[string]any{c.MaxTokensField: c.limitOf(p)}
 	maps.Copy(fields, c.ExtraBody)
 	if c.Temperature != nil {
 		fields["temperature"] = *c.Temperature
 	}
 	return fields
 }
+
+func (c Config) limitOf(p prompt) int { return cmp.Or(p.limit, c.MaxTokens) }
 
 // run makes the attempt. Even if it fails, the Spend is what it may have cost.
 func (x *exchange) run(ctx context.Context) (Action, Spend, *fault) {
@@ -117,7 +119,7 @@ func (x *exchange) run(ctx context.Context) (Action, Spend, *fault) {
 	f.host = origin(x.base)
 	lost := decodeUsage(response.Usage)
 	if x.abandoned(ctx) {
-		lost = Usage{PromptTokens: likelyPromptTokens(p.texts()), CompletionTokens: cfg.MaxTokens}
+		lost = Usage{PromptTokens: likelyPromptTokens(p.texts()), CompletionTokens: cfg.limitOf(p)}
 	}
 	return Action{}, cfg.priced(lost).spend(), f
 }
@@ -152,7 +154,7 @@ func (x *exchange) api() *openai.Client {
 // Do implements [openai.HTTPDoer].
 func (x *exchange) Do(req *http.Request) (*http.Response, error) {
 	x.begun = true
-	body, err := editBody(req.Body, x.client.fields, x.prompt.turns)
+	body, err := editBody(req.Body, x.client.cfg.bodyFields(x.prompt), x.prompt.turns)
 	if err != nil {
 		return nil, err
 	}

@@ -52,13 +52,14 @@ func (a Action) Turn() Turn {
 
 // Act is [Client.Complete] for a model that may call tools.
 func (c *Client) Act(ctx context.Context, turns []Turn, tools []Tool) (Action, error) {
-	return c.send(ctx, prompt{turns, tools})
+	return c.send(ctx, prompt{turns: turns, tools: tools})
 }
 
 // A prompt is all that a request gives a model to read.
 type prompt struct {
 	turns []Turn
 	tools []Tool
+	limit int // of the reply's tokens; zero is the config's
 }
 
 // texts returns the prompt as plain messages, for counting tokens.

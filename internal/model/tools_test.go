@@ -55,9 +55,9 @@ func TestBareToolCallsAreCompletedAndRedacted(t *testing.T) {
 func TestBudgetCountsToolsAndCalls(t *testing.T) {
 	long := strings.Repeat("x", 5000)
 	for name, p := range map[string]prompt{
-		"tool": {[]Turn{{Message: hello[0]}}, []Tool{{Name: "read", Description: long}}},
-		"echo": {[]Turn{{Message: hello[0], echo: echo{calls: []object{{"extra_content": []byte(`"` + long + `"`)}}}}}, nil},
-		"call": {[]Turn{{Message: hello[0], Calls: []ToolCall{{Arguments: long}}}}, nil},
+		"tool": {turns: []Turn{{Message: hello[0]}}, tools: []Tool{{Name: "read", Description: long}}},
+		"echo": {turns: []Turn{{Message: hello[0], echo: echo{calls: []object{{"extra_content": []byte(`"` + long + `"`)}}}}}},
+		"call": {turns: []Turn{{Message: hello[0], Calls: []ToolCall{{Arguments: long}}}}},
 	} {
 		r := newRig(t, Config{TokenBudget: 4000}, modeltest.NewServer(t, modeltest.Text("a")))
 		if _, err := r.Act(t.Context(), p.turns, p.tools); !errors.Is(err, ErrBudget) {
