@@ -21,8 +21,22 @@ var (
 // block after the reasoning, less one leading and one trailing newline and one
 // enclosing code fence. The error says why a response has no usable answer.
 func Extract(response string) ([]byte, error) {
-	var body, attributes, openAttributes string
-	found, thinking, open := false, false, -1
+	all, thinking := blocks(response)
+	switch {
+	case len(all) == 0 && thinking:
+		return nil, errors.New("the reasoning does not end")
+	case len(all) == 0:
+		return nil, errors.New("there is no complete <answer> block after the reasoning")
+	}
+	return decode(all[len(all)-1].body, all[len(all)-1].attributes)
+}
+
+// A block is the inside of an answer, and of its opening tag.
+type block struct{ body, attributes string }
+
+// blocks returns the complete answers after the reasoning, and whether the response ends in reasoning.
+func blocks(response string) (all []block, thinking bool) {
+	open, openAttributes := -1, ""
 	for at := 0; ; {
 		m := tag.FindStringSubmatchIndex(response[at:])
 		if m == nil {
@@ -31,24 +45,18 @@ func Extract(response string) ([]byte, error) {
 		closes, isThink := m[3] > m[2], m[5]-m[4] == len("think")
 		switch {
 		case isThink && closes:
-			found, thinking, open = false, false, -1
+			all, thinking, open = nil, false, -1
 		case isThink:
 			thinking = thinking || open < 0
 		case thinking:
 		case !closes:
 			open, openAttributes = at+m[1], response[at+m[5]:at+m[1]-1]
 		case open >= 0:
-			body, attributes, found, open = response[open:at+m[0]], openAttributes, true, -1
+			all, open = append(all, block{unfence(trimNewlines(response[open : at+m[0]])), openAttributes}), -1
 		}
 		at += m[1]
 	}
-	switch {
-	case !found && thinking:
-		return nil, errors.New("the reasoning does not end")
-	case !found:
-		return nil, errors.New("there is no complete <answer> block after the reasoning")
-	}
-	return decode(unfence(trimNewlines(body)), attributes)
+	return all, thinking
 }
 
 func trimNewlines(text string) string {

@@ -63,6 +63,13 @@ func FuzzExtract(f *testing.F) {
 		if input, err := Extract(text); err == nil && len(input) > len(text) {
 			t.Fatal("the input is longer than the response")
 		}
+		var all []string
+		for input := range ExtractAll(Format([]byte(text)) + "<answer>next</answer><answer>cut") {
+			all = append(all, string(input))
+		}
+		if len(all) != 2 || all[0] != text || all[1] != "next" {
+			t.Fatalf("%q came back as %q", text, all)
+		}
 		if got, err := Extract(Format([]byte(text))); err != nil || string(got) != text {
 			t.Fatalf("%q came back as %q, %v", text, got, err)
 		}
