@@ -25,7 +25,7 @@ func (g *gate) readJSON(name string, into any) {
 
 // ask attaches a campaign with a model.
 func (g *gate) ask(name string, server *modeltest.Server, args ...string) *fuzzRun {
-	return g.fuzz("out", append([]string{"--attach", "--model", name, "--base-url", server.URL, "--all"}, args...)...)
+	return g.fuzz("out", append([]string{"--attach", "--asks", "branch", "--model", name, "--base-url", server.URL, "--all"}, args...)...)
 }
 
 // askAll runs a campaign until it has nothing to ask.

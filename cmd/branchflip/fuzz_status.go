@@ -76,4 +76,5 @@ func printCampaign(s campaign.Stats, results string) {
 	if s.Bugs > 0 {
 		printf("  findings   %s\n", nearby(s.FindingsDir))
 	}
+	printf("\n%s\n", strings.Join(s.Asks.Table(), "\n"))
 }

@@ -76,11 +76,15 @@ type fuzzRun struct {
 }
 
 func (g *gate) fuzz(out string, args ...string) *fuzzRun {
+	return g.start("fuzz", out, append([]string{"--cpu-share", "1"}, args...)...)
+}
+
+func (g *gate) start(command, out string, args ...string) *fuzzRun {
 	r := &fuzzRun{gate: g, ended: make(chan struct{})}
 	if !slices.Contains(args, "--config") {
 		args = append(args, "--program", g.program, "--corpus", "seeds")
 	}
-	r.cmd = exec.Command("branchflip", append([]string{"fuzz", "-o", out, "--findings", out + "-findings", "--json", "--stats-interval", "200ms", "--cpu-share", "1"}, args...)...)
+	r.cmd = exec.Command("branchflip", append([]string{command, "-o", out, "--findings", out + "-findings", "--json", "--stats-interval", "200ms"}, args...)...)
 	r.cmd.Dir, r.cmd.Stdout, r.cmd.Stderr = g.dir, &r.stdout, &r.stderr
 	r.cmd.Env = append(os.Environ(), "OPENAI_API_KEY=sk-for-the-test", "TMPDIR="+g.TempDir())
 	if err := r.cmd.Start(); err != nil {
@@ -216,7 +220,7 @@ func TestFuzzOutlastsTheModelAndAsksAgain(t *testing.T) {
 		return modeltest.Text("<answer>hello again</answer>")
 	})
 	// The fuzzer comes later, and the results lie apart, as in FuzzBench.
-	r := g.fuzz("out", "--attach", "--results", "results", "--model", "m", "--base-url", server.URL, "--max-attempts", "2")
+	r := g.fuzz("out", "--attach", "--results", "results", "--asks", "branch", "--model", "m", "--base-url", server.URL, "--max-attempts", "2")
 	r.until("results", "a start", func(s campaign.Stats) bool { return s.State == "waiting for the fuzzer" })
 	g.fakeQueue()
 	r.until("results", "the outage", func(s campaign.Stats) bool { return s.State == "model unavailable" })

@@ -18,8 +18,9 @@ func newFuzzbenchInstallCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "install CHECKOUT",
 		Short: "Add the fuzzer " + fuzzbench.Fuzzer + " and three benchmarks to a FuzzBench checkout",
-		Long: `Add the fuzzer ` + fuzzbench.Fuzzer + `, with a copy of this binary, and benchmarks for
-Duktape, Lua and SQLite. Running it again updates them, unless you changed a file.`,
+		Long: `Add the fuzzer ` + fuzzbench.Fuzzer + `, with a copy of this binary, a variant of it
+that runs with --asks branch, and benchmarks for Duktape, Lua and SQLite. Running it
+again updates them, unless you changed a file.`,
 		Example: "  branchflip fuzzbench install ~/fuzzbench",
 		Args:    cobra.ExactArgs(1),
 	}
@@ -39,7 +40,7 @@ Duktape, Lua and SQLite. Running it again updates them, unless you changed a fil
 		if *asJSON {
 			return printJSON(done)
 		}
-		printf("fuzzer      %s\nbenchmarks  %s\n", done.Fuzzer, strings.Join(done.Benchmarks, " "))
+		printf("fuzzers     %s\nbenchmarks  %s\n", strings.Join(done.Fuzzers, " "), strings.Join(done.Benchmarks, " "))
 		printf("files       %d written, %d unchanged, %d removed\n", done.Written, done.Unchanged, done.Removed)
 		notef("Next, in %s: make test-run-%s-%s", args[0], done.Fuzzer, done.Benchmarks[0])
 		return nil

@@ -2,7 +2,7 @@
 // It also says what a job does when a model gives no reply (triage.go).
 //
 // A kind of ask is a file that makes a prompt and turns the reply into inputs,
-// as branch.go does for a question about a branch.
+// as branch.go does for a question about a branch. wide.go registers the others.
 package attempt
 
 import (
@@ -45,6 +45,7 @@ type Solver struct {
 	label     string
 	client    *model.Client // nil for a heuristic
 	heuristic Heuristic
+	maxTokens int // the user's output limit, or 0
 }
 
 // A Heuristic makes an input from a question's fields, the same for the same attempt.
@@ -62,7 +63,7 @@ func Open(config Config, options model.Options) (*Solver, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Solver{label: config.Label(), client: client}, nil
+	return &Solver{label: config.Label(), client: client, maxTokens: config.Model.MaxTokens}, nil
 }
 
 // Label names the solver in reports.

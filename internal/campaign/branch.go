@@ -145,20 +145,11 @@ func (c *campaign) recordAnswer(p *pending, a answer) (err error) {
 		p.recorded = true
 	}
 	// The journal comes first, since a restart offers all that is in it.
-	if err := c.results.record(Event{Ask: ask, Spent: c.solver.Spent()}); err != nil {
+	event := Event{Ask: ask, Spent: c.solver.Spent()}
+	if err := c.results.record(event); err != nil {
 		return err
 	}
 	c.scheduler.pacer.answered(gain)
 	c.queue.answered(p, a.Record)
-	return c.offer(ask)
-}
-
-// offer gives the fuzzer what an ask has for it.
-func (c *campaign) offer(ask *Ask) error {
-	if ask.Accepted {
-		return c.engine.Offer(ask.Input)
-	} else if ask.isCrashSample() {
-		return c.engine.OfferCrash(ask.Input)
-	}
-	return nil
+	return c.offer(&event)
 }

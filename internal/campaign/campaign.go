@@ -1,8 +1,8 @@
 // Package campaign runs the question loop beside a fuzzer: it follows the
-// fuzzer's queue, asks about branch outcomes that nothing has had, and hands the
-// useful answers back as seeds.
+// fuzzer's queue, asks for inputs with branch outcomes that nothing has had, in the
+// kind of ask that pays best (ladder.go), and hands the useful answers back as seeds.
 //
-// One goroutine owns all state. Workers only ask the model and run its answers.
+// One goroutine owns all state. Workers only ask the model and score its answers.
 package campaign
 
 import (
@@ -38,6 +38,12 @@ type campaign struct {
 	queue      *queue
 	done       chan result
 	crashKinds map[string]int // of answers
+	ladder     *ladder
+	shown      map[string]int // how many requests have shown each gap
+	round      *round
+	// unaffordable is why a kind was dropped for the budget, which may still cover another.
+	unaffordable  error
+	warnedOfLimit bool
 
 	nextStatus, nextPoint, nextStats time.Time
 	snapshots                        snapshots
@@ -97,6 +103,7 @@ func newCampaign(ctx context.Context, p *parts) (c *campaign, err error) {
 	c = &campaign{
 		parts: p, seen: map[sighting]bool{}, done: make(chan result),
 		crashKinds: map[string]int{}, queue: newQueue(builtin, p.MaxAttempts, concurrency),
+		ladder: newLadder(p.kinds, p.results.Asks), shown: map[string]int{},
 	}
 	if c.tracker, err = questions.NewTracker(ctx, c.target, c.Questions); err != nil {
 		return nil, err
@@ -106,7 +113,7 @@ func newCampaign(ctx context.Context, p *parts) (c *campaign, err error) {
 	}
 	now := time.Now()
 	c.scheduler, c.lastFind, c.nextStats = newScheduler(now, p.Job, builtin, concurrency), now, now.Add(c.StatsInterval)
-	c.scheduler.repliedBefore = c.results.Asked > 0
+	c.scheduler.repliedBefore = c.results.Asks.Total().Requests > 0
 	c.spool, err = store.NewSpool(p.Results)
 	return c, err
 }
@@ -124,11 +131,11 @@ func (c *campaign) loop(ctx context.Context) error {
 		if err := c.noteFindings(); err != nil || c.stopsAt(c.crashes.Tally()) {
 			return err
 		}
-		if goOn, err := c.report(); err != nil || !goOn || c.scheduler.givesUp(time.Now()) {
+		if goOn, err := c.report(); err != nil || !goOn || c.scheduler.givesUp(time.Now()) || c.Standalone && c.exhausted() {
 			return err
 		}
 		wake := ticker.C
-		if len(c.backlog) > 0 || !c.resumption.done {
+		if len(c.backlog) > 0 || !c.resumption.done || c.round != nil {
 			wake = time.After(0)
 		}
 		select {
@@ -155,6 +162,9 @@ func (c *campaign) step(ctx context.Context) error {
 		return err
 	}
 	c.measured = c.measured || c.inputs > 0 && len(c.backlog) == 0
+	if err := c.runAnswers(ctx); err != nil {
+		return err
+	}
 	return c.dispatch(ctx)
 }
 

@@ -48,8 +48,13 @@ func (c *campaign) answerCrashed(input []byte, crash *rewards.Crash) bool {
 		return false
 	}
 	report := findings.FromAnswer(crash.Signal, crash.Stderr, crash.Stack)
-	key := fmt.Sprint(report.Kind, report.Frames[:min(3, len(report.Frames))]) // as FuzzBench tells crashes apart
 	c.crashes.Push(findings.Crash{Input: input, FoundBy: finder(byModel), Report: report})
+	return c.isCrashSample(report)
+}
+
+// isCrashSample counts an answer's crash, and reports whether it is one of the first of its kind.
+func (c *campaign) isCrashSample(report *findings.Report) bool {
+	key := fmt.Sprint(report.Kind, report.Frames[:min(3, len(report.Frames))]) // as FuzzBench tells crashes apart
 	c.crashKinds[key]++
 	return c.crashKinds[key] <= crashSamples
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"branchflip/internal/attempt"
 	"branchflip/internal/project"
 )
 
@@ -17,7 +18,7 @@ func (s Stats) Line() string {
 		return fmt.Sprintf("%s, %v: %s, %s, %s in the corpus, %s",
 			s.Target, s.elapsed(), project.Counted(int(*s.Executions), "execution"), project.Counted(s.Edges, "edge"), project.Counted(s.Inputs, "input"), project.Counted(s.Bugs, "bug"))
 	}
-	return fmt.Sprintf("%v: %d outcomes, %d asks, %d solved, %d bugs; %s", s.elapsed(), s.Coverage.Total, s.Asked, s.Answered, s.Bugs, s.State)
+	return fmt.Sprintf("%v: %d outcomes, %d asks, %d solved, %d bugs; %s", s.elapsed(), s.Coverage.Total, s.Asks.Total().Requests, s.Answered, s.Bugs, s.State)
 }
 
 // Lines describe a campaign in full.
@@ -49,6 +50,10 @@ func (s Stats) Lines() []string {
 	if s.Unreproduced > 0 {
 		lines[len(lines)-1] += fmt.Sprintf(", and %d crashes or timeouts that did not recur", s.Unreproduced)
 	}
+	if s.Standalone {
+		lines[1] = fmt.Sprintf("  coverage   %d branch outcomes: seeds %d, answers %d", s.Coverage.Total, s.Coverage.Seeds, s.Coverage.Model)
+		lines[2], lines[4] = "  corpus     "+fuzzer, fmt.Sprintf("  new seeds  %d written", s.Offered)
+	}
 	if s.Spent.Cost > 0 {
 		lines = append(lines, fmt.Sprintf("  spent      %d tokens, costing %.4f", s.Spent.Tokens, s.Spent.Cost))
 	} else if s.Spent.Tokens > 0 {
@@ -56,6 +61,21 @@ func (s Stats) Lines() []string {
 	}
 	if slices.ContainsFunc(s.Models, func(label string) bool { return label != s.Model }) {
 		lines = append(lines, "  replies by "+strings.Join(s.Models, ", "))
+	}
+	return lines
+}
+
+// Table has a line for each kind of ask, below a header.
+func (yields Yields) Table() []string {
+	lines := []string{fmt.Sprintf("  %-10s %8s %10s %13s %15s", "ask", "requests", "tokens", "new outcomes", "per 1000 tokens")}
+	for _, kind := range attempt.Kinds {
+		if y, ok := yields[kind]; ok {
+			rate := "-"
+			if y.Tokens > 0 {
+				rate = fmt.Sprintf("%.1f", 1000*float64(y.NewOutcomes)/float64(y.Tokens))
+			}
+			lines = append(lines, fmt.Sprintf("  %-10s %8d %10d %13d %15s", kind, y.Requests, y.Tokens, y.NewOutcomes, rate))
+		}
 	}
 	return lines
 }

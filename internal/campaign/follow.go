@@ -67,7 +67,7 @@ func (c *campaign) follow(ctx context.Context) error {
 			inputs = append(inputs, Input{By: byFuzzer, Data: data})
 		}
 	}
-	return c.measure(ctx, inputs, func(input Input, gain int) error {
+	return c.measure(ctx, inputs, func(input Input, _ *runner.Result, gain int) error {
 		if gain == 0 {
 			return nil
 		}
@@ -84,7 +84,7 @@ func (c *campaign) credit(gain int) int {
 }
 
 // measure runs the inputs that it has not seen, tracks them in order, and tells tracked the gain of each.
-func (c *campaign) measure(ctx context.Context, inputs []Input, tracked func(input Input, gain int) error) error {
+func (c *campaign) measure(ctx context.Context, inputs []Input, tracked func(input Input, run *runner.Result, gain int) error) error {
 	runs := make([]*runner.Result, len(inputs))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(c.target.Config().Workers)
@@ -106,12 +106,14 @@ func (c *campaign) measure(ctx context.Context, inputs []Input, tracked func(inp
 		defer run.Release()
 		if run.Outcome == runner.Crash {
 			c.crashes.Push(findings.Crash{Input: inputs[i].Data, FoundBy: finder(inputs[i].By), Report: findings.FromRun(run)})
-			continue
 		} else if inputs[i].By != byModel {
 			c.inputs++
 		}
-		gain, err := c.track(inputs[i].Data, run)
-		if err = cmp.Or(err, tracked(inputs[i], gain)); err != nil {
+		gain, err := 0, error(nil)
+		if inputs[i].Reply == 0 || c.tracker.Gain(run) > 0 { // a reply's other inputs are not kept, so no question may rest on them
+			gain, err = c.track(inputs[i].Data, run)
+		}
+		if err = cmp.Or(err, tracked(inputs[i], run, gain)); err != nil {
 			return err
 		}
 	}
@@ -147,4 +149,17 @@ func (c *campaign) track(data []byte, run *runner.Result) (gain int, err error) 
 		return io.NopCloser(io.NewSectionReader(c.spool, at.Offset, at.Size)), nil
 	}}
 	return c.tracker.Add(seed, run), nil
+}
+
+// offer gives the fuzzer what an event about an answer has for it.
+func (c *campaign) offer(event *Event) error {
+	switch input := event.input(); {
+	case input != nil && input.Crash:
+		return c.engine.OfferCrash(input.Data)
+	case input != nil:
+		return c.engine.Offer(input.Data)
+	case event.Ask.isCrashSample():
+		return c.engine.OfferCrash(event.Ask.Input)
+	}
+	return nil
 }

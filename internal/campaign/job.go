@@ -3,8 +3,11 @@ package campaign
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"branchflip/internal/attempt"
@@ -14,6 +17,8 @@ import (
 	"branchflip/internal/findings"
 	"branchflip/internal/model"
 	"branchflip/internal/project"
+	"branchflip/internal/python"
+	"branchflip/internal/store"
 	"branchflip/internal/triage"
 	"branchflip/questions"
 	"branchflip/runner"
@@ -32,10 +37,14 @@ type Job struct {
 	// Fuzzer is completed from the target. With Attach, someone else runs it.
 	Fuzzer engines.Options
 	Attach bool
+	// Standalone runs no fuzzer. The useful answers become files in Fuzzer.Out, and the run ends when nothing is left to ask.
+	Standalone bool
 	// Model answers the questions. Without one the fuzzer runs alone, and there is no journal.
 	Model     *attempt.Config
 	Questions questions.Options
 	Aim       project.Aim
+	// Asks names the kinds of ask. The default is all that the solver can answer, or with an Aim only branches.
+	Asks []string
 	// Results is the campaign's directory. If it is empty, Run sets it to one in the fuzzer's.
 	Results string
 
@@ -61,7 +70,14 @@ type Job struct {
 
 // Check reports values that a user may not give, by the names of their flags.
 func (j *Job) Check() error {
+	for _, kind := range j.Asks {
+		if !slices.Contains(attempt.Kinds, kind) {
+			return project.Usagef("--asks has the unknown kind %q: use %s", kind, strings.Join(attempt.Kinds, ", "))
+		}
+	}
 	switch {
+	case j.Fuzzer.Out == "" && j.Standalone:
+		return project.Usagef("name the directory for the new inputs with -o")
 	case j.Fuzzer.Out == "" && (j.Attach || j.Targets.Overrides.Program != ""):
 		return project.Usagef("name the fuzzer's output directory with -o")
 	case j.Attach && (j.Fuzzer.Binary != "" || len(j.Fuzzer.Args) > 0):
@@ -99,6 +115,8 @@ type parts struct {
 	results   *results
 	target    *runner.Target // the coverage binary
 	solver    *attempt.Solver
+	kinds     []string // of ask
+	hasPython bool
 	engine    engines.Engine
 	collector *findings.Collector
 }
@@ -106,6 +124,10 @@ type parts struct {
 // Run runs or resumes the campaign, until its duration or ctx ends or the fuzzer
 // stops. It returns the statistics that it wrote last, whose Err the caller must report.
 func (j *Job) Run(ctx context.Context, target project.Target) (none Stats, err error) {
+	p := &parts{Job: j}
+	if err := p.chooseKinds(ctx); err != nil {
+		return none, err
+	}
 	fuzzer, seeds, err := j.prepare(target)
 	if err != nil {
 		return none, err
@@ -118,7 +140,7 @@ func (j *Job) Run(ctx context.Context, target project.Target) (none Stats, err e
 		return none, err
 	}
 	defer corpus.Close()
-	p := &parts{Job: j, out: fuzzer.Out}
+	p.out = fuzzer.Out
 	if p.results, err = openResults(j.Results); err != nil { // which also keeps a second run out
 		return none, err
 	}
@@ -140,7 +162,9 @@ func (j *Job) Run(ctx context.Context, target project.Target) (none Stats, err e
 	if p.collector, err = j.Findings.Collector(target, fuzzer, p.target, j.Notify); err != nil {
 		return none, err
 	}
-	if p.engine, err = engines.Open(fuzzer); err != nil {
+	if j.Standalone {
+		p.engine = engines.OpenDirectory(fuzzer.Out, corpus.Seeds)
+	} else if p.engine, err = engines.Open(fuzzer); err != nil {
 		return none, err
 	}
 	defer p.engine.Close()
@@ -150,9 +174,39 @@ func (j *Job) Run(ctx context.Context, target project.Target) (none Stats, err e
 	return p.runWithSolver(ctx)
 }
 
+// chooseKinds settles the kinds of ask. Only one that the user has named is an error if it cannot be used.
+func (p *parts) chooseKinds(ctx context.Context) error {
+	if p.Model == nil || p.Model.IsBuiltin() {
+		if p.kinds = []string{attempt.BranchName}; len(p.Asks) > 0 && !slices.Equal(slices.Compact(p.Asks), p.kinds) {
+			return project.Usagef("builtin can answer only --asks branch: name a language model with --model")
+		}
+		return nil
+	}
+	if len(p.Asks) == 0 && !p.Aim.IsZero() { // the other kinds are about the whole target
+		p.kinds = []string{attempt.BranchName}
+		return nil
+	}
+	noPython := python.Check(ctx)
+	p.hasPython = noPython == nil
+	for _, kind := range attempt.Kinds {
+		switch wide := attempt.Wides[kind]; {
+		case len(p.Asks) > 0 && !slices.Contains(p.Asks, kind):
+		case wide == nil || !wide.Sampled || p.hasPython:
+			p.kinds = append(p.kinds, kind)
+		case len(p.Asks) > 0:
+			return fmt.Errorf("--asks %s: %w", kind, noPython)
+		default:
+			p.Notify.Notef("the ask %s is left out: %v", kind, noPython)
+		}
+	}
+	return nil
+}
+
 // prepare completes the fuzzer's options from the target, and returns the paths of its starting seeds.
 func (j *Job) prepare(target project.Target) (fuzzer engines.Options, seeds []string, err error) {
-	if fuzzer, seeds = j.Fuzzer, target.Corpus; j.Attach {
+	if fuzzer, seeds = j.Fuzzer, target.Corpus; j.Standalone {
+		return fuzzer, append(slices.Clone(seeds), fuzzer.Out), j.prepareDirectory(seeds)
+	} else if j.Attach {
 		if fuzzer.Name != engines.LibFuzzer {
 			seeds = nil
 		}
@@ -172,6 +226,32 @@ func (j *Job) prepare(target project.Target) (fuzzer engines.Options, seeds []st
 	j.Results = cmp.Or(j.Results, filepath.Join(fuzzer.Out, "results"))
 	fuzzer.Jobs, fuzzer.LogDir = j.Targets.Jobs, filepath.Join(j.Results, "fuzzer")
 	return fuzzer, seeds, cmp.Or(err, builder.LeaveOut(j.Results))
+}
+
+// prepareDirectory makes a Standalone job's directory. The results are hidden in it, where fuzzers take nothing for a seed.
+func (j *Job) prepareDirectory(corpus []string) error {
+	out, err := resolved(j.Fuzzer.Out)
+	if err != nil {
+		return err
+	}
+	for _, path := range corpus {
+		if dir, err := store.RealPath(path); err == nil { // opening the corpus reports the others
+			if _, inside := store.Below(dir, out); inside {
+				return project.Usagef("-o %s lies in the corpus %s, which is never changed: choose another directory", j.Fuzzer.Out, project.ShortPath(path))
+			}
+		}
+	}
+	j.Results = cmp.Or(j.Results, filepath.Join(j.Fuzzer.Out, ".results"))
+	return cmp.Or(os.MkdirAll(j.Fuzzer.Out, 0o777), builder.LeaveOut(j.Results))
+}
+
+// resolved is store.RealPath for a path whose end need not exist.
+func resolved(path string) (string, error) {
+	if store.Exists(path) || path == filepath.Dir(path) {
+		return store.RealPath(path)
+	}
+	parent, err := resolved(filepath.Dir(path))
+	return filepath.Join(parent, filepath.Base(path)), err
 }
 
 // openSolver adds the target's dictionary. spent is what earlier runs have used of the budgets.

@@ -29,6 +29,8 @@ type Event struct {
 	// Question comes before the first Ask about it, and again if it was remade.
 	Question *questions.Question `json:"question,omitempty"`
 	Ask      *Ask                `json:"ask,omitempty"`
+	Reply    *Reply              `json:"reply,omitempty"`
+	Round    *Round              `json:"round,omitempty"`
 	Input    *Input              `json:"input,omitempty"`
 	Coverage *Coverage           `json:"coverage,omitempty"`
 	// Finding is the id of a bug that the campaign has met for the first time.
@@ -44,6 +46,28 @@ type Input struct {
 	By   author `json:"by"`
 	Gain int    `json:"gain"`
 	Data []byte `json:"input_b64"`
+	// Reply is the number of the Reply that gave it, if one did.
+	Reply int `json:"reply,omitempty"`
+	// Crash reports that it added nothing, and is a sample of a crash.
+	Crash bool `json:"crash,omitempty"`
+}
+
+// A Reply is one to a wide ask. They are numbered from 1, in the journal's order.
+type Reply struct {
+	Kind  string `json:"kind"`
+	Model string `json:"model"`
+	model.Reply
+}
+
+// A Round notes that some inputs of a Reply have run: all of them, or one batch of a generator's.
+type Round struct {
+	Reply  int `json:"reply"`
+	Inputs int `json:"inputs"`
+	// Hangs counts those that ran out of time or memory.
+	Hangs int `json:"hangs,omitempty"`
+	// Problem says why there were not more, and Messages are the target's most frequent last words.
+	Problem  string   `json:"problem,omitempty"`
+	Messages []string `json:"messages,omitempty"`
 }
 
 type author string
@@ -53,7 +77,7 @@ const bySeeds, byFuzzer, byModel author = "seeds", "fuzzer", "model"
 // input returns the event's part in the coverage, or nil.
 func (e *Event) input() *Input {
 	if e.Ask != nil && e.Ask.Accepted {
-		return &Input{byModel, e.Ask.Gain, e.Ask.Input}
+		return &Input{By: byModel, Gain: e.Ask.Gain, Data: e.Ask.Input}
 	}
 	return e.Input
 }
@@ -103,7 +127,7 @@ type Point struct {
 	Coverage
 }
 
-// Counts sum up the asks. The first four fields are R1-Fuzz's.
+// Counts sum up the asks about branches. The first four fields are R1-Fuzz's.
 type Counts struct {
 	Asked      int `json:"asked_cnt"`      // asks
 	Answered   int `json:"answered_cnt"`   // questions solved
@@ -118,6 +142,7 @@ func (c Counts) Questions() int { return c.Asked - c.Repeats }
 // A Summary sums up a journal, for the campaign that writes it and for those who read it.
 type Summary struct {
 	Counts
+	Asks     Yields
 	Seconds  float64 // of the last event
 	Spent    model.Spend
 	Usage    model.Usage // of the replies
@@ -132,7 +157,8 @@ type Summary struct {
 	unlabelled   bool // some replies name no model, and nor does an event after them
 	order        []*thread
 	threads      map[string]*thread // by the question's id
-	// The inputs that added coverage, and the asks whose inputs are for the fuzzer.
+	sources      []*source
+	// The inputs that added coverage, and the events whose inputs are for the fuzzer.
 	seeds, finds, offered []store.Extent
 }
 
@@ -147,7 +173,7 @@ func (t *thread) solved() bool { return t.solution.Size > 0 }
 
 // NewSummary returns the summary of an empty journal.
 func NewSummary() *Summary {
-	return &Summary{Statuses: map[rewards.Status]int{}, threads: map[string]*thread{}}
+	return &Summary{Asks: Yields{}, Statuses: map[rewards.Status]int{}, threads: map[string]*thread{}}
 }
 
 // Add takes the journal's next event into account.
@@ -179,6 +205,36 @@ func (s *Summary) Add(event *Event, at store.Extent) error {
 		s.threads[event.Question.ID].question = at
 	case event.Ask != nil:
 		return s.addAsk(event.Ask, at)
+	case event.Reply != nil:
+		s.sources = append(s.sources, &source{number: len(s.sources) + 1, kind: event.Reply.Kind, at: at})
+		s.Asks.replied(event.Reply.Kind, event.Reply.Usage)
+		s.Usage.Add(event.Reply.Usage)
+		s.addModel(event.Reply.Model)
+	case event.Round != nil:
+		return s.withSource(event.Round.Reply, func(from *source) { from.addRound(event.Round) })
+	case event.Input != nil && event.Input.Reply != 0:
+		return s.withSource(event.Input.Reply, func(from *source) {
+			from.gain, s.offered = from.gain+event.Input.Gain, append(s.offered, at)
+			s.Asks.gained(from.kind, event.Input.Gain)
+		})
+	}
+	return nil
+}
+
+func (s *Summary) withSource(number int, use func(*source)) error {
+	if number < 1 || number > len(s.sources) {
+		return fmt.Errorf("it belongs to the unknown reply %d; delete that line", number)
+	}
+	use(s.sources[number-1])
+	return nil
+}
+
+// latest returns the last reply to a kind of wide ask, or nil.
+func (s *Summary) latest(kind string) *source {
+	for _, from := range slices.Backward(s.sources) {
+		if from.kind == kind {
+			return from
+		}
 	}
 	return nil
 }
@@ -192,6 +248,8 @@ func (s *Summary) addAsk(ask *Ask, at store.Extent) error {
 	s.Asked, s.Repeats, t.asks = s.Asked+1, s.Repeats+repeat, append(t.asks, at)
 	s.Statuses[ask.Status]++
 	s.Usage.Add(ask.Reply.Usage)
+	s.Asks.replied(attempt.BranchName, ask.Reply.Usage)
+	s.Asks.gained(attempt.BranchName, ask.Gain)
 	if ask.Status == rewards.Inverted && !t.solved() {
 		s.Answered, s.Reanswered, t.solution = s.Answered+1, s.Reanswered+repeat, at
 	}

@@ -1,6 +1,7 @@
 package campaign
 
 import (
+	"bytes"
 	"cmp"
 	"math"
 	"slices"
@@ -22,6 +23,14 @@ type pending struct {
 	busy     bool // it is being asked
 }
 
+// waitsFor reports that the answer to another question, which is being asked, may well cover this one too:
+// they are in one function, or one seed reaches them by way of the same function or caller.
+func (p *pending) waitsFor(other *pending) bool {
+	innermost := func(stack []string) []string { return stack[max(len(stack)-2, min(len(stack), 1)):] } // never the harness
+	shared := func(function string) bool { return slices.Contains(innermost(other.Stack), function) }
+	return other.busy && (other.truth.Function == p.truth.Function || bytes.Equal(other.Seed, p.Seed) && slices.ContainsFunc(innermost(p.Stack), shared))
+}
+
 // queue orders questions by the code that they unlock, less for each failure on
 // the same branch or in the same function. A failure changes the rank of many
 // questions and there are few, so it is a list and not a heap.
@@ -31,6 +40,8 @@ type queue struct {
 	batch       int // questions made at once, since making any has a high fixed cost
 	// dropsHangs gives up a question at the first answer that hangs.
 	dropsHangs bool
+	// spreads keeps questions that one input may answer from being asked at once.
+	spreads bool
 
 	items    []*pending
 	known    map[string]bool    // the ids of all that have been in it
@@ -48,7 +59,7 @@ type supply struct {
 
 // newQueue returns the queue for a solver. A model's failures are costly and tell much, the built-in solver's neither.
 func newQueue(builtin bool, maxAttempts, concurrency int) *queue {
-	q := &queue{maxAttempts: cmp.Or(maxAttempts, 4), burst: 1, batch: max(32, 2*concurrency)}
+	q := &queue{maxAttempts: cmp.Or(maxAttempts, 4), burst: 1, batch: max(32, 2*concurrency), spreads: true}
 	if builtin {
 		// A burst shares one plan. Other edits of a seed that hangs would hang too, each at the cost of a thousand runs.
 		q = &queue{maxAttempts: cmp.Or(maxAttempts, 64), burst: 8, batch: 128, dropsHangs: true}
@@ -77,7 +88,7 @@ func (q *queue) best(covered func(*questions.Truth) bool) *pending {
 		var best *pending
 		top := math.Inf(-1)
 		for _, p := range q.items {
-			if priority := q.priority(p); !p.busy && priority > top {
+			if priority := q.priority(p); !p.busy && priority > top && !(q.spreads && slices.ContainsFunc(q.items, p.waitsFor)) {
 				best, top = p, priority
 			}
 		}

@@ -3,6 +3,7 @@ package campaign
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"branchflip/internal/attempt"
@@ -36,13 +37,38 @@ func TestQueueOrder(t *testing.T) {
 }
 
 func TestAQuestionHasOneWorker(t *testing.T) {
-	q, first, second := newQueue(false, 0, 2), question("a", "f", 2), question("b", "f", 1)
+	q, first, second := newQueue(false, 0, 2), question("a", "f", 2), question("b", "g", 1)
 	q.refill(epoch, []*pending{first, second}, 0)
 	if first.busy = true; q.best(uncovered) != second {
 		t.Error("the second worker does not get the second question")
 	}
 	if second.busy = true; q.best(uncovered) != nil {
 		t.Error("a third worker gets a question")
+	}
+}
+
+func TestQuestionsThatOneInputMayAnswerAreNotAskedAtOnce(t *testing.T) {
+	about := func(seed string, stack ...string) *pending {
+		p := question(seed+strings.Join(stack, " "), stack[len(stack)-1], 1)
+		p.Seed, p.Stack = []byte(seed), stack
+		return p
+	}
+	for p, want := range map[*pending]bool{
+		about("other", "main", "eval", "sort"):         false,
+		about("seed", "main", "array", "splice"):       false,
+		about("seed", "main", "array", "sort", "swap"): false,
+		about("other", "main", "array", "splice"):      true,
+		about("seed", "main", "date", "format"):        true,
+		about("seed", "main", "parse"):                 true,
+	} {
+		q, asked := newQueue(false, 0, 2), about("seed", "main", "array", "sort")
+		q.refill(epoch, []*pending{asked, p}, 0)
+		if asked.busy = true; (q.best(uncovered) == p) != want {
+			t.Errorf("%s is asked at the same time: %t", p.ID, !want)
+		}
+		if q.remove(asked); q.best(uncovered) != p {
+			t.Errorf("%s is not asked afterwards", p.ID)
+		}
 	}
 }
 

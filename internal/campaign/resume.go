@@ -12,6 +12,7 @@ import (
 
 	"branchflip/internal/engines"
 	"branchflip/internal/store"
+	"branchflip/runner"
 )
 
 // A resumed campaign goes on from the figures in its journal. It cannot count them again from
@@ -42,11 +43,14 @@ func (c *campaign) resume() error {
 	for _, at := range c.results.offered { // a kill may have come between the journal and the fuzzer
 		event, err := c.results.read(at)
 		if err == nil {
-			err = c.offer(event.Ask)
+			err = c.offer(event)
 		}
 		if err != nil {
 			return err
 		}
+	}
+	for _, s := range c.results.sources { // the coverage may have changed, and every round has new inputs
+		s.dry = min(s.dry, max(dryRounds, s.paid)-1)
 	}
 	c.resumption = resumption{pending: slices.Concat(c.results.seeds, c.results.finds), earlier: last.Stats.Stats, atStart: c.engine.Stats()}
 	return nil
@@ -63,7 +67,7 @@ func (c *campaign) restore(ctx context.Context) error {
 		}
 		inputs = append(inputs, *event.input())
 	}
-	err := c.measure(ctx, inputs, func(input Input, gain int) error {
+	err := c.measure(ctx, inputs, func(input Input, _ *runner.Result, gain int) error {
 		if input.By == byModel && gain > input.Gain { // the journal may lack the fuzzer's inputs that came before it
 			r.recount.add(byFuzzer, gain-input.Gain)
 			gain = input.Gain

@@ -27,7 +27,7 @@ type scheduler struct {
 	started            time.Time
 	notify             project.Notifier
 
-	builtin bool
+	builtin, standalone bool
 
 	inFlight, skipped, skippedInARow int
 	pause                            time.Duration // while the model is down
@@ -43,7 +43,7 @@ type scheduler struct {
 func newScheduler(now time.Time, j *Job, builtin bool, concurrency int) scheduler {
 	s := scheduler{
 		concurrency: concurrency, plateau: j.Plateau, maxOutage: j.MaxOutage,
-		pacer: pacer{share: cmp.Or(j.CPUShare, DefaultCPUShare)}, started: now, notify: j.Notify,
+		pacer: pacer{share: cmp.Or(j.CPUShare, DefaultCPUShare)}, started: now, notify: j.Notify, standalone: j.Standalone,
 	}
 	if builtin { // it gets a worker for each core of its share
 		s.builtin, s.concurrency, s.pacer.patience = true, 1+int(s.pacer.share-0.001), builtinPatience
@@ -55,6 +55,7 @@ func newScheduler(now time.Time, j *Job, builtin bool, concurrency int) schedule
 type progress struct {
 	inputs, backlog int // measured, and waiting for that
 	lastFind        time.Time
+	answersPay      bool // earlier replies are still adding coverage
 }
 
 // hasRoom reports whether one more request may be in flight. A model that fails gets one at a time.
@@ -62,20 +63,27 @@ func (s *scheduler) hasRoom() bool {
 	return s.inFlight < s.concurrency && (s.pause == 0 || s.inFlight == 0)
 }
 
+// mayWork reports that the fuzzer, if there is one, has had its share of the CPU.
+func (s *scheduler) mayWork(now time.Time) bool { return s.standalone || s.pacer.allows(now) }
+
+const runningAnswers = "running answers"
+
 // obstacle says why nothing is asked now, or is "".
 func (s *scheduler) obstacle(now time.Time, fuzzer progress) string {
 	switch {
 	case s.budgetSpent:
-		return "budget spent"
+		return budgetSpent
 	case now.Before(s.pausedUntil):
 		return "model unavailable"
-	case fuzzer.inputs == 0:
+	case fuzzer.inputs == 0 && !s.standalone:
 		return "waiting for the fuzzer"
 	case fuzzer.backlog > 0:
 		return "reading the queue"
+	case fuzzer.answersPay:
+		return runningAnswers
 	case now.Sub(fuzzer.lastFind) < s.plateau:
 		return "waiting for a plateau"
-	case !s.pacer.allows(now):
+	case !s.mayWork(now):
 		return "yielding to the fuzzer"
 	}
 	return ""
@@ -127,15 +135,10 @@ func (s *scheduler) end(now time.Time, probe bool, err error) error {
 			s.replied, s.skippedInARow, s.refusal = true, 0, nil
 		}
 	case attempt.OutOfBudget:
-		if !s.budgetSpent {
-			s.notify.Notef("no more questions will be asked, and fuzzing goes on: %v", err)
-		}
-		if s.budgetSpent = true; !s.replied && !s.repliedBefore { // otherwise it has bought something
-			s.refusal = err
-		}
+		s.outOfBudget(err)
 	case attempt.FixSettings, attempt.Wait:
 		// A key that expires after hours is no reason to lose the fuzzer's time.
-		if remedy == attempt.FixSettings && !s.answered && s.pause == 0 {
+		if (remedy == attempt.FixSettings || s.standalone) && !s.answered && s.pause == 0 {
 			return err
 		}
 		if !probe && !s.replied {
@@ -143,7 +146,7 @@ func (s *scheduler) end(now time.Time, probe bool, err error) error {
 		}
 		if s.outage = err; now.After(s.pausedUntil) { // requests that fail together count once
 			if s.pause == 0 || remedy == attempt.FixSettings {
-				s.notify.Notef("fuzzing goes on, and asking resumes when the model answers: %v", err)
+				s.notify.Notef("asking resumes when the model answers%s: %v", s.meanwhile(), err)
 			}
 			s.pause = min(max(2*s.pause, shortestPause), longestPause)
 			s.pausedUntil = now.Add(s.pause)
@@ -159,4 +162,21 @@ func (s *scheduler) end(now time.Time, probe bool, err error) error {
 		return err
 	}
 	return nil
+}
+
+// outOfBudget ends the asking.
+func (s *scheduler) outOfBudget(err error) {
+	if !s.budgetSpent {
+		s.notify.Notef("no more questions will be asked%s: %v", s.meanwhile(), err)
+	}
+	if s.budgetSpent = true; !s.replied && !s.repliedBefore { // otherwise it has bought something
+		s.refusal = err
+	}
+}
+
+func (s *scheduler) meanwhile() string {
+	if s.standalone {
+		return ""
+	}
+	return ", and fuzzing goes on"
 }

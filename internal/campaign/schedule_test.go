@@ -44,9 +44,10 @@ func TestObstacles(t *testing.T) {
 		want   string
 	}{
 		{progress{lastFind: epoch}, 0, "waiting for the fuzzer"},
-		{progress{1, 5, epoch}, 0, "reading the queue"},
-		{progress{1, 0, after(41)}, 0, "waiting for a plateau"},
-		{progress{1, 0, after(40)}, 0, ""},
+		{progress{inputs: 1, backlog: 5}, 0, "reading the queue"},
+		{progress{inputs: 1, lastFind: after(41)}, 0, "waiting for a plateau"},
+		{progress{inputs: 1, lastFind: after(40)}, 0, ""},
+		{progress{inputs: 1, answersPay: true}, 0, "running answers"},
 		{caughtUp, 9 * time.Second, ""}, // paid from savings
 		{caughtUp, 11 * time.Second, "yielding to the fuzzer"},
 	} {

@@ -2,6 +2,7 @@ package campaign
 
 import (
 	"fmt"
+	"maps"
 	"time"
 
 	"branchflip/internal/engines"
@@ -19,8 +20,12 @@ type Stats struct {
 	ModelError string  `json:"model_error,omitempty"`
 	Seconds    float64 `json:"seconds"`
 	State      string  `json:"state"`
+	// Standalone reports a run without a fuzzer.
+	Standalone bool `json:"standalone,omitempty"`
 	Counts
-	// Skipped counts this run's questions that the server refused. The next run asks them again.
+	// Asks has this run's kinds of ask, and any others that have had a reply.
+	Asks Yields `json:"asks,omitempty"`
+	// Skipped counts this run's requests that the server refused. The next run asks them again.
 	Skipped int `json:"skipped_cnt,omitempty"`
 	engines.Stats
 	Coverage Coverage    `json:"coverage"`
@@ -76,8 +81,12 @@ func (c *campaign) stats() Stats {
 	s := Stats{
 		Version: Version, Target: c.target.Config().Name, Model: c.solver.Label(), Models: c.results.Models, Seconds: secondsSince(c.results.resumed), State: c.state,
 		Counts: c.results.Counts, Skipped: c.scheduler.skipped, Stats: c.resumption.overAllRuns(c.engine.Stats()), Coverage: c.results.Coverage, Spent: c.results.Spent,
-		Inputs: c.inputs, Backlog: len(c.backlog) + len(c.resumption.pending), Bugs: len(c.results.Findings), Findings: c.results.Findings,
+		Inputs: c.inputs, Standalone: c.Standalone, Backlog: len(c.backlog) + len(c.resumption.pending), Bugs: len(c.results.Findings), Findings: c.results.Findings,
 		FindingsDir: c.collector.Store.Dir(), Unreproduced: c.crashes.Tally().Unreproduced,
+	}
+	s.Asks = maps.Clone(c.results.Asks)
+	for _, kind := range c.kinds {
+		s.Asks[kind] = c.results.Asks[kind]
 	}
 	if err := c.scheduler.failure(); err != nil {
 		s.ModelError = err.Error()

@@ -41,6 +41,8 @@ type Entry struct {
 	Kind Kind
 	// Report is what the fuzzer printed about a Crash, if that is known.
 	Report *findings.Report
+
+	seed *questions.Seed // in place of Path
 }
 
 // Kind says what an Entry is.

@@ -33,6 +33,9 @@ func place(path string, data []byte) error {
 
 // Read returns an entry's contents, if it is a plain file of at most limit bytes.
 func (e Entry) Read(limit int) (data []byte, err error) {
+	if e.seed != nil {
+		return e.seed.Read(limit)
+	}
 	// AFL++ resumes by moving its queue aside and linking the files back.
 	for _, path := range []string{e.Path, filepath.Join(e.Path, "../../_resume", filepath.Base(e.Path)), e.Path} {
 		if data, err = readPlain(path, limit); !errors.Is(err, fs.ErrNotExist) {

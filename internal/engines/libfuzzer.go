@@ -182,7 +182,7 @@ func (l *libFuzzer) noteArtifact(name string, report *findings.Report) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if slices.ContainsFunc(fatalArtifacts, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
-		l.crashes = append(l.crashes, Entry{filepath.Join(l.artifactDir(), name), Crash, report})
+		l.crashes = append(l.crashes, Entry{Path: filepath.Join(l.artifactDir(), name), Kind: Crash, Report: report})
 	}
 }
 

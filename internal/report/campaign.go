@@ -30,6 +30,7 @@ type campaignReader struct {
 type progress struct {
 	Seconds   float64 `json:"seconds"`
 	Asks      int     `json:"asks"`
+	Replies   int     `json:"replies"` // to all kinds of ask
 	Questions int     `json:"questions"`
 	Solved    int     `json:"solved"`
 	Accepted  int     `json:"accepted"`
@@ -82,7 +83,7 @@ func (c *campaignReader) numbersOfBlockers(snapshot *campaign.Snapshot) map[stri
 
 func (c *campaignReader) totals() progress {
 	s := c.summary
-	return progress{s.Seconds, s.Asked, s.Questions(), s.Answered, s.Accepted, s.Spent.Tokens}
+	return progress{s.Seconds, s.Asked, s.Asks.Total().Requests, s.Questions(), s.Answered, s.Accepted, s.Spent.Tokens}
 }
 
 func (c *campaignReader) index(event *campaign.Event, at store.Extent) error {
@@ -97,6 +98,8 @@ func (c *campaignReader) index(event *campaign.Event, at store.Extent) error {
 		c.add(event.Question, at)
 	case event.Ask != nil:
 		c.find(event.Ask.ID).addAsk(event.Ask, at)
+	}
+	if event.Ask != nil || event.Reply != nil {
 		c.progress = extend(c.progress, c.totals(), func(p progress) float64 { return p.Seconds })
 	}
 	return nil

@@ -181,9 +181,10 @@ func followCampaign(t *testing.T, f *fixture, b *browser, dir string) {
 	}
 	stats := stop()
 	b.await(`main.textContent.includes("stopped")`)
-	b.expect(".tiles > div", fmt.Sprint("Branch outcomes", stats.Coverage.Total), fmt.Sprint("Replies", stats.Asked),
+	b.expect(".tiles > div", fmt.Sprint("Branch outcomes", stats.Coverage.Total), fmt.Sprint("Replies", stats.Asks.Total().Requests),
 		fmt.Sprint(stats.Answered, " of ", stats.Asked-stats.Repeats, " questions"))
 	b.expect(".legend li", fmt.Sprint("Fuzzer ", stats.Coverage.Fuzzer), fmt.Sprint("Model ", stats.Coverage.Model), "Tokens ")
+	b.expect("tbody tr", fmt.Sprint("seeds", stats.Asks["seeds"].Requests), fmt.Sprint("branch", stats.Asked))
 	b.visit("#/0/finding/0")
 	b.expect("h1", "abort in image")
 	b.expect("[aria-label=Input]", "crash please")

@@ -24,10 +24,16 @@ function campaignTiles({ snapshot, totals, usage, coverage }, findings) {
   return tiles(
     ["Branch outcomes", whole(now.total), `+${whole(now.total - now.seeds)} since the seeds`],
     ["Solve rate", percent(totals.solved / totals.questions), `${whole(totals.solved)} of ${plural(totals.questions, "question")}`],
-    ["Replies", whole(totals.asks), `${whole(totals.accepted)} given to the fuzzer`],
+    ["Replies", whole(totals.replies), `${whole(snapshot?.seeds_offered ?? totals.accepted)} given to the fuzzer`],
     ["Tokens", compact(totals.tokens), totals.tokens
       ? `${compact(usage.completion_tokens)} in replies${usage.estimated ? ", estimated" : ""}${usage.cost ? `; cost ${usage.cost.toPrecision(3)}` : ""}` : "none spent"],
     ["Findings", whole(findings.length), snapshot?.executions ? `in ${compact(snapshot.executions)} executions` : null]);
+}
+
+function askCard({ snapshot }) {
+  const kinds = Object.entries(snapshot?.asks ?? {}).sort(([, a], [, b]) => b.new_outcomes - a.new_outcomes);
+  return kinds.length > 0 && card("Kinds of ask", table(["Kind", "#Requests", "#Tokens", "#New outcomes", "#Per 1,000 tokens"], kinds.map(([kind, y]) =>
+    [kind, whole(y.requests), whole(y.tokens), whole(y.new_outcomes), y.tokens ? (1000 * y.new_outcomes / y.tokens).toFixed(1) : "–"])));
 }
 
 async function campaignPage(view) {
@@ -46,6 +52,7 @@ async function campaignPage(view) {
     campaignTiles(data, findings),
     card("Branch outcomes, by who had them first", timeChart("Branch outcomes over time", coverage,
       [series("Seeds", "plain", "seeds"), series("Fuzzer", "info", "fuzzer"), series(solver, "model", "model")], { stacked: true, widest: 1120, height: 230, until })),
+    askCard(data),
     h("div.columns",
       card("Questions", timeChart("Questions over time", progress, [series("Asked", "plain", "questions"), series("Solved", "good", "solved")], { until })),
       card("Replies", totals.asks > 0 && [legend(STATUSES.filter((s) => statuses[s]).map((s) => [statusTone(s), s, whole(statuses[s])])), statusBar(statuses)],

@@ -1,0 +1,184 @@
+package campaign
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"branchflip/internal/attempt"
+	"branchflip/internal/findings"
+	"branchflip/internal/project"
+	"branchflip/internal/store"
+	"branchflip/runner"
+)
+
+// GeneratorsName is the directory of the generators, each named by the number of its reply.
+const GeneratorsName = "generators"
+
+const (
+	// dryRounds is the fewest rounds in a row that a generator may find nothing in.
+	dryRounds = 4
+	// mostHangs ends a generator's round, since each takes the whole timeout.
+	mostHangs = 8
+	// mostMessages is how many of the target's messages a round keeps.
+	mostMessages = 4
+)
+
+// A source is a reply to a wide ask. It is in the journal before its inputs run, and each round
+// of those is noted once it is over, so a kill at any moment only makes a round run again.
+type source struct {
+	number int // from 1
+	kind   string
+	at     store.Extent
+
+	rounds, paid int // how many are over, and how many of them found something
+	inputs, gain int
+	first        Round
+	// gainBefore is the gain when the last round ended, and dry counts the rounds since one found something.
+	gainBefore, dry int
+}
+
+func (s *source) addRound(r *Round) {
+	if s.rounds++; s.rounds == 1 {
+		s.first = *r
+	}
+	if s.inputs, s.dry = s.inputs+r.Inputs, s.dry+1; s.gain > s.gainBefore {
+		s.paid, s.dry, s.gainBefore = s.paid+1, 0, s.gain
+	}
+}
+
+func (s *source) sampled() bool { return attempt.Wides[s.kind] != nil && attempt.Wides[s.kind].Sampled }
+
+// due reports that it should have a round. The longer a generator has paid, the longer it may stay dry.
+func (s *source) due() bool {
+	return s.rounds == 0 && attempt.Wides[s.kind] != nil || s.sampled() && s.first.Inputs > 0 && s.dry < max(dryRounds, s.paid)
+}
+
+// feedback tells a generator's author what came of it.
+func (s *source) feedback() string {
+	text := fmt.Sprintf("It made %s, which added %s.", project.Counted(s.inputs, "input"), project.Counted(s.gain, "branch outcome"))
+	if s.first.Hangs > 0 {
+		text += " Some ran out of time or memory, which is of no use."
+	}
+	if len(s.first.Messages) > 0 {
+		text += fmt.Sprintf(" For the first %d, the target most often ended by printing:\n%s", s.first.Inputs, strings.Join(s.first.Messages, "\n"))
+	}
+	if s.first.Problem != "" {
+		text += "\nAt least one run of it failed: " + s.first.Problem
+	}
+	return text
+}
+
+// round is the one in progress.
+type round struct {
+	Round
+	source   *source
+	waiting  []Input
+	messages map[string]int
+}
+
+// nextSource returns the source whose round is the most urgent, or nil.
+func (c *campaign) nextSource() (next *source) {
+	for _, s := range c.results.sources {
+		usable := s.due() && (!s.sampled() || slices.Contains(c.kinds, s.kind))
+		if usable && (next == nil || cmp.Or(min(s.rounds, 1)-min(next.rounds, 1), s.dry-next.dry) < 0) {
+			next = s
+		}
+	}
+	return next
+}
+
+// answersPay reports that coverage is still coming from earlier replies. A new request would ask for some of the same.
+func (c *campaign) answersPay() bool {
+	s := c.nextSource()
+	return s != nil && s.dry == 0
+}
+
+// runAnswers runs the next few inputs of the wide asks' replies.
+func (c *campaign) runAnswers(ctx context.Context) (err error) {
+	start := time.Now()
+	if c.round == nil {
+		// A reply has been paid for, so only a generator's later rounds yield to the fuzzer.
+		s := c.nextSource()
+		if s == nil || len(c.backlog) > 0 || s.rounds > 0 && !c.scheduler.mayWork(start) {
+			return nil
+		}
+		if c.round, err = c.startRound(ctx, s); err != nil {
+			return err
+		}
+	}
+	r := c.round
+	batch := r.waiting[:min(len(r.waiting), c.batchSize())]
+	r.waiting, r.Inputs = r.waiting[len(batch):], r.Inputs+len(batch)
+	err = c.measure(ctx, batch, c.keepAnswer)
+	c.scheduler.pacer.spend(time.Now(), time.Since(start))
+	if err != nil || len(r.waiting) > 0 && (r.Hangs < mostHangs || !r.source.sampled()) {
+		return err
+	}
+	if c.round = nil; r.source.rounds > 0 {
+		return c.results.record(Event{Round: &r.Round})
+	}
+	for _, message := range slices.SortedFunc(maps.Keys(r.messages), func(a, b string) int { return cmp.Or(r.messages[b]-r.messages[a], cmp.Compare(a, b)) }) {
+		if len(r.Messages) < mostMessages {
+			r.Messages = append(r.Messages, fmt.Sprintf("%d times: %s", r.messages[message], message))
+		}
+	}
+	return c.results.record(Event{Round: &r.Round})
+}
+
+func (c *campaign) startRound(ctx context.Context, s *source) (*round, error) {
+	event, err := c.results.read(s.at)
+	if err != nil {
+		return nil, err
+	}
+	inputs, err := attempt.Wides[s.kind].Decode(ctx, event.Reply.Reply, s.rounds, c.target.Config().MaxInput)
+	if err != nil {
+		return nil, fmt.Errorf("making the inputs of reply %d: %w", s.number, err)
+	}
+	r := &round{Round: Round{Reply: s.number, Problem: inputs.Problem}, source: s, messages: map[string]int{}}
+	for _, data := range inputs.Data {
+		r.waiting = append(r.waiting, Input{By: byModel, Reply: s.number, Data: data})
+	}
+	if event.Reply.Truncated && len(inputs.Data) == 0 && !c.warnedOfLimit {
+		c.warnedOfLimit = true
+		c.Notify.Notef("a reply to the ask %s reached the output limit before it gave an input; --max-tokens sets that limit", s.kind)
+	}
+	if inputs.Program == "" {
+		return r, nil
+	}
+	return r, store.WriteBytes(filepath.Join(c.Results, GeneratorsName, fmt.Sprintf("%04d.py", s.number)), []byte(inputs.Program+"\n"))
+}
+
+// keepAnswer hands an input to the fuzzer if it has added coverage or is a sample of a crash.
+func (c *campaign) keepAnswer(input Input, run *runner.Result, gain int) error {
+	if message := lastLine(run.Stderr); message != "" {
+		c.round.messages[message]++
+	}
+	if run.Outcome == runner.Timeout || run.Outcome == runner.OOM {
+		c.round.Hangs++
+	}
+	if input.Crash = run.Outcome == runner.Crash && c.isCrashSample(findings.FromRun(run)); gain == 0 && !input.Crash {
+		return nil
+	}
+	if r := c.ladder.rung(c.round.source.kind); r != nil && gain > 0 {
+		r.fruitless = 0
+	}
+	input.Gain = c.credit(gain)
+	event := Event{Input: &input}
+	if err := c.results.record(event); err != nil {
+		return err
+	}
+	return c.offer(&event)
+}
+
+func lastLine(stderr []byte) string {
+	const longest = 120
+	text := strings.TrimSpace(string(stderr))
+	text = text[strings.LastIndexByte(text, '\n')+1:]
+	return strings.ToValidUTF8(text[:min(len(text), longest)], "?")
+}

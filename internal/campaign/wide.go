@@ -1,0 +1,48 @@
+package campaign
+
+import (
+	"context"
+	"time"
+
+	"branchflip/internal/attempt"
+)
+
+// nextWide returns the task of a wide ask, or nil if it has nothing to ask.
+func (c *campaign) nextWide(ctx context.Context, r *rung) (task, error) {
+	kind, start := attempt.Wides[r.kind], time.Now()
+	subject := attempt.Subject{
+		Target: c.target.Config().Name, Tracker: c.tracker, PromptTokens: c.Questions.MaxPromptTokens, Python: c.hasPython,
+		Asked: c.results.Asks[r.kind].Requests + r.inFlight, Shown: c.shown,
+	}
+	if last := c.results.latest(r.kind); kind.Sampled && last != nil {
+		event, err := c.results.read(last.at)
+		if err != nil {
+			return nil, err
+		}
+		subject.Last = &attempt.Turn{Response: event.Reply.Text, Feedback: last.feedback()}
+	}
+	request, err := kind.Prepare(ctx, subject)
+	c.scheduler.pacer.spend(time.Now(), time.Since(start))
+	if r.outcomes = c.tracker.Outcomes(); request == nil {
+		r.fruitless = patience
+		return nil, err
+	}
+	c.countShown(request, 1) // at once, so that requests in flight together show different gaps
+	return func(ctx context.Context) result {
+		reply, err := request.Ask(ctx, c.solver)
+		return result{err: err, apply: func() error {
+			if err != nil {
+				c.countShown(request, -1)
+				return nil
+			}
+			r.fruitless, r.refused = r.fruitless+1, 0 // until one of its inputs is kept
+			return c.results.record(Event{Reply: &Reply{Kind: r.kind, Model: c.solver.Label(), Reply: reply}, Spent: c.solver.Spent()})
+		}}
+	}, nil
+}
+
+func (c *campaign) countShown(request *attempt.Request, times int) {
+	for _, key := range request.Gaps {
+		c.shown[key] += times
+	}
+}
