@@ -28,6 +28,9 @@ import (
 const Fuzzer = "aflplusplus_branchflip"
 
 const (
+	// branchFuzzer is Fuzzer with --asks branch. It has a name of its own so that one experiment can compare them.
+	branchFuzzer = Fuzzer + "_branch"
+
 	fuzzerDir    = "fuzzers/" + Fuzzer
 	manifestPath = fuzzerDir + "/installed.json"
 )
@@ -35,6 +38,7 @@ const (
 var manifestFormat = &store.Format{Name: "a list of installed files", Version: 1, Optional: true}
 
 //go:embed files/fuzzer/fuzzer.py files/fuzzer/driver.c files/fuzzer/description.md files/benchmarks
+//go:embed files/branch_fuzzer/fuzzer.py files/branch_fuzzer/description.md
 var embedded embed.FS
 
 // InstallOptions adjust Install.
@@ -47,7 +51,9 @@ type InstallOptions struct {
 
 // Installation says what Install did.
 type Installation struct {
-	Fuzzer     string   `json:"fuzzer"`
+	Fuzzer string `json:"fuzzer"`
+	// Fuzzers has Fuzzer and its variants.
+	Fuzzers    []string `json:"fuzzers"`
 	Benchmarks []string `json:"benchmarks"`
 	Written    int      `json:"written"`
 	Unchanged  int      `json:"unchanged"`
@@ -75,12 +81,13 @@ func Install(ctx context.Context, checkout string, options InstallOptions) (*Ins
 		return nil, fmt.Errorf("checkout %s: %w; clone https://github.com/google/fuzzbench there", checkout, errors.Unwrap(err))
 	}
 	defer func() { _ = root.Close() }()
-	result, files := &Installation{Fuzzer: Fuzzer}, fileSet{}
-	// With the baseline's own Dockerfiles, both fuzzers get the same AFL++.
+	result, files := &Installation{Fuzzer: Fuzzer, Fuzzers: []string{Fuzzer, branchFuzzer}}, fileSet{}
+	// With the baseline's own Dockerfiles, all fuzzers get the same AFL++.
 	for _, name := range []string{"builder.Dockerfile", "runner.Dockerfile"} {
 		if files[fuzzerDir+"/"+name], err = root.ReadFile("fuzzers/aflplusplus/" + name); err != nil {
 			return nil, fmt.Errorf("%s is not a FuzzBench checkout (%w): name the directory that holds fuzzers/ and benchmarks/", checkout, err)
 		}
+		files["fuzzers/"+branchFuzzer+"/"+name] = files[fuzzerDir+"/"+name]
 	}
 	if result.Benchmarks, err = files.addEmbedded(); err != nil {
 		return nil, err
@@ -99,7 +106,7 @@ func Install(ctx context.Context, checkout string, options InstallOptions) (*Ins
 }
 
 func (s fileSet) addEmbedded() (benchmarks []string, err error) {
-	err = s.addTree(fuzzerDir, embedded, "files/fuzzer")
+	err = errors.Join(s.addTree(fuzzerDir, embedded, "files/fuzzer"), s.addTree("fuzzers/"+branchFuzzer, embedded, "files/branch_fuzzer"))
 	for _, name := range []string{"duktape", "lua", "sqlite"} {
 		benchmarks = append(benchmarks, "branchflip_"+name)
 		dir := "benchmarks/branchflip_" + name

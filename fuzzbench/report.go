@@ -80,7 +80,7 @@ func ReadExperiment(dir string) (*Experiment, error) {
 		}
 		s := Summary{Benchmark: folder.Name()[:cut], Fuzzer: folder.Name()[cut+1:], Trials: []Trial{}, Missing: []int{}}
 		e.readTrials(filepath.Join(dir, folder.Name()), &s)
-		if len(s.Trials) > 0 || s.Fuzzer == Fuzzer {
+		if len(s.Trials) > 0 || s.Fuzzer == Fuzzer || s.Fuzzer == branchFuzzer {
 			e.Benchmarks = append(e.Benchmarks, s)
 		}
 	}
@@ -120,7 +120,7 @@ func (e *Experiment) readTrial(results string) (Trial, bool) {
 				e.Warnings = append(e.Warnings, fmt.Sprintf("%s: the model was failing: %s", file.path, stats.ModelError))
 			}
 			// A model that never replied has not solved zero questions: it was not measured.
-			return Trial{Snapshot: file.number, Counts: stats.Counts}, stats.ModelError == "" || stats.Asked > 0
+			return Trial{Snapshot: file.number, Counts: stats.Counts}, stats.ModelError == "" || stats.Asked > 0 || stats.Asks.Total().Requests > 0
 		}
 		e.Warnings = append(e.Warnings, fmt.Sprintf("%s is skipped: %v", file.path, err))
 	}
@@ -150,7 +150,8 @@ func (e *Experiment) numbered(dir string, pattern *regexp.Regexp) (list []number
 
 type trialStats struct {
 	Counts
-	ModelError string `json:"model_error"`
+	Asks       campaign.Yields `json:"asks"`
+	ModelError string          `json:"model_error"`
 }
 
 func readStats(path string) (trialStats, error) {

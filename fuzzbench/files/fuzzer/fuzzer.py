@@ -267,7 +267,8 @@ def supervise(command: list[str], results: str, deadline: float | None,
         if 'model_error' in status:
             log(f'ERROR: the model fails: {status["model_error"]}')
             # The end of a trial may fall into an outage that is still short.
-            return (status['asked_cnt'] > 0 and deadline is not None and
+            replied = any(kind['requests'] for kind in status['asks'].values())
+            return (replied and deadline is not None and
                     deadline - time.monotonic() < CLOSING_SECONDS)
         if process.returncode in (0, 3):  # 3: its time is up and it found bugs
             return True
@@ -281,13 +282,17 @@ def supervise(command: list[str], results: str, deadline: float | None,
             return True
 
 
-def fuzz(input_corpus: str, output_corpus: str, target_binary: str) -> None:
-    """Runs AFL++ as aflplusplus does, with the question loop beside it."""
+def fuzz(input_corpus: str,
+         output_corpus: str,
+         target_binary: str,
+         flags: list[str] | None = None) -> None:
+    """Runs AFL++ as aflplusplus does, with the question loop beside it. The
+    loop also gets |flags|."""
     deadline, total = None, utils.get_env('MAX_TOTAL_TIME')
     if total:
         deadline = time.monotonic() + total - min(CLOSING_SECONDS, total / 4)
     out = os.path.dirname(target_binary)
-    command = loop_command(output_corpus, out)
+    command = loop_command(output_corpus, out) + (flags or [])
     # Otherwise some versions look for our seeds only every half hour.
     os.environ['AFL_SYNC_TIME'] = '1'
 
