@@ -88,9 +88,8 @@ func (tree *sourceTree) goals(aim *Aim) (goals []goal, err error) {
 func (tree *sourceTree) functionsNamed(name string) (goals []goal, err error) {
 	var others []string
 	for _, mapped := range tree.program.Functions {
-		full := mapped.DisplayName()
-		if full != name && !strings.HasSuffix(full, "::"+name) && mapped.Symbol() != name {
-			others = append(others, full)
+		if !NamesFunction(name, mapped) {
+			others = append(others, mapped.DisplayName())
 		} else if f := tree.function(mapped); f != nil {
 			goals = append(goals, goal{f, f.lo, f.hi})
 		} else {
@@ -137,6 +136,11 @@ func (f *file) isNamed(path, built string, original func(string) string) (bool, 
 		return true, fmt.Errorf("%s has changed since the program was built: run branchflip build", own)
 	}
 	return true, nil
+}
+
+// NamesFunction reports whether a name in an Aim means a function.
+func NamesFunction(name string, f *llvmcov.Function) bool {
+	return strings.HasSuffix("::"+f.DisplayName(), "::"+name) || f.Symbol() == name
 }
 
 // NamesFile reports whether a user's name for a file leads to it, or is the end of its path.

@@ -35,6 +35,18 @@ func EndingOf(run *runner.Result) *Ending {
 	return e
 }
 
+// CrashOf returns nil for a run that did not crash.
+func CrashOf(run *runner.Result) *Crash {
+	if run.Outcome != runner.Crash {
+		return nil
+	}
+	crash := &Crash{Signal: run.Signal.String(), Stderr: strings.ToValidUTF8(string(run.Stderr), "?")}
+	for _, call := range run.Trace() {
+		crash.Stack = append(crash.Stack, call.Function.DisplayName())
+	}
+	return crash
+}
+
 // namesOf has room for the few functions that only raise errors, and for those that called them.
 func namesOf(calls []runner.Call) (names []string) {
 	const most = 8

@@ -2,7 +2,6 @@ package rewards
 
 import (
 	"context"
-	"strings"
 
 	"branchflip/llvmcov"
 	"branchflip/questions"
@@ -59,11 +58,6 @@ func verdictOf(run *runner.Result, program *llvmcov.Program, truth *questions.Tr
 	for _, w := range truth.Waypoints {
 		v.Steps = append(v.Steps, Step{w, w.Passed(program, run.Counters, tallies)})
 	}
-	if run.Outcome == runner.Crash {
-		v.Crash = &Crash{Signal: run.Signal.String(), Stderr: strings.ToValidUTF8(string(run.Stderr), "?")}
-		for _, call := range run.Trace() {
-			v.Crash.Stack = append(v.Crash.Stack, call.Function.DisplayName())
-		}
-	}
+	v.Crash = CrashOf(run)
 	return v
 }

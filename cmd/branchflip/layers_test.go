@@ -19,7 +19,7 @@ var layers = []struct{ name, packages string }{
 	{"asking", "internal/model internal/builtin internal/attempt"},
 	{"jobs", "internal/project internal/builder internal/scaffold internal/doctor internal/demo internal/scoring internal/evaluation " +
 		"internal/findings internal/engines internal/triage internal/export internal/everyday internal/campaign internal/harness fuzzbench"},
-	{"faces", "internal/report cmd/branchflip"},
+	{"faces", "internal/report internal/mcpserver cmd/branchflip"},
 }
 
 // apart lists the imports that the layers would allow, but that would tie together what has to stay separate.

@@ -76,7 +76,7 @@ func newRootCommand() *cobra.Command {
 			newRewardTestCommand(), newRewardScoreCommand(), newRewardExplainCommand(), newRewardServeCommand()),
 		group("dataset", "Make datasets for reinforcement learning", newDatasetExportCommand()),
 		newEvalCommand())
-	section("Fuzz with a model", newFuzzCommand(), newSeedsCommand(), newFuzzbenchCommand(),
+	section("Fuzz with a model", newFuzzCommand(), newSeedsCommand(), newMCPCommand(), newFuzzbenchCommand(),
 		group("harness", "Have a model write harnesses, and prove them by coverage",
 			newHarnessBenchCommand(), newHarnessGenCommand(), newHarnessAgentCommand(), newHarnessCRSCommand(), newHarnessAdoptCommand()))
 	section("See the results", newReportCommand())

@@ -28,6 +28,7 @@ type campaign struct {
 	// Following the fuzzer.
 	backlog            []engines.Entry
 	seen               map[sighting]bool
+	received           map[string]bool // the names in the inbox
 	nextPoll, lastFind time.Time
 	inputs             int
 	resumption         resumption
@@ -101,7 +102,7 @@ func newCampaign(ctx context.Context, p *parts) (c *campaign, err error) {
 	p.StatsInterval = cmp.Or(p.StatsInterval, DefaultStatsInterval)
 	builtin, concurrency := p.solver.IsBuiltin(), p.solver.Concurrency()
 	c = &campaign{
-		parts: p, seen: map[sighting]bool{}, done: make(chan result),
+		parts: p, seen: map[sighting]bool{}, received: map[string]bool{}, done: make(chan result),
 		crashKinds: map[string]int{}, queue: newQueue(builtin, p.MaxAttempts, concurrency),
 		ladder: newLadder(p.kinds, p.results.Asks), shown: map[string]int{},
 	}

@@ -30,8 +30,9 @@ func (c *campaign) poll() error {
 	}
 	entries, err := c.engine.Poll()
 	c.nextPoll = time.Now().Add(min(max(time.Since(start)*pollRatio, shortestPoll), longestPoll))
-	c.addEntries(entries)
-	return err
+	received, inboxErr := c.readInbox()
+	c.addEntries(append(entries, received...))
+	return cmp.Or(err, inboxErr)
 }
 
 // addEntries passes crashes on at once, and adds the other entries to the backlog.
@@ -141,14 +142,18 @@ func (c *campaign) track(data []byte, run *runner.Result) (gain int, err error) 
 	if !finished(run.Outcome) {
 		return 0, nil
 	}
-	at, err := c.spool.Add(data)
+	seed, err := spoolSeed(c.spool, data)
 	if err != nil {
 		return 0, err
 	}
-	seed := questions.Seed{Name: "of the campaign", Size: at.Size, Open: func() (io.ReadCloser, error) {
-		return io.NopCloser(io.NewSectionReader(c.spool, at.Offset, at.Size)), nil
-	}}
 	return c.tracker.Add(seed, run), nil
+}
+
+func spoolSeed(spool *store.Spool, data []byte) (questions.Seed, error) {
+	at, err := spool.Add(data)
+	return questions.Seed{Name: "of the campaign", Size: at.Size, Open: func() (io.ReadCloser, error) {
+		return io.NopCloser(io.NewSectionReader(spool, at.Offset, at.Size)), nil
+	}}, err
 }
 
 // offer gives the fuzzer what an event about an answer has for it.
