@@ -188,7 +188,7 @@ void set_scale(struct decoder *p) { p->flags |= SCALE; }
 void set_trim(struct decoder *p) { p->flags |= TRIM; }
 void set_limit(struct decoder *p, int limit) { p->limit = limit; }
 void set_version(struct decoder *p, int version) { p->head.version = version; }
-void decode(struct decoder *p, const uint8_t *d, int *report) {
+void decode(struct decoder *p, const uint8_t *d, int *report, int first, int passes) {
   memcpy(&p->head, d, 2);
   if (d[2] == 'W') p->flags |= WIDE;
   if (p->flags & SWAP) sink = 1;
@@ -197,25 +197,29 @@ void decode(struct decoder *p, const uint8_t *d, int *report) {
   if (p->flags & TRIM) sink = 4;
   if (p->limit > 5) sink = 5;
   if (report != NULL) sink = 6;
+  if (first == 7) sink = 8;
+  if (passes == 7) sink = 9;
   if (p->head.version == 9) sink = 7;
 }
 int LLVMFuzzerTestOneInput(const uint8_t *d, size_t n) {
   struct decoder decoder = {0};
+  int passes = 2;
   set_scale(&decoder);
   set_limit(&decoder, 3);
   if (n < 4 || d[0] != 'K') return 0;
   if (d[3] == 'T') set_trim(&decoder);
-  decode(&decoder, d, NULL);
+  int first = d[1];
+  decode(&decoder, d, NULL, first, passes);
   return 0;
 }`)
 	filtered, all := build(t, target, Options{}, "Kaaa"), build(t, target, Options{All: true}, "Kaaa")
-	settings := map[string]bool{"p->flags & SWAP": true, "p->flags & SCALE": false, "p->limit > 5": true, "report != NULL": true}
+	settings := map[string]bool{"p->flags & SWAP": true, "p->flags & SCALE": false, "p->limit > 5": true, "report != NULL": true, "passes == 7": true}
 	for condition, want := range settings {
 		if all.mustAsk(t, condition, want); filtered.about(condition, want) != nil || filtered.Dropped[HarnessSetting] != len(settings) {
 			t.Errorf("`%s` was not dropped: %v", condition, filtered.Dropped)
 		}
 	}
-	for _, condition := range []string{"p->flags & WIDE", "p->flags & TRIM", "p->head.version == 9"} {
+	for _, condition := range []string{"p->flags & WIDE", "p->flags & TRIM", "p->head.version == 9", "first == 7"} {
 		filtered.mustAsk(t, condition, true)
 	}
 }

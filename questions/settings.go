@@ -8,28 +8,14 @@ import (
 	"branchflip/llvmcov"
 )
 
-// findReachable returns the functions that some input may run, which leaves out most of a library's
-// API. It errs on the generous side: all that is in a table, or that C++ calls without naming it, is in.
+// findReachable returns the functions that some input may run, which leaves out most of
+// a library's API. If the harness's source is not at hand, it may call any.
 func (b *builder) findReachable() map[*llvmcov.Function]bool {
-	var queue []*llvmcov.Function
-	reachable, byName := map[*llvmcov.Function]bool{}, b.tree.byName()
-	visit := func(f *llvmcov.Function) {
-		if !reachable[f] {
-			reachable[f], queue = true, append(queue, f)
-		}
-	}
-	seesHarness := slices.ContainsFunc(slices.Concat(byName[harnessEntry], byName["main"]), func(f *llvmcov.Function) bool { return b.tree.function(f) != nil })
-	for _, f := range b.target.Coverage().Functions {
-		if name := shortName(f); !seesHarness || f.Entries(b.survey.total) > 0 || b.tree.definitions().rows[name] != nil || wordAt([]byte(name), 0) != name {
-			visit(f)
-		}
-	}
-	for ; len(queue) > 0; queue = queue[1:] {
-		if f := b.tree.function(queue[0]); f != nil {
-			for _, callee := range f.callees() {
-				visit(callee.Function)
-			}
-		}
+	all, chances := b.target.Coverage().Functions, b.callChances()
+	seesHarness := slices.ContainsFunc(all, func(f *llvmcov.Function) bool { return isHarness(f) && b.tree.function(f) != nil })
+	reachable := map[*llvmcov.Function]bool{}
+	for _, f := range all {
+		reachable[f] = chances[f] > 0 || !seesHarness
 	}
 	return reachable
 }
@@ -45,7 +31,7 @@ func (b *builder) isSetting(c *candidate) bool {
 	if c.witness != none || c.condition.kind != expressionCondition || c.condition.inside != "" {
 		return false
 	}
-	const deepest = 6
+	const deepest = 4
 	return b.isFixed(c.function, ctext.Mask([]byte(c.condition.text)), deepest)
 }
 
@@ -61,7 +47,7 @@ func (b *builder) isFixed(f *function, code []byte, depth int) bool {
 	for a := range accessesIn(code) {
 		switch {
 		case a.has(isBase), !f.isLocal(a) && b.tree.isConstant(a) && !b.tree.hidesVariable(a.name):
-		case a.has(isCalled), f.isLocal(a) && !b.isFixedArgument(f, a.name, depth), !f.isLocal(a) && !b.isFixedMember(a.name, flags, depth):
+		case a.has(isCalled), f.isLocal(a) && !b.isFixedLocal(f, a.name, depth), !f.isLocal(a) && !b.isFixedMember(a.name, flags, depth):
 			return false
 		}
 	}
@@ -85,26 +71,52 @@ func (tree *sourceTree) hidesVariable(name string) bool {
 	return slices.ContainsFunc(tree.macroAccesses(tree.definitions().macros[name], 3), func(a access) bool { return !tree.isConstant(a) })
 }
 
-// isFixedArgument reports a parameter for which all callers pass the same fixed value.
-func (b *builder) isFixedArgument(f *function, name string, depth int) bool {
-	callee, index := shortName(f.Function), slices.Index(f.parameters(), name)
-	calls := b.reachableSuppliers(callee)
-	if index < 0 || f.accesses().uses[name]&isWritten != 0 || len(calls) == 0 || b.tree.definitions().rows[callee] != nil {
-		return false
-	}
-	var first []byte
-	for _, call := range calls {
-		lo, hi, ok := call.argument(call.at, callee, index)
-		text := bytes.TrimSpace(call.source.text[lo:hi])
-		if first == nil {
-			first = text
+// isFixedLocal reports a variable of the harness that is set once and not from the input,
+// or a parameter for which all callers pass, or hand on, the same fixed value.
+func (b *builder) isFixedLocal(f *function, name string, depth int) bool {
+	if f.Name == harnessEntry {
+		writes := slices.DeleteFunc(slices.Clone(f.accesses().locals[name]), func(a access) bool { return !a.has(isWritten) })
+		tainted := func(a access) bool {
+			st := f.statementAt(a.at)
+			return st.parent != f.statements() || mentions(f.code(st.lo, st.hi), f.taint(true, map[string]bool{}, st.lo))
 		}
-		if !ok || !bytes.Equal(text, first) || !b.isFixed(call.function, call.code(lo, hi), depth-1) {
+		// The last use of a handle is to pass its address to what frees it.
+		if all := f.accesses().locals[name]; len(writes) == 2 && writes[1] == all[len(all)-1] && byteAt(f.source.code, writes[1].at-1) == '&' {
+			writes = writes[:1]
+		}
+		return !slices.Contains(f.parameters(), name) && len(writes) <= 1 && !slices.ContainsFunc(writes, tainted)
+	}
+	type parameter struct {
+		*function
+		name string
+	}
+	var value []byte
+	for queue, next := []parameter{{f, name}}, 0; next < len(queue); next++ {
+		p := queue[next]
+		callee, index := shortName(p.Function), slices.Index(p.parameters(), p.name)
+		calls := b.reachableSuppliers(callee)
+		if index < 0 || p.accesses().uses[p.name]&isWritten != 0 || len(calls) == 0 || b.tree.definitions().rows[callee] != nil || next > mostHandings {
 			return false
 		}
+		for _, call := range calls {
+			lo, hi, ok := call.argument(call.at, callee, index)
+			text := bytes.TrimSpace(call.source.text[lo:hi])
+			switch handed := (parameter{call.function, string(text)}); {
+			case slices.Contains(queue, handed):
+			case call.Name != harnessEntry && slices.Contains(call.parameters(), handed.name):
+				queue = append(queue, handed)
+			case !ok || value != nil && !bytes.Equal(text, value) || !b.isFixed(call.function, call.code(lo, hi), depth-1):
+				return false
+			default:
+				value = text
+			}
+		}
 	}
-	return true
+	return value != nil
 }
+
+// mostHandings bounds the functions through which an argument is traced.
+const mostHandings = 100
 
 // isFixedMember reports a member, or some flags in it, that the API can set, and that
 // either nothing within reach does set, or only calls that the harness makes for every input.

@@ -195,20 +195,23 @@ func (t *Target) logCompares(ctx context.Context, j *job) (compareLog, error) {
 // at returns the first comparisons that some instructions made.
 func (l compareLog) at(sites []site) (all Operands) {
 	var order []int
-	sizes := map[address]int{}
+	byAddress := map[address]site{}
 	for _, s := range sites {
-		order, sizes[s.address()] = append(order, l.byCounter[s.address()]...), s.Size
+		order, byAddress[s.address()] = append(order, l.byCounter[s.address()]...), s
 	}
 	slices.Sort(order)
 	for _, i := range order[:min(len(order), mostComparisons)] {
-		h, size := l.hits[i], sizes[l.hits[i].counter]
+		s, left, right := byAddress[l.hits[i].counter], uint64(l.hits[i].change), l.hits[i].sp
+		if s.Masks {
+			left &= right // the other bits play no part
+		}
 		value := func(register uint64) uint64 {
-			if register &= 1<<(8*size) - 1; addressLike <= register && register < 1<<47 {
+			if register &= 1<<(8*s.Size) - 1; addressLike <= register && register < 1<<47 {
 				return addressLike
 			}
 			return register
 		}
-		all = append(all, Comparison{value(uint64(h.change)), value(h.sp), size})
+		all = append(all, Comparison{value(left), value(right), s.Size})
 	}
 	return all
 }

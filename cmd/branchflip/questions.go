@@ -29,7 +29,7 @@ func addQuestionFlags(cmd *cobra.Command) *project.QuestionMaker {
 	flags.BoolVar(&q.All, "all", false, "keep the questions that junk flips or that no input can steer")
 	flags.IntVar(&q.MaxPromptTokens, "max-prompt-tokens", questions.DefaultMaxPromptTokens, "token budget of a prompt")
 	flags.IntVar(&q.MaxPerFunction, "max-per-function", questions.DefaultMaxPerFunction, "most questions about one function; -1 is no limit")
-	flags.StringVar(&q.TemplatePath, "template", "", "prompt template `file` (see questions --print-template)")
+	flags.StringVar(&q.TemplatePath, "template", "", "prompt template `file` (see questions --print-template), or plain for R1-Fuzz's layout")
 	addAimFlags(cmd, &q.Aim)
 	return q
 }
