@@ -113,7 +113,7 @@ func (s shownSet) missing(l lead) addition {
 			a.tokens += markTokens * len(st.inner)
 		}
 	}
-	if len(a.statements) > 0 && !(l.st.parent != nil && l.st.parent.kind == controlStatement) {
+	if len(a.statements) > 0 && (l.st.parent == nil || l.st.parent.kind != controlStatement) {
 		a.tokens += markTokens
 	}
 	return a

@@ -141,7 +141,7 @@ func (b *builder) isFixedMember(name string, flags []string, depth int) bool {
 			return false
 		}
 	}
-	return settable && !(set && cleared)
+	return settable && (!set || !cleared)
 }
 
 // alwaysRuns reports code that the harness calls, under no condition on the input.

@@ -2,7 +2,6 @@ package rewards
 
 import (
 	"fmt"
-	"math"
 
 	"branchflip/internal/truth"
 	"branchflip/llvmcov"
@@ -26,7 +25,19 @@ const (
 // A reply that is the same for all questions inverts about the share of them that is its breadth,
 // so it averages about leastAimed at most, however broad or narrow it is.
 func aimedScore(breadth float64) float64 {
-	return leastAimed + (2-leastAimed)/(1+math.Pow(breadth/halfBreadth, 3))
+	x := breadth / halfBreadth
+	return leastAimed + (2-leastAimed)/(1+x*x*x)
+}
+
+// forProgram is For, but also refuses decoys of another build, so that this does not depend on the answer.
+func (p Preset) forProgram(t *questions.Truth, program *llvmcov.Program) (Preset, error) {
+	p, err := p.For(t)
+	if err == nil && p == Aimed {
+		if _, err = truth.DecodeSamples(t.Decoys, program); err != nil {
+			err = fmt.Errorf("question %s: %w", t.ID, err)
+		}
+	}
+	return p, err
 }
 
 // outcomes settles each function of a run once.

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"branchflip/internal/truth"
+	"branchflip/llvmcov"
 	"branchflip/questions"
 )
 
@@ -73,6 +75,12 @@ func TestQuestionsKeepTheirDefault(t *testing.T) {
 	text, _ := json.Marshal(damaged)
 	if _, err := questions.ParseTruth(string(text)); err == nil || !strings.Contains(err.Error(), "decoys are damaged") {
 		t.Errorf("with decoys cut short: %v", err)
+	}
+
+	foreign := *stored
+	foreign.Decoys = truth.Samples{{Size: 1, Decoys: []truth.Decoy{{Function: &llvmcov.Function{Name: "gone"}}}}}.Encode()
+	if _, err := Score(t.Context(), target, &foreign, Format([]byte("junk")), ""); err == nil || !strings.Contains(err.Error(), "another build") {
+		t.Errorf("a wrong answer, with the decoys of another build: %v", err)
 	}
 
 	stored.Version, stored.Preset, stored.Decoys = 1, "", nil

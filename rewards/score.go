@@ -97,12 +97,11 @@ func ScoreInput(ctx context.Context, target *runner.Target, truth *questions.Tru
 
 // score checks the question even if a problem with the answer means that there is no input.
 func score(ctx context.Context, target *runner.Target, truth *questions.Truth, input []byte, problem error, preset Preset) (*Verdict, error) {
-	preset, err := preset.For(truth)
+	f, err := truth.Locate(target.Coverage())
 	if err != nil {
 		return nil, err
 	}
-	f, err := truth.Locate(target.Coverage())
-	if err != nil {
+	if preset, err = preset.forProgram(truth, target.Coverage()); err != nil {
 		return nil, err
 	}
 	if program := new(ProgramError); errors.As(problem, &program) {

@@ -125,7 +125,7 @@ func (s *Service) scoreItem(ctx context.Context, item requestItem, preset Preset
 	}
 	resolved, err := s.scorer.Item(*item.GroundTruth, *item.Response)
 	if err == nil {
-		preset, err = preset.For(resolved.Truth)
+		preset, err = preset.forProgram(resolved.Truth, resolved.Target.Coverage())
 	}
 	if err != nil {
 		return itemResult{Error: err.Error()}

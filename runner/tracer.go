@@ -263,9 +263,10 @@ func (p *tracee) confine(regs unix.PtraceRegs) (err error) {
 		if index, offset := p.t.launch.inputArg(); index > 0 {
 			input := p.peek(regs.Rsp+8+8*index) + offset // argv follows argc
 			for i, step := range filter {
-				if step.K == sandbox.InputLow {
+				switch step.K {
+				case sandbox.InputLow:
 					filter[i].K = uint32(input)
-				} else if step.K == sandbox.InputHigh {
+				case sandbox.InputHigh:
 					filter[i].K = uint32(input >> 32)
 				}
 			}

@@ -167,7 +167,7 @@ func TestRequestBody(t *testing.T) {
 func TestConversationIsSentWhole(t *testing.T) {
 	srv := modeltest.NewServer(t, modeltest.Text("hi"))
 	r := newRig(t, Config{Name: "alias", Model: "org/real"}, srv)
-	if _, err := r.Complete(t.Context(), []Message{{"user", "<a> & é"}, {"assistant", ""}}); err != nil {
+	if _, err := r.Complete(t.Context(), []Message{{Role: "user", Content: "<a> & é"}, {Role: "assistant"}}); err != nil {
 		t.Fatal(err)
 	}
 	got := srv.Requests()[0]
@@ -260,7 +260,7 @@ func TestSilentlyCutPrompt(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, Config{Provider: "ollama"}, modeltest.NewServer(t, modeltest.Response{PromptTokens: tc.counted}))
 			for range 2 {
-				if reply, err := r.Complete(t.Context(), []Message{{"user", tc.prompt}}); err != nil || reply.PromptCut != tc.cut {
+				if reply, err := r.Complete(t.Context(), []Message{{Role: "user", Content: tc.prompt}}); err != nil || reply.PromptCut != tc.cut {
 					t.Fatalf("reply = %+v, %v; want PromptCut %v", reply, err, tc.cut)
 				}
 			}

@@ -84,9 +84,10 @@ func (m *QuestionMaker) Record() map[string]any {
 // ReadTemplate returns "", which stands for the built-in template, only if path is "".
 // The path "plain" names the other template that is built in.
 func ReadTemplate(path string) (string, error) {
-	if path == "" {
+	switch path {
+	case "":
 		return "", nil
-	} else if path == "plain" {
+	case "plain":
 		return questions.PlainTemplate, nil
 	}
 	text, err := store.Read(path, 1, "a template")

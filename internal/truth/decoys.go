@@ -91,6 +91,7 @@ func unpack(data []byte) (sizes [2]int, decoys []packedDecoy, err error) {
 	for sample := range sizes {
 		sizes[sample] = next(maxSample)
 		room := sizes[sample]
+		decoys = slices.Grow(decoys, room)
 		for range next(room) {
 			if len(data) < 4 {
 				return sizes, nil, errDamagedDecoys
@@ -124,7 +125,7 @@ func DecodeSamples(data []byte, program *llvmcov.Program) (samples Samples, _ er
 	}
 	functions, missing := indexOf(program), 0
 	for i, size := range sizes {
-		samples[i].Size = size
+		samples[i] = Sample{size, make([]Decoy, 0, size)}
 	}
 	for _, d := range packed {
 		sample := &samples[d.sample]
