@@ -77,16 +77,19 @@ def compare(questions: list[Record], mixed: bool, work: Path, goals: Goals) -> N
             bare_loop(inputs, work),
             measure([*score, "--jobs=1"])[0] / ANSWERS,
             measure([*score, "--jobs=2"])[0] / ANSWERS,
+            measure([*score, "--jobs=1", "--preset=strict"])[0] / ANSWERS,
         )
         for _ in range(ROUNDS)
     ]
-    stock, bare, one, two = (statistics.median(times) for times in zip(*rounds))
-    for name, seconds in [("stock route", stock), ("bare fork loop", bare), ("one worker", one), ("two workers", two)]:
+    stock, bare, one, two, strict = (statistics.median(times) for times in zip(*rounds))
+    ways = {"stock route": stock, "bare fork loop": bare, "one worker": one, "two workers": two, "strict": strict}
+    for name, seconds in ways.items():
         print(f"  {name:<16}{seconds * 1000:9.3f} ms per answer")
     limit = 1.8 if mixed else 1.5
     goals.check(f"  one worker is {stock / one:.0f}x as fast as the stock route", "at least 150", stock / one >= 150)
     goals.check(f"  it takes {one / bare:.2f}x the time of the bare loop", f"at most {limit}", one / bare <= limit)
     goals.check(f"  two workers are {one / two:.2f}x as fast as one", "at least 1.7", one / two >= 1.7)
+    goals.check(f"  aimed takes {one / strict:.2f}x the time of strict", "at most 1.1", one / strict <= 1.1)
 
 
 def main() -> None:
