@@ -24,6 +24,7 @@ from verl.utils import hf_tokenizer
 from verl.utils.config import omega_conf_to_dataclass, validate_config
 from verl.utils.dataset.rl_dataset import RLHFDataset
 from verl.workers.reward_manager.batch import BatchRewardManager
+from workload import load_reward
 
 
 def compose(dataset: Path) -> Any:
@@ -69,7 +70,10 @@ def main() -> None:
     witnesses = [base64.b64decode(row["extra_info"]["witness_b64"]).hex() for row in solvable]
     replies = [f'<think>So.</think><answer encoding="hex">{witness}</answer>' for witness in witnesses]
     data = rollouts(2 * solvable, replies + ["No idea."] * len(solvable), tokenizer)
-    expected = [2.0] * len(solvable) + [0.0] * len(solvable)
+    truths = [row["reward_model"]["ground_truth"] for row in solvable]
+    paid = [result["score"] for result in load_reward(dataset).compute_score_batch([], replies, truths)]
+    assert 0.25 <= min(paid) < max(paid) == 2, f"the default preset does not pay by breadth: {paid}"
+    expected = paid + [0.0] * len(solvable)
 
     results = asyncio.run(score_singly(config, tokenizer, data))
     assert [result["reward_score"] for result in results] == expected, results
@@ -77,7 +81,7 @@ def main() -> None:
 
     config.reward.custom_reward_function.name = "compute_score_batch"
     tensor = BatchRewardManager(tokenizer, 0, get_custom_reward_fn(config))(data)
-    assert tensor.sum(dim=1).tolist() == expected, tensor
+    assert torch.allclose(tensor.sum(dim=1), torch.tensor(expected)), tensor
     print(f"verl read every row, and both of its managers scored {len(expected)} replies as expected")
 
 
