@@ -79,6 +79,18 @@ func TestAim(t *testing.T) {
 	if aim := at(8); len(build(t, target, Options{Aim: &aim, MaxPerFunction: 1}, "M.......").questions) != 1 {
 		t.Error("a function's quota hides a line that is aimed at")
 	}
+	tracker, err := NewTracker(t.Context(), target, Options{Aim: &Aim{Functions: []string{"tabled", "deepest"}}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	run, err := target.Run(t.Context(), []byte("M......."))
+	if err != nil {
+		t.Fatal(err)
+	}
+	tracker.Add(seedsOf("M.......")[0], run)
+	if sheet, keys, err := tracker.Gaps(t.Context(), 1000, nil); len(keys) != 3 || !strings.Contains(sheet, "tabled") || !strings.Contains(sheet, "'c'") {
+		t.Errorf("the gaps are %q, %v; want the two functions and one blocker", sheet, err)
+	}
 	for want, aim := range map[string]Aim{
 		`the nearest name is "parse"`: {Functions: []string{"prase"}},
 		"is in no function":           at(2),

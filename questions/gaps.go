@@ -60,8 +60,16 @@ func (t *Tracker) Gaps(ctx context.Context, tokens int, shown map[string]int) (s
 	return strings.TrimSpace(sheet), keys, nil
 }
 
-// unenteredFunctions leaves out what the harness cannot call, such as most of a library's API.
+// unenteredFunctions leaves out what the harness cannot call, such as most of a library's API, or else what is not aimed at.
 func (b *builder) unenteredFunctions() (gaps []*gap) {
+	if b.goals != nil { // which may be out of a question's reach, behind a table
+		for _, g := range b.goals {
+			if g.Entries(b.survey.total) == 0 && !slices.ContainsFunc(gaps, func(other *gap) bool { return other.home == g.function }) {
+				gaps = append(gaps, &gap{key: g.Name, home: g.function, text: g.DisplayName(), weight: 1})
+			}
+		}
+		return gaps
+	}
 	chances := b.callChances()
 	for _, mapped := range b.selected {
 		if f := b.tree.function(mapped); f != nil && chances[mapped] > 0 && mapped.Entries(b.survey.total) == 0 {
@@ -144,6 +152,7 @@ var (
 func (b *builder) missingOutcomes(ctx context.Context) (gaps []*gap, err error) {
 	b.report = &Report{Dropped: map[Reason]int{}} // not that of the last set
 	open, err := b.findCandidates(ctx, func(c *candidate) bool { return c.witness == none })
+	open, _ = b.narrow(open)
 	for _, c := range open {
 		text := shorten(bare(c.condition.text), 90)
 		if !c.want && c.condition.kind != expressionCondition || numberedCase.MatchString(text) {

@@ -50,7 +50,7 @@ was failing when the run ended.`,
 func runsCampaign(cmd *cobra.Command, job *campaign.Job) *cobra.Command {
 	models, flags := addModelFlags(cmd), cmd.Flags()
 	flags.Lookup("max-tokens").Usage = "output limit of a reply, reasoning included (default 2048 about a branch, else 8192)"
-	flags.StringSliceVar(&job.Asks, "asks", nil, "`kinds` of ask, of "+strings.Join(attempt.Kinds, ", ")+" (default: all; branch for builtin or with an aim)")
+	flags.StringSliceVar(&job.Asks, "asks", nil, "`kinds` of ask, of "+strings.Join(attempt.Kinds, ", ")+" (default: all; gaps and branch with an aim; branch for builtin)")
 	flags.DurationVar(&job.StatsInterval, "stats-interval", campaign.DefaultStatsInterval, "how often to write the results")
 	flags.IntVar(&job.MaxAttempts, "max-attempts", 0, "most asks about one question (default 4, or 64 for builtin)")
 	flags.IntVar(&job.Questions.MaxPromptTokens, "max-prompt-tokens", questions.DefaultMaxPromptTokens, "token budget of a prompt")

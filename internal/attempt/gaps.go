@@ -3,7 +3,7 @@ package attempt
 import "context"
 
 // gaps shows what is still uncovered, and leaves it to the model to choose what it can reach.
-var gaps = &Wide{Name: "gaps", write: writeGaps, decode: decodeAnswers, amount: someInputs, shortest: 512}
+var gaps = &Wide{Name: "gaps", FollowsAim: true, write: writeGaps, decode: decodeAnswers, amount: someInputs, shortest: 512}
 
 func writeGaps(ctx context.Context, s Subject, r *Request) error {
 	shared := r.sections

@@ -19,6 +19,8 @@ type Wide struct {
 	// Sampled reports that a reply is a Python program, which gives new inputs for any number of rounds.
 	Sampled bool
 
+	// FollowsAim reports that it asks only for the code that a campaign is aimed at.
+	FollowsAim bool
 	// write adds to the start that all prompts share. It adds nothing if there is nothing to ask.
 	write  func(ctx context.Context, s Subject, r *Request) error
 	decode func(ctx context.Context, reply string, round, maxInput int) (Inputs, error)

@@ -43,7 +43,7 @@ type Job struct {
 	Model     *attempt.Config
 	Questions questions.Options
 	Aim       project.Aim
-	// Asks names the kinds of ask. The default is all that the solver can answer, or with an Aim only branches.
+	// Asks names the kinds of ask. The default is all that the solver can answer, and that follow the Aim if there is one.
 	Asks []string
 	// Results is the campaign's directory. If it is empty, Run sets it to one in the fuzzer's.
 	Results string
@@ -182,15 +182,12 @@ func (p *parts) chooseKinds(ctx context.Context) error {
 		}
 		return nil
 	}
-	if len(p.Asks) == 0 && !p.Aim.IsZero() { // the other kinds are about the whole target
-		p.kinds = []string{attempt.BranchName}
-		return nil
-	}
 	noPython := python.Check(ctx)
 	p.hasPython = noPython == nil
 	for _, kind := range attempt.Kinds {
 		switch wide := attempt.Wides[kind]; {
 		case len(p.Asks) > 0 && !slices.Contains(p.Asks, kind):
+		case len(p.Asks) == 0 && !p.Aim.IsZero() && wide != nil && !wide.FollowsAim:
 		case wide == nil || !wide.Sampled || p.hasPython:
 			p.kinds = append(p.kinds, kind)
 		case len(p.Asks) > 0:
