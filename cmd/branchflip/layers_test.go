@@ -15,9 +15,9 @@ import (
 var layers = []struct{ name, packages string }{
 	{"plumbing", "internal/store internal/sandbox internal/python internal/toolchain internal/config internal/ctext internal/version examples"},
 	{"observing", "llvmcov runner"},
-	{"judging", "internal/truth questions rewards datasets internal/covreport"},
+	{"judging", "internal/truth questions rewards datasets"},
 	{"asking", "internal/model internal/builtin internal/attempt"},
-	{"jobs", "internal/project internal/builder internal/scaffold internal/doctor internal/demo internal/scoring internal/evaluation " +
+	{"jobs", "internal/project internal/covreport internal/builder internal/scaffold internal/doctor internal/demo internal/scoring internal/evaluation " +
 		"internal/findings internal/engines internal/triage internal/export internal/everyday internal/campaign internal/harness fuzzbench"},
 	{"faces", "internal/report internal/mcpserver cmd/branchflip"},
 }
