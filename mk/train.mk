@@ -20,7 +20,7 @@ train-demo: deps-demo $(TRAIN_BINARY)
 	$(TRAIN_BINARY) demo -o $(TRAIN)/demo >/dev/null
 
 train-trl: train-demo $(TRAIN)/venv/installed ## Run a few TRL GRPO steps on CPU (installs PyTorch)
-	$(TRAIN_EXPORT) --sft --max-prompt-tokens 450 -o $(TRAIN)/short
+	$(TRAIN_EXPORT) --sft --template plain --max-prompt-tokens 450 -o $(TRAIN)/short
 	$(TRAIN_PYTHON) scripts/train/check_trl.py $(TRAIN)/short $(TRAIN_MODEL) $(TRAIN)/trl
 
 train-verl: train-demo $(TRAIN)/venv/installed ## Check the bundle with verl's config, dataset and reward managers
