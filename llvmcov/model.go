@@ -55,6 +55,8 @@ type Function struct {
 
 	flowOnce sync.Once
 	flowData *flow
+	bodyOnce sync.Once
+	body     Span
 }
 
 // Position is a 1-based line and byte column.
@@ -177,6 +179,11 @@ func (f *Function) Entries(all []uint64) int64 {
 
 // Body returns the extent of the function in file 0.
 func (f *Function) Body() Span {
+	f.bodyOnce.Do(func() { f.body = f.findBody() })
+	return f.body
+}
+
+func (f *Function) findBody() Span {
 	body := f.Regions[0].Span
 	for _, r := range f.Regions {
 		if r.File != body.File {
@@ -202,8 +209,9 @@ func (f *Function) Uses(file int) []Span {
 // Seen returns where a reader of the body sees s: s itself, or the outermost
 // macro use that produced it.
 func (f *Function) Seen(s Span) Span {
-	if uses := f.Uses(s.File); len(uses) > 0 {
-		return uses[len(uses)-1]
+	expandedBy := f.flow().expandedBy
+	for expandedBy[s.File] >= 0 {
+		s = f.Regions[expandedBy[s.File]].Span
 	}
 	return s
 }
@@ -216,6 +224,9 @@ func (f *Function) Symbol() string {
 // DisplayName returns the name as source code spells it, without parameters,
 // template arguments or ABI tags.
 func (f *Function) DisplayName() string {
+	if symbol := f.Symbol(); !strings.HasPrefix(symbol, "_") {
+		return symbol // it is not mangled
+	}
 	return abiTag.ReplaceAllString(demangle.Filter(f.Symbol(), demangle.NoParams, demangle.NoTemplateParams), "")
 }
 

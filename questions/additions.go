@@ -23,7 +23,7 @@ func (l *layout) addOrigins(first []link) error {
 	shown := l.newShownSet()
 	for next := range l.origins.search(first, callers) {
 		if a := shown.missing(next); a.tokens > room {
-			if misses++; misses > mostMisses {
+			if misses++; misses > mostMisses || room < headings/2 {
 				break
 			}
 		} else if a.tokens > 0 {
@@ -83,7 +83,7 @@ func (s shownSet) missing(l lead) addition {
 	if l.kind == textLead && !s.texts[l.text] {
 		a.tokens = estimateTokens(l.text) + 1
 	}
-	if l.kind != statementLead || l.st.silent || l.st.headEnd()-l.st.lo > 4*longestStatement {
+	if l.kind != statementLead || l.st.silent || l.st.tokens > longestStatement {
 		return a
 	}
 	frame, kept := s.frameOf(l.f), map[*statement]bool(nil)
@@ -98,7 +98,7 @@ func (s shownSet) missing(l lead) addition {
 		}
 	}
 	if need(l.st); kept == nil && !s.functions[l.f] {
-		a.tokens = estimateTokens(s.heading(l.f))
+		a.tokens = estimateTokens(l.f.fileComment()) + estimateTokens(l.f.signature()) + markTokens
 		if frame >= 0 {
 			need(l.f.statementAt(s.frames[frame].focus))
 		}
@@ -108,7 +108,7 @@ func (s shownSet) missing(l lead) addition {
 		if st.kind != caseLabel || l.f.followsLabel(st) {
 			need(st.label) // and those right above it
 		}
-		a.tokens += estimateTokens(l.f.source.oneLine(st.lo, st.headEnd())) + 2
+		a.tokens += st.tokens + 2
 		if st.kind == controlStatement {
 			a.tokens += markTokens * len(st.inner)
 		}
@@ -117,10 +117,6 @@ func (s shownSet) missing(l lead) addition {
 		a.tokens += markTokens
 	}
 	return a
-}
-
-func (s shownSet) heading(f *function) string {
-	return f.fileComment() + f.signature() + omitted
 }
 
 func (s shownSet) add(a addition) {

@@ -26,6 +26,8 @@ type function struct {
 	callees    func() []callee
 	usedMacros func() map[string]*macro
 	locals     func() map[string]bool
+	signature  func() string
+	defined    sync.Map // the results of definitionOf
 	parameters func() []string
 	accesses   func() functionAccesses
 }
@@ -54,6 +56,7 @@ func (tree *sourceTree) newFunction(mapped *llvmcov.Function) *function {
 	f.callees = sync.OnceValue(f.findCallees)
 	f.usedMacros = sync.OnceValue(f.findUsedMacros)
 	f.locals = sync.OnceValue(f.findLocals)
+	f.signature = sync.OnceValue(f.findSignature)
 	f.parameters = sync.OnceValue(f.findParameters)
 	f.accesses = sync.OnceValue(f.findAccesses)
 	return f

@@ -22,7 +22,7 @@ var (
 // unseenJumps returns the offsets of what moves control without clang's counts
 // knowing. code is the mask of text.
 func unseenJumps(text, code []byte) (offsets []int) {
-	for _, m := range jumpKeyword.FindAllIndex(code, -1) {
+	for _, m := range findIfHas(jumpKeyword, code, "goto", "_longjmp") {
 		offsets = append(offsets, m[0])
 	}
 	for _, m := range statementExpr.FindAllIndex(code, -1) {
@@ -30,7 +30,7 @@ func unseenJumps(text, code []byte) (offsets []int) {
 			offsets = append(offsets, m[0])
 		}
 	}
-	for _, m := range asmStatement.FindAllIndex(code, -1) {
+	for _, m := range findIfHas(asmStatement, code, "asm") {
 		end := ctext.PastBrackets(code, m[1]-1)
 		if operands := bytes.IndexByte(code[m[1]:end], ':'); operands >= 0 {
 			end = m[1] + operands
@@ -43,6 +43,14 @@ func unseenJumps(text, code []byte) (offsets []int) {
 	return offsets
 }
 
+// findIfHas spares most code the search for a pattern, each of whose matches holds one of some parts.
+func findIfHas(pattern *regexp.Regexp, code []byte, parts ...string) [][]int {
+	if !slices.ContainsFunc(parts, func(part string) bool { return bytes.Contains(code, []byte(part)) }) {
+		return nil
+	}
+	return pattern.FindAllIndex(code, -1)
+}
+
 // leavesAssembly reports a return, or a jump to a label that the template does not define.
 func leavesAssembly(template []byte) bool {
 	return slices.ContainsFunc(asmJump.FindAllSubmatch(template, -1), func(m [][]byte) bool {
@@ -53,7 +61,7 @@ func leavesAssembly(template []byte) bool {
 
 // suspends reports a keyword of coroutines in the function's body, outside its lambdas.
 func (f *function) suspends() bool {
-	return slices.ContainsFunc(suspension.FindAllIndex(f.code(f.lo, f.hi), -1), func(m []int) bool {
+	return slices.ContainsFunc(findIfHas(suspension, f.code(f.lo, f.hi), "co_"), func(m []int) bool {
 		own, at := f.Body(), f.source.position(f.lo+m[0])
 		return !slices.ContainsFunc(f.tree.program.Functions, func(g *llvmcov.Function) bool {
 			if g.Files[g.Regions[0].File] != f.Files[own.File] {

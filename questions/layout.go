@@ -227,8 +227,6 @@ func (fr frame) onlyPassesOn() bool {
 	}
 	f := fr.source
 	call, body := f.statementAt(fr.focus), f.statements()
-	if call.parent != body || !plainCall.Match(f.code(call.lo, call.hi)) {
-		return false
-	}
-	return !slices.ContainsFunc(body.inner[:slices.Index(body.inner, call)], func(st *statement) bool { return !st.silent && !f.isBareDeclaration(st) })
+	acts := func(st *statement) bool { return !st.silent && !f.isBareDeclaration(st) }
+	return call.parent == body && !slices.ContainsFunc(body.inner[:slices.Index(body.inner, call)], acts) && plainCall.Match(f.code(call.lo, call.hi))
 }

@@ -32,6 +32,7 @@ type listing struct {
 // render returns the kept code, with a mark for each gap. Only comments and code that is compiled out go without one.
 func (s *slicer) render(marker string) string {
 	l := &listing{slicer: s, marker: marker, lineEnd: -1}
+	l.out.Grow(1024)
 	l.out.WriteString(s.fileComment())
 	body := s.statements()
 	l.moveTo(body.lo)
@@ -47,8 +48,8 @@ func (s *slicer) render(marker string) string {
 
 func (f *function) fileComment() string { return "// " + path.Base(f.source.path) + "\n" }
 
-// signature returns what precedes a function's body, on one line.
-func (f *function) signature() string {
+// findSignature returns what precedes a function's body, on one line.
+func (f *function) findSignature() string {
 	end := f.statements().lo
 	return strings.TrimLeft(oneLine(f.source.text[f.head:end], f.code(f.head, end))+" ", " ")
 }
@@ -165,13 +166,14 @@ func (l *listing) endLine() {
 		}
 	}
 	text := asUTF8(string(l.line))
-	if l.marker != "" && l.number == l.source.position(l.focus).Line {
+	if l.marker != "" && l.source.lines[l.number-1] <= l.focus && l.focus <= l.lineEnd {
 		indent := text[:len(text)-len(strings.TrimLeft(text, " \t"))]
 		l.out.WriteString(asUTF8(l.commentAbove(l.number)) + indent + l.marker + "\n")
 	} else {
 		text = shorten(text, 300)
 	}
-	l.out.WriteString(text + "\n")
+	l.out.WriteString(text)
+	l.out.WriteByte('\n')
 	l.line = l.line[:0]
 }
 

@@ -145,6 +145,7 @@ func (o *origins) fromStatement(l lead) (links []link) {
 	if l.hi == 0 {
 		found = f.ownAccesses(st)
 	}
+	links = make([]link, 0, len(found)+3)
 	for _, a := range found {
 		// A parameter that has members is most often a context, which every function hands on.
 		if l.hi > 0 || !f.isLocal(a) || f.accesses().uses[a.name]&isBase == 0 || !slices.Contains(f.parameters(), a.name) {
@@ -196,8 +197,8 @@ func (o *origins) fromAccess(f *function, st *statement, a access) (links []link
 		}
 		return nil
 	}
-	if text := f.definitionOf(a.name); text != "" && !a.has(isMember) {
-		links = append(links, link{lead{kind: textLead, f: f, text: text}, 0.7})
+	if !a.has(isMember) && f.definitionOf(a.name) != "" {
+		links = append(links, link{lead{kind: textLead, f: f, text: f.definitionOf(a.name)}, 0.7})
 	}
 	switch {
 	case o.tree.isConstant(a):
@@ -245,7 +246,7 @@ func (o *origins) local(f *function, user *statement, use access, weight float64
 			}
 			links, share = append(links, link{codeLead(f, st), share}), share*0.85
 			settled = !a.has(isRead|isIndexed) && st.parent.holds(use.at)
-		case f.isCheck(st) && st.parent.holds(use.at):
+		case st.checks && st.parent.holds(use.at):
 			links = append(links, link{codeLead(f, st), 0.6 * weight})
 		}
 	}
@@ -263,13 +264,6 @@ func (o *origins) local(f *function, user *statement, use access, weight float64
 		links = append(links, o.spread(later, 0.35*weight, 0.2*weight)...)
 	}
 	return links
-}
-
-// isCheck reports a condition with an arm that leaves, or that reports an error.
-func (f *function) isCheck(st *statement) bool {
-	return st.kind == controlStatement && wordAt(f.code(st.lo, st.hi), 0) == "if" && slices.ContainsFunc(st.inner, func(arm *statement) bool {
-		return f.endsInJump(arm) || leadsToError.MatchString(wordAt(f.code(arm.first().lo, arm.hi), 0))
-	})
 }
 
 func argumentAt(call place, callee *function, index int) lead {
@@ -323,7 +317,7 @@ func (o *origins) body(f *function) (links []link) {
 		}
 		share := 0.45
 		if o.ran(f, st) {
-			if n, share = n+1, 0.8; f.isCheck(st) {
+			if n, share = n+1, 0.8; st.checks {
 				share = 1
 			}
 		}
@@ -403,7 +397,7 @@ func (o *origins) past(f *function, focus int) (links []link) {
 			if st.kind == blockStatement || st.silent || fading < 0.3 || !o.ran(f, st) || f.isBareDeclaration(st) {
 				return
 			}
-			if fading *= 0.97; f.isCheck(st) {
+			if fading *= 0.97; st.checks {
 				links = append(links, link{codeLead(f, st), 0.5 * fading})
 			} else {
 				links = append(links, link{codeLead(f, st), 0.35 * fading})

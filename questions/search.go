@@ -1,8 +1,10 @@
 package questions
 
 import (
+	"cmp"
 	"container/heap"
 	"iter"
+	"slices"
 )
 
 // slightest is the weight below which a lead is not worth its tokens.
@@ -10,33 +12,18 @@ const slightest = 0.03
 
 // node is a lead in the graph that the questions of one seed share.
 type node struct {
-	lead
-	edges    []edge
+	links    []*link // the greatest share first
 	expanded bool
-
-	search int // the last that got here
-	weight float64
+	search   int // the last that got here
 }
 
-type edge struct {
-	to    *node
-	share float64
-}
-
-func (o *origins) edges(links []link) []edge {
-	edges := make([]edge, 0, len(links))
-	for _, l := range links {
-		if l.share < slightest {
-			continue
-		}
-		n := o.nodes[l.lead]
-		if n == nil {
-			n = &node{lead: l.lead}
-			o.nodes[l.lead] = n
-		}
-		edges = append(edges, edge{n, l.share})
+func bestFirst(links []link) []*link {
+	sorted := make([]*link, len(links))
+	for i := range links {
+		sorted[i] = &links[i]
 	}
-	return edges
+	slices.SortStableFunc(sorted, func(x, y *link) int { return cmp.Compare(y.share, x.share) })
+	return sorted
 }
 
 // search yields the leads that links reach, each once, the weightiest first.
@@ -44,44 +31,55 @@ func (o *origins) edges(links []link) []edge {
 func (o *origins) search(first []link, callers map[*function]place) iter.Seq[lead] {
 	return func(yield func(lead) bool) {
 		o.searches++
-		queue := &nodeQueue{}
-		follow := func(edges []edge, weight float64) {
-			for _, e := range edges {
-				if w := weight * e.share; w >= slightest && (e.to.search != o.searches || w > e.to.weight) {
-					e.to.search, e.to.weight = o.searches, w
-					heap.Push(queue, edge{e.to, w})
-				}
+		queue := &forkQueue{}
+		offer := func(links []*link, weight float64) {
+			if len(links) > 0 && weight*links[0].share >= slightest {
+				heap.Push(queue, &fork{links, weight, weight * links[0].share})
 			}
 		}
-		for follow(o.edges(first), 1); queue.Len() > 0; {
-			next := heap.Pop(queue).(edge)
-			n := next.to
-			switch call, onStack := callers[n.f]; {
-			case next.share < n.weight: // a better way to it was found since
-			case !yield(n.lead):
+		for offer(bestFirst(first), 1); queue.Len() > 0; {
+			best := heap.Pop(queue).(*fork)
+			offer(best.links[1:], best.weight)
+			l := best.links[0].lead
+			n := o.nodes[l]
+			if n == nil {
+				n = &node{}
+				o.nodes[l] = n
+			} else if n.search == o.searches {
+				continue
+			}
+			n.search = o.searches
+			switch call, onStack := callers[l.f]; {
+			case !yield(l):
 				return
-			case onStack && n.kind == argumentLead:
-				follow(o.edges([]link{{argumentAt(call, n.f, n.lo), 0.95}}), n.weight)
-			case onStack && n.kind == callersLead:
+			case onStack && l.kind == argumentLead:
+				offer([]*link{{argumentAt(call, l.f, l.lo), 0.95}}, best.next)
+			case onStack && l.kind == callersLead:
 			default:
 				if !n.expanded {
-					n.edges, n.expanded = o.edges(o.from(n.lead)), true
+					n.links, n.expanded = bestFirst(o.from(l)), true
 				}
-				follow(n.edges, n.weight)
+				offer(n.links, best.next)
 			}
 		}
 	}
 }
 
-// nodeQueue is a heap of nodes, each with its whole weight for a share, and the weightiest on top.
-type nodeQueue []edge
+// fork has the links of a lead that have not been followed yet.
+type fork struct {
+	links        []*link
+	weight, next float64 // of the lead, and of where its first link goes
+}
 
-func (q nodeQueue) Len() int           { return len(q) }
-func (q nodeQueue) Less(i, j int) bool { return q[i].share > q[j].share }
-func (q nodeQueue) Swap(i, j int)      { q[i], q[j] = q[j], q[i] }
-func (q *nodeQueue) Push(x any)        { *q = append(*q, x.(edge)) }
+// forkQueue is a heap with the weightiest next lead on top.
+type forkQueue []*fork
 
-func (q *nodeQueue) Pop() any {
+func (q forkQueue) Len() int           { return len(q) }
+func (q forkQueue) Less(i, j int) bool { return q[i].next > q[j].next }
+func (q forkQueue) Swap(i, j int)      { q[i], q[j] = q[j], q[i] }
+func (q *forkQueue) Push(x any)        { *q = append(*q, x.(*fork)) }
+
+func (q *forkQueue) Pop() any {
 	last := (*q)[len(*q)-1]
 	*q = (*q)[:len(*q)-1]
 	return last

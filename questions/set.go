@@ -2,8 +2,12 @@ package questions
 
 import (
 	"bytes"
+	"context"
+	"errors"
 	"fmt"
+	"io"
 	"iter"
+	"slices"
 
 	"branchflip/internal/store"
 )
@@ -76,6 +80,21 @@ func (s *Set) All() iter.Seq2[*Question, error] {
 			}
 		}
 	}
+}
+
+// Write writes all the questions in order, each as a line of JSON.
+func (s *Set) Write(ctx context.Context, w io.Writer) error {
+	var line []byte
+	for _, at := range s.order {
+		line = slices.Grow(line[:0], int(at.Size))[:at.Size]
+		if _, err := s.spool.ReadAt(line, at.Offset); err != nil || ctx.Err() != nil {
+			return errors.Join(err, ctx.Err())
+		}
+		if _, err := w.Write(line); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Close frees the set's file.

@@ -25,6 +25,8 @@ type statement struct {
 	silent bool // an assertion, or a macro that is compiled out
 	// branches is set for a silent statement that is compiled in all the same.
 	branches bool
+	checks   bool // it is a condition with an arm that leaves, or that reports an error
+	tokens   int  // of its own text
 	parent   *statement
 	label    *statement // the last case label before it in its block
 }
@@ -101,11 +103,13 @@ func (f *function) parseStatements() *statement {
 			branches = append(branches, f.seenAt(b.Span))
 		}
 	}
+	body.walk(func(s *statement) { s.lo, s.hi = s.lo+lo, s.hi+lo })
 	body.walk(func(s *statement) {
-		s.lo, s.hi = s.lo+lo, s.hi+lo
+		s.checks = f.isCheck(s)
 		s.count = f.countAt(s.lo)
 		s.silent = s.kind == plainStatement && f.isSilent(f.code(s.lo, s.hi))
 		s.branches = s.silent && slices.ContainsFunc(branches, s.holds)
+		s.tokens = estimateTokens(oneLine(f.source.text[s.lo:s.headEnd()], f.code(s.lo, s.headEnd())))
 		var label *statement
 		for _, inner := range s.inner {
 			if inner.parent, inner.label = s, label; inner.kind == caseLabel {
@@ -114,6 +118,12 @@ func (f *function) parseStatements() *statement {
 		}
 	})
 	return body
+}
+
+func (f *function) isCheck(st *statement) bool {
+	return st.kind == controlStatement && wordAt(f.code(st.lo, st.hi), 0) == "if" && slices.ContainsFunc(st.inner, func(arm *statement) bool {
+		return f.endsInJump(arm) || leadsToError.MatchString(wordAt(f.code(arm.first().lo, arm.hi), 0))
+	})
 }
 
 func (f *function) isSilent(code []byte) bool {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -96,15 +95,5 @@ func newQuestionsCommand() *cobra.Command {
 }
 
 func writeQuestions(ctx context.Context, path string, set *questions.Set) error {
-	return writeOutput(path, func(w io.Writer) error {
-		for q, err := range set.All() {
-			if err = errors.Join(err, ctx.Err()); err != nil {
-				return err
-			}
-			if err := q.Write(w); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	return writeOutput(path, func(w io.Writer) error { return set.Write(ctx, w) })
 }
