@@ -12,9 +12,9 @@ eval-small-model: deps-demo build ## Evaluate SmolLM2-135M-Instruct, served by l
 	  --model smollm2-135m --provider llama.cpp --base-url @URL@ --concurrency 1 --temperature 0.7 \
 	  -o $(EVAL_DIR)/small-model
 
-eval-builtin: example-duktape example-sqlite example-lua ## Compare the built-in solver with random mutation on real targets
+eval-builtin: example-duktape example-sqlite example-lua example-libpng ## Compare the built-in solver with random mutation on real targets
 	rm -rf $(EVAL_DIR)/builtin
-	$(BRANCHFLIP) eval --config configs/duktape.yaml --config configs/sqlite.yaml --config configs/lua.yaml \
+	$(BRANCHFLIP) eval --config configs/duktape.yaml --config configs/sqlite.yaml --config configs/lua.yaml --config configs/libpng.yaml \
 	  --pick 300 --samples 16 --baselines mutation -o $(EVAL_DIR)/builtin
 
 serve-small-model: ## Serve SmolLM2-135M-Instruct on the loopback interface until interrupted

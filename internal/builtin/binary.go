@@ -11,6 +11,9 @@ import (
 // Offsets beyond this are edited only where the code's constants are found.
 const headerBytes = 256
 
+// fourCCFocus is the promise of one four-character code as the place for another.
+const fourCCFocus = 12
+
 // encodings returns the ways in which a file may hold a clue, the likeliest first.
 func encodings(word clue) (forms []string) {
 	if !word.numeric {
@@ -41,7 +44,9 @@ func (p *planner) editBytes(c *clues, weight float64) {
 		ways := make([]edit, len(offsets))
 		for i, at := range offsets {
 			ways[i] = edit{lo: at, hi: min(at+len(form), len(p.seed)), text: form, score: focus[at]}
-			if at%min(len(form), 4) != 0 {
+			if isFourCC([]byte(form)) && slices.Contains(p.codes, at) {
+				ways[i].score = fourCCFocus
+			} else if at%min(len(form), 4) != 0 {
 				ways[i].score *= 0.6
 			}
 		}
@@ -106,10 +111,27 @@ func (p *planner) offsets(words []clue, indexes map[int]float64) (offsets []int,
 			}
 		}
 	}
+	p.focusOnChunks(focus)
 	for at, weight := range indexes {
 		if at <= len(p.seed) {
 			focus[at] += 3 * weight
 		}
 	}
 	return slices.Sorted(maps.Keys(focus)), focus
+}
+
+// focusOnChunks adds the places of four-character codes. If there are checksums, it
+// favours what they cover beyond such a code, since a format's fields lie there.
+func (p *planner) focusOnChunks(focus map[int]float64) {
+	for _, at := range p.codes {
+		focus[at] = max(focus[at], 0.1)
+	}
+	for at := range focus {
+		isField := func(s checksum) bool {
+			return s.lo <= at && at < s.hi && (at >= s.lo+4 || !slices.Contains(p.codes, s.lo))
+		}
+		if len(p.checksums) > 0 && !slices.ContainsFunc(p.checksums, isField) {
+			focus[at] /= 8
+		}
+	}
 }

@@ -4,8 +4,8 @@
 // A question gives clues (clues.go), and its seed gives places to put them
 // (seed.go). Each pairing is an edit with a score (text.go, binary.go), and
 // some edits can share an input (pack.go). Attempt n makes the nth best edit;
-// when those run out, attempts combine several. The weights were tuned on
-// Duktape and SQLite; `make eval-builtin` measures a change to them.
+// when those run out, attempts combine several. A CRC-32 that an edit breaks is
+// mended (checksum.go). The weights were tuned on Duktape, SQLite and libpng; `make eval-builtin` measures a change to them.
 package builtin
 
 import (
@@ -30,12 +30,12 @@ type Solver struct {
 	dictionary []string
 
 	mu    sync.Mutex
-	plans map[[sha256.Size]byte][]edit
+	plans map[[sha256.Size]byte]*planner
 }
 
 // New returns a solver that also tries the words of a dictionary, which may be nil.
 func New(dictionary []string) *Solver {
-	return &Solver{dictionary: dictionary, plans: map[[sha256.Size]byte][]edit{}}
+	return &Solver{dictionary: dictionary, plans: map[[sha256.Size]byte]*planner{}}
 }
 
 // Input returns the input of an attempt, counted from 0, the most promising
@@ -43,9 +43,10 @@ func New(dictionary []string) *Solver {
 // witness and prompt it never reads.
 func (s *Solver) Input(q *questions.Question, attempt int) []byte {
 	key := fingerprint(q)
-	edits := s.plan(key, q)
+	p := s.plan(key, q)
+	edits := p.edits
 	if attempt = max(attempt, 0); attempt < len(edits) {
-		return edits[attempt].apply(q.Seed)
+		return mend(edits[attempt].apply(q.Seed), q.Seed, p.checksums)
 	}
 	random := rand.New(rand.NewPCG(binary.LittleEndian.Uint64(key[:]), uint64(attempt)))
 	chosen := make([]edit, 2+random.IntN(3))
@@ -54,13 +55,13 @@ func (s *Solver) Input(q *questions.Question, attempt int) []byte {
 	}
 	// From the end backwards, so that the offsets still to be used hold.
 	slices.SortStableFunc(chosen, func(a, b edit) int { return b.lo - a.lo })
-	input, free := q.Seed, len(q.Seed)
+	input, free := slices.Clone(q.Seed), len(q.Seed)
 	for _, e := range chosen {
 		if e.hi <= free {
 			input, free = e.apply(input), e.lo
 		}
 	}
-	return input
+	return mend(input, q.Seed, p.checksums)
 }
 
 // fingerprint tells apart questions with one id, which a growing corpus asks with new seeds.
@@ -71,31 +72,32 @@ func fingerprint(q *questions.Question) [sha256.Size]byte {
 	return [sha256.Size]byte(sum.Sum(nil))
 }
 
-func (s *Solver) plan(key [sha256.Size]byte, q *questions.Question) []edit {
+func (s *Solver) plan(key [sha256.Size]byte, q *questions.Question) *planner {
 	s.mu.Lock()
-	edits, ok := s.plans[key]
+	known := s.plans[key]
 	s.mu.Unlock()
-	if ok {
-		return edits
+	if known != nil {
+		return known
 	}
 	c, p := gather(q, s.dictionary), &planner{seed: q.Seed}
 	if looksLikeText(q.Seed) {
 		p.editText(c)
 	} else {
+		p.checksums, p.codes = findChecksums(q.Seed), findFourCCs(q.Seed)
 		p.editBytes(c, 1)
 	}
 	if p.rank(); looksLikeText(q.Seed) {
 		p.edits = append(p.edits, p.pack()...)
 		sortEdits(p.edits)
 	}
-	edits = p.distinct()
+	p.edits = p.distinct()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.plans) >= cachedPlans {
 		clear(s.plans)
 	}
-	s.plans[key] = edits
-	return edits
+	s.plans[key] = p
+	return p
 }
 
 // An edit replaces the seed's bytes from lo up to hi.
@@ -114,6 +116,9 @@ func (e edit) apply(seed []byte) []byte {
 type planner struct {
 	seed  []byte
 	edits []edit
+	// A binary seed may have checksums, and four-character codes at some offsets.
+	checksums []checksum
+	codes     []int
 }
 
 // Each further use of an idea, or of a place, is less likely to be the first that works.

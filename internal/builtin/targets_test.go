@@ -2,6 +2,8 @@ package builtin_test
 
 import (
 	"bytes"
+	"encoding/binary"
+	"hash/crc32"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -146,5 +148,37 @@ func TestClues(t *testing.T) {
 	}
 	if b.solves(t, builtin.New(nil), "secret(", 32) || !b.solves(t, builtin.New([]string{"quote"}), "secret(", 32) {
 		t.Error("secret should be solved with the dictionary, and only with it")
+	}
+}
+
+const chunks = `#include <stdint.h>
+#include <stddef.h>
+#define TAG(a, b, c, d) ((uint32_t)(a) << 24 | (b) << 16 | (c) << 8 | (d))
+#define CHUNK_NOTE TAG('n', 'o', 't', 'e')
+enum mode { MODE_PLAIN = 40, MODE_PACKED, MODE_TILED };
+static volatile int sink;
+static uint32_t word(const uint8_t *d) { return (uint32_t)d[0] << 24 | d[1] << 16 | d[2] << 8 | d[3]; }
+static uint32_t crc(const uint8_t *d, size_t n) {
+  uint32_t c = ~0u;
+  while (n--) { c ^= *d++; for (int k = 0; k < 8; k++) c = c >> 1 ^ (0xedb88320u & -(c & 1)); }
+  return ~c;
+}
+int LLVMFuzzerTestOneInput(const uint8_t *d, size_t size) {
+  if (size != 15 || crc(d + 3, 8) != word(d + 11)) return 0;
+  if (word(d + 3) == CHUNK_NOTE) sink++;
+  if (d[9] == MODE_TILED) sink++;
+  return 0;
+}
+`
+
+func TestConstantsBehindAChecksum(t *testing.T) {
+	const chunk = "head\x00\x01\x28\x00"
+	seed := binary.BigEndian.AppendUint32([]byte("\x89\x00\x08"+chunk), crc32.ChecksumIEEE([]byte(chunk)))
+	program := cctest.Newest().Compile(t, cctest.WriteFile(t, t.TempDir(), "chunks.c", chunks), "-fsanitize=fuzzer")
+	b := newBench(t, runner.Config{Program: program}, questions.NewSeed("seed", seed))
+	for condition, attempts := range map[string]int{"CHUNK_NOTE": 4, "MODE_TILED": 16, "crc(": 32} {
+		if !b.solves(t, builtin.New(nil), condition, attempts) {
+			t.Errorf("%d attempts did not solve %s", attempts, condition)
+		}
 	}
 }
