@@ -21,7 +21,7 @@ type Model struct {
 	APIKeyRefresh time.Duration `yaml:"api_key_refresh"` // for a file or command; default 5m
 
 	Temperature    *float64       `yaml:"temperature"`      // nil is not sent; 0 is
-	MaxTokens      int            `yaml:"max_tokens"`       // default 2048
+	MaxTokens      int            `yaml:"max_tokens"`       // default by the kind of request
 	MaxTokensField string         `yaml:"max_tokens_field"` // default by provider and model
 	ExtraBody      map[string]any `yaml:"extra_body"`
 
