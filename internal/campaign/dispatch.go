@@ -63,7 +63,7 @@ func (c *campaign) nextAsk(ctx context.Context) (next task, _ *rung, err error) 
 		switch wide, last := attempt.Wides[r.kind], c.results.latest(r.kind); {
 		case wide == nil:
 			next, err = c.nextBranch(ctx)
-		case wide.Sampled && (r.inFlight > 0 || last != nil && last.due()): // its next request tells what came of the last
+		case wide.Sampled && (r.inFlight > 0 || last != nil && last.unproven()): // its next request tells what came of the last
 			return nil, nil, nil
 		default:
 			next, err = c.nextWide(ctx, r)

@@ -16,7 +16,7 @@ type Yield struct {
 	NewOutcomes int     `json:"new_outcomes"`
 	Cost        float64 `json:"cost,omitempty"`
 
-	// recent has the same sums, in which each reply fades as later ones of the kind spend tokens.
+	// recent has the same sums, in which each reply fades as later ones of the kind come.
 	recent struct{ tokens, cost, outcomes float64 }
 	// last is the size of its latest reply, and waited is what other kinds have spent since, in tokens.
 	last, waited int
@@ -26,8 +26,9 @@ type Yield struct {
 type Yields map[string]Yield
 
 const (
-	// halfLife is in tokens. It is about one wide ask, since each reaps much of what its kind can find, or two questions.
-	halfLife = 3000
+	// A reply leaves this much of the weight of its kind's earlier ones. A wide ask reaps most of what
+	// its kind can find, so the last one says nearly all. What a question finds varies a hundredfold by luck.
+	wideMemory, branchMemory = 0.1, 0.7
 	// revisit is how many times the size of a kind's request the others may spend before it is tried again.
 	revisit = 16
 	// caution is how many times the tokens in flight must have been spent before another request joins them.
@@ -43,7 +44,10 @@ func (yields Yields) replied(kind string, usage model.Usage) {
 	}
 	y := yields[kind]
 	y.Requests, y.Tokens, y.Cost, y.last, y.waited = y.Requests+1, y.Tokens+usage.Tokens(), y.Cost+usage.Cost, usage.Tokens(), 0
-	r, fade := &y.recent, math.Exp2(-float64(usage.Tokens())/halfLife)
+	r, fade := &y.recent, wideMemory
+	if kind == attempt.BranchName {
+		fade = branchMemory
+	}
 	r.tokens, r.cost, r.outcomes = r.tokens*fade+float64(usage.Tokens()), r.cost*fade+usage.Cost, r.outcomes*fade
 	yields[kind] = y
 }

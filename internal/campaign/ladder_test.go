@@ -94,10 +94,11 @@ func TestConcurrencyGrowsWithWhatIsKnown(t *testing.T) {
 		}
 		return n
 	}
-	for requests, want := range map[int]int{0: 1, 4: 1, 100: 11} {
+	for requests, want := range map[int][2]int{0: {1, 1}, 4: {1, 1}, 100: {10, 16}} {
 		l := newLadder(attempt.Kinds, Yields{})
-		if climb(l, requests, best("gaps")); slots(l) != want {
-			t.Errorf("after %d requests, want %d at once: %+v", requests, want, *l.rung("gaps"))
+		climb(l, requests, best("gaps"))
+		if n := slots(l); n < want[0] || n > want[1] {
+			t.Errorf("after %d requests, %d are sent at once, want %d to %d", requests, n, want[0], want[1])
 		}
 	}
 	if n := slots(newLadder([]string{attempt.BranchName}, Yields{})); n != 100 {
@@ -110,5 +111,21 @@ func TestAFruitlessKindRestsUntilTheCoverageGrows(t *testing.T) {
 	l.rungs[0].fruitless, l.rungs[0].outcomes = patience, 50
 	if len(l.order(50)) != 0 || len(l.order(51)) != 1 {
 		t.Errorf("got %v, then %v", l.order(50), l.order(51))
+	}
+}
+
+func TestOneRichReplyDoesNotHoldTheLadder(t *testing.T) {
+	l := newLadder([]string{"seeds", "generator"}, Yields{})
+	climb(l, 8, func(kind string, n int) (model.Usage, int) {
+		switch {
+		case kind == "generator":
+			return model.Usage{PromptTokens: 3200}, 150
+		case n == 0:
+			return model.Usage{PromptTokens: 7400}, 780
+		}
+		return model.Usage{PromptTokens: 2000}, 10
+	})
+	if y := l.yields["seeds"]; y.Requests != 2 {
+		t.Errorf("got %+v", y)
 	}
 }

@@ -23,6 +23,8 @@ const GeneratorsName = "generators"
 const (
 	// dryRounds is the fewest rounds in a row that a generator may find nothing in.
 	dryRounds = 4
+	// trialRounds is how many rounds of a generator new requests wait for.
+	trialRounds = 8
 	// mostHangs ends a generator's round, since each takes the whole timeout.
 	mostHangs = 8
 	// mostMessages is how many of the target's messages a round keeps.
@@ -58,6 +60,9 @@ func (s *source) sampled() bool { return attempt.Wides[s.kind] != nil && attempt
 func (s *source) due() bool {
 	return s.rounds == 0 && attempt.Wides[s.kind] != nil || s.sampled() && s.first.Inputs > 0 && s.dry < max(dryRounds, s.paid)
 }
+
+// unproven reports that it is too early to say what a generator is worth. Most of that shows in its first rounds.
+func (s *source) unproven() bool { return s.due() && s.rounds < trialRounds }
 
 // feedback tells a generator's author what came of it.
 func (s *source) feedback() string {
@@ -96,7 +101,7 @@ func (c *campaign) nextSource() (next *source) {
 // answersPay reports that coverage is still coming from earlier replies. A new request would ask for some of the same.
 func (c *campaign) answersPay() bool {
 	s := c.nextSource()
-	return s != nil && s.dry == 0
+	return s != nil && s.dry == 0 && s.unproven()
 }
 
 // runAnswers runs the next few inputs of the wide asks' replies.
