@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"branchflip/internal/model"
 	"branchflip/questions"
@@ -86,7 +87,7 @@ func (b Branch) guess(heuristic Heuristic) (text string) {
 // A history must not crowd the code out of a small model's context.
 const (
 	ShownTurns = 2
-	shownRunes = 2048
+	shownBytes = 2048
 )
 
 func (b Branch) prompt() []model.Message {
@@ -113,8 +114,8 @@ func answerOf(response string) string {
 }
 
 func shorten(text string) string {
-	if runes := []rune(text); len(runes) > shownRunes {
-		return string(runes[:shownRunes/2]) + " [...] " + string(runes[len(runes)-shownRunes/2:])
+	if len(text) > shownBytes {
+		return strings.ToValidUTF8(text[:shownBytes/2]+" [...] "+text[len(text)-shownBytes/2:], "")
 	}
 	return text
 }
