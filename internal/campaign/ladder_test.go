@@ -47,7 +47,7 @@ func TestTheLadderFollowsYieldsThatChange(t *testing.T) {
 		shares := climb(l, 120, best(winner))
 		for _, kind := range attempt.Kinds {
 			if kind == winner && shares[kind] < 0.75 || shares[kind] < 0.03 {
-				t.Errorf("while %s pays best, the tokens are shared as %.2f", winner, shares)
+				t.Errorf("while %s pays best, the tokens are shared as %v", winner, shares)
 			}
 		}
 	}
@@ -59,7 +59,7 @@ func TestAKindThatFoundNothingIsTriedAgain(t *testing.T) {
 		return model.Usage{PromptTokens: 4000}, map[string]int{"seeds": 10, "gaps": min(n, 1) * 100}[kind]
 	})
 	if shares["gaps"] < 0.6 {
-		t.Errorf("the tokens are shared as %.2f", shares)
+		t.Errorf("the tokens are shared as %v", shares)
 	}
 }
 
@@ -82,7 +82,7 @@ func TestPricesDecideIfTheyAreKnown(t *testing.T) {
 			return model.Usage{PromptTokens: 4000, Cost: price}, 100
 		})
 		if shares[want] < 0.8 {
-			t.Errorf("at the price %v, the tokens are shared as %.2f", price, shares)
+			t.Errorf("at the price %v, the tokens are shared as %v", price, shares)
 		}
 	}
 }
