@@ -211,6 +211,9 @@ func heaviestByFunction(gaps []*gap, tokens int) (chosen []*gap) {
 	worth := func(group []*gap) float64 { return weights[group[0].home] / math.Sqrt(float64(len(group))) }
 	slices.SortStableFunc(groups, func(x, y []*gap) int { return cmp.Compare(worth(y), worth(x)) })
 	for _, group := range groups {
+		for len(chosen) == 0 && len(group) > 1 && estimateTokens(listOutcomes(group)) > tokens {
+			group = group[:len(group)-1]
+		}
 		if tokens -= estimateTokens(listOutcomes(group)); tokens < 0 {
 			break
 		}

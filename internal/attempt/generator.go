@@ -45,7 +45,7 @@ func programIn(reply string) string {
 	return string(text)
 }
 
-func sampleGenerator(ctx context.Context, reply string, round, maxInput int) (Inputs, error) {
+func sampleGenerator(ctx context.Context, reply string, round, maxInput int, _ bool) (Inputs, error) {
 	inputs := Inputs{Program: programIn(reply)}
 	if inputs.Program == "" {
 		return Inputs{Problem: noAnswer}, nil

@@ -39,14 +39,16 @@ const (
 )
 
 // decodeAnswers keeps the good answers of a reply that also has bad ones.
-func decodeAnswers(ctx context.Context, reply string, _, maxInput int) (inputs Inputs, _ error) {
+func decodeAnswers(ctx context.Context, reply string, _, maxInput int, hasPython bool) (inputs Inputs, _ error) {
 	answers := 0
 	for input, err := range rewards.ExtractAll(reply) {
 		if answers++; answers > mostAnswers {
 			break
 		}
 		result := python.Result{Output: input}
-		if program, ok := errors.AsType[*rewards.ProgramError](err); ok {
+		if program, ok := errors.AsType[*rewards.ProgramError](err); ok && !hasPython {
+			result.Fault = "programs cannot be run here" // the prompt did not offer them
+		} else if ok {
 			if result, err = python.Run(ctx, program.Source, maxInput); err != nil {
 				return Inputs{}, err
 			}

@@ -23,7 +23,7 @@ type Wide struct {
 	FollowsAim bool
 	// write adds to the start that all prompts share. It adds nothing if there is nothing to ask.
 	write  func(ctx context.Context, s Subject, r *Request) error
-	decode func(ctx context.Context, reply string, round, maxInput int) (Inputs, error)
+	decode func(ctx context.Context, reply string, round, maxInput int, hasPython bool) (Inputs, error)
 	// amount words how much fills some tokens. Models keep to a count better than to a length.
 	amount func(tokens int) string
 	// shortest is the least output limit that is worth a request.
@@ -185,8 +185,8 @@ func (i *Inputs) add(result python.Result) {
 
 // Decode returns a reply's inputs of up to maxInput bytes. Rounds count from 0, and only a Sampled kind
 // has more than one. An error is ours, and never the reply's.
-func (w *Wide) Decode(ctx context.Context, reply model.Reply, round, maxInput int) (Inputs, error) {
-	inputs, err := w.decode(ctx, reply.Text, round, maxInput)
+func (w *Wide) Decode(ctx context.Context, reply model.Reply, round, maxInput int, hasPython bool) (Inputs, error) {
+	inputs, err := w.decode(ctx, reply.Text, round, maxInput, hasPython)
 	if reply.Truncated && len(inputs.Data) == 0 {
 		inputs.Problem = "the reply reached the output limit before the end of an answer"
 	}

@@ -17,7 +17,11 @@ func TestACutReplyGivesItsWholeAnswers(t *testing.T) {
 <answer>one</answer> <answer encoding="hex">zz</answer> <answer encoding="hex">74776f</answer>
 <answer encoding="python">print("th" + "ree", end="")</answer> <answer encoding="python">1 / 0</answer>
 <answer>far too long</answer> <answer>fou`}
-	inputs, err := gaps.Decode(t.Context(), reply, 0, 8)
+	program := model.Reply{Text: `<answer encoding="python">print(1)</answer><answer>a</answer>`}
+	if inputs, err := gaps.Decode(t.Context(), program, 0, 8, false); err != nil || !strings.Contains(fmt.Sprint(inputs), "cannot be run here") {
+		t.Errorf("a program where there is no Python: %+v, %v", inputs, err)
+	}
+	inputs, err := gaps.Decode(t.Context(), reply, 0, 8, true)
 	if got := fmt.Sprintf("%s", inputs.Data); err != nil || got != "[one two three]" || !strings.Contains(inputs.Problem, "cannot be decoded") {
 		t.Errorf("got %s, %q, %v", got, inputs.Problem, err)
 	}
@@ -27,7 +31,7 @@ func TestEachRoundOfAGeneratorIsNewAndRepeatable(t *testing.T) {
 	reply := model.Reply{Text: "<answer encoding=\"python\">\nimport random\nn = random.getrandbits(60)\nassert n % 4, 'bad luck'\nprint(n)\n</answer>"}
 	var rounds []string
 	for _, round := range []int{0, 1, 0} {
-		inputs, err := generator.Decode(t.Context(), reply, round, 100)
+		inputs, err := generator.Decode(t.Context(), reply, round, 100, true)
 		if err != nil || len(inputs.Data) < roundSize/2 || len(inputs.Data) == roundSize || !strings.Contains(inputs.Problem, "bad luck") {
 			t.Fatalf("got %d inputs, %q, %v", len(inputs.Data), inputs.Problem, err)
 		}

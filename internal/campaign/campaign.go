@@ -163,10 +163,11 @@ func (c *campaign) step(ctx context.Context) error {
 		return err
 	}
 	c.measured = c.measured || c.inputs > 0 && len(c.backlog) == 0
-	if err := c.runAnswers(ctx); err != nil {
+	// Asks come first, or generators would take every opening that the pacer leaves.
+	if err := c.dispatch(ctx); err != nil {
 		return err
 	}
-	return c.dispatch(ctx)
+	return c.runAnswers(ctx)
 }
 
 // lastFiles is how long it takes until a stopped fuzzer's last files count as complete.

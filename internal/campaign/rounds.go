@@ -141,7 +141,7 @@ func (c *campaign) startRound(ctx context.Context, s *source) (*round, error) {
 	if err != nil {
 		return nil, err
 	}
-	inputs, err := attempt.Wides[s.kind].Decode(ctx, event.Reply.Reply, s.rounds, c.target.Config().MaxInput)
+	inputs, err := attempt.Wides[s.kind].Decode(ctx, event.Reply.Reply, s.rounds, c.target.Config().MaxInput, c.hasPython)
 	if err != nil {
 		return nil, fmt.Errorf("making the inputs of reply %d: %w", s.number, err)
 	}

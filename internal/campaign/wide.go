@@ -33,6 +33,7 @@ func (c *campaign) nextWide(ctx context.Context, r *rung) (task, error) {
 		return result{err: err, apply: func() error {
 			if err != nil {
 				c.countShown(request, -1)
+				r.outcomes = -1 // a failure is no reason for the kind to rest
 				return nil
 			}
 			r.fruitless, r.refused = r.fruitless+1, 0 // until one of its inputs is kept
