@@ -84,7 +84,7 @@ func (b *builder) blockersOf(g goal, byFunction map[*function][]*candidate) (blo
 		var callers []place
 		for _, p := range places {
 			if p.Entries(b.survey.total) > 0 {
-				blockers = append(blockers, b.blockersAt(p, byFunction[p.function])...)
+				blockers = append(blockers, b.blockersAt(p, byFunction[p.function], map[*statement]bool{})...)
 			} else if !seen[p.function] {
 				seen[p.function], callers = true, append(callers, b.callers()[p.Function]...)
 			}
@@ -97,7 +97,7 @@ func (b *builder) blockersOf(g goal, byFunction map[*function][]*candidate) (blo
 }
 
 // blockersAt returns those of a function's candidates that stand right before a place in it, if no seed gets there.
-func (b *builder) blockersAt(p place, candidates []*candidate) (blockers []*candidate) {
+func (b *builder) blockersAt(p place, candidates []*candidate, followed map[*statement]bool) (blockers []*candidate) {
 	ran := func(s *statement) bool { return s.count.Eval(p.Counters(b.survey.total)) > 0 }
 	open := func(accept func(*candidate) bool) []*candidate {
 		return slices.DeleteFunc(slices.Clone(candidates), func(c *candidate) bool { return c.witness != none || !accept(c) })
@@ -128,10 +128,11 @@ func (b *builder) blockersAt(p place, candidates []*candidate) (blockers []*cand
 				if index == 0 || parent.inner[index-1].kind != caseLabel {
 					return blockers
 				}
-			case s.kind == gotoLabel:
+			case s.kind == gotoLabel && !followed[s]:
+				followed[s] = true // or a generated lexer's labels would be walked once for each way to them
 				for at, word := range ctext.Words(p.code(p.lo, s.lo)) {
 					if string(word) == wordAt(p.source.code, s.lo) {
-						blockers = append(blockers, b.blockersAt(place{p.function, p.lo + at}, candidates)...)
+						blockers = append(blockers, b.blockersAt(place{p.function, p.lo + at}, candidates, followed)...)
 					}
 				}
 			}

@@ -34,13 +34,13 @@ func someInputs(tokens int) string { return fmt.Sprintf("%d inputs or more", max
 
 const (
 	noAnswer = "there is no complete <answer> block"
-	// mostAnswers bounds the work that a model in a loop can cause.
-	mostAnswers = 500
+	// These bound the work that a model in a loop can cause.
+	mostAnswers, mostPrograms = 500, 50
 )
 
 // decodeAnswers keeps the good answers of a reply that also has bad ones.
 func decodeAnswers(ctx context.Context, reply string, _, maxInput int, hasPython bool) (inputs Inputs, _ error) {
-	answers := 0
+	answers, programs := 0, 0
 	for input, err := range rewards.ExtractAll(reply) {
 		if answers++; answers > mostAnswers {
 			break
@@ -48,7 +48,10 @@ func decodeAnswers(ctx context.Context, reply string, _, maxInput int, hasPython
 		result := python.Result{Output: input}
 		if program, ok := errors.AsType[*rewards.ProgramError](err); ok && !hasPython {
 			result.Fault = "programs cannot be run here" // the prompt did not offer them
+		} else if ok && programs == mostPrograms {
+			result.Fault = fmt.Sprintf("a reply may have %d programs", mostPrograms)
 		} else if ok {
+			programs++
 			if result, err = python.Run(ctx, program.Source, maxInput); err != nil {
 				return Inputs{}, err
 			}

@@ -62,6 +62,9 @@ func (a Aim) For(ctx context.Context, target Target) (aim *questions.Aim, err er
 // changedLines compares the working tree of the repository around a directory with a revision.
 // A file that git does not track yet is changed as a whole.
 func changedLines(ctx context.Context, dir, revision string) (changes []questions.Lines, err error) {
+	if strings.HasPrefix(revision, "-") {
+		return nil, Usagef("--diff takes a revision, and %q is an option", revision)
+	}
 	root, err := git(ctx, dir, "rev-parse", "--show-toplevel")
 	if root = strings.TrimSuffix(root, "\n"); err != nil {
 		return nil, err

@@ -31,8 +31,9 @@ def fix_chance(seed: int) -> None:
     clock = itertools.count(1_700_000_000.0, 0.001)
     setattr(random.Random, "seed", reseed)  # noqa: B010
     vars(random).update(seed=reseed.__get__(vars(random)["_inst"]), _urandom=urandom)
-    vars(os).update(urandom=urandom)
-    vars(time).update(time=lambda: next(clock))
+    vars(os).update(urandom=urandom, getrandom=lambda size, flags=0: urandom(size))
+    for name in "time", "monotonic", "perf_counter":
+        vars(time).update({name: lambda: next(clock), name + "_ns": lambda: int(next(clock) * 1e9)})
     random.seed(seed)
 
 

@@ -53,6 +53,19 @@ func Run(ctx context.Context, program string, maxOutput int) (Result, error) {
 // Sample runs a program count times in one interpreter, with the module random seeded by first, first+1 and so on.
 // The runs share the limits. The one that breaks a limit has the last result, so there may be fewer than count, but never none.
 func Sample(ctx context.Context, program string, first, count, maxOutput int) ([]Result, error) {
+	results, err := sample(ctx, program, first, count, maxOutput)
+	if errors.Is(err, errKilled) {
+		results, err = sample(ctx, program, first, count, maxOutput)
+	}
+	if errors.Is(err, errKilled) { // a program that is killed every time is ending itself so
+		return append(results, Result{Fault: "the interpreter ended as if it had been killed"}), nil
+	}
+	return results, err
+}
+
+var errKilled = errors.New("the interpreter was killed")
+
+func sample(ctx context.Context, program string, first, count, maxOutput int) ([]Result, error) {
 	python, err := find()
 	if err != nil {
 		return nil, err
@@ -75,8 +88,10 @@ func Sample(ctx context.Context, program string, first, count, maxOutput int) ([
 		return nil, fmt.Errorf("running %s contained: %w", python.Program, errors.Join(err, errors.New(strings.TrimSpace(stderr.String()))))
 	case state.ExitCode() == 128+int(syscall.SIGXCPU) || state.UserTime()+state.SystemTime() >= TimeLimit:
 		out.add(Result{Fault: fmt.Sprintf("it did not end within %v of processor time", TimeLimit)})
-	case state.ExitCode() < 0 || state.ExitCode() == 128+int(syscall.SIGKILL) || state.ExitCode() == 128+int(syscall.SIGTERM):
+	case state.ExitCode() < 0:
 		return nil, fmt.Errorf("%s was killed from outside: %w", python.Program, err)
+	case state.ExitCode() == 128+int(syscall.SIGKILL) || state.ExitCode() == 128+int(syscall.SIGTERM):
+		return out.results, errKilled
 	case err != nil:
 		out.add(Result{Fault: fmt.Sprintf("the interpreter ended with %v", err)})
 	default: // it called os._exit(0)

@@ -104,3 +104,11 @@ func TestPythonIsFoundBehindScriptsAndVirtualEnvironments(t *testing.T) {
 		t.Errorf("without python3: got %v", err)
 	}
 }
+
+func TestAProgramCannotPassForOurFailure(t *testing.T) {
+	for _, program := range []string{"import os; os._exit(137)", "import fcntl; fcntl.lockf(open('/dev/null', 'w'), fcntl.LOCK_EX)"} {
+		if result, err := Run(t.Context(), program, 100); err != nil || result.Fault == "" {
+			t.Errorf("%s: %+v, %v", program, result, err)
+		}
+	}
+}

@@ -274,6 +274,8 @@ func interpreterFilter() filter {
 		when(is(unix.SYS_EXECVE), allow),
 		when(is(unix.SYS_NANOSLEEP, unix.SYS_CLOCK_NANOSLEEP, unix.SYS_SELECT, unix.SYS_PSELECT6), fail(0)), // a sleep ends at once
 		when(is(unix.SYS_FUTEX), masked(1, futexCommand), when(is(futexWake), allow), fail(unix.EPERM)),
+		// A lock on a file that all runs share would make others wait.
+		when(is(unix.SYS_FCNTL), argIn(1, unix.EPERM, unix.F_GETFD, unix.F_SETFD, unix.F_GETFL, unix.F_DUPFD, unix.F_DUPFD_CLOEXEC)),
 		when(is(unix.SYS_CLONE, unix.SYS_KILL, unix.SYS_TGKILL, unix.SYS_PIPE, unix.SYS_PIPE2, unix.SYS_SOCKETPAIR, unix.SYS_EVENTFD2,
 			unix.SYS_SIGNALFD4, unix.SYS_TIMERFD_CREATE, unix.SYS_TIMER_CREATE, unix.SYS_POLL, unix.SYS_PPOLL, unix.SYS_EPOLL_WAIT, unix.SYS_EPOLL_PWAIT,
 			unix.SYS_PAUSE, unix.SYS_RT_SIGSUSPEND, unix.SYS_RT_SIGTIMEDWAIT, unix.SYS_FLOCK), fail(unix.EPERM)))
