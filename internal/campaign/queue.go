@@ -88,7 +88,7 @@ func (q *queue) best(covered func(*questions.Truth) bool) *pending {
 		var best *pending
 		top := math.Inf(-1)
 		for _, p := range q.items {
-			if priority := q.priority(p); !p.busy && priority > top && !(q.spreads && slices.ContainsFunc(q.items, p.waitsFor)) {
+			if priority := q.priority(p); !p.busy && priority > top && (!q.spreads || !slices.ContainsFunc(q.items, p.waitsFor)) {
 				best, top = p, priority
 			}
 		}
