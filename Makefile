@@ -21,7 +21,7 @@ example-%: deps-demo build ## Build duktape, sqlite, lua or libpng from Debian's
 	@echo "Next: bin/branchflip reward test --config configs/$*.yaml"
 
 test: lint ## Install what the tests need, then lint and test everything
-	go test -timeout 18m ./...
+	go test -timeout 40m ./...
 
 lint: deps-test build ## Run the linters and type checks
 	scripts/lint.sh

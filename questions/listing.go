@@ -170,7 +170,10 @@ func (l *listing) endLine() {
 		indent := text[:len(text)-len(strings.TrimLeft(text, " \t"))]
 		l.out.WriteString(asUTF8(l.commentAbove(l.number)) + indent + l.marker + "\n")
 	} else {
-		text = shorten(text, 300)
+		opens := strings.HasSuffix(text, "{")
+		if text = shorten(text, 300); opens && !strings.HasSuffix(text, "{") {
+			text += " {" // or the block's end would close nothing
+		}
 	}
 	l.out.WriteString(text)
 	l.out.WriteByte('\n')
