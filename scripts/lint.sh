@@ -12,7 +12,8 @@ if [ -n "$unformatted" ]; then
 fi
 go mod tidy -diff
 go vet ./...
-golangci-lint run ./...
+# A cache shared with another checkout replays findings under that checkout's paths.
+GOLANGCI_LINT_CACHE=$PWD/build/tools/lint-cache golangci-lint run ./...
 scripts/check-api.sh
 gcc -fsyntax-only -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers -Werror runner/internal/shim/src/*.c
 files '*.sh' .ci/run | xargs -0 shellcheck
