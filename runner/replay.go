@@ -25,8 +25,8 @@ type Repeats struct {
 }
 
 // Replays yields further runs of the input that gave first, to show whether what
-// it did was luck. Where luck may play a part, they take turns on variants of the
-// fork server, each with a start-up, a clock and a process id of its own.
+// it did was luck. Each starts from a state that no earlier input has touched. Where luck may play a part,
+// they take turns on variants of the fork server, each with a start-up, a clock and a process id of its own.
 func (t *Target) Replays(ctx context.Context, input []byte, first *Result, repeats Repeats) iter.Seq2[*Result, error] {
 	return func(yield func(*Result, error) bool) {
 		needed, varies, err := t.replaysFor(ctx, first, repeats)
@@ -40,7 +40,7 @@ func (t *Target) Replays(ctx context.Context, input []byte, first *Result, repea
 			needed = min(needed, repeats.Shaky)
 		}
 		for n := 0; n < needed; n++ {
-			j := &job{input: input}
+			j := &job{input: input, fresh: true}
 			if varies && !t.config.Deterministic {
 				j.variant = 1 + n%shim.MaxVariant
 			}

@@ -54,6 +54,7 @@ type worker interface {
 type job struct {
 	input   []byte
 	variant int
+	fresh   bool // it must start from a state that no earlier input has touched, not from one that was put back
 	watches []watch
 	ticket  *ticket
 
