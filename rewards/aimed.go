@@ -5,7 +5,6 @@ import (
 
 	"branchflip/internal/truth"
 	"branchflip/llvmcov"
-	"branchflip/questions"
 	"branchflip/runner"
 )
 
@@ -29,26 +28,14 @@ func aimedScore(breadth float64) float64 {
 	return leastAimed + (2-leastAimed)/(1+x*x*x)
 }
 
-// forProgram is For, but also refuses decoys of another build, so that this does not depend on the answer.
-func (p Preset) forProgram(t *questions.Truth, program *llvmcov.Program) (Preset, error) {
-	p, err := p.For(t)
-	if err == nil && p == Aimed {
-		if _, err = truth.DecodeSamples(t.Decoys, program); err != nil {
-			err = fmt.Errorf("question %s: %w", t.ID, err)
-		}
-	}
-	return p, err
-}
-
 // outcomes settles each function of a run once.
 type outcomes struct {
-	program *llvmcov.Program
-	run     *runner.Result
-	known   map[*llvmcov.Function][]llvmcov.Tally
+	run   *runner.Result
+	known map[*llvmcov.Function][]llvmcov.Tally
 }
 
-func newOutcomes(target *runner.Target, run *runner.Result) outcomes {
-	return outcomes{target.Coverage(), run, map[*llvmcov.Function][]llvmcov.Tally{}}
+func newOutcomes(run *runner.Result) outcomes {
+	return outcomes{run, map[*llvmcov.Function][]llvmcov.Tally{}}
 }
 
 // of returns a function's tallies. hints may be nil, and only those of the first call count.
@@ -66,23 +53,18 @@ func (o outcomes) flips(d truth.Decoy) bool {
 		o.of(d.Function, nil)[d.Branch].Side(d.Value).Max > 0
 }
 
-// measureBreadth finds the greatest share of a sample of other questions that a run flips. f is the question's function.
-func (v *Verdict) measureBreadth(run outcomes, t *questions.Truth, f *llvmcov.Function) error {
-	samples, err := truth.DecodeSamples(t.Decoys, run.program)
-	if err != nil {
-		return fmt.Errorf("question %s: %w", t.ID, err)
-	}
-	run.of(f, &t.Hints)
+// measureBreadth finds the greatest share of a sample of other questions that a run flips.
+func (v *Verdict) measureBreadth(run outcomes, r *rule) {
+	run.of(r.function, &r.truth.Hints)
 	for i, which := range [...]string{truth.Near: "nearest in the source", truth.Anywhere: "drawn from the whole target"} {
 		flipped := 0
-		for _, decoy := range samples[i].Decoys {
+		for _, decoy := range r.decoys[i].Decoys {
 			if run.flips(decoy) {
 				flipped++
 			}
 		}
-		if breadth := float64(flipped-freeFlips) / float64(max(samples[i].Size, smallestSample)); breadth > v.Breadth {
-			v.Breadth, v.Lowered = breadth, fmt.Sprintf("the same run also flips %d of the %d other questions %s", flipped, samples[i].Size, which)
+		if breadth := float64(flipped-freeFlips) / float64(max(r.decoys[i].Size, smallestSample)); breadth > v.Breadth {
+			v.Breadth, v.Lowered = breadth, fmt.Sprintf("the same run also flips %d of the %d other questions %s", flipped, r.decoys[i].Size, which)
 		}
 	}
-	return nil
 }

@@ -1,14 +1,13 @@
 package rewards
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"iter"
 	"slices"
 
-	"branchflip/llvmcov"
+	"branchflip/internal/truth"
 	"branchflip/questions"
 	"branchflip/runner"
 )
@@ -49,21 +48,21 @@ func TryBlind(ctx context.Context, target *runner.Target, all iter.Seq2[*questio
 	}
 	search, padded := constantSearch{target: target}, Totals{}
 	for _, q := range sample {
-		var a blindQuestion
-		if a.truth, err = questions.ParseTruth(q.GroundTruth); err != nil {
-			return nil, err
-		} else if a.preset, err = preset.For(a.truth); err != nil {
-			return nil, err
-		} else if a.function, err = a.truth.Locate(target.Coverage()); err != nil {
+		t, err := questions.ParseTruth(q.GroundTruth)
+		if err != nil {
 			return nil, err
 		}
-		v, err := ScoreInput(ctx, target, a.truth, Pad(a.truth.Seed), a.preset)
+		rule, err := ruleFor(t, target.Coverage(), preset)
+		if err != nil {
+			return nil, err
+		}
+		v, err := ScoreInput(ctx, target, t, Pad(t.Seed), preset)
 		if err != nil {
 			return nil, err
 		}
 		padded.Add(v.Result)
-		search.questions = append(search.questions, a)
-		for _, input := range [][]byte{q.Witness, a.truth.Seed} {
+		search.questions = append(search.questions, rule)
+		for _, input := range [][]byte{q.Witness, t.Seed} {
 			if input != nil && len(search.inputs) < blindInputs && !slices.Contains(search.inputs, string(input)) {
 				search.inputs = append(search.inputs, string(input))
 			}
@@ -75,15 +74,12 @@ func TryBlind(ctx context.Context, target *runner.Target, all iter.Seq2[*questio
 	return &Blind{search.questions[0].preset, len(sample), padded.Mean(), search.best.mean, []byte(search.best.input)}, nil
 }
 
-// sampleQuestions takes those with the least ids, which are hashes.
 func sampleQuestions(all iter.Seq2[*questions.Question, error]) (sample []*questions.Question, _ error) {
 	for q, err := range all {
 		if err != nil {
 			return nil, err
 		}
-		at, _ := slices.BinarySearchFunc(sample, q.ID, func(other *questions.Question, id string) int { return cmp.Compare(other.ID, id) })
-		sample = slices.Insert(sample, at, q)
-		sample = sample[:min(len(sample), blindQuestions)]
+		sample = truth.AddToSample(sample, q, blindQuestions, func(q *questions.Question) string { return q.ID })
 	}
 	if len(sample) == 0 {
 		return nil, errors.New("there is no question to try a reply on")
@@ -91,16 +87,10 @@ func sampleQuestions(all iter.Seq2[*questions.Question, error]) (sample []*quest
 	return sample, nil
 }
 
-type blindQuestion struct {
-	truth    *questions.Truth
-	function *llvmcov.Function
-	preset   Preset
-}
-
 // constantSearch joins inputs into ever broader ones, and keeps the best that it sees on the way.
 type constantSearch struct {
 	target    *runner.Target
-	questions []blindQuestion
+	questions []*rule
 	inputs    []string
 	best      trial
 }
@@ -164,13 +154,11 @@ func (s *constantSearch) try(ctx context.Context, input string) (trial, error) {
 		return t, err
 	}
 	defer run.Release()
-	settled := newOutcomes(s.target, run)
+	settled := newOutcomes(run)
 	for i, q := range s.questions {
-		v := verdictOf(run, s.target.Coverage(), q.truth, q.function, data)
+		v := q.verdict(run, s.target.Coverage(), data)
 		if t.inverted[i] = v.Status == Inverted; t.inverted[i] && q.preset == Aimed {
-			if err := v.measureBreadth(settled, q.truth, q.function); err != nil {
-				return t, err
-			}
+			v.measureBreadth(settled, q)
 		}
 		q.preset.grade(v, q.truth)
 		t.mean += v.Score / float64(len(s.questions))

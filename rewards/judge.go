@@ -2,7 +2,9 @@ package rewards
 
 import (
 	"context"
+	"fmt"
 
+	"branchflip/internal/truth"
 	"branchflip/llvmcov"
 	"branchflip/questions"
 	"branchflip/runner"
@@ -11,14 +13,37 @@ import (
 // An inversion is confirmed by a second run, and by more if luck may play a part.
 var confirmations = runner.Repeats{Calm: 1, Clocked: 2, Shaky: 5, Lucky: 20}
 
-func judge(ctx context.Context, target *runner.Target, truth *questions.Truth, f *llvmcov.Function, input []byte, preset Preset) (*Verdict, error) {
+// A rule is what scores the answers to one question on one build.
+type rule struct {
+	truth    *questions.Truth
+	function *llvmcov.Function
+	preset   Preset
+	decoys   truth.Samples // under Aimed
+}
+
+// ruleFor refuses a question that does not fit the build or the preset, so that this does not depend on the answer.
+func ruleFor(t *questions.Truth, program *llvmcov.Program, preset Preset) (r *rule, err error) {
+	r = &rule{truth: t}
+	if r.function, err = t.Locate(program); err != nil {
+		return nil, err
+	}
+	if r.preset, err = preset.For(t); err != nil || r.preset != Aimed {
+		return r, err
+	}
+	if r.decoys, err = truth.DecodeSamples(t.Decoys, program); err != nil {
+		return nil, fmt.Errorf("question %s: %w", t.ID, err)
+	}
+	return r, nil
+}
+
+func (r *rule) judge(ctx context.Context, target *runner.Target, input []byte) (*Verdict, error) {
 	decide := func(run *runner.Result) (*Verdict, error) {
-		v := verdictOf(run, target.Coverage(), truth, f, input)
+		v := r.verdict(run, target.Coverage(), input)
 		if !v.Undecided {
 			return v, nil
 		}
-		err := target.Examine(ctx, input, run, f)
-		return verdictOf(run, target.Coverage(), truth, f, input), err
+		err := target.Examine(ctx, input, run, r.function)
+		return r.verdict(run, target.Coverage(), input), err
 	}
 	first, err := target.Run(ctx, input)
 	if err != nil {
@@ -39,23 +64,24 @@ func judge(ctx context.Context, target *runner.Target, truth *questions.Truth, f
 			return second, err
 		}
 	}
-	if preset == Aimed {
-		err = v.measureBreadth(newOutcomes(target, first), truth, f)
+	if r.preset == Aimed {
+		v.measureBreadth(newOutcomes(first), r)
 	}
-	return v, err
+	return v, nil
 }
 
-func verdictOf(run *runner.Result, program *llvmcov.Program, truth *questions.Truth, f *llvmcov.Function, input []byte) *Verdict {
-	v := &Verdict{Result: Result{ID: truth.ID, Status: Missed, Outcome: run.Outcome}, Input: input, want: truth.Want}
-	tallies := run.Branches(f, &truth.Hints)
-	wanted := tallies[truth.Branch].Side(truth.Want)
+func (r *rule) verdict(run *runner.Result, program *llvmcov.Program, input []byte) *Verdict {
+	t := r.truth
+	v := &Verdict{Result: Result{ID: t.ID, Status: Missed, Outcome: run.Outcome}, Input: input, want: t.Want}
+	tallies := run.Branches(r.function, &t.Hints)
+	wanted := tallies[t.Branch].Side(t.Want)
 	v.Undecided = wanted.Min == 0 && wanted.Max > 0
 	if wanted.Min > 0 {
 		v.Status = Inverted
-	} else if tallies[truth.Branch].Reached() {
+	} else if tallies[t.Branch].Reached() {
 		v.Status = Reached
 	}
-	for _, w := range truth.Waypoints {
+	for _, w := range t.Waypoints {
 		v.Steps = append(v.Steps, Step{w, w.Passed(program, run.Counters, tallies)})
 	}
 	v.Crash = CrashOf(run)

@@ -97,13 +97,14 @@ func ScoreInput(ctx context.Context, target *runner.Target, truth *questions.Tru
 
 // score checks the question even if a problem with the answer means that there is no input.
 func score(ctx context.Context, target *runner.Target, truth *questions.Truth, input []byte, problem error, preset Preset) (*Verdict, error) {
-	f, err := truth.Locate(target.Coverage())
+	rule, err := ruleFor(truth, target.Coverage(), preset)
 	if err != nil {
 		return nil, err
 	}
-	if preset, err = preset.forProgram(truth, target.Coverage()); err != nil {
-		return nil, err
-	}
+	return rule.score(ctx, target, input, problem)
+}
+
+func (r *rule) score(ctx context.Context, target *runner.Target, input []byte, problem error) (v *Verdict, err error) {
 	if program := new(ProgramError); errors.As(problem, &program) {
 		var fault string
 		if input, fault, err = program.Run(ctx, target); err != nil {
@@ -112,17 +113,16 @@ func score(ctx context.Context, target *runner.Target, truth *questions.Truth, i
 			problem = errors.New(fault)
 		}
 	}
-	var v *Verdict
 	if problem == nil {
-		if v, err = judge(ctx, target, truth, f, input, preset); errors.Is(err, runner.ErrInputTooLarge) {
+		if v, err = r.judge(ctx, target, input); errors.Is(err, runner.ErrInputTooLarge) {
 			problem = err
 		} else if err != nil {
 			return nil, err
 		}
 	}
 	if problem != nil {
-		return &Verdict{Result: Result{ID: truth.ID, Status: Malformed, Outcome: NotRun, Problem: problem.Error()}, Problem: problem.Error()}, nil
+		return &Verdict{Result: Result{ID: r.truth.ID, Status: Malformed, Outcome: NotRun, Problem: problem.Error()}, Problem: problem.Error()}, nil
 	}
-	preset.grade(v, truth)
+	r.preset.grade(v, r.truth)
 	return v, nil
 }

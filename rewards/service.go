@@ -124,14 +124,16 @@ func (s *Service) scoreItem(ctx context.Context, item requestItem, preset Preset
 		return itemResult{Error: `an item needs the strings "ground_truth" and "response"`}
 	}
 	resolved, err := s.scorer.Item(*item.GroundTruth, *item.Response)
-	if err == nil {
-		preset, err = preset.forProgram(resolved.Truth, resolved.Target.Coverage())
+	if err != nil {
+		return itemResult{Error: err.Error()}
 	}
+	rule, err := ruleFor(resolved.Truth, resolved.Target.Coverage(), preset)
 	if err != nil {
 		return itemResult{Error: err.Error()}
 	}
 	name := resolved.Target.Config().Name
-	key, cacheable := s.keyOf(item, preset)
+	input, problem := Extract(resolved.Response)
+	key, cacheable := s.keyOf(*item.GroundTruth, rule.preset, input, problem)
 	if cacheable && !explain {
 		if result, ok := s.cache.Get(key); ok {
 			s.metrics.cacheHits.Inc()
@@ -139,7 +141,7 @@ func (s *Service) scoreItem(ctx context.Context, item requestItem, preset Preset
 			return itemResult{Result: &result}
 		}
 	}
-	verdict, err := Score(ctx, resolved.Target, resolved.Truth, resolved.Response, preset)
+	verdict, err := rule.score(ctx, resolved.Target, input, problem)
 	if err == nil && explain {
 		err = verdict.Explain(ctx, resolved.Target, resolved.Truth)
 	}
@@ -161,17 +163,16 @@ func (s *Service) scoreItem(ctx context.Context, item requestItem, preset Preset
 }
 
 // keyOf goes by the input, since replies that reason differently often answer alike.
-func (s *Service) keyOf(item requestItem, preset Preset) (key cacheKey, cacheable bool) {
+func (s *Service) keyOf(groundTruth string, preset Preset, input []byte, problem error) (key cacheKey, cacheable bool) {
 	if s.cache == nil {
 		return key, false
 	}
-	input, err := Extract(*item.Response)
 	program := new(ProgramError)
-	isProgram := errors.As(err, &program)
+	isProgram := errors.As(problem, &program)
 	if isProgram {
 		input = []byte(program.Source) // which writes the same every time
-	} else if err != nil {
+	} else if problem != nil {
 		return key, false
 	}
-	return sha256.Sum256(fmt.Appendf(nil, "%s %t %d %s%s", preset, isProgram, len(input), input, *item.GroundTruth)), true
+	return sha256.Sum256(fmt.Appendf(nil, "%s %t %d %s%s", preset, isProgram, len(input), input, groundTruth)), true
 }

@@ -6,8 +6,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
-	"strings"
 
+	"branchflip/internal/truth"
 	"branchflip/questions"
 	"branchflip/rewards"
 )
@@ -62,26 +62,31 @@ func (l *Lift) String() string {
 		l.Value, l.Own, l.OwnInverted, l.Samples, l.Other, l.OtherInverted)
 }
 
-// otherQuestions is a sample of a target's questions: those with the least ids, which are hashes.
+// otherQuestions is a sample of a target's questions.
 type otherQuestions []otherQuestion
 
 type otherQuestion struct{ id, groundTruth string }
 
 func (o otherQuestions) with(q *questions.Question) otherQuestions {
-	const most = 1024
-	at, _ := slices.BinarySearchFunc(o, q.ID, func(other otherQuestion, id string) int { return strings.Compare(other.id, id) })
-	return slices.Insert(o, at, otherQuestion{q.ID, q.GroundTruth})[:min(len(o)+1, most)]
+	return truth.AddToSample(o, otherQuestion{q.ID, q.GroundTruth}, 1024, func(q otherQuestion) string { return q.id })
 }
 
 // scoreElsewhere scores a sample's reply on another question, which is the same on every run.
 func (r *run) scoreElsewhere(ctx context.Context, s *Sample) (*rewards.Result, error) {
-	others := slices.DeleteFunc(slices.Clone(r.others[s.Target]), func(other otherQuestion) bool { return other.id == s.ID })
-	if len(others) == 0 {
+	others := r.others[s.Target]
+	choices, own := len(others), slices.IndexFunc(others, func(other otherQuestion) bool { return other.id == s.ID })
+	if own >= 0 {
+		choices--
+	}
+	if choices == 0 {
 		return nil, nil
 	}
 	lot := sha256.Sum256(fmt.Append(nil, s.ID, " ", s.Attempt))
-	other := others[binary.LittleEndian.Uint64(lot[:])%uint64(len(others))]
-	verdict, err := r.Scorer.Score(ctx, other.groundTruth, s.Response, r.Preset)
+	choice := int(binary.LittleEndian.Uint64(lot[:]) % uint64(choices))
+	if own >= 0 && choice >= own {
+		choice++
+	}
+	verdict, err := r.Scorer.Score(ctx, others[choice].groundTruth, s.Response, r.Preset)
 	if err != nil {
 		return nil, err
 	}
