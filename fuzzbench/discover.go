@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 
+	"branchflip/internal/clip"
 	"branchflip/internal/store"
 	"branchflip/llvmcov"
 	"branchflip/questions"
@@ -82,9 +83,9 @@ func (t tree) findProgram(wanted, benchmark string) (string, error) {
 		return "", errors.New("there is no x86-64 program at its top, where FuzzBench puts the contents of /out; " +
 			"if it is elsewhere, give its path in the archive with --program")
 	case wanted != "":
-		return "", fmt.Errorf("it has no program %s; it has %s", wanted, firstFew(programs))
+		return "", fmt.Errorf("it has no program %s; it has %s", wanted, clip.List(programs, 8))
 	}
-	return "", fmt.Errorf("it has several programs: choose among %s with --program", firstFew(programs))
+	return "", fmt.Errorf("it has several programs: choose among %s with --program", clip.List(programs, 8))
 }
 
 func (t tree) lacksMapping(name string) bool {
@@ -226,10 +227,10 @@ func (t tree) findSources(b *Build) error {
 	}
 	b.MappedSources, b.FoundSources = len(mapped), len(mapped)-len(missing)
 	if b.FoundSources == 0 {
-		return fmt.Errorf("it has none of the sources of %s (%s): pack /src and /work too, as FuzzBench does", b.Program, firstFew(missing))
+		return fmt.Errorf("it has none of the sources of %s (%s): pack /src and /work too, as FuzzBench does", b.Program, clip.List(missing, 8))
 	}
 	if missing = slices.DeleteFunc(missing, func(name string) bool { return strings.HasPrefix(name, "/usr/") }); len(missing) > 0 {
-		b.warnf("no questions are asked about sources that the archive lacks: %s", firstFew(missing))
+		b.warnf("no questions are asked about sources that the archive lacks: %s", clip.List(missing, 8))
 	}
 	if len(projects) == 0 {
 		projects = loose

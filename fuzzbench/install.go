@@ -21,6 +21,7 @@ import (
 	"strings"
 
 	"branchflip/examples"
+	"branchflip/internal/clip"
 	"branchflip/internal/store"
 )
 
@@ -151,7 +152,7 @@ func (s fileSet) apply(ctx context.Context, root *os.Root, force bool, result *I
 		outdated = append(outdated, name)
 	}
 	if len(changed) > 0 && !force {
-		return fmt.Errorf("nothing was written, because these files have changes that would be lost: %s; move them away, or pass --force", firstFew(changed))
+		return fmt.Errorf("nothing was written, because these files have changes that would be lost: %s; move them away, or pass --force", clip.List(changed, 8))
 	}
 	for _, name := range outdated {
 		if err := cmp.Or(ctx.Err(), replaceFile(root, name, s[name])); err != nil {
@@ -191,13 +192,4 @@ func replaceFile(root *os.Root, name string, data []byte) error {
 		return err
 	}
 	return root.Rename(temporary, name)
-}
-
-// firstFew lists the first few names.
-func firstFew(names []string) string {
-	const shown = 8
-	if len(names) > shown {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
-	}
-	return strings.Join(names, ", ")
 }

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"branchflip/internal/cctest"
+	"branchflip/internal/clip"
 	"branchflip/runner"
 )
 
@@ -31,7 +32,7 @@ func openFormat(t *testing.T, config runner.Config, flags ...string) *runner.Tar
 
 func seedsOf(inputs ...string) (seeds []Seed) {
 	for _, input := range inputs {
-		seeds = append(seeds, NewSeed(shorten(input, 20), []byte(input)))
+		seeds = append(seeds, NewSeed(clip.Short(input, 20), []byte(input)))
 	}
 	return seeds
 }

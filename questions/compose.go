@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"branchflip/internal/clip"
 	"branchflip/internal/truth"
 	"branchflip/llvmcov"
 	"branchflip/runner"
@@ -222,11 +223,11 @@ func (b *builder) finish(q *Question, c *candidate, stack []runner.Call, seed ta
 	guards := f.Guards(c.branch, seed.of(f))
 	for _, guard := range guards[max(len(guards)-mostGuards, 0):] {
 		t.Waypoints = append(t.Waypoints, Waypoint{
-			Kind: PassGuard, Name: shorten(f.condition(guard.Branch).text, 80), Branch: guard.Branch, Value: guard.Value,
+			Kind: PassGuard, Name: clip.Short(f.condition(guard.Branch).text, 80), Branch: guard.Branch, Value: guard.Value,
 			Line: f.Seen(f.Branches[guard.Branch].Span).Start.Line,
 		})
 	}
-	t.Waypoints = append(t.Waypoints, Waypoint{Kind: EvaluateCondition, Name: shorten(q.Condition, 80), Line: q.Line, Branch: c.branch})
+	t.Waypoints = append(t.Waypoints, Waypoint{Kind: EvaluateCondition, Name: clip.Short(q.Condition, 80), Line: q.Line, Branch: c.branch})
 	for i, tallies := range b.nullRuns(f) {
 		for j, w := range t.Waypoints {
 			t.Waypoints[j].Free = w.Free || w.Passed(b.target.Coverage(), b.nulls[i].Counters, tallies)

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"branchflip/internal/clip"
 	"branchflip/internal/ctext"
 	"branchflip/llvmcov"
 )
@@ -148,7 +149,7 @@ func (d *definitions) scanDeclarations(f *file, code []byte) {
 			case m == nil || notVariable.Match(m[1]):
 			case constType.Match(m[1]) && m[4][0] != ';' && d.constants[string(m[2])] == "":
 				end := min(at+1, start+8*maxDefinition)
-				d.constants[string(m[2])] = shorten(oneLine(f.text[start:end], code[start:end]), maxDefinition)
+				d.constants[string(m[2])] = clip.Short(oneLine(f.text[start:end], code[start:end]), maxDefinition)
 			case depth == 0 && len(m[3]) == 0:
 				d.variables[string(m[2])] = true
 			}
@@ -185,7 +186,7 @@ func (c *candidate) define() []string {
 	f, found, seen := c.function, []string{}, map[string]bool{}
 	for _, m := range c.condition.macros {
 		if c.condition.inside != "" && !seen[m.name] && !likelyName.MatchString(m.name) {
-			found, seen[m.name] = append(found, shorten(f.withoutSilent(m.String()), 2*maxDefinition)), true
+			found, seen[m.name] = append(found, clip.Short(f.withoutSilent(m.String()), 2*maxDefinition)), true
 		}
 	}
 	queue := namesIn(c.condition.text)
@@ -235,7 +236,7 @@ func (f *function) findDefinition(name string) string {
 		if text, ok := f.workedOut(m); ok {
 			return text
 		}
-		return shorten(m.String(), maxDefinition)
+		return clip.Short(m.String(), maxDefinition)
 	case defined.constants[name] == "" && defined.tables[name] != nil:
 		return defined.tables[name].String()
 	}

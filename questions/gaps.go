@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"branchflip/internal/clip"
 	"branchflip/internal/ctext"
 	"branchflip/llvmcov"
 )
@@ -154,7 +155,7 @@ func (b *builder) missingOutcomes(ctx context.Context) (gaps []*gap, err error) 
 	open, err := b.findCandidates(ctx, func(c *candidate) bool { return c.witness == none })
 	open, _ = b.narrow(open)
 	for _, c := range open {
-		text := shorten(bare(c.condition.text), 90)
+		text := clip.Short(bare(c.condition.text), 90)
 		if !c.want && c.condition.kind != expressionCondition || numberedCase.MatchString(text) {
 			continue
 		} else if !c.want {
@@ -162,7 +163,7 @@ func (b *builder) missingOutcomes(ctx context.Context) (gaps []*gap, err error) 
 		}
 		path := c.function.pathTo(c.at)
 		if message := stringLiteral.Find(b.untakenArm(c.function, path[len(path)-1])); message != nil {
-			text += " " + shorten(string(message), 50)
+			text += " " + clip.Short(string(message), 50)
 		}
 		gaps = append(gaps, &gap{key: c.id, home: c.function, text: text, weight: c.priority})
 	}

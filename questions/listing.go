@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"branchflip/internal/clip"
 	"branchflip/internal/ctext"
 )
 
@@ -171,7 +172,7 @@ func (l *listing) endLine() {
 		l.out.WriteString(asUTF8(l.commentAbove(l.number)) + indent + l.marker + "\n")
 	} else {
 		opens := strings.HasSuffix(text, "{")
-		if text = shorten(text, 300); opens && !strings.HasSuffix(text, "{") {
+		if text = clip.Short(text, 300); opens && !strings.HasSuffix(text, "{") {
 			text += " {" // or the block's end would close nothing
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"branchflip/internal/clip"
 	"branchflip/llvmcov"
 	"branchflip/runner"
 )
@@ -60,7 +61,7 @@ func (o *observations) sayCheck(tree *sourceTree, check runner.Check, where stri
 	if at, ok := f.hints().Position(f.Function, check.Line, check.Column); ok {
 		st := f.statementAt(f.source.offset(at))
 		o.checks = append(o.checks, place{f, st.lo})
-		o.say("A change at %s makes two values differ that `%s` in `%s` finds equal.", where, shorten(f.source.oneLine(st.lo, st.headEnd()), 100), f.DisplayName())
+		o.say("A change at %s makes two values differ that `%s` in `%s` finds equal.", where, clip.Short(f.source.oneLine(st.lo, st.headEnd()), 100), f.DisplayName())
 	}
 }
 
@@ -95,16 +96,9 @@ func offsets(pieces []int, pieceSize, size int) string {
 		}
 	}
 	if pieceSize > 1 {
-		return "some of the offsets " + listSome(ranges, most)
+		return "some of the offsets " + clip.List(ranges, most)
 	}
-	return "offset " + listSome(ranges, most)
-}
-
-func listSome(items []string, most int) string {
-	if len(items) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
-	}
-	return strings.Join(items, ", ")
+	return "offset " + clip.List(ranges, most)
 }
 
 // labels returns the branches that are labels of the switch of a candidate's condition.
@@ -140,7 +134,7 @@ func (c *candidate) describeSwitch(tallies []llvmcov.Tally) (sentences []string)
 			texts[i] = "`" + c.function.labelText(chosen[i]) + "`"
 		}
 		if len(texts) > 0 {
-			sentences = append(sentences, opening+listSome(texts, most)+".")
+			sentences = append(sentences, opening+clip.List(texts, most)+".")
 		}
 	}
 	list("The switch jumped to ", func(times llvmcov.Bounds) bool { return times.Min > 0 })

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"branchflip/internal/clip"
 	"branchflip/llvmcov"
 )
 
@@ -121,5 +122,5 @@ func (t *Tracker) Parser(tokens int) string {
 
 // compact returns the start of a function as one line, without comments or inactive code.
 func (f *function) compact(longest int) string {
-	return shorten(oneLine(f.source.text[f.head:f.hi], f.active), longest)
+	return clip.Short(oneLine(f.source.text[f.head:f.hi], f.active), longest)
 }

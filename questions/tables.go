@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"regexp"
 
+	"branchflip/internal/clip"
 	"branchflip/internal/ctext"
 )
 
@@ -42,7 +43,7 @@ func (d *definitions) scanTable(f *file, code []byte, start, open int) {
 
 // String returns the whole table if it is short, or else its start.
 func (t *table) String() string {
-	return shorten(t.source.oneLine(t.start, min(t.end, t.start+8*maxDefinition))+";", maxDefinition)
+	return clip.Short(t.source.oneLine(t.start, min(t.end, t.start+8*maxDefinition))+";", maxDefinition)
 }
 
 // String returns the table with only the row's line, unless all of it is short.
@@ -53,5 +54,5 @@ func (r row) String() string {
 	}
 	lo := max(bytes.LastIndexByte(t.source.code[:r.at], '\n')+1, t.open+1)
 	hi := min(ctext.LineEnd(t.source.code, r.at), t.end-1)
-	return t.source.oneLine(t.start, t.open+1) + " ... " + shorten(t.source.oneLine(lo, hi), maxDefinition/2) + " ... };"
+	return t.source.oneLine(t.start, t.open+1) + " ... " + clip.Short(t.source.oneLine(lo, hi), maxDefinition/2) + " ... };"
 }

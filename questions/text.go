@@ -111,14 +111,6 @@ func asUTF8(text string) string {
 	return out.String()
 }
 
-// shorten cuts text to about a number of bytes.
-func shorten(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit], "") + " ..."
-}
-
 var keywords = set(strings.Fields(`auto bool break case catch char const constexpr continue default delete do double else enum
 	extern false float for goto if inline int long new nullptr NULL register return short signed sizeof static struct
 	switch this throw true try typedef union unsigned void volatile while`))

@@ -1,11 +1,11 @@
 package rewards
 
 import (
-	"bytes"
 	"fmt"
 	"slices"
 	"strings"
 
+	"branchflip/internal/clip"
 	"branchflip/runner"
 )
 
@@ -23,7 +23,7 @@ type Ending struct {
 
 // EndingOf returns nil for a run that returned without an error or a word.
 func EndingOf(run *runner.Result) *Ending {
-	e := &Ending{Stopped: namesOf(run.Trace()), Message: lastLine(run.Stderr)}
+	e := &Ending{Stopped: namesOf(run.Trace()), Message: clip.LastLine(run.Stderr, 300)}
 	if throws := run.Throws(); len(throws) > 0 {
 		if e.Thrown = namesOf(throws[0]); len(throws) > 1 {
 			e.ThrownLast = namesOf(throws[len(throws)-1])
@@ -60,13 +60,6 @@ func namesOf(calls []runner.Call) (names []string) {
 	}
 	names = slices.Compact(names)
 	return names[:min(len(names), most)]
-}
-
-func lastLine(stderr []byte) string {
-	const longest = 300
-	stderr = bytes.TrimSpace(stderr)
-	line := bytes.TrimSpace(stderr[bytes.LastIndexByte(stderr, '\n')+1:])
-	return strings.ToValidUTF8(string(line[:min(len(line), longest)]), "?")
 }
 
 // String words an ending for a model.

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
+	"branchflip/internal/clip"
 	"branchflip/internal/model"
 	"branchflip/questions"
 	"branchflip/rewards"
@@ -94,8 +94,8 @@ func (b Branch) prompt() []model.Message {
 	messages := slices.Clone(b.Question.Prompt)
 	for _, turn := range b.History[max(0, len(b.History)-ShownTurns):] {
 		messages = append(messages,
-			model.Message{Role: "assistant", Content: shorten(answerOf(turn.Response))},
-			model.Message{Role: "user", Content: shorten(turn.Feedback) + " Try a different input, in the same format."})
+			model.Message{Role: "assistant", Content: clip.Ends(answerOf(turn.Response), shownBytes, " [...] ")},
+			model.Message{Role: "user", Content: clip.Ends(turn.Feedback, shownBytes, " [...] ") + " Try a different input, in the same format."})
 	}
 	return messages
 }
@@ -111,11 +111,4 @@ func answerOf(response string) string {
 		return "(no reply)" // some servers refuse an empty message
 	}
 	return response
-}
-
-func shorten(text string) string {
-	if len(text) > shownBytes {
-		return strings.ToValidUTF8(text[:shownBytes/2]+" [...] "+text[len(text)-shownBytes/2:], "")
-	}
-	return text
 }

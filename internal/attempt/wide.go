@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 
+	"branchflip/internal/clip"
 	"branchflip/internal/model"
 	"branchflip/internal/python"
 	"branchflip/questions"
@@ -138,11 +139,7 @@ const (
 func (r *Request) prompt(share float64, limit int) []model.Message {
 	var parts []string
 	for _, s := range r.sections {
-		body := s.body
-		if keep := max(int(share*float64(len(body))), 400); keep < len(body) {
-			body = strings.ToValidUTF8(body[:keep], "") + " ..."
-		}
-		parts = append(parts, s.text+body)
+		parts = append(parts, s.text+clip.Short(s.body, max(int(share*float64(len(s.body))), 400)))
 	}
 	tokens := min(wideReply, limit*3/4)
 	parts = append(parts, fmt.Sprintf("Write %s, in about %d tokens, and explain nothing.", r.kind.amount(tokens), tokens))

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"branchflip/internal/clip"
 	"branchflip/internal/store"
 	"branchflip/internal/toolchain"
 )
@@ -84,7 +85,7 @@ func Failure(variant Variant, reason, log string) *Error {
 func describe(variant Variant, reason, path, log string) *Error {
 	lines := strings.Split(strings.TrimSpace(strings.ToValidUTF8(toolchain.PlainText(log), "?")), "\n")
 	for i, line := range lines {
-		lines[i] = strings.TrimRight(strings.ToValidUTF8(line[:min(len(line), maxLineLength)], ""), "\r ")
+		lines[i] = strings.TrimRight(clip.Head(line, maxLineLength), "\r ")
 	}
 	// A script stops at the first command that fails, so earlier ones' errors did no harm.
 	for i := len(lines) - 2; i > 0; i-- {

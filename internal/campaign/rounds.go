@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"branchflip/internal/attempt"
+	"branchflip/internal/clip"
 	"branchflip/internal/findings"
 	"branchflip/internal/project"
 	"branchflip/internal/store"
@@ -161,7 +162,7 @@ func (c *campaign) startRound(ctx context.Context, s *source) (*round, error) {
 
 // keepAnswer hands an input to the fuzzer if it has added coverage or is a sample of a crash.
 func (c *campaign) keepAnswer(input Input, run *runner.Result, gain int) error {
-	if message := lastLine(run.Stderr); message != "" {
+	if message := clip.LastLine(run.Stderr, 120); message != "" {
 		c.round.messages[message]++
 	}
 	if run.Outcome == runner.Timeout || run.Outcome == runner.OOM {
@@ -179,11 +180,4 @@ func (c *campaign) keepAnswer(input Input, run *runner.Result, gain int) error {
 		return err
 	}
 	return c.offer(&event)
-}
-
-func lastLine(stderr []byte) string {
-	const longest = 120
-	text := strings.TrimSpace(string(stderr))
-	text = text[strings.LastIndexByte(text, '\n')+1:]
-	return strings.ToValidUTF8(text[:min(len(text), longest)], "?")
 }

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"branchflip/internal/clip"
 )
 
 // Parse returns the report in a run's output, or nil if it has none. It reads the
@@ -21,7 +23,7 @@ func Parse(output []byte) *Report {
 		if start > lead {
 			text = text[start-lead+strings.IndexByte(text[start-lead:start], '\n')+1:]
 		}
-		r.Kind, r.Message, r.Log = cut(r.Kind, maxText), cut(r.Message, maxText), cut(text, maxLog)
+		r.Kind, r.Message, r.Log = clip.Head(r.Kind, maxText), clip.Head(r.Message, maxText), clip.Head(text, maxLog)
 		return r
 	}
 	return nil
@@ -32,8 +34,6 @@ var colours = regexp.MustCompile(`\x1b\[[0-9;]*m|\r`)
 func clean(output []byte) string {
 	return colours.ReplaceAllString(strings.ToValidUTF8(string(output), "?"), "")
 }
-
-func cut(text string, size int) string { return strings.ToValidUTF8(text[:min(len(text), size)], "") }
 
 var (
 	errorLine     = regexp.MustCompile(`==\d+== ?(?:ERROR|WARNING): (\w+Sanitizer|libFuzzer): (\S.*)`)
@@ -125,7 +125,7 @@ func (r *Report) placeAt(file, line, column string) {
 	if number(line) == 0 {
 		return
 	}
-	at := Frame{Function: unknownFunction, File: cut(file, maxText), Line: number(line), Column: number(column)}
+	at := Frame{Function: unknownFunction, File: clip.Head(file, maxText), Line: number(line), Column: number(column)}
 	if len(r.Frames) == 0 {
 		r.Frames = []Frame{at}
 	} else if top := &r.Frames[0]; top.File == "" {
@@ -158,7 +158,7 @@ func (r *Report) explainAbort(before string) bool {
 	} else {
 		return false
 	}
-	r.Message = cut(r.Message, maxText)
+	r.Message = clip.Head(r.Message, maxText)
 	return true
 }
 

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"branchflip/internal/clip"
 )
 
 // A sanitizer's frame is one of these, of which names and paths may hold spaces:
@@ -116,7 +118,7 @@ func ownFrames(all []Frame) (own []Frame) {
 		if f.isRuntime() {
 			continue
 		}
-		f.Function, f.File = cut(f.Function, maxText), cut(f.File, maxText)
+		f.Function, f.File = clip.Head(f.Function, maxText), clip.Head(f.File, maxText)
 		if own = append(own, f); f.Function == "LLVMFuzzerTestOneInput" || f.Function == "LLVMFuzzerInitialize" || len(own) == maxFrames {
 			break
 		}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"branchflip/internal/clip"
 	"branchflip/internal/findings"
 	"branchflip/internal/store"
 	"branchflip/questions"
@@ -189,7 +190,7 @@ func (t *trial) trimmed(log string) string {
 	log, _, _ = strings.Cut(log, "\nShadow bytes around")
 	log, _, _ = strings.Cut(log, "\nMS: ")
 	log = t.shown(frameNoise.ReplaceAllString(log, ""))
-	return strings.ToValidUTF8(log[:min(len(log), mostReport)], "")
+	return clip.Head(log, mostReport)
 }
 
 // shown replaces this run's directories in a text by those of OSS-Fuzz's container.

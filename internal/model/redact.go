@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode"
 
+	"branchflip/internal/clip"
 	"branchflip/internal/sandbox"
 )
 
@@ -36,9 +37,5 @@ func urlSecrets(u *url.URL) []string {
 // that a terminal would act on. It cuts last, so that no secret is cut in two.
 func (r redactor) quote(text string) string {
 	words := strings.FieldsFunc(r.HideAll(text), func(c rune) bool { return c == ' ' || !unicode.IsPrint(c) })
-	text = strings.Join(words, " ")
-	if len(text) > maxQuotedBytes {
-		text = text[:maxQuotedBytes] + "..."
-	}
-	return strings.ToValidUTF8(text, "?")
+	return clip.Short(strings.ToValidUTF8(strings.Join(words, " "), "?"), maxQuotedBytes)
 }

@@ -3,6 +3,8 @@ package report
 import (
 	"io"
 	"strings"
+
+	"branchflip/internal/clip"
 )
 
 // How much a page shows of one input and of one text.
@@ -38,12 +40,7 @@ func (d directory) readInput(name string) *input {
 const gap = "\n[... the report leaves out the middle of this long text ...]\n"
 
 // shorten keeps the end of a long text too, because answers and errors are there.
-func shorten(text string) string {
-	if len(text) <= maxText {
-		return text
-	}
-	return strings.ToValidUTF8(text[:maxText/2], "") + gap + strings.ToValidUTF8(text[len(text)-maxText/2:], "")
-}
+func shorten(text string) string { return clip.Ends(text, maxText, gap) }
 
 // readText returns a file's shortened text, or the reason why it cannot be shown.
 func (d directory) readText(name string) string {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"branchflip/internal/builder"
+	"branchflip/internal/clip"
 	"branchflip/internal/harness"
 	"branchflip/internal/harness/agent"
 	"branchflip/internal/sandbox"
@@ -135,6 +136,5 @@ func libCRS(ctx context.Context, args ...string) error {
 		return ctx.Err()
 	}
 	// Of a Python traceback, the last line says the most.
-	text := strings.TrimSpace(string(output))
-	return fmt.Errorf("%s %s failed: %s", program, args[0], cmp.Or(text[strings.LastIndexByte(text, '\n')+1:], err.Error()))
+	return fmt.Errorf("%s %s failed: %s", program, args[0], cmp.Or(clip.LastLine(output, 1000), err.Error()))
 }
