@@ -50,6 +50,14 @@ type Config struct {
 	// ReadPaths are files and directories that it may read in the sandbox, besides those that lie beside it.
 	ReadPaths []string
 
+	// Runtime is "jvm" or "dotnet" for a target that is not native code. Class is then the harness, among
+	// the classes of the Classpath (JVM) or of the assembly that is the Program (.NET).
+	Runtime, Class string
+	Classpath      []string
+	// Sources are files and directories in which the sources of such a target are looked for.
+	// Scoring does without them, but a branch whose source is not found cannot be asked about.
+	Sources []string
+
 	// Timeout bounds the time that a run spends computing or sleeping. Time
 	// spent waiting for a busy CPU does not count.
 	Timeout  time.Duration

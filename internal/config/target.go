@@ -19,6 +19,12 @@ type Target struct {
 	Deterministic  bool              `yaml:"deterministic,omitempty"`
 	Untrusted      bool              `yaml:"untrusted,omitempty"`
 
+	// Runtime names the virtual machine that runs the target, if it is not native code.
+	Runtime   string   `yaml:"runtime,omitempty"`
+	Classpath []string `yaml:"classpath,omitempty"`
+	// Class is the harness among the classes of the Program or the Classpath.
+	Class string `yaml:"class,omitempty"`
+
 	// Launcher is a libFuzzer-compatible command, which runs in the config's directory.
 	// It stands in for a built harness, and gives no branch data.
 	Launcher []string `yaml:"launcher,omitempty"`
@@ -32,3 +38,6 @@ type Target struct {
 	// Fuzzer is the name of the built executable, by default the target's.
 	Fuzzer string `yaml:"fuzzer,omitempty"`
 }
+
+// Runnable reports that the target names code whose branches can be observed.
+func (t Target) Runnable() bool { return t.Program != "" || len(t.Classpath) > 0 }

@@ -27,7 +27,7 @@ var errNeedsName = errors.New("the build command uses $FUZZ_TEST, so name the fu
 // file's recipe. The recipe is nil if the target is not one to build.
 func (p *Project) Recipe(name string) (*builder.Recipe, string, error) {
 	t := p.Targets[name]
-	if t.Program != "" || len(t.Launcher) > 0 || t.Build == nil && p.Build == nil {
+	if t.Runnable() || len(t.Launcher) > 0 || t.Build == nil && p.Build == nil {
 		return nil, "", nil
 	}
 	recipe, dir := *cmp.Or(p.Build, &builder.Recipe{}), p.sharedBuildDir()

@@ -66,7 +66,7 @@ type spelling struct{ path, text func(string) string }
 
 func (s spelling) target(t config.Target) config.Target {
 	t.Program, t.FilePathPrefix, t.Dict = s.path(t.Program), s.path(t.FilePathPrefix), s.path(t.Dict)
-	for _, list := range []*[]string{&t.Objects, &t.Preload, &t.ReadPaths, &t.SrcFiles, &t.Corpus} {
+	for _, list := range []*[]string{&t.Classpath, &t.Objects, &t.Preload, &t.ReadPaths, &t.SrcFiles, &t.Corpus} {
 		*list = mapped(*list, s.path)
 	}
 	t.Args, t.Launcher, t.FuzzArgs, t.Env = mapped(t.Args, s.text), mapped(t.Launcher, s.text), mapped(t.FuzzArgs, s.text), mappedValues(t.Env, s.text)

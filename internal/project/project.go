@@ -118,8 +118,8 @@ func (p *Project) Resolve(name string) (Target, error) {
 	}
 	if t.Build != nil {
 		t.addBuilds()
-	} else if t.Program == "" && len(t.Launcher) == 0 {
-		return t, fmt.Errorf("%s: the target %s needs the key program, or else launcher or a build section", p.Path(), name)
+	} else if !t.Runnable() && len(t.Launcher) == 0 {
+		return t, fmt.Errorf("%s: the target %s needs the key program, or else classpath, launcher or a build section", p.Path(), name)
 	}
 	t.Seeds, t.Generated = slices.Clone(t.Corpus), filepath.Join(t.StateDir, "corpus", fileName(name))
 	if entries, err := os.ReadDir(t.Generated); len(entries) > 0 {

@@ -101,7 +101,7 @@ func (s *Selection) All() ([]Target, error) {
 	if err != nil {
 		return nil, err
 	}
-	onlyLauncher := func(target Target) bool { return target.Program == "" && target.Build == nil }
+	onlyLauncher := func(target Target) bool { return !target.Runnable() && target.Build == nil }
 	if others := slices.DeleteFunc(slices.Clone(targets), onlyLauncher); len(s.Names) == 0 && len(others) > 0 {
 		targets = others
 	}

@@ -34,9 +34,18 @@ type Target struct {
 func (t Target) Runner() runner.Config {
 	return runner.Config{
 		Name: t.Name, Program: t.Program, Args: t.Args, Objects: t.Objects, Preload: t.Preload, Env: t.Env, ReadPaths: t.ReadPaths,
+		Runtime: t.Runtime, Classpath: t.Classpath, Class: t.Class, Sources: t.sourceRoots(),
 		Timeout: t.Timeout, MemoryMB: t.MemoryMB, MaxInput: t.MaxInput, Deterministic: t.Deterministic,
 		Untrusted: t.Untrusted || t.Build != nil && t.Build.Contained,
 	}
+}
+
+// sourceRoots returns where to look for the sources of a target whose runtime does not record their whole paths.
+func (t Target) sourceRoots() []string {
+	if t.Runtime == "" {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Concat(t.SrcFiles, []string{t.FilePathPrefix, t.Dir}), func(path string) bool { return path == "" })
 }
 
 // Sources returns the target's settings for finding its source files.
@@ -47,7 +56,7 @@ func (t Target) Sources() questions.Sources {
 // CheckProgram says why a resolved target has no coverage binary, if it has none.
 func (t Target) CheckProgram() error {
 	switch {
-	case t.Program != "":
+	case t.Runnable():
 		return nil
 	case len(t.Launcher) > 0:
 		return fmt.Errorf("the target %s is a launcher, which gives no branch data: run, replay and findings work with it, "+
