@@ -13,7 +13,12 @@ import resource
 import sys
 import time
 
+TYPE_CHECKING = False  # the module typing is slow to load
+if TYPE_CHECKING:
+    from typing import Any
+
 NAME = "<answer>"
+OUTPUT = os.fstat(1)
 SEED = random.Random.seed
 
 
@@ -35,6 +40,14 @@ def fix_chance(seed: int) -> None:
     for name in "time", "monotonic", "perf_counter":
         vars(time).update({name: lambda: next(clock), name + "_ns": lambda: int(next(clock) * 1e9)})
     random.seed(seed)
+
+
+def refuse_own_output(event: str, arguments: tuple[Any, ...]) -> None:
+    """Keep a program from reading its own output, which would wait for ever."""
+    if event != "open" or arguments[2] & os.O_ACCMODE == os.O_WRONLY:
+        return
+    if os.path.exists(arguments[0]) and os.path.samestat(os.stat(arguments[0]), OUTPUT):
+        raise PermissionError("standard output cannot be read")
 
 
 def describe(error: BaseException, source: bytes) -> str:
@@ -61,6 +74,7 @@ def main() -> None:
     output = os.dup(1)
     os.write(output, mark)
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    sys.addaudithook(refuse_own_output)
     code = None
     for seed in range(first, first + count):
         os.dup2(output, 1)  # the last run may have closed it

@@ -55,6 +55,7 @@ func TestFaultsAreValues(t *testing.T) {
 		"print('a' * 1000)":                          "more than 1000 bytes",
 		"bytearray(1 << 30)":                         "MemoryError",
 		"import threading; threading.Event().wait()": "the interpreter ended",
+		"open('/dev/stdout').read()":                 "cannot be read",
 		"import os; os.fork()":                       "PermissionError",
 		"import socket; socket.socket()":             "PermissionError",
 		fmt.Sprintf("open(%q)", file):                "PermissionError",
