@@ -157,6 +157,9 @@ func (w *Workbench) Try(ctx context.Context, offer Offer, keep bool) (Trial, err
 		}
 		defer run.Release()
 		t = Trial{Size: len(input), Outcome: run.Outcome, Gain: w.tracker.Gain(run)}
+		if run.Outcome == runner.Crash { // first, since a wrong id must not lose it
+			w.crashes.Save(w.project.Name, input, rewards.CrashOf(run))
+		}
 		if offer.ID != "" {
 			if err := w.judge(ctx, offer.ID, input, &t); err != nil {
 				return t, err
@@ -167,7 +170,6 @@ func (w *Workbench) Try(ctx context.Context, offer Offer, keep bool) (Trial, err
 		say := func(sentence string) { t.Feedback = strings.TrimSpace(t.Feedback + " " + sentence) }
 		switch {
 		case run.Outcome == runner.Crash:
-			w.crashes.Save(w.project.Name, input, rewards.CrashOf(run))
 			say("The crash is kept for the command `branchflip findings`.")
 		case !keep:
 		case !finished(run.Outcome):
