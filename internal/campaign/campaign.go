@@ -40,7 +40,6 @@ type campaign struct {
 	done       chan result
 	crashKinds map[string]int // of answers
 	ladder     *ladder
-	shown      map[string]int // how many requests have shown each gap
 	round      *round
 	// unaffordable is why a kind was dropped for the budget, which may still cover another.
 	unaffordable  error
@@ -104,7 +103,7 @@ func newCampaign(ctx context.Context, p *parts) (c *campaign, err error) {
 	c = &campaign{
 		parts: p, seen: map[sighting]bool{}, received: map[string]bool{}, done: make(chan result),
 		crashKinds: map[string]int{}, queue: newQueue(builtin, p.MaxAttempts, concurrency),
-		ladder: newLadder(p.kinds, p.results.Asks), shown: map[string]int{},
+		ladder: newLadder(p.kinds, p.results.Asks),
 	}
 	if c.tracker, err = questions.NewTracker(ctx, c.target, c.Questions); err != nil {
 		return nil, err

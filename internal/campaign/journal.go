@@ -56,6 +56,8 @@ type Input struct {
 type Reply struct {
 	Kind  string `json:"kind"`
 	Model string `json:"model"`
+	// Gaps are the keys of those that the request showed.
+	Gaps []string `json:"gaps,omitempty"`
 	model.Reply
 }
 
@@ -158,6 +160,7 @@ type Summary struct {
 	order        []*thread
 	threads      map[string]*thread // by the question's id
 	sources      []*source
+	shown        map[string]int // how many requests have shown each gap
 	// The inputs that added coverage, and the events whose inputs are for the fuzzer.
 	seeds, finds, offered []store.Extent
 }
@@ -173,7 +176,7 @@ func (t *thread) solved() bool { return t.solution.Size > 0 }
 
 // NewSummary returns the summary of an empty journal.
 func NewSummary() *Summary {
-	return &Summary{Asks: Yields{}, Statuses: map[rewards.Status]int{}, threads: map[string]*thread{}}
+	return &Summary{Asks: Yields{}, Statuses: map[rewards.Status]int{}, threads: map[string]*thread{}, shown: map[string]int{}}
 }
 
 // Add takes the journal's next event into account.
@@ -210,6 +213,7 @@ func (s *Summary) Add(event *Event, at store.Extent) error {
 		s.Asks.replied(event.Reply.Kind, event.Reply.Usage)
 		s.Usage.Add(event.Reply.Usage)
 		s.addModel(event.Reply.Model)
+		s.countShown(event.Reply.Gaps, 1)
 	case event.Round != nil:
 		return s.withSource(event.Round.Reply, func(from *source) { from.addRound(event.Round) })
 	case event.Input != nil && event.Input.Reply != 0:
@@ -219,6 +223,12 @@ func (s *Summary) Add(event *Event, at store.Extent) error {
 		})
 	}
 	return nil
+}
+
+func (s *Summary) countShown(gaps []string, times int) {
+	for _, key := range gaps {
+		s.shown[key] += times
+	}
 }
 
 func (s *Summary) withSource(number int, use func(*source)) error {

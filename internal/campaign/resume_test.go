@@ -31,6 +31,16 @@ func TestCoverageGoesOnFromTheLastPoint(t *testing.T) {
 	}
 }
 
+func TestAResumeKnowsWhichGapsWereShown(t *testing.T) {
+	const journal = `{"version":1,"reply":{"kind":"gaps","gaps":["parse","scan"]}}
+{"version":1,"reply":{"kind":"gaps","gaps":["scan"]}}
+`
+	s := NewSummary()
+	if err := store.Scan(strings.NewReader(journal), &store.Cursor{Format: Format}, s.Add); err != nil || s.shown["parse"] != 1 || s.shown["scan"] != 2 {
+		t.Errorf("got %v, %v", s.shown, err)
+	}
+}
+
 func TestTheFuzzersFiguresSpanAllRuns(t *testing.T) {
 	figures := func(executions int64, offered, read, kept int) engines.Stats {
 		return engines.Stats{Executions: &executions, Offered: offered, Read: read, Kept: &kept}

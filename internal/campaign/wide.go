@@ -12,7 +12,7 @@ func (c *campaign) nextWide(ctx context.Context, r *rung) (task, error) {
 	kind, start := attempt.Wides[r.kind], time.Now()
 	subject := attempt.Subject{
 		Target: c.target.Config().Name, Tracker: c.tracker, PromptTokens: c.Questions.MaxPromptTokens, Python: c.hasPython,
-		Asked: c.results.Asks[r.kind].Requests + r.inFlight, Shown: c.shown,
+		Asked: c.results.Asks[r.kind].Requests + r.inFlight, Shown: c.results.shown,
 	}
 	if last := c.results.latest(r.kind); kind.Sampled && last != nil {
 		event, err := c.results.read(last.at)
@@ -27,23 +27,17 @@ func (c *campaign) nextWide(ctx context.Context, r *rung) (task, error) {
 		r.fruitless = patience
 		return nil, err
 	}
-	c.countShown(request, 1) // at once, so that requests in flight together show different gaps
+	c.results.countShown(request.Gaps, 1) // at once, so that requests in flight together show different gaps
 	return func(ctx context.Context) result {
 		reply, err := request.Ask(ctx, c.solver)
 		return result{err: err, apply: func() error {
+			c.results.countShown(request.Gaps, -1) // the journal counts those of a reply
 			if err != nil {
-				c.countShown(request, -1)
 				r.outcomes = -1 // a failure is no reason for the kind to rest
 				return nil
 			}
 			r.fruitless, r.refused = r.fruitless+1, 0 // until one of its inputs is kept
-			return c.results.record(Event{Reply: &Reply{Kind: r.kind, Model: c.solver.Label(), Reply: reply}, Spent: c.solver.Spent()})
+			return c.results.record(Event{Reply: &Reply{Kind: r.kind, Model: c.solver.Label(), Gaps: request.Gaps, Reply: reply}, Spent: c.solver.Spent()})
 		}}
 	}, nil
-}
-
-func (c *campaign) countShown(request *attempt.Request, times int) {
-	for _, key := range request.Gaps {
-		c.shown[key] += times
-	}
 }
