@@ -68,6 +68,10 @@ type Output struct {
 type Fuzzer struct {
 	Name string `json:"name"`
 	Path string `json:"path"`
+	// Runtime, Class and Classpath are a target's keys of those names, for a fuzzer that is no native program.
+	Runtime   string   `json:"runtime,omitempty"`
+	Class     string   `json:"class,omitempty"`
+	Classpath []string `json:"classpath,omitempty"`
 	// Harness is the file below Output.Src that defines its entry point, if that is known.
 	Harness string `json:"harness,omitempty"`
 	// Objects are the shared libraries from this build that it loads.
@@ -138,7 +142,8 @@ func Build(ctx context.Context, recipe Recipe, variant Variant, options Options)
 	}
 
 	// CMake knows what depends on what. A script or a Makefile may not, so it starts afresh.
-	incremental := recipe.System == config.CMake && last != nil && last.Settings == j.settings() && !j.options.Contained
+	incremental := (recipe.System == config.CMake || j.ecosystem != nil && j.ecosystem.incremental) &&
+		last != nil && last.Settings == j.settings() && !j.options.Contained
 	notes := j.output.Notes
 	paths, err := j.build(ctx, how, incremental)
 	if err == nil && !j.atomic && store.Exists(filepath.Join(j.dir, callsDir, threadsFile)) {
@@ -179,7 +184,9 @@ func (j *job) plan(ctx context.Context, how method, last *record) (err error) {
 	if err := how.gather(j); err != nil {
 		return err
 	}
-	if err = j.addOverlays(); err == nil && j.recipe.Helper == "" {
+	if err = j.addOverlays(); err == nil && j.ecosystem != nil {
+		j.compiler, err = j.ecosystem.find(ctx, j.recipe, j.output.Variant)
+	} else if err == nil && j.recipe.Helper == "" {
 		j.compiler, err = findCompiler(ctx, j.recipe, j.output.Variant)
 		if last != nil && last.Atomic {
 			j.countAtomically()
@@ -190,6 +197,8 @@ func (j *job) plan(ctx context.Context, how method, last *record) (err error) {
 
 func methodOf(r Recipe) method {
 	switch {
+	case ecosystems[r.System] != nil:
+		return foreign{ecosystems[r.System]}
 	case r.Helper != "":
 		return &docker{}
 	case r.System == config.OSSFuzz:

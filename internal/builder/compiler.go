@@ -171,6 +171,9 @@ const packageManager = "#!/bin/sh\necho \"branchflip: not run, since this is no 
 
 // writeTools writes the embedded files and the programs that come first on the build's PATH.
 func (j *job) writeTools() (err error) {
+	if j.ecosystem != nil {
+		return nil
+	}
 	dir := filepath.Join(j.dir, toolsDir)
 	if !store.Exists(dir) { // those of an incremental build keep their times
 		embedded, _ := fs.Sub(files, "files")

@@ -226,6 +226,7 @@ func (j *job) withCompanions(f Fuzzer) Fuzzer {
 	for _, suffix := range seedDirectories {
 		f.Seeds = append(f.Seeds, j.companions(f, f.Name+suffix)...)
 	}
+	f.Seeds = append(f.Seeds, j.ownSeeds(f)...)
 	dict := f.Name + ".dict"
 	if paths := j.companions(f, f.Name+".options"); len(paths) > 0 {
 		path := resolved("", paths[0])

@@ -34,12 +34,13 @@ const tmpDir, callsDir, toolsDir = "tmp", "calls", "tools"
 
 // job is one build of one variant.
 type job struct {
-	recipe   Recipe
-	options  Options
-	dir      string
-	tree     tree
-	compiler compiler
-	atomic   bool // see countAtomically
+	recipe    Recipe
+	options   Options
+	dir       string
+	tree      tree
+	ecosystem *ecosystem // nil for C and C++
+	compiler  compiler
+	atomic    bool // see countAtomically
 	// extraInputs is what decides the build, yet is neither in the recipe nor in the tree.
 	extraInputs string
 	hint        string // for a failure that may come from the machine
@@ -61,9 +62,13 @@ func newJob(recipe Recipe, variant Variant, options Options) (j *job, err error)
 		return nil, err
 	}
 	options.Contained, options.Jobs = options.Contained || recipe.Contained, cmp.Or(options.Jobs, runtime.NumCPU())
+	e := ecosystems[recipe.System]
+	if e != nil && e.oneBuild && variant == Coverage {
+		variant = LibFuzzer
+	}
 	dir := filepath.Join(options.Dir, string(variant))
 	return &job{
-		recipe: recipe, options: options, dir: dir, alias: dir,
+		recipe: recipe, options: options, dir: dir, alias: dir, ecosystem: e,
 		tree: tree{entries: map[string]entry{}, ignore: recipe.Ignore, skip: options.Dir, closed: options.Contained},
 		output: Output{
 			Variant: variant, Src: filepath.Join(dir, "src"), Source: filepath.Join(dir, "src"), Work: filepath.Join(dir, "work"),
@@ -128,7 +133,7 @@ var plainPath = regexp.MustCompile(`^[\pL\pN_./+-]+$`)
 // makeAlias gives the directory another name if its own has spaces or the like,
 // since scripts and Makefiles seldom quote $SRC and $OUT.
 func (j *job) makeAlias() error {
-	if plainPath.MatchString(j.dir) || j.recipe.System == config.CMake {
+	if plainPath.MatchString(j.dir) || j.recipe.System == config.CMake || j.ecosystem != nil {
 		return nil
 	}
 	parent, err := os.MkdirTemp("/tmp", "branchflip-build-")
@@ -217,6 +222,12 @@ func (j *job) environment() []string {
 		env = slices.DeleteFunc(env, func(entry string) bool { return j.options.Contained || !proxy.MatchString(entry) })
 		env = append(env, "HOME="+tmp, "TMPDIR="+tmp, "LANG=C.UTF-8")
 	}
+	if j.ecosystem != nil {
+		for name, value := range j.recipe.Env {
+			env = append(env, name+"="+value)
+		}
+		return append(env, "GIT_CEILING_DIRECTORIES="+j.dir)
+	}
 	flags := strings.Join(j.compiler.Flags, " ")
 	own := map[string]string{
 		"SRC": j.aliased(j.output.Src), "WORK": j.aliased(j.output.Work), "OUT": j.aliased(j.output.Out),
@@ -261,7 +272,7 @@ func (j *job) environment() []string {
 
 // finish describes the fuzzers and records the build.
 func (j *job) finish(paths []string) (*Output, error) {
-	if len(paths) == 0 {
+	if len(paths)+len(j.output.Fuzzers) == 0 {
 		return nil, j.noFuzzer()
 	}
 	libraries := sharedLibraries(j.output.Out, j.output.Work, j.output.Src)
@@ -292,6 +303,9 @@ func (j *job) noFuzzer() *Error {
 		config.Command: "The command must link a harness with $LIB_FUZZING_ENGINE; `branchflip create NAME` shows how.",
 		config.OSSFuzz: "build.sh must leave an executable that defines " + entryPoint + " in $OUT.",
 	}[j.recipe.System]
+	if j.ecosystem != nil {
+		hint = j.ecosystem.noFuzzer
+	}
 	return &Error{Variant: j.output.Variant, Reason: "it made no fuzzer", Errors: "The build made no fuzzer. " + hint, Hint: hint, Log: j.output.Log}
 }
 

@@ -3,6 +3,7 @@ package builder
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,9 +17,10 @@ type Recipe = config.Recipe
 
 // checked returns the recipe with its system set and its paths absolute, or says what it lacks.
 func checked(r Recipe) (Recipe, error) {
+	systems := append([]config.System{config.CMake, config.Command, config.OSSFuzz}, slices.Sorted(maps.Keys(ecosystems))...)
 	switch r.System = r.Kind(); {
-	case !slices.Contains([]config.System{config.CMake, config.Command, config.OSSFuzz}, r.System):
-		return r, fmt.Errorf("there is no build system %q: choose cmake, command or oss-fuzz", r.System)
+	case !slices.Contains(systems, r.System):
+		return r, fmt.Errorf("there is no build system %q: choose among %s", r.System, systems)
 	case r.System == config.OSSFuzz && r.Project == "":
 		return r, errors.New("an oss-fuzz build needs the key project, the directory with the Dockerfile and build.sh")
 	case r.System != config.OSSFuzz && r.Helper != "":

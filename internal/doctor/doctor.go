@@ -60,7 +60,8 @@ func Run(ctx context.Context, selection project.Selection) []Check {
 	projects, _ := selection.Projects() // Resolved reports it
 	for _, p := range projects {
 		if p.Build != nil && selection.Overrides.Program == "" {
-			checks = append(checks, checkRecipe(*p.Build))
+			recipe, _, _ := p.Recipe("") // Resolved reports it
+			checks = append(checks, checkRecipe(ctx, *cmp.Or(recipe, p.Build)))
 		}
 	}
 	switch {
@@ -109,7 +110,10 @@ func machine(ctx context.Context, noSandbox bool) []Check {
 }
 
 // checkRecipe checks for the program that a build starts besides the compiler.
-func checkRecipe(recipe builder.Recipe) Check {
+func checkRecipe(ctx context.Context, recipe builder.Recipe) Check {
+	if found, err := builder.Toolchain(ctx, recipe); found != "" {
+		return check("build", found, err, Problem)
+	}
 	program, pkg := "bash", "bash"
 	if recipe.Helper != "" {
 		program, pkg = "docker", "docker.io"

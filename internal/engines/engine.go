@@ -80,11 +80,13 @@ type Options struct {
 	// Binary is the target as built for the fuzzer. Without it or a Launcher, the
 	// fuzzer is someone else's, and nothing but seeds is written to Out.
 	Binary string
-	// Launcher is a command that takes libFuzzer's arguments. It runs in Dir, uncontained.
-	Launcher []string
-	Dir      string
-	CmpLog   string // the target as built for afl-fuzz -c
-	Dict     string
+	// Launcher is a command that takes libFuzzer's arguments. It runs in Dir, uncontained,
+	// unless it is Contained: then it runs as a Binary does.
+	Launcher  []string
+	Dir       string
+	Contained bool
+	CmpLog    string // the target as built for afl-fuzz -c
+	Dict      string
 	// Corpus is libFuzzer's corpus directory, by default Out/corpus. It is on Out's file system.
 	Corpus string
 	// Target gives the binary's arguments, environment, limits and sandbox.

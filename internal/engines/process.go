@@ -68,7 +68,7 @@ func (l *launcher) run(ctx context.Context, p process) error {
 func (o *Options) containmentHint(denied []string) string {
 	if len(denied) > 0 {
 		return "\nBefore that, " + strings.Join(denied, "; ") + "."
-	} else if o.Name != LibFuzzer || len(o.Launcher) > 0 {
+	} else if o.Name != LibFuzzer || len(o.Launcher) > 0 && !o.Contained {
 		return ""
 	}
 	return "\nIt runs in an empty directory. If it needs files, name them by full paths and list them under the target's key read_paths."
@@ -88,7 +88,7 @@ func (l *launcher) execute(ctx context.Context, p process, scratch string, outpu
 		}
 	}
 	notice := "the fuzzer's executions are contained: no network, none of your environment, writes only to its own output; not limited: " + sandbox.FuzzerGaps()
-	if len(l.Launcher) > 0 { // a virtual machine needs sockets and files all over the system
+	if len(l.Launcher) > 0 && !l.Contained { // a virtual machine needs sockets and files all over the system
 		cmd.Dir, limits.NoSandbox, notice = l.Dir, true, "a launcher's executions are NOT contained"
 	} else if l.Target.NoSandbox {
 		limits.NoSandbox, notice = true, "the fuzzer's executions are NOT contained (--no-sandbox)"

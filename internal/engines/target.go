@@ -36,6 +36,14 @@ func (o Options) ForTarget(selection *project.Selection, target project.Target) 
 	case o.Binary != "":
 	case len(target.Launcher) > 0 && o.Name != AFL:
 		o.Name, o.Launcher, o.Dir = LibFuzzer, target.Launcher, target.Dir
+	case target.Runtime != "":
+		if target.Build != nil {
+			if err := target.CheckBuilt(builder.LibFuzzer); err != nil {
+				return o, err
+			}
+		}
+		err := o.drive(target)
+		return o, err
 	case target.Build == nil:
 		return o, project.Usagef("pass --fuzz-binary to start a fuzzer, or --attach to join one")
 	case o.Name == AFL || o.Name == "" && target.Binaries[builder.AFL] != "":

@@ -42,7 +42,7 @@ func (j *Job) Build(ctx context.Context) (project.Target, error) {
 	}
 	target.Dict = cmp.Or(j.Dict, target.Dict)
 	switch err := target.CheckProgram(); {
-	case target.Build == nil && len(target.Launcher) == 0 && j.Fuzzer.Binary == "":
+	case !target.HasFuzzer() && j.Fuzzer.Binary == "":
 		return target, project.Usagef("the target %s has only a coverage binary: pass --fuzz-binary, or give it a build section", target.Name)
 	case j.Model == nil:
 	case err == nil:

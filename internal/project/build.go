@@ -113,6 +113,7 @@ func (t *Target) addBuilds() {
 		}
 		if len(t.Binaries) == 0 { // the same in all variants
 			t.Corpus = append(t.Corpus, slices.DeleteFunc(fuzzer.Seeds, func(path string) bool { return slices.Contains(t.Corpus, path) })...)
+			t.Runtime, t.Class, t.Classpath = fuzzer.Runtime, fuzzer.Class, append(fuzzer.Classpath, t.Classpath...)
 			t.Dict, t.FuzzArgs = cmp.Or(t.Dict, fuzzer.Dict), append(fuzzer.Args, t.FuzzArgs...)
 			if fuzzer.Env != nil {
 				maps.Copy(fuzzer.Env, t.Env)
@@ -167,6 +168,9 @@ func (t Target) inCopy(paths []string) []string {
 		return filepath.Join(output.Source, below)
 	})
 }
+
+// HasFuzzer reports whether the target can be fuzzed without a binary of the user's.
+func (t Target) HasFuzzer() bool { return t.Build != nil || len(t.Launcher) > 0 || t.Runtime != "" }
 
 // CheckBuilt says which of some variants a built target lacks.
 func (t Target) CheckBuilt(variants ...builder.Variant) error {

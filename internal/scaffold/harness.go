@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -21,7 +22,7 @@ type Harness struct {
 	Name string
 	// Path is its file, by default NAME.c or NAME.cpp in the working directory.
 	Path string
-	// Language is c or cpp, by default that of Path, or else that of most of the project's files.
+	// Language is c, cpp or an ecosystem's, by default that of Path, or else that of most of the project's files.
 	Language string
 }
 
@@ -50,17 +51,18 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 
 // Check says what is wrong with the description, and fills in what its names imply.
 func (h *Harness) Check() error {
-	if languages[strings.ToLower(filepath.Ext(h.Name))] != "" && h.Path == "" {
+	if languageOf(filepath.Ext(h.Name)) != "" && h.Path == "" {
 		h.Path, h.Name = h.Name, strings.TrimSuffix(filepath.Base(h.Name), filepath.Ext(h.Name))
 	}
-	implied := languages[strings.ToLower(filepath.Ext(h.Path))]
+	implied := languageOf(filepath.Ext(h.Path))
+	names, extensions := languageNames()
 	switch h.Language = cmp.Or(strings.Replace(strings.ToLower(h.Language), "c++", "cpp", 1), implied); {
 	case !harnessName.MatchString(h.Name):
 		return fmt.Errorf("%q cannot name a fuzzer: use up to 100 letters, digits, _ and -", h.Name)
-	case h.Language != "" && h.Language != "c" && h.Language != "cpp":
-		return fmt.Errorf("there is no harness for the language %q: choose c or cpp", h.Language)
+	case h.Language != "" && !slices.Contains(names, h.Language):
+		return fmt.Errorf("there is no harness for the language %q: choose among %s", h.Language, strings.Join(names, ", "))
 	case h.Path != "" && implied != h.Language || h.Path != "" && implied == "":
-		return fmt.Errorf("%s must end in .c for C, or in .cpp, .cc or .cxx for C++", h.Path)
+		return fmt.Errorf("%s must end as the files of its language do, in one of %s", h.Path, strings.Join(extensions, ", "))
 	}
 	return nil
 }
@@ -73,6 +75,9 @@ func Create(h Harness, p *project.Project) (Result, error) {
 	} else if recipe == nil {
 		return Result{}, fmt.Errorf("%s has no build for %s, so a harness would not be built: add a build section", p.Path(), h.Name)
 	}
+	if result, foreign, err := createForeign(h, *recipe); foreign {
+		return result, err
+	}
 	home := recipe.Source
 	if recipe.Kind() == config.OSSFuzz {
 		home = recipe.Project
@@ -84,12 +89,9 @@ func Create(h Harness, p *project.Project) (Result, error) {
 			h.Path = filepath.Join(home, h.Path)
 		}
 	}
-	file, inside := store.Below(home, h.Path)
-	if !inside {
-		return Result{}, fmt.Errorf("%s is outside %s, so the build would not see it: choose a path in there", h.Path, home)
-	}
-	if _, err := os.Lstat(h.Path); err == nil {
-		return Result{}, fmt.Errorf("%s exists already, and is left as it is: choose another name, such as %s_fuzzer", h.Path, h.Name)
+	file, err := h.checkPlace(home)
+	if err != nil {
+		return Result{}, err
 	}
 	result, linkage := Result{Files: []string{h.Path}, Kind: "C"}, ""
 	if h.Language == "cpp" {

@@ -112,6 +112,7 @@ func commandPlan(kind, command string) plan {
 func detect(dir, source string) plan {
 	const configure = "./configure --disable-shared\nmake\n" + linkHere
 	const editNext = "build it as usual, fill in the example target in " + config.FileName + ", and "
+	foreign, isForeign := detectEcosystem(dir)
 	switch {
 	case has(dir, ".clusterfuzzlite/Dockerfile"):
 		return plan{Result: Result{Kind: "ClusterFuzzLite", Next: buildNext},
@@ -126,6 +127,8 @@ func detect(dir, source string) plan {
 		return commandPlan("Autotools", configure)
 	case has(dir, "configure"):
 		return commandPlan("configure", "./configure\nmake\n"+linkHere)
+	case isForeign:
+		return foreign
 	case has(dir, "pom.xml", "build.gradle", "build.gradle.kts"):
 		return plan{Result: Result{Kind: "JVM", Next: editNext + "fuzz it with `branchflip run`"},
 			Example: `launcher: [java, -cp, "lib/*:target/classes", com.code_intelligence.jazzer.Jazzer, --target_class=ParseFuzzer]`}

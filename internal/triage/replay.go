@@ -111,7 +111,7 @@ func (r Replay) replayPaths(ctx context.Context, target project.Target, paths []
 func (r Replay) Target(ctx context.Context, target project.Target, options findings.ReplayOptions) (_ *findings.Replayed, err error) {
 	var fuzzer engines.Options
 	var coverage *runner.Target
-	if options.Conclusive = r.Binary == "" && (target.Build != nil || len(target.Launcher) > 0); options.Conclusive {
+	if options.Conclusive = r.Binary == "" && target.HasFuzzer(); options.Conclusive {
 		fuzzer, err = engines.Options{Name: engines.LibFuzzer, Args: r.Args}.ForTarget(r.Targets, target)
 	} else if r.Binary != "" {
 		fuzzer, err = engines.Options{Binary: r.Binary, Args: r.Args}.ForTarget(r.Targets, target)

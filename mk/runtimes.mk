@@ -1,0 +1,39 @@
+# The tests of the runtimes that are too slow for CI, or need toolchains that it lacks.
+RUNTIMES := build/runtimes
+# runtime-scripts runs the scripts in testdata/runtimes whose names begin with $(1).
+runtime-scripts = go test ./cmd/branchflip -count 1 -timeout 1h -run 'TestScripts/^$(1)' -scripts runtimes
+
+.PHONY: test-runtimes test-runtimes-rust test-runtimes-jvm test-runtimes-dotnet
+
+test-runtimes: test-runtimes-rust test-runtimes-jvm test-runtimes-dotnet ## Test Rust, the JVM and .NET with their real tools
+
+# Rust
+
+$(RUNTIMES)/bin/cargo-fuzz:
+	cargo install -q --debug --locked cargo-fuzz --version 0.13.2 --root $(RUNTIMES)
+
+# Stable Rust has no sanitizers, and without llvm-tools no llvm-profdata.
+$(RUNTIMES)/crate/coverage-binary: $(RUNTIMES)/bin/cargo-fuzz
+	cp -r cmd/branchflip/testdata/runtimes/crate $(RUNTIMES)/
+	cd $(@D) && ../bin/cargo-fuzz coverage --sanitizer none --llvm-path /usr/lib/llvm-19/bin parse seeds
+	cp $(@D)/target/*/coverage/*/release/parse $@
+
+test-runtimes-rust: deps-test $(RUNTIMES)/crate/coverage-binary ## Only Rust (needs rustup, with stable and nightly)
+	$(call runtime-scripts,rust)
+
+# The JVM
+
+JAZZER_VERSION := 0.24.0
+JAZZER_JARS := $(foreach name,jazzer jazzer-api,$(RUNTIMES)/jazzer/$(name)-$(JAZZER_VERSION).jar)
+
+$(JAZZER_JARS):
+	mvn -q -B dependency:copy -DoutputDirectory="$(CURDIR)/$(@D)" \
+	  -Dartifact=com.code-intelligence:$(subst -$(JAZZER_VERSION).jar,,$(@F)):$(JAZZER_VERSION)
+
+test-runtimes-jvm: deps-test $(JAZZER_JARS) ## Only the JVM (needs a JDK and Maven)
+	$(call runtime-scripts,(jazzer|jvm))
+
+# .NET
+
+test-runtimes-dotnet: deps-test ## Only .NET (needs its SDK)
+	$(call runtime-scripts,dotnet)
