@@ -90,7 +90,7 @@ func listFindings(w io.Writer, list []*findings.Finding) error {
 	for _, f := range list {
 		at, _ := f.Location()
 		at.File, at.Column = nearby(at.File), 0
-		rows += strings.Join([]string{f.ID, f.Target, string(f.Status), f.Kind, cmp.Or(at.Function, "-"), cmp.Or(at.Place(), "-")}, "\t") + "\n"
+		rows += strings.Join([]string{f.ID, strings.Join(f.Targets(), ","), string(f.Status), f.Kind, cmp.Or(at.Function, "-"), cmp.Or(at.Place(), "-")}, "\t") + "\n"
 	}
 	_, err := io.WriteString(table, printable(rows))
 	return cmp.Or(err, table.Flush())

@@ -18,6 +18,9 @@ func (f *Finding) Describe(shorten func(path string) string) string {
 		fmt.Fprintf(&text, "  %-10s %s\n", name, fmt.Sprintf(format, args...))
 	}
 	field("target", "%s", f.Target)
+	for _, other := range f.Also {
+		field("also", "%s, as finding %s", other.Target, other.ID)
+	}
 	field("status", "%s, found by %s on %s", f.Status, f.FoundBy, f.Found.Local().Format("2006-01-02 15:04"))
 	if f.Message != "" && f.Message != f.Kind {
 		field("message", "%s", f.Message)

@@ -111,9 +111,13 @@ func (t sourceTree) result(f *Finding, rule int) object {
 	if f.Status == Flaky {
 		level = "warning"
 	}
+	targets := "target " + f.Target
+	if len(f.Also) > 0 {
+		targets = "targets " + strings.Join(f.Targets(), ", ")
+	}
 	result := object{
 		"ruleId": f.Kind, "ruleIndex": rule, "level": level,
-		"message":             sarifText(fmt.Sprintf("%s. Finding %s of the fuzz target %s.", text, f.ID, f.Target)),
+		"message":             sarifText(fmt.Sprintf("%s. Finding %s of the fuzz %s.", text, f.ID, targets)),
 		"partialFingerprints": object{"branchflipFinding/v1": f.ID},
 		"properties":          object{"target": f.Target, "status": f.Status, "tool": f.Tool, "reproduce": f.Reproduction()},
 	}

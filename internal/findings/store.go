@@ -68,6 +68,8 @@ type Finding struct {
 	// Size is that of the input, and FirstSize what it was before it was minimised.
 	Size      int `json:"size"`
 	FirstSize int `json:"first_size"`
+	// Also is set by Bugs, and is not stored.
+	Also []Duplicate `json:"also,omitempty"`
 
 	Dir string `json:"-"`
 }

@@ -18,7 +18,7 @@ type Listing struct {
 	Dir, Repository string
 }
 
-// List returns the findings of a target, or of all if that is "". With ids, it returns those whose ids start so.
+// List returns the findings of a target, or one for each bug of all if that is "". With ids, it returns those whose ids start so.
 func (s *Session) List(selection *project.Selection, target string, ids []string) (*Listing, error) {
 	projects, err := selection.Projects()
 	if err != nil {
@@ -37,6 +37,8 @@ func (s *Session) List(selection *project.Selection, target string, ids []string
 		err = fmt.Errorf("there is no target %q, only %s", target, strings.Join(names, ", "))
 	} else if err == nil && len(ids) > 0 {
 		list, err = withIDs(list, ids)
+	} else {
+		list = findings.Bugs(list)
 	}
 	return &Listing{list, store.Dir(), repositoryOf(filepath.Dir(stateDir))}, err
 }
@@ -47,7 +49,8 @@ func withIDs(list []*findings.Finding, ids []string) (chosen []*findings.Finding
 		if len(matches) != 1 {
 			return nil, fmt.Errorf("%d findings have an id that starts with %q: see `branchflip findings` for the ids, or choose a target with --target", len(matches), id)
 		}
-		chosen = append(chosen, matches[0])
+		others := slices.DeleteFunc(slices.Clone(list), func(f *findings.Finding) bool { return f == matches[0] || matches[0].Status == findings.Flaky })
+		chosen = append(chosen, findings.Bugs(append(matches, others...))[0])
 	}
 	return chosen, nil
 }

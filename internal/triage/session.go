@@ -33,11 +33,11 @@ func (s *Session) Store(stateDir string) *findings.Store {
 	return findings.NewStore(cmp.Or(s.Dir, filepath.Join(cmp.Or(stateDir, project.StateDirName), "findings")))
 }
 
-// Met returns the findings, new or known, that the session's collectors have met.
+// Met returns a finding for each bug, new or known, that the session's collectors have met.
 func (s *Session) Met() []*findings.Finding {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.Clone(s.met)
+	return findings.Bugs(s.met)
 }
 
 // Lost returns an error if a crash could not be examined or stored, in which case a job that met no finding has not passed.
