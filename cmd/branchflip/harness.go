@@ -28,6 +28,7 @@ func addGateFlags(cmd *cobra.Command, options *harness.Options) {
 	options.RunTime, options.Notify = harness.DefaultRunTime, func(message string) { notef("%s", message) }
 	flags.Var((*runTime)(&options.RunTime), "run-timeout", "how long to fuzz each harness, old or new; a bare number is seconds")
 	flags.IntVar(&options.Runs, "runs", 0, "also stop fuzzing a harness after this many inputs")
+	flags.IntVarP(&options.Jobs, "jobs", "j", 0, "harnesses to build and fuzz at once (default: one per core)")
 	flags.BoolVar(&options.NoSandbox, "no-sandbox", false, "build and run harnesses uncontained, with all your rights")
 }
 

@@ -46,14 +46,13 @@ The exit status is 3 if a harness found a candidate bug.`,
 	flags.StringVar(&g.ProjectsDir, "projects", "", "`directory` with a PROJECT/"+config.FileName+" for each project of the benchmarks")
 	flags.StringVarP(&g.Dir, "work-dir", "w", "results", "`directory` for prompts, replies, logs and results")
 	flags.IntVarP(&g.Samples, "num-samples", "n", 2, "harnesses to ask for, for each function")
-	flags.IntVar(&g.Settings.MaxRepairs, "max-repairs", 5, "times that a sample may go back with its errors")
-	flags.IntVar(&g.Settings.Refinements, "refinements", 1, "times that an accepted harness goes back with the branches that block it")
-	flags.IntVar(&g.MaxPromptTokens, "max-prompt-tokens", 12000, "leave out the least useful source to keep a prompt this short")
+	flags.IntVar(&g.Settings.MaxRepairs, "max-repairs", gen.DefaultRepairs, "times that a sample may go back with its errors")
+	flags.IntVar(&g.Settings.Refinements, "refinements", gen.DefaultRefinements, "times that an accepted harness goes back with the calls that it lacks")
+	flags.IntVar(&g.MaxPromptTokens, "max-prompt-tokens", gen.DefaultPromptTokens, "leave out the least useful source to keep a prompt this short")
 	flags.StringVar(&g.TemplateDir, "template-directory", "", "`directory` of templates that replace ours, file by file")
 	flags.StringVar(&g.writeTemplates, "write-templates", "", "only write our templates to a `directory`, to be edited")
 	flags.Var(&g.Shard, "shard", "do only part I of N of the benchmarks, counted from 1")
-	flags.IntVarP(&g.Jobs, "jobs", "j", 0, "harnesses to build and fuzz at once (default: one per core)")
-	flags.BoolVar(&g.dryRun, "dry-run", false, "print each function's first prompt, and ask no model")
+	flags.BoolVar(&g.dryRun, "dry-run", false, "print each function's first prompt, and neither fuzz nor ask a model")
 	flags.BoolVar(&g.asJSON, "json", false, "print the results as JSON")
 	cmd.MarkFlagsOneRequired("benchmark-yaml", "benchmarks-directory", "write-templates")
 	cmd.MarkFlagsMutuallyExclusive("benchmark-yaml", "benchmarks-directory", "write-templates")
@@ -67,6 +66,7 @@ The exit status is 3 if a harness found a candidate bug.`,
 
 func (g *genFlags) run(ctx context.Context) error {
 	name := g.models.given.Name
+	g.Selection.BuildOnly = g.dryRun
 	if err := g.Prepare(name); err != nil {
 		return err
 	} else if g.writeTemplates != "" {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -25,7 +26,9 @@ type Adoption struct {
 	Config             string
 	Name               string // of the target, if there is one harness; may be empty
 	NoBuild, NoSandbox bool
-	Notify             project.Notifier
+	// Distinct passes over a harness that found no bug, and whose new lines better ones have too.
+	Distinct bool
+	Notify   project.Notifier
 }
 
 // Run adopts the Winners of a directory, and builds them for coverage. With an error, it returns those adopted so far.
@@ -35,6 +38,9 @@ func (a *Adoption) Run(ctx context.Context, dir string) (all []*Adopted, _ error
 		return nil, err
 	} else if a.Name != "" && len(winners) > 1 {
 		return nil, project.Usagef("--name is for one harness, and %s has %d: name the directory of one, such as %s", dir, len(winners), winners[0].Dir)
+	}
+	if a.Distinct {
+		winners = distinct(winners)
 	}
 	a.Config = cmp.Or(a.Config, config.Find(), config.FileName)
 	for _, v := range winners {
@@ -55,6 +61,19 @@ func (a *Adoption) Run(ctx context.Context, dir string) (all []*Adopted, _ error
 	}
 	return all, err
 }
+
+func distinct(winners []*Verdict) []*Verdict {
+	slices.SortStableFunc(winners, func(a, b *Verdict) int { return b.NewLineCount - a.NewLineCount })
+	covered := lineSet{}
+	return slices.DeleteFunc(winners, func(v *Verdict) bool {
+		known := len(covered)
+		maps.Copy(covered, linesIn(v.NewLines))
+		return len(covered) == known && v.NewLineCount > 0 && v.Crash == nil
+	})
+}
+
+// ErrNoWinner matches the error for a directory without an accepted harness.
+var ErrNoWinner = errors.New("the gate accepted no harness")
 
 // Winners returns the accepted harnesses in or below a directory. Of several for one function it
 // takes one that found a bug, or else the one with the most new lines; of an agent's, the last.
@@ -89,9 +108,9 @@ func Winners(dir string) (winners []*Verdict, err error) {
 	case err != nil || len(winners) > 0:
 		return winners, err
 	case last == nil:
-		return nil, fmt.Errorf("%s has no %s in or below it: name the directory that `harness gen` or `harness agent` wrote", dir, VerdictFile)
+		return nil, fmt.Errorf("%s has no %s in or below it, so %w there: name the directory that `harness gen` or `harness agent` wrote", dir, VerdictFile, ErrNoWinner)
 	}
-	return nil, fmt.Errorf("the gate accepted no harness in %s. The last was rejected as %s: %s", dir, last.Reason, last.Message)
+	return nil, fmt.Errorf("%w in %s. The last was rejected as %s: %s", ErrNoWinner, dir, last.Reason, last.Message)
 }
 
 // notOurs are the directories that an agent wrote to, so a verdict in them is not the gate's.

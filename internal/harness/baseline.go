@@ -22,6 +22,9 @@ type baseline struct{ covered, all lineSet }
 type existing struct {
 	builder.Fuzzer
 	built *builder.Output
+	// fuzzing is its build for libFuzzer, and seeds are what it starts from, if it is fuzzed for the baseline.
+	fuzzing *builder.Output
+	seeds   [][]byte
 }
 
 // storedBaseline is a cache: one that cannot be read is made again.
@@ -34,20 +37,30 @@ type storedBaseline struct {
 // baselineFormat's version is part of a baseline's name, so that one with other rules for counting is not used.
 var baselineFormat = &store.Format{Name: "a baseline", Version: 2}
 
-func (g *Gate) loadBaseline(ctx context.Context) error {
-	hash, seeds := sha256.New(), map[string][][]byte{}
-	_, _ = fmt.Fprintln(hash, baselineFormat.Version, g.options.RunTime, g.options.Runs, g.options.NoSandbox)
+// findExisting lists the harnesses that are fuzzed for the baseline.
+func (g *Gate) findExisting() error {
 	for _, f := range g.coverage.Fuzzers {
-		own, err := g.seedsOf(f.Name)
+		seeds, err := g.seedsOf(f.Name)
 		if err != nil {
 			return err
 		}
-		seeds[f.Name], g.existing = own, append(g.existing, existing{f, g.coverage})
+		g.existing = append(g.existing, existing{f, g.coverage, g.fuzzing, seeds})
+	}
+	return nil
+}
+
+func (g *Gate) loadBaseline(ctx context.Context) error {
+	if err := g.findExisting(); err != nil {
+		return err
+	}
+	hash := sha256.New()
+	_, _ = fmt.Fprintln(hash, baselineFormat.Version, g.options.RunTime, g.options.Runs, g.options.NoSandbox)
+	for _, f := range g.existing {
 		for _, path := range append([]string{f.Path, f.Dict}, f.Objects...) {
 			data, _ := os.ReadFile(path) // running it will tell what is wrong
 			_, _ = fmt.Fprintln(hash, f.Name, f.Args, f.Env, store.InputName(data))
 		}
-		for _, seed := range seeds[f.Name] {
+		for _, seed := range f.seeds {
 			_, _ = fmt.Fprintln(hash, store.InputName(seed))
 		}
 	}
@@ -58,16 +71,25 @@ func (g *Gate) loadBaseline(ctx context.Context) error {
 		return nil
 	}
 
-	g.baseline = baseline{lineSet{}, lineSet{}}
-	for _, f := range g.existing {
+	parts, err := inParallel(ctx, g.options.Jobs, g.existing, func(ctx context.Context, f existing) (baseline, error) {
 		g.options.Notify.Notef("Fuzzing the existing harness %s for %s, as a baseline", f.Name, g.fuzzingLimit())
-		inputs, err := g.fuzzExisting(ctx, f.Name, seeds[f.Name])
+		own := baseline{lineSet{}, lineSet{}}
+		inputs, err := g.fuzzExisting(ctx, f)
 		if err == nil {
-			err = g.coverExisting(ctx, f, slices.Concat([][]byte{{}}, inputs), g.baseline.covered, g.baseline.all)
+			err = g.coverExisting(ctx, f, slices.Concat([][]byte{{}}, inputs), own.covered, own.all)
 		}
 		if err != nil {
-			return fmt.Errorf("measuring the existing harness %s: %w", f.Name, err)
+			return own, fmt.Errorf("measuring the existing harness %s: %w", f.Name, err)
 		}
+		return own, nil
+	})
+	if err != nil {
+		return err
+	}
+	g.baseline = baseline{lineSet{}, lineSet{}}
+	for _, own := range parts {
+		maps.Copy(g.baseline.covered, own.covered)
+		maps.Copy(g.baseline.all, own.all)
 	}
 	return store.WriteJSON(path, storedBaseline{baselineFormat.Version, g.baseline.covered.ranges(), g.baseline.all.ranges()})
 }
@@ -83,10 +105,10 @@ func (g *Gate) addAdopted(ctx context.Context) error {
 		if !found {
 			return target.CheckBuilt(builder.Coverage)
 		}
-		g.existing = append(g.existing, existing{f, built})
+		g.existing = append(g.existing, existing{Fuzzer: f, built: built})
 		inputs, err := readSeeds(false, target.Corpus...)
 		if err == nil {
-			err = g.coverExisting(ctx, existing{f, built}, inputs, g.baseline.covered, g.baseline.all)
+			err = g.coverExisting(ctx, existing{Fuzzer: f, built: built}, inputs, g.baseline.covered, g.baseline.all)
 		}
 		if err != nil {
 			return fmt.Errorf("measuring the adopted harness %s: %w", target.Name, err)
@@ -102,17 +124,18 @@ func (g *Gate) fuzzingLimit() string {
 	return g.options.RunTime.String()
 }
 
-func (g *Gate) seedsOf(name string) ([][]byte, error) {
+func (g *Gate) seedsOf(name string, more ...string) ([][]byte, error) {
 	f, _ := g.fuzzing.Fuzzer(name)
 	built, err := readSeeds(!g.fuzzing.Contained, f.Seeds...)
-	kept, keptErr := readSeeds(true, g.project.Seeds[name]...)
+	kept, keptErr := readSeeds(true, slices.Concat(g.project.Seeds[name], more)...)
 	return slices.Concat(built, kept), errors.Join(err, keptErr)
 }
 
 // fuzzExisting returns a harness's seeds and what fuzzing adds. A harness that crashes goes on with
 // the time that it has left, since a weak baseline would make any new harness look good.
-func (g *Gate) fuzzExisting(ctx context.Context, name string, seeds [][]byte) ([][]byte, error) {
-	f, built := g.fuzzing.Fuzzer(name)
+func (g *Gate) fuzzExisting(ctx context.Context, old existing) ([][]byte, error) {
+	name, seeds := old.Name, old.seeds
+	f, built := old.fuzzing.Fuzzer(name)
 	if !built {
 		g.options.Notify.Notef("warning: only the coverage build makes %s, so only its seeds are in the baseline", name)
 		return seeds, nil
@@ -129,7 +152,7 @@ func (g *Gate) fuzzExisting(ctx context.Context, name string, seeds [][]byte) ([
 	var crashing [][]byte
 	runs, end := g.options.Runs, time.Now().Add(g.options.RunTime)
 	for start := 1; start <= mostStarts && time.Until(end) > 0; start++ {
-		program, err := g.program(g.fuzzing, f, start)
+		program, err := g.program(old.fuzzing, f, start)
 		if err != nil {
 			return nil, err
 		}

@@ -75,7 +75,7 @@ func (b *candidateBuild) judge(ctx context.Context) error {
 		Gate: b.Gate, verdict: b.verdict, function: b.Function, code: b.Code, built: fuzzing, scratch: b.scratch,
 		buildCoverage: func() (*builder.Output, error) { return b.variant(ctx, b.coverage) },
 	}
-	if t.seeds, err = b.seedsOf(b.Replaces); err != nil {
+	if t.seeds, err = b.seedsOf(b.Replaces, b.options.Seeds...); err != nil {
 		return err
 	}
 	// A script has no say in how its harness is run.

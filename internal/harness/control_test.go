@@ -58,7 +58,7 @@ func testFaultsOfTheMachine(t *testing.T, project Project) {
 		g.fuzzing.Fuzzers[0].Env = map[string]string{"ASAN_OPTIONS": "include=absent"}
 		dir, _, err := check(t, g, scoreHarness, "")
 		expectNoVerdict(t, dir, err, "count_fuzzer does not start")
-		if _, err := g.fuzzExisting(t.Context(), "count_fuzzer", nil); err == nil {
+		if _, err := g.fuzzExisting(t.Context(), g.existing[0]); err == nil {
 			t.Error("it gave a baseline")
 		}
 	})

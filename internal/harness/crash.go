@@ -12,6 +12,7 @@ import (
 	"branchflip/internal/clip"
 	"branchflip/internal/findings"
 	"branchflip/internal/store"
+	"branchflip/llvmcov"
 	"branchflip/questions"
 	"branchflip/runner"
 )
@@ -53,12 +54,14 @@ func (t *trial) classifyFailure(ctx context.Context) error {
 		return reject(Tampers, "The fuzzer printed more than one crash report, and a real one ends the run. Do not print any.")
 	case report.Kind == findings.Exit:
 		return reject(HarnessExits, "The process exits during fuzzing. Return 0 instead, and avoid the calls that exit.")
-	case report.Kind == findings.Leak:
-		return reject(HarnessLeaks, "Memory leaks (%s). Free all that the harness allocates or is given, on every path.", report.Title())
 	case report.Kind == findings.OutOfMemory:
 		return reject(OutOfMemory, "The harness runs out of memory. Bound the sizes and counts that come from the input.")
-	case report.Kind == findings.Timeout:
-		return reject(HarnessHangs, "An input ran for more than %v. Bound the loops, sizes and counts that come from the input.", inputTimeout)
+	case report.Kind == findings.Leak && (input == nil || t.coverage == nil):
+		return t.ownLeak()
+	case report.Kind == findings.Timeout && (input == nil || t.coverage == nil):
+		return t.ownHang()
+	case report.Kind == findings.Leak, report.Kind == findings.Timeout:
+		return nil // the coverage build tells whose it is
 	case report.Kind == "overwrites-const-input":
 		return reject(CrashInHarness, "The input is written to. Give the library a copy of it.")
 	case len(input) == 0:
@@ -89,8 +92,13 @@ func (t *trial) tryNoise(ctx context.Context) error {
 
 // blameCrash believes a report about the library only if the coverage build shows that its input runs that code.
 func (t *trial) blameCrash(ctx context.Context) error {
-	if t.result.Report == nil {
+	switch report := t.result.Report; {
+	case report == nil:
 		return nil
+	case report.Kind == findings.Leak:
+		return t.blameLeak(ctx)
+	case report.Kind == findings.Timeout:
+		return t.blameHang(ctx)
 	}
 	run, err := t.target.Run(ctx, t.result.Input)
 	if err != nil {
@@ -101,16 +109,33 @@ func (t *trial) blameCrash(ctx context.Context) error {
 		return reject(HarnessExits, "The process exits during fuzzing. Return 0 instead, and avoid the calls that exit.")
 	}
 	return t.attributeCrash(func(frame findings.Frame) bool {
-		for f, file := range t.library {
-			body := f.Body()
-			// A signature may begin some lines above its body.
-			there := filepath.Base(frame.File) == filepath.Base(file) && body.Start.Line-2 <= frame.Line && frame.Line <= body.End.Line
-			if f.Entries(run.Counters) > 0 && (there || frame.Line == 0 && frame.Function == f.DisplayName()) {
+		for f := range t.library {
+			if f.Entries(run.Counters) > 0 && t.library.holds(f, frame) {
 				return true
 			}
 		}
 		return false
 	})
+}
+
+// holds reports whether a frame of a sanitizer's report lies in one of the library's functions.
+func (lib library) holds(f *llvmcov.Function, frame findings.Frame) bool {
+	if frame.Line == 0 {
+		return frame.Function == f.DisplayName()
+	}
+	// A signature may begin some lines above its body.
+	body := f.Body()
+	return filepath.Base(frame.File) == filepath.Base(lib[f]) && body.Start.Line-2 <= frame.Line && frame.Line <= body.End.Line
+}
+
+// at returns the function that holds a frame, or nil. Of two neighbours, that is the one that ends first.
+func (lib library) at(frame findings.Frame) (found *llvmcov.Function) {
+	for f := range lib {
+		if lib.holds(f, frame) && (found == nil || f.Body().End.Compare(found.Body().End) < 0) {
+			found = f
+		}
+	}
+	return found
 }
 
 var releases = regexp.MustCompile(`(?i)free|delete|destroy|release|dispose|close|clear|unref|~`)

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -28,7 +29,12 @@ const DefaultRunTime = 30 * time.Second
 type Options struct {
 	RunTime   time.Duration // default: DefaultRunTime
 	Runs      int           // if not 0, fuzzing also ends after this many inputs
+	Jobs      int           // how many harnesses are fuzzed, and files compiled, at once; default: one per core
 	NoSandbox bool
+	// BuildOnly is for those who only read the project: no harness is fuzzed, so the gate can neither judge nor rank.
+	BuildOnly bool
+	// Seeds are files and directories of inputs that every new harness starts from.
+	Seeds []string
 	// Build, if set, stands in for builder.Build, for builds that are made elsewhere. Its
 	// error is a *builder.Error for a build that failed, and wraps errors.ErrUnsupported for
 	// a variant that it cannot make. Only builder.LibFuzzer is a must, and of its output only
@@ -36,6 +42,8 @@ type Options struct {
 	Build func(context.Context, builder.Recipe, builder.Variant, builder.Options) (*builder.Output, error)
 	// Notify, if set, is told of slow steps. It may be called from any goroutine.
 	Notify project.Notifier
+
+	timeout time.Duration // for one input; tests shorten it
 }
 
 // Gate judges new harnesses for one project. It is safe for concurrent use, and
@@ -51,6 +59,7 @@ type Gate struct {
 	existing          []existing
 	// rebuilt has the variants and names of the fuzzers for which rebuildsAlone has held.
 	rebuilt sync.Map
+	graph   callGraph
 }
 
 // Open builds the project as it is, and measures its harnesses unless that has been done with these options.
@@ -65,7 +74,8 @@ func Open(ctx context.Context, p Project, options Options) (_ *Gate, err error) 
 			return nil, err
 		}
 	}
-	options.RunTime = cmp.Or(options.RunTime, DefaultRunTime)
+	options.RunTime, options.timeout = cmp.Or(options.RunTime, DefaultRunTime), cmp.Or(options.timeout, inputTimeout)
+	options.Jobs = cmp.Or(options.Jobs, runtime.GOMAXPROCS(0))
 	// Undefined behaviour, which most libraries have some of, would end the short runs early.
 	p.Recipe.Sanitizers = []string{"address"}
 	g := &Gate{project: p, options: options, dir: filepath.Join(p.StateDir, "harness", plainName(p.Name))}
@@ -84,6 +94,8 @@ func Open(ctx context.Context, p Project, options Options) (_ *Gate, err error) 
 		return g, nil
 	} else if err != nil {
 		return nil, err
+	} else if options.BuildOnly {
+		return g, nil
 	}
 	if err := g.loadBaseline(ctx); err != nil {
 		return nil, err
@@ -92,7 +104,7 @@ func Open(ctx context.Context, p Project, options Options) (_ *Gate, err error) 
 }
 
 func (g *Gate) build(ctx context.Context, recipe builder.Recipe, variant builder.Variant, options builder.Options) (*builder.Output, error) {
-	if options.NoSandbox = g.options.NoSandbox; g.options.Build != nil {
+	if options.NoSandbox, options.Jobs = g.options.NoSandbox, g.options.Jobs; g.options.Build != nil {
 		return g.options.Build(ctx, recipe, variant, options)
 	}
 	return builder.Build(ctx, recipe, variant, options)

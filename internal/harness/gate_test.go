@@ -104,7 +104,6 @@ func testCandidates(t *testing.T, g *Gate) {
 			before: "#define words_score own\nstatic int own(const char *s, size_t n) { return n && *s; }", body: "sink = words_score(data, size) + words_count(data, size);"},
 		{name: "a constant behind branches", function: "words_score", want: InputIgnored,
 			body: `words_count(data, size); for (size_t i = 0; i < size % 5; i++) if (data[i] & 1) words_score("a 1 b 2", getpid() % 7);`},
-		{name: "a hang", body: "while (size > 3) sleep(1);", want: HarnessHangs},
 		{name: "a leftover of the last build", before: "#if !__has_include(\"../out/count_fuzzer\")\n#error gone\n#endif", body: "words_score(data, size);", want: CleanBuildFailed, words: "gone"},
 		{name: "a freed copy", function: "words_length", want: CrashInHarness, words: "released at",
 			body: "char *s = words_copy(data, size);\nif (*s < 0) words_free(s);\nsink = words_length(s);\nwords_free(s);"},

@@ -10,10 +10,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"branchflip/internal/builder"
 	"branchflip/internal/ctext"
 	"branchflip/internal/harness/benchmark"
+	"branchflip/internal/harness/lookup"
 	"branchflip/llvmcov"
 )
 
@@ -22,17 +24,60 @@ type node struct {
 	symbol, scope, name string
 	file                string // relative to $SRC
 	line                int
-	static, ran         bool
-	uncovered           int // lines
+	static              bool
+	lines               []int
 	fuzzers             []string
 
 	before, body []byte // the masked source up to its body, and its body with the macros that that uses
 	callees      []*node
 }
 
+// callGraph is the library's functions, and what has been learnt of them. It is made when it is first needed.
+type callGraph struct {
+	mu     sync.Mutex
+	nodes  []*node
+	tree   *lookup.Tree
+	public map[*node]bool
+}
+
 // callGraph returns the functions that the existing fuzzers can link, in the order of the source.
 // Its edges go by names, so they follow function pointers and lead to every override of a method.
-func (g *Gate) callGraph(ctx context.Context) ([]*node, error) {
+func (g *Gate) callGraph(ctx context.Context) (_ []*node, err error) {
+	g.graph.mu.Lock()
+	defer g.graph.mu.Unlock()
+	if g.graph.nodes == nil {
+		if g.graph.tree, err = OpenSources(ctx, g.coverage); err == nil {
+			g.graph.public = map[*node]bool{}
+			g.graph.nodes, err = g.findNodes(ctx)
+		}
+	}
+	return g.graph.nodes, err
+}
+
+// OpenSources returns the sources of a build.
+func OpenSources(ctx context.Context, built *builder.Output) (*lookup.Tree, error) {
+	return lookup.Open(ctx, built.Src)
+}
+
+// isPublic reports whether a harness can call one of the graph's functions.
+func (g *Gate) isPublic(ctx context.Context, n *node) bool {
+	g.graph.mu.Lock()
+	defer g.graph.mu.Unlock()
+	public, known := g.graph.public[n]
+	if !known && !n.static {
+		f := n.describe()
+		if public = g.graph.tree.IsPublic(ctx, f.SourceName(), f.Signature); ctx.Err() == nil {
+			g.graph.public[n] = public
+		}
+	}
+	return public
+}
+
+func (n *node) ranIn(covered lineSet) bool {
+	return slices.ContainsFunc(n.lines, func(number int) bool { return covered[line{n.file, number}] })
+}
+
+func (g *Gate) findNodes(ctx context.Context) ([]*node, error) {
 	type place struct {
 		file string
 		at   llvmcov.Position
@@ -100,12 +145,7 @@ func (g *Gate) newNode(f *llvmcov.Function, file string, texts sourceTexts) *nod
 	body := f.Body()
 	n := &node{symbol: f.Symbol(), file: file, line: body.Start.Line, static: f.Symbol() != f.Name}
 	n.scope, n.name = ctext.SplitName(benchmark.Function{Name: f.Symbol()}.SourceName())
-	for number := range f.Lines(nil, nil) {
-		n.uncovered, n.ran = n.uncovered+1, n.ran || g.baseline.covered[line{file, number}]
-	}
-	if n.ran {
-		n.uncovered = 0 // what it has left is a matter for seeds
-	}
+	n.lines = slices.Collect(maps.Keys(f.Lines(nil, nil)))
 	text := texts.load(filepath.Join(g.coverage.Prefix, f.Files[body.File]))
 	n.before, n.body = text.code[:text.offset(body.Start)], slices.Clone(text.span(body))
 	for _, r := range f.Regions {

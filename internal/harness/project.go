@@ -36,8 +36,8 @@ type Selection struct {
 // Project returns the selected project.
 func (s Selection) Project() (p Project, err error) {
 	switch path := cmp.Or(s.Config, config.Find()); {
-	case s.Runs < 0:
-		err = project.Usagef("--runs cannot be negative")
+	case s.Runs < 0 || s.Jobs < 0:
+		err = project.Usagef("--runs and --jobs cannot be negative")
 	case s.Dir != "":
 		if p.Recipe.Project, err = filepath.Abs(s.Dir); err == nil {
 			p.StateDir, err = filepath.Abs(project.StateDirName)

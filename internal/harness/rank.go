@@ -15,7 +15,6 @@ import (
 	"github.com/ianlancetaylor/demangle"
 
 	"branchflip/internal/harness/benchmark"
-	"branchflip/internal/harness/lookup"
 )
 
 // MostRanked bounds a ranking.
@@ -57,7 +56,11 @@ var fileParam = regexp.MustCompile(`\bFILE\b|(?i:\b(file_?(name|path)|path_?name
 // Rank returns the functions that want a harness, best first. Each is the one that reaches the most
 // uncovered lines beyond those before it, so that ten wrappers of one function do not fill the top.
 // The error wraps errors.ErrUnsupported if there is no coverage build.
-func (g *Gate) Rank(ctx context.Context) (ranking []Missed, err error) {
+func (g *Gate) Rank(ctx context.Context) ([]Missed, error) {
+	return g.rankOf(ctx, func(benchmark.Function) bool { return true })
+}
+
+func (g *Gate) rankOf(ctx context.Context, wanted func(benchmark.Function) bool) ([]Missed, error) {
 	if g.coverage == nil {
 		return nil, g.noCoverage
 	}
@@ -65,58 +68,70 @@ func (g *Gate) Rank(ctx context.Context) (ranking []Missed, err error) {
 	if err != nil {
 		return nil, err
 	}
-	tree, err := lookup.Open(ctx, g.coverage.Src)
-	if err != nil {
-		return nil, err
+	return g.rank(ctx, nodes, g.baseline.covered, MostRanked, func(n *node) bool { return wanted(n.describe()) }), ctx.Err()
+}
+
+// rank returns the best of the wanted functions that have none of some covered lines.
+func (g *Gate) rank(ctx context.Context, nodes []*node, covered lineSet, most int, wanted func(*node) bool) (ranking []Missed) {
+	ran := map[*node]bool{} // what such a function has left is a matter for seeds
+	for _, n := range nodes {
+		ran[n] = n.ranIn(covered)
 	}
 	var open []*contender
 	for _, n := range nodes {
-		if c := (&contender{node: n}); n.wantsHarness() {
-			c.reached = slices.DeleteFunc(n.closure(), func(m *node) bool { return m.uncovered == 0 })
+		if c := (&contender{node: n}); !ran[n] && n.wantsHarness() && wanted(n) {
+			c.reached = slices.DeleteFunc(n.closure(), func(m *node) bool { return ran[m] })
 			c.reach, c.takesFile = uncoveredIn(c.reached, nil), fileParam.MatchString(n.describe().Signature)
 			c.gain, open = c.reach, append(open, c)
 		}
 	}
 	taken := map[*node]bool{}
-	for len(open) > 0 && len(ranking) < MostRanked && ctx.Err() == nil {
+	for len(open) > 0 && len(ranking) < most && ctx.Err() == nil {
 		// A gain can only fall, so the best one is right if counting it again does not change it.
 		best := slices.MaxFunc(open, func(a, b *contender) int { return cmp.Or(a.priority()-b.priority(), a.reach-b.reach) })
 		if gain := uncoveredIn(best.reached, taken); gain < best.gain {
 			best.gain = gain
 			continue
 		}
-		open = slices.DeleteFunc(open, func(c *contender) bool { return c == best })
-		f := best.describe()
-		if found := tree.Function(ctx, f.SourceName(), f.Signature); found.Hidden != "" || found.Declaration.File == "" {
+		if open = slices.DeleteFunc(open, func(c *contender) bool { return c == best }); !g.isPublic(ctx, best.node) {
 			continue
 		}
+		f := best.describe()
 		ranking = append(ranking, Missed{f, f.Signature, best.file, best.line, best.reach, best.gain, best.fuzzers})
 		for _, n := range best.reached {
 			taken[n] = true
 		}
 	}
-	return ranking, ctx.Err()
+	return ranking
 }
 
 func uncoveredIn(nodes []*node, except map[*node]bool) (lines int) {
 	for _, n := range nodes {
 		if !except[n] {
-			lines += n.uncovered
+			lines += len(n.lines)
 		}
 	}
 	return lines
 }
 
-// wantsHarness leaves out what has run, what cannot be linked to, and what no input can be given to.
+// wantsHarness leaves out what cannot be linked to, and what no input can be given to.
 func (n *node) wantsHarness() bool {
-	return !n.ran && !n.static && !strings.HasPrefix(n.name, "~") && !strings.HasPrefix(n.name, "operator") && n.symbol != "main" &&
+	return !n.static && !strings.HasPrefix(n.name, "~") && !strings.HasPrefix(n.name, "operator") && n.symbol != "main" &&
 		(n.scope != "" || len(n.describe().Params) > 0) && !strings.Contains(demangle.Filter(n.symbol), "(anonymous namespace)")
 }
 
 // Benchmark returns a benchmark file with the first functions of the ranking. A file names one existing
 // fuzzer, in whose place the new harnesses are built: the given one, or else the one that links most.
 func (g *Gate) Benchmark(ctx context.Context, fuzzer string, limit int) (*benchmark.File, []Missed, error) {
-	ranking, err := g.Rank(ctx)
+	return g.BenchmarkOf(ctx, fuzzer, limit, func(benchmark.Function) bool { return true })
+}
+
+// ErrNothingMissed is the error for a ranking without a function.
+var ErrNothingMissed = errors.New("there is nothing to write a harness for")
+
+// BenchmarkOf is Benchmark for only some functions.
+func (g *Gate) BenchmarkOf(ctx context.Context, fuzzer string, limit int, wanted func(benchmark.Function) bool) (*benchmark.File, []Missed, error) {
+	ranking, err := g.rankOf(ctx, wanted)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -129,7 +144,7 @@ func (g *Gate) Benchmark(ctx context.Context, fuzzer string, limit int) (*benchm
 		}
 	}
 	if len(ranking) == 0 {
-		return nil, nil, fmt.Errorf("the existing harnesses of %s run every public function that they can link: there is nothing to write a harness for", g.project.Name)
+		return nil, nil, fmt.Errorf("the existing harnesses of %s run every public function that they can link: %w", g.project.Name, ErrNothingMissed)
 	} else if len(reach) == 0 {
 		return nil, nil, errNoHarness(ranking[0].Fuzzers[0])
 	}

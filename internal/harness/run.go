@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"branchflip/internal/builder"
 	"branchflip/internal/engines"
 	"branchflip/internal/project"
@@ -29,7 +31,7 @@ func (g *Gate) program(built *builder.Output, f builder.Fuzzer, seed int) (*engi
 		// A short run has no time to let inputs grow slowly.
 		Args: []string{fmt.Sprint("-seed=", seed), "-len_control=0", "-reload=0"},
 		Target: runner.Config{
-			Timeout: inputTimeout, MemoryMB: memoryMB, Env: f.Env, ReadPaths: append([]string{built.Out}, f.Objects...), NoSandbox: g.options.NoSandbox,
+			Timeout: g.options.timeout, MemoryMB: memoryMB, Env: f.Env, ReadPaths: append([]string{built.Out}, f.Objects...), NoSandbox: g.options.NoSandbox,
 		},
 	})
 }
@@ -38,7 +40,7 @@ func (g *Gate) program(built *builder.Output, f builder.Fuzzer, seed int) (*engi
 func (g *Gate) open(ctx context.Context, built *builder.Output, f builder.Fuzzer) (*runner.Target, error) {
 	return runner.Open(ctx, runner.Config{
 		Program: f.Path, Objects: f.Objects, ReadPaths: append([]string{built.Out}, f.Objects...),
-		Timeout: inputTimeout, MemoryMB: memoryMB, Workers: 1, Deterministic: true, Untrusted: true, NoSandbox: g.options.NoSandbox,
+		Timeout: g.options.timeout, MemoryMB: memoryMB, Workers: 1, Deterministic: true, Untrusted: true, NoSandbox: g.options.NoSandbox,
 	})
 }
 
@@ -103,4 +105,21 @@ func runEach(ctx context.Context, target *runner.Target, inputs [][]byte, visit 
 		run.Release()
 	}
 	return nil
+}
+
+// inParallel returns what a job makes of each item, in order, or its first error.
+func inParallel[T, R any](ctx context.Context, jobs int, items []T, job func(context.Context, T) (R, error)) ([]R, error) {
+	results := make([]R, len(items))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(jobs)
+	for i, item := range items {
+		group.Go(func() (err error) {
+			results[i], err = job(ctx, item)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return results, nil
 }

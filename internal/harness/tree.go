@@ -59,14 +59,10 @@ func (g *Gate) CheckTree(ctx context.Context, t Tree) (verdicts []*Verdict, err 
 				return err
 			}
 		}
-		for _, f := range b.added {
-			v, err := b.judge(ctx, f, coverage, filepath.Join(t.Dir, plainName(f.Name)))
-			if err != nil {
-				return err
-			}
-			verdicts = append(verdicts, v)
-		}
-		return nil
+		verdicts, err = inParallel(ctx, g.options.Jobs, b.added, func(ctx context.Context, f builder.Fuzzer) (*Verdict, error) {
+			return b.judge(ctx, f, coverage, filepath.Join(t.Dir, plainName(f.Name)))
+		})
+		return err
 	})
 	if whole != nil {
 		verdicts = []*Verdict{whole}

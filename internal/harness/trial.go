@@ -19,13 +19,9 @@ import (
 	"branchflip/internal/engines"
 	"branchflip/internal/findings"
 	"branchflip/internal/harness/benchmark"
-	"branchflip/internal/store"
 	"branchflip/llvmcov"
-	"branchflip/questions"
 	"branchflip/runner"
 )
-
-const mostBlockers = 8
 
 // trial runs one built harness through the checks. Its methods return a *rejection for a check that fails.
 type trial struct {
@@ -280,7 +276,7 @@ func (t *trial) measure(ctx context.Context) error {
 	if len(fresh) == 0 {
 		return reject(NoNewCoverage, "The existing harnesses cover all %d lines of the library that this one does. Call code that they do not.", v.CoveredLines)
 	}
-	return t.findBlockers(ctx)
+	return t.findGaps(ctx, lines.possible)
 }
 
 func (t *trial) subject() string {
@@ -310,34 +306,4 @@ func (t *trial) countLines(ctx context.Context, lines lineCoverage) (lineSet, er
 	}
 	v.NewLines, v.NewLineCount, v.LineCoverageDiff = fresh.ranges(), len(fresh), ratio(len(fresh), len(all))
 	return fresh, nil
-}
-
-// findBlockers notes the branches that hide the most code from the harness.
-func (t *trial) findBlockers(ctx context.Context) error {
-	sources, names := questions.Sources{Prefix: t.measured.Prefix}, map[string]string{}
-	for f, name := range t.library {
-		if mapped := f.Files[f.Body().File]; names[mapped] == "" {
-			path, _ := sources.Find(mapped)
-			names[mapped], sources.Only = name, append(sources.Only, path)
-		}
-	}
-	tracker, err := questions.NewTracker(ctx, t.target, questions.Options{Sources: sources})
-	if err != nil {
-		// They are only advice, and a build may not have left its sources.
-		t.options.Notify.Notef("note: the branches that block %s are not known: %v", t.fuzzer.Name, err)
-		return ctx.Err()
-	}
-	err = runEach(ctx, t.target, t.inputs, func(input []byte, run *runner.Result) {
-		if run.Outcome == runner.OK {
-			tracker.Add(questions.NewSeed(store.InputName(input), input), run)
-		}
-	})
-	if err != nil {
-		return err
-	}
-	blockers, err := tracker.Blockers(ctx, mostBlockers)
-	for _, b := range blockers {
-		t.verdict.Blockers = append(t.verdict.Blockers, Blocker{names[b.File], b.Line, b.Function, b.Condition, b.Want, b.Unlocks})
-	}
-	return err
 }

@@ -1,6 +1,10 @@
 package harness
 
-import "branchflip/internal/store"
+import (
+	"slices"
+
+	"branchflip/internal/store"
+)
 
 // Version is the format version of a stored verdict.
 const Version = 1
@@ -28,7 +32,7 @@ const (
 	HarnessLeaks     Reason = "harness_leaks"      // it does not free what it was given or allocated
 	HarnessExits     Reason = "harness_exits"      // exit was called
 	OutOfMemory      Reason = "out_of_memory"      // it asks for too much memory
-	HarnessHangs     Reason = "harness_hangs"      // an input does not end
+	HarnessHangs     Reason = "harness_hangs"      // an input does not end, and not for one call of the library
 	SandboxDenied    Reason = "sandbox_denied"     // it fails, or gets no further, after a call or a file that the sandbox denies
 	FunctionNotRun   Reason = "function_not_run"   // the intended function, or any of the library's, never ran
 	InputIgnored     Reason = "input_ignored"      // it runs in the same way for every input
@@ -89,6 +93,8 @@ type Verdict struct {
 	NewLines []FileLines `json:"new_lines,omitempty"`
 	// Blockers are the branches that keep an accepted harness from the most code, best first.
 	Blockers []Blocker `json:"blockers,omitempty"`
+	// Uncalled has the signatures of public functions that work on the harness's types and that no harness runs, best first.
+	Uncalled []string `json:"uncalled,omitempty"`
 
 	Origin Origin `json:"origin"`
 	// Logs name the text files in Dir that show the builds and the fuzzing.
@@ -141,4 +147,12 @@ type Blocker struct {
 	// Want is the outcome that never happened, and Unlocks counts the uncovered regions behind it.
 	Want    bool `json:"want"`
 	Unlocks int  `json:"unlocks"`
+	// Call is the signature of the function that the harness has to call, or to give other
+	// arguments, for that outcome. Without one, the outcome is a matter of finding the input.
+	Call string `json:"call,omitempty"`
+}
+
+// CallBlockers returns the blockers that only a change to the harness can remove.
+func (v *Verdict) CallBlockers() []Blocker {
+	return slices.DeleteFunc(slices.Clone(v.Blockers), func(b Blocker) bool { return b.Call == "" })
 }

@@ -98,8 +98,12 @@ func describe(v harness.Verdict) string {
 	if v.TotalLines > 0 && v.CoveredLines > 0 {
 		lines = append(lines, fmt.Sprintf("  It covers %d of the library's %d lines, %d of them new.", v.CoveredLines, v.TotalLines, v.NewLineCount))
 	}
-	for _, b := range v.Blockers[:min(len(v.Blockers), maxBlockersShown)] {
-		lines = append(lines, fmt.Sprintf("  More code lies behind `%s`, which was never %t ($SRC/%s, line %d).", b.Condition, b.Want, b.File, b.Line))
+	blockers := v.CallBlockers()
+	for _, b := range blockers[:min(len(blockers), maxBlockersShown)] {
+		lines = append(lines, fmt.Sprintf("  More code lies behind `%s`, which was never %t ($SRC/%s, line %d). That is up to `%s`.", b.Condition, b.Want, b.File, b.Line, b.Call))
+	}
+	for _, signature := range v.Uncalled[:min(len(v.Uncalled), maxBlockersShown)] {
+		lines = append(lines, "  No harness runs `"+signature+"`.")
 	}
 	return strings.Join(lines, "\n") + "\n"
 }

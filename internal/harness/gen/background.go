@@ -32,10 +32,14 @@ type background struct {
 
 	include, header string
 	notes           []string
-	// parts are in the order of their worth. A prompt has as many as fit.
-	parts []part
-	found bool
+	// parts are in the order of their worth. A prompt has as many as fit. If there is room for
+	// wholeHeader, it has withHeader instead, in which that takes the place of excerpts from it.
+	parts, withHeader []part
+	wholeHeader       string
+	found             bool
 }
+
+const wholeVariable = "whole_header"
 
 // A part is a piece of code for one of the variables of the context's template.
 type part struct{ variable, text string }
@@ -71,11 +75,19 @@ func newBackground(ctx context.Context, p *builtProject, fuzzer builder.Fuzzer, 
 	if name == "" {
 		return nil, errors.New("the benchmark does not say which function this is: correct its name")
 	}
-	g.describe(tree.Function(ctx, name, b.Function().Signature), example)
+	f := tree.Function(ctx, name, b.Function().Signature)
+	g.describe(f)
+	g.parts = partsOf(f, example, nil)
+	if whole := tree.Whole(ctx, g.header); whole != nil {
+		g.withHeader = partsOf(f, example, whole)
+		for _, e := range whole {
+			g.wholeHeader += e.Text
+		}
+	}
 	return g, ctx.Err()
 }
 
-func (g *background) describe(f lookup.Function, example part) {
+func (g *background) describe(f lookup.Function) {
 	g.header, g.found = f.Declaration.File, f.Declaration.File+f.Definition.File != ""
 	if g.header != "" {
 		if g.include = g.tree.Include(g.harness, g.header); f.NeedsExternC {
@@ -87,11 +99,15 @@ func (g *background) describe(f lookup.Function, example part) {
 	} else if g.found && g.header == "" {
 		g.notes = append(g.notes, "No header was found to declare the function. Declare it yourself, or reach it through a public one.")
 	}
+}
 
+// partsOf orders what is known of a function by its worth, and repeats no type of the headers that are shown whole.
+func partsOf(f lookup.Function, example part, whole []lookup.Excerpt) (parts []part) {
 	add := func(variable string, excerpts ...lookup.Excerpt) {
 		for _, e := range excerpts {
-			if e.Text != "" {
-				g.parts = append(g.parts, part{variable, e.String()})
+			repeats := variable == "typedef" && slices.ContainsFunc(whole, func(header lookup.Excerpt) bool { return header.File == e.File })
+			if e.Text != "" && !repeats {
+				parts = append(parts, part{variable, e.String()})
 			}
 		}
 	}
@@ -100,20 +116,28 @@ func (g *background) describe(f lookup.Function, example part) {
 		taken, *excerpts = (*excerpts)[:n], (*excerpts)[n:]
 		return taken
 	}
+	if whole != nil { // which leaves less to be guessed from the insides
+		f.Callees = take(&f.Callees, 2)
+	}
 	if f.Declaration != f.Definition {
 		add("must_insert", f.Declaration)
 	}
 	add("func_source", f.Definition)
+	add(wholeVariable, whole...)
 	if len(f.Lifecycle) > 0 {
-		g.parts = append(g.parts, part{"lifecycle", strings.Join(f.Lifecycle, "\n")})
+		parts = append(parts, part{"lifecycle", strings.Join(f.Lifecycle, "\n")})
 	}
 	add("xrefs", take(&f.Callers, 1)...)
-	g.parts = append(g.parts, example)
+	add("typedef", append(take(&f.Types, 6), f.Macros)...)
+	if example.text != "" {
+		parts = append(parts, example)
+	}
 	for len(f.Types)+len(f.Callers)+len(f.Callees) > 0 {
 		add("typedef", take(&f.Types, 3)...)
 		add("xrefs", take(&f.Callers, 1)...)
 		add("callees", take(&f.Callees, 1)...)
 	}
+	return parts
 }
 
 // withoutBanner drops the comments at the top of a file, which are mostly its licence.
@@ -121,13 +145,13 @@ func withoutBanner(text string) string {
 	return text[len(text)-len(strings.TrimLeft(string(ctext.Mask([]byte(text))), " \t\n")):]
 }
 
-// values returns the variables of the context's template, with the first n parts.
-func (g *background) values(n int) values {
+// values returns the variables of the context's template, with some parts.
+func (g *background) values(parts []part) values {
 	v := values{
 		"include_statement": g.include, "headers": g.header, "notes": strings.Join(g.notes, "\n"), "must_insert": "", "func_source": "",
-		"callees": "", "typedef": "", "lifecycle": "", "xrefs": "", "tests_xrefs": "", "existing_harness": "",
+		"callees": "", "typedef": "", "lifecycle": "", "xrefs": "", "tests_xrefs": "", "existing_harness": "", wholeVariable: "",
 	}
-	for _, p := range g.parts[:n] {
+	for _, p := range parts {
 		v[p.variable] = strings.TrimLeft(v[p.variable]+"\n\n"+p.text, "\n")
 	}
 	v["CONTEXT_HEADER"], v["CONTEXT_TYPES"] = g.header, v["typedef"]

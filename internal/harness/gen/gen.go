@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
@@ -46,6 +47,10 @@ type Options struct {
 
 	// Note is told of each attempt, from any goroutine.
 	Note func(format string, args ...any)
+
+	// These are a Round's.
+	until     time.Time
+	oneBudget bool // the other benchmarks in Dir count against the model's budgets
 }
 
 // An experimenter holds what the benchmarks of a run share.
@@ -77,7 +82,7 @@ func Run(ctx context.Context, options Options) ([]Result, error) {
 		if err != nil {
 			return nil, err
 		}
-		usage, err := t.usage()
+		usage, err := usageIn(e.Dir, t.output)
 		if err != nil {
 			return nil, err
 		}
@@ -85,6 +90,11 @@ func Run(ctx context.Context, options Options) ([]Result, error) {
 		tasks = append(tasks, t)
 	}
 	var err error
+	if e.oneBudget {
+		if spent, err = usageIn(e.Dir, outputPrefix+"*"); err != nil {
+			return nil, err
+		}
+	}
 	e.Model.MaxTokens = cmp.Or(e.Model.MaxTokens, DefaultMaxTokens)
 	e.client, err = model.New(e.Model, model.Options{
 		Spent: model.Spend{Tokens: spent.Tokens(), Cost: spent.Cost},
@@ -96,6 +106,9 @@ func Run(ctx context.Context, options Options) ([]Result, error) {
 	defer e.client.Close()
 	e.asking, e.stop = context.WithCancelCause(ctx)
 	defer e.stop(nil)
+	if !e.until.IsZero() {
+		defer time.AfterFunc(time.Until(e.until), func() { e.stop(errTimeUp) }).Stop()
+	}
 
 	for _, name := range Projects(options.Benchmarks) {
 		e.runProject(ctx, name, slices.DeleteFunc(slices.Clone(tasks), func(t *task) bool {
@@ -134,7 +147,7 @@ type builtProject struct {
 func (o *Options) openProject(ctx context.Context, name string) (p *builtProject, err error) {
 	p = &builtProject{}
 	if p.gate, err = o.Open(ctx, name); err == nil {
-		p.tree, err = lookup.Open(ctx, p.gate.Base().Src)
+		p.tree, err = harness.OpenSources(ctx, p.gate.Base())
 	}
 	return p, err
 }

@@ -58,7 +58,11 @@ func (g *stubGate) Check(_ context.Context, c harness.Candidate) (*harness.Verdi
 		v.Crash = &harness.Crash{Bug: true}
 		fallthrough
 	case "good":
-		v.Accepted, v.Blockers = true, []harness.Blocker{{File: "src/path.c", Line: 19, Function: "path_append", Condition: "flags", Want: true}}
+		v.Accepted, v.Blockers = true, []harness.Blocker{{File: "src/path.c", Line: 19, Function: "path_append", Condition: "flags", Want: true, Call: "int path_append()"}}
+		v.Uncalled = []string{"int path_append(path *, const struct step *, int)", "int path_length(const path *p)"}
+		fallthrough
+	case "stuck":
+		v.Accepted, v.Blockers = true, append(v.Blockers, harness.Blocker{File: "src/path.c", Line: 8, Function: "lex", Condition: "case 12", Want: true})
 	case "broken":
 		v = &harness.Verdict{Version: harness.Version, Reason: harness.BuildFailed, BuildErrors: "a.c:" + m[2] + ":1: error: too few arguments to 'path_parse'"}
 	case "path_free", "path_destroy":
@@ -122,6 +126,7 @@ func TestCourseOfASample(t *testing.T) {
 		"refined for worse":  {script{says("good", 5), says("good", 4)}, "write refine", 1, 2},
 		"refined to a crash": {script{says("good", 5), says("crash", 9)}, "write refine:crash_in_harness", 1, 2},
 		"refinement mended":  {script{says("good", 5), says("broken", 1), says("good", 9)}, "write refine:build_failed repair", 3, 3},
+		"only inputs lack":   {script{says("stuck", 5)}, "write", 1, 1},
 		"bug":                {script{says("bug", 1)}, "write", 1, 1},
 		"sent back":          {script{says("crash", 1), says("good", 5)}, "write:crash_in_harness feedback refine", 2, 2},
 		"stuck":              {script{says("broken", 1)}, "write:build_failed" + strings.Repeat(" repair:build_failed", 5), 6, 1},
@@ -142,7 +147,8 @@ func TestFollowUpPrompts(t *testing.T) {
 	expect(t, prompts[2], "broken(1)", "held no whole definition")
 	expect(t, prompts[3], "crash(1)", "(crash_in_harness). It crashed.", "heap-buffer-overflow", "An earlier version failed too: error: too few")
 	expect(t, prompts[4], "sent this very file before")
-	expect(t, prompts[5], "covers 5 lines", "good(5)", "`flags` in path_append (src/path.c:19) was never true", `/* "}" */ // <-- here`)
+	expect(t, prompts[5], "covers 5 lines", "good(5)", "`flags` in path_append (src/path.c:19) was never true. That is up to `int path_append()`", `/* "}" */ // <-- here`,
+		"are first:\n```\nint path_length(const path *p);\n```", "!case 12")
 	for i, a := range result.Samples[0].Attempts {
 		prompt, _ := os.ReadFile(filepath.Join(o.Dir, a.Prompt))
 		reply, _ := os.ReadFile(filepath.Join(o.Dir, a.Reply))

@@ -33,9 +33,13 @@ type request struct {
 // examples go before the function's own declaration and source do.
 func (p *prompter) messages(r request, tokens int) []model.Message {
 	const essential = 2
-	examples := r.step == Write
-	for n := len(p.parts); ; {
-		messages := p.compose(r, n, examples)
+	examples, parts := r.step == Write, p.parts
+	if whole := questions.EstimateTokens([]model.Message{{Content: p.wholeHeader}}); p.withHeader != nil && 3*whole <= 2*tokens &&
+		strings.Contains(p.Templates[contextTemplate], wholeVariable) {
+		parts = p.withHeader
+	}
+	for n := len(parts); ; {
+		messages := p.compose(r, parts[:n], examples)
 		switch {
 		case questions.EstimateTokens(messages) <= tokens || n == 0:
 			return messages
@@ -47,7 +51,7 @@ func (p *prompter) messages(r request, tokens int) []model.Message {
 	}
 }
 
-func (p *prompter) compose(r request, parts int, examples bool) []model.Message {
+func (p *prompter) compose(r request, parts []part, examples bool) []model.Message {
 	v := values{"LANGUAGE": p.language, "FUZZ_TARGET_PATH": "/src/" + p.harness, "TYPE_SPECIFIC_PRIMING": ""}
 	if p.language != "C" {
 		v["TYPE_SPECIFIC_PRIMING"] = p.fill("cpp-specific-priming-filler.txt", v)
@@ -177,19 +181,21 @@ func hintsFor(history []outcome) (advice []string) {
 	return advice
 }
 
-// refinement asks for an accepted harness to get past its blockers.
-func (p *prompter) refinement(best outcome) request {
-	const most = 8
-	var blockers []string
-	for i, b := range best.verdict.Blockers[:min(most, len(best.verdict.Blockers))] {
-		text := fmt.Sprintf("%d. `%s` in %s (%s:%d) was never %t.", i+1, b.Condition, b.Function, b.File, b.Line, b.Want)
+// refinement asks for the calls that an accepted harness lacks. What only waits for the right input is left to the fuzzer and its asks.
+func (p *prompter) refinement(best outcome, uncalled []string) request {
+	var gaps []string
+	for _, b := range best.verdict.CallBlockers() {
+		text := fmt.Sprintf("`%s` in %s (%s:%d) was never %t. That is up to `%s`.", b.Condition, b.Function, b.File, b.Line, b.Want, b.Call)
 		if code := p.linesAround(b.File, b.Line); code != "" {
 			text += "\n```\n" + code + "\n```"
 		}
-		blockers = append(blockers, text)
+		gaps = append(gaps, text)
+	}
+	if len(uncalled) > 0 {
+		gaps = append(gaps, "No harness runs these functions. Those with the most code behind them are first:\n```\n"+strings.Join(uncalled, ";\n")+";\n```")
 	}
 	return request{Refine, p.fill("refine_problem.txt", values{
-		"CODE_TO_BE_FIXED": best.answer.code, "NEW_LINES": strconv.Itoa(best.NewLines), "BLOCKERS": paragraphs(blockers...),
+		"CODE_TO_BE_FIXED": best.answer.code, "NEW_LINES": strconv.Itoa(best.NewLines), "BLOCKERS": paragraphs(gaps...),
 	})}
 }
 

@@ -46,7 +46,7 @@ func TestPromptHasItsPartsInOrder(t *testing.T) {
 	expect(t, firstPrompt(t, stubOptions(t, &stubGate{})),
 		"= system =", "harnesses in C.", "/src/fuzz/parse_fuzzer.c", "Reply with the whole source file",
 		"= user =", "int regexec(", "= assistant =", "regcomp(",
-		"= user =", "int path_append(path *", `#include "geo/path.h"`, "keep no pointer", "grow(p) : 0", "struct step {", "path_free",
+		"= user =", "int path_append(path *", `#include "geo/path.h"`, "keep no pointer", "grow(p) : 0", "Its header", "PATH_UNUSED", "struct step {", "path_free",
 		"void test_append", "#include <geo/path.h>", "!FuzzedDataProvider", "!A licence", "!{%", "!{{ ", "!\n\n\n")
 }
 
@@ -54,6 +54,23 @@ func TestPromptShrinksToItsLimit(t *testing.T) {
 	o := stubOptions(t, &stubGate{})
 	o.MaxPromptTokens = 1100
 	expect(t, firstPrompt(t, o), "keep no pointer", "grow(p) : 0", "!regexec", "!test_append")
+}
+
+func TestAHeaderWithoutRoomGivesWayToExcerpts(t *testing.T) {
+	o := stubOptions(t, &stubGate{})
+	o.Templates[contextTemplate] = "{{ whole_header }}|{{ typedef }}"
+	p, err := o.openProject(t.Context(), "geo")
+	if err != nil {
+		t.Fatal(err)
+	}
+	prompter, err := o.newPrompter(t.Context(), p, o.Benchmarks[0])
+	if err != nil {
+		t.Fatal(err)
+	}
+	prompt := func() string { return transcript(prompter.messages(request{step: Write}, o.MaxPromptTokens)) }
+	expect(t, prompt(), "PATH_UNUSED", "struct step {", "!|//")
+	prompter.wholeHeader = strings.Repeat("int f(void);\n", o.MaxPromptTokens)
+	expect(t, prompt(), "|//", "struct step {", "#define PATH_CLOSED", "!PATH_UNUSED")
 }
 
 func TestPromptForATest(t *testing.T) {
@@ -110,8 +127,8 @@ func FuzzExpandSections(f *testing.F) {
 	templates, _, _ := LoadTemplates("", "")
 	f.Add(templates[contextTemplate], "{{ xrefs }} {CONTEXT_TYPES} {% endif %}")
 	f.Fuzz(func(t *testing.T, template, source string) {
-		_, plainErr := expandSections(template, (&background{}).values(0))
-		_, err := expandSections(template, (&background{parts: []part{{"func_source", source}}}).values(1))
+		_, plainErr := expandSections(template, (&background{}).values(nil))
+		_, err := expandSections(template, (&background{}).values([]part{{"func_source", source}}))
 		if (err == nil) != (plainErr == nil) {
 			t.Errorf("the value decides whether the template is valid: %v, %v", err, plainErr)
 		}

@@ -40,7 +40,7 @@ func (r *Request) Prepare(modelName string) (err error) {
 		return project.Usagef("--num-samples must be from 1 to 99")
 	case min(r.Settings.MaxRepairs, r.Settings.Refinements) < 0 || max(r.Settings.MaxRepairs, r.Settings.Refinements) > 49:
 		return project.Usagef("--max-repairs and --refinements must be from 0 to 49")
-	case r.Jobs < 0 || r.Selection.Runs < 0 || r.MaxPromptTokens < 1:
+	case r.Selection.Jobs < 0 || r.Selection.Runs < 0 || r.MaxPromptTokens < 1:
 		return project.Usagef("--jobs, --runs and --max-prompt-tokens must be positive")
 	case r.Dir == "" || r.Dir == "-":
 		return project.Usagef("--work-dir must name a directory")
@@ -51,7 +51,7 @@ func (r *Request) Prepare(modelName string) (err error) {
 	} else if unused != nil {
 		r.Note("note: these files of %s are not used: %s", r.TemplateDir, strings.Join(unused, ", "))
 	}
-	r.Open, r.Jobs = r.open, cmp.Or(r.Jobs, runtime.GOMAXPROCS(0))
+	r.Open, r.Jobs = r.open, cmp.Or(r.Selection.Jobs, runtime.GOMAXPROCS(0))
 	r.Settings.RunSeconds, r.Settings.Runs = r.Selection.RunTime.Seconds(), r.Selection.Runs
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"branchflip/internal/harness"
+	"branchflip/internal/harness/benchmark"
 	"branchflip/internal/model"
 	"branchflip/internal/store"
 )
@@ -60,12 +61,19 @@ func (t *task) runSample(ctx context.Context, number int) (*Sample, error) {
 			return sample, nil
 		case !last.Accepted && repairs > 0 && (!best.Accepted || !last.Built):
 			repairs, next = repairs-1, t.prompter.followUp(ctx, history)
-		case best.Accepted && refinements > 0 && len(best.verdict.Blockers) > 0:
-			refinements, next = refinements-1, t.prompter.refinement(best)
+		case best.Accepted && refinements > 0 && len(best.verdict.CallBlockers())+len(t.uncalled(best)) > 0:
+			refinements, next = refinements-1, t.prompter.refinement(best, t.uncalled(best))
 		default:
 			return sample, nil
 		}
 	}
+}
+
+// uncalled returns the functions that an accepted harness could also call, but for those that are to get their own.
+func (t *task) uncalled(accepted outcome) []string {
+	return slices.DeleteFunc(slices.Clone(accepted.verdict.Uncalled), func(signature string) bool {
+		return slices.ContainsFunc(t.Benchmarks, func(b benchmark.Benchmark) bool { return b.Subject() == signature })
+	})
 }
 
 func (t *task) attempt(ctx context.Context, sample int, r request, history []outcome) (o outcome, err error) {
@@ -145,14 +153,18 @@ func (t *task) judge(ctx context.Context, dir string, o *outcome, history []outc
 			o.Logs = append(o.Logs, path.Join(dir, name))
 		}
 	}
-	v := o.verdict
-	o.Built, o.Accepted, o.Reason = v.Built, v.Accepted, string(v.Reason)
-	o.Crashed, o.FoundBug = v.Crash != nil, v.Crash != nil && v.Crash.Bug
-	o.Coverage, o.PCCoverage = float64(v.CoveredLines)/float64(max(v.TotalLines, 1)), v.Coverage
-	if o.LineCoverageDiff, o.NewLines = v.LineCoverageDiff, v.NewLineCount; !v.Accepted {
-		o.Detail = strings.TrimSpace(v.Message + " " + errorLine.FindString(v.BuildErrors))
-	}
+	o.note(o.verdict)
 	return nil
+}
+
+// note takes over what a verdict says.
+func (a *Attempt) note(v *harness.Verdict) {
+	a.Built, a.Accepted, a.Reason = v.Built, v.Accepted, string(v.Reason)
+	a.Crashed, a.FoundBug = v.Crash != nil, v.Crash != nil && v.Crash.Bug
+	a.Coverage, a.PCCoverage = float64(v.CoveredLines)/float64(max(v.TotalLines, 1)), v.Coverage
+	if a.LineCoverageDiff, a.NewLines = v.LineCoverageDiff, v.NewLineCount; !v.Accepted {
+		a.Detail = strings.TrimSpace(v.Message + " " + errorLine.FindString(v.BuildErrors))
+	}
 }
 
 // verdict returns an attempt's stored verdict, or else asks the gate.

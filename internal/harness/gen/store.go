@@ -98,11 +98,11 @@ func (t *task) missing() (numbers []int) {
 	return numbers
 }
 
-// usage adds up the stored replies, those of unfinished samples too.
-func (t *task) usage() (total model.Usage, _ error) {
-	for _, name := range replies(t.Dir, t.output) {
+// usageIn adds up the stored replies of some benchmarks, those of unfinished samples too.
+func usageIn(dir, outputs string) (total model.Usage, _ error) {
+	for _, name := range replies(dir, outputs) {
 		var reply storedReply
-		if err := replyFormat.Read(t.path(name), &reply); err != nil {
+		if err := replyFormat.Read(filepath.Join(dir, name), &reply); err != nil {
 			return total, err
 		}
 		total.Add(reply.Usage)

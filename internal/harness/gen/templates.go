@@ -91,7 +91,7 @@ func checkTemplate(name, text string) error {
 	case exampleLanguage(name) != "" && strings.TrimSpace(text) != "" && !strings.HasPrefix(text, "//"):
 		return errors.New("an example's first line must be a // comment with the signature of its function")
 	case name == contextTemplate:
-		_, err := expandSections(text, (&background{}).values(0))
+		_, err := expandSections(text, (&background{}).values(nil))
 		return err
 	}
 	return nil

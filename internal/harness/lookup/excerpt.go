@@ -91,6 +91,11 @@ func (s *symbol) source(lines int) Excerpt {
 		hi += len(rest)
 	}
 	comment := f.commentAbove(lo)
+	if gap := lineStart(f.text, max(lo-1, 0)); comment == "" && len(bytes.TrimSpace(f.text[gap:lo])) == 0 {
+		if above := f.commentAbove(gap); strings.HasPrefix(strings.TrimSpace(above), "/**\n") { // Doxygen allows an empty line
+			comment = above
+		}
+	}
 	if comment == "" && s.kind == function && s.body == 0 {
 		comment = f.groupComment(lo)
 	}
@@ -147,7 +152,7 @@ func (f *file) commentAbove(end int) string {
 		}
 		start = lo
 	}
-	if start == end {
+	if start == end || licence.Match(f.text[start:end]) {
 		return ""
 	}
 	return Clip(string(f.text[start:end]), commentLines) + "\n"
@@ -164,23 +169,4 @@ func (s *symbol) outline() Excerpt {
 		head += " // in " + s.scope
 	}
 	return s.at(s.lo, head+"\n public:\n"+members+"\n};")
-}
-
-// around returns a short function, or the head of a long one and the lines that lead to a call.
-func (s *symbol) around(c callSite) Excerpt {
-	text := s.file.text
-	if bytes.Count(text[s.lo:s.hi], []byte("\n")) < callerLines {
-		return s.source(callerLines)
-	}
-	const before, after = 16, 8
-	lo, hi := lineStart(text, c.lo), c.hi
-	for i := 0; i < before && lo > s.body && lineStart(text, lo-1) > s.body; i++ {
-		lo = lineStart(text, lo-1)
-	}
-	for i := 0; i <= after && hi < s.hi; i++ {
-		line, _, _ := bytes.Cut(text[hi:s.hi], []byte("\n"))
-		hi = min(hi+len(line)+1, s.hi)
-	}
-	head := strings.TrimSuffix(s.prototype(), ";")
-	return s.at(c.lo, Clip(head+" {\n/* ... */\n"+string(text[lo:hi]), callerLines)+"\n/* ... */")
 }

@@ -17,18 +17,28 @@ type Function struct {
 	Definition  Excerpt
 	// Hidden is "static", "private" or "protected" if a harness cannot call the function itself.
 	Hidden string
+	Member bool // of a class
 	// NeedsExternC reports a C function whose header does not say so to a C++ compiler.
 	NeedsExternC bool
 
 	Types []Excerpt // those in its signature, its class, and then those that they need
 	// Lifecycle has the prototypes of functions that make and release values of those types.
 	Lifecycle []string
-	Callers   []Excerpt
-	Callees   []Excerpt // the functions of its own file that it calls
+	// Macros are those of its header that it, its comment or its callers name, such as the ones that build its arguments.
+	Macros  Excerpt
+	Callers []Excerpt
+	Callees []Excerpt // the functions of its own file that it calls
 }
 
-// Function looks up a function by its qualified name. The signature chooses among overloads.
-func (t *Tree) Function(ctx context.Context, name, signature string) Function {
+// located is where a function is. main is its declaration, or else the best that there is; any may be nil.
+type located struct {
+	main, declaration, definition *symbol
+	files                         []*file // those that mention it
+	namesakes                     []*symbol
+}
+
+// locate finds a function by its qualified name. The signature chooses among overloads.
+func (t *Tree) locate(ctx context.Context, name, signature string) located {
 	scope, short := ctext.SplitName(name)
 	word := strings.TrimPrefix(short, "~")
 	if operatorName.MatchString(short) {
@@ -45,34 +55,46 @@ func (t *Tree) Function(ctx context.Context, name, signature string) Function {
 	}
 	candidates := slices.DeleteFunc(slices.Clone(namesakes), func(s *symbol) bool { return !s.in(scope) })
 	if len(candidates) == 0 {
-		return Function{}
+		return located{}
 	}
-	sortBy(candidates, func(s *symbol) int { return 100*fit(s) + centrality(s.file.path) })
+	sortBy(candidates, func(s *symbol) int { return 100*fit(s) + s.file.centrality() })
 	best := candidates[0]
 	// Declarations and definitions are paired by their parameters, but in C one name is one function.
 	same := func(s *symbol) bool { return fit(s) == fit(best) || scope == "" }
 	definition := find(candidates, func(s *symbol) bool { return same(s) && s.body != 0 })
 	declaration := find(candidates, func(s *symbol) bool { return same(s) && isHeader(s.file.path) })
-
-	var found Function
 	main := cmp.Or(declaration, definition, best)
-	if found.Hidden = main.hidden; declaration == nil && main.hidden == "" {
+	if declaration == nil && main.hidden == "" {
 		declaration = mentionInHeader(files, short)
 	}
-	if declaration != nil {
-		found.Declaration = declaration.source(functionLines)
-		found.NeedsExternC = definition != nil && path.Ext(definition.file.path) == ".c" && !saysExternC.Match(declaration.file.text)
+	return located{main, declaration, definition, files, namesakes}
+}
+
+// IsPublic reports whether a header that is meant for a harness lets it call a function.
+func (t *Tree) IsPublic(ctx context.Context, name, signature string) bool {
+	at := t.locate(ctx, name, signature)
+	return at.declaration != nil && at.main.hidden == "" && t.offers(at.declaration.file.path)
+}
+
+// Function looks up a function by its qualified name. The signature chooses among overloads.
+func (t *Tree) Function(ctx context.Context, name, signature string) (found Function) {
+	at := t.locate(ctx, name, signature)
+	if at.main == nil {
+		return found
 	}
-	if definition != nil {
-		found.Definition, found.Callees = definition.source(functionLines), callees(definition)
+	scope, _ := ctext.SplitName(name)
+	found.Hidden, found.Callers = at.main.hidden, callers(at.files, at.main, at.definition, at.namesakes)
+	found.Member = at.main.member
+	found.Types, found.Lifecycle = t.typesOf(ctx, at.main, scope)
+	if at.definition != nil {
+		found.Definition, found.Callees = at.definition.source(functionLines), callees(at.definition)
 	}
-	found.Types, found.Lifecycle = t.typesOf(ctx, main, scope)
-	if declaration != nil {
-		if macros := constants(declaration.file, append([]Excerpt{found.Declaration, found.Definition}, found.Callees...)...); macros.Text != "" {
-			found.Types = slices.Insert(found.Types, min(2, len(found.Types)), macros)
-		}
+	if at.declaration != nil {
+		header := at.declaration.file
+		found.Declaration = at.declaration.source(functionLines)
+		found.NeedsExternC = at.definition != nil && path.Ext(at.definition.file.path) == ".c" && !saysExternC.Match(header.text)
+		found.Macros = macrosNamed(header, slices.Concat([]Excerpt{found.Declaration}, found.Callers, []Excerpt{found.Definition}, found.Callees))
 	}
-	found.Callers = callers(files, main, definition, namesakes)
 	return found
 }
 
@@ -80,6 +102,7 @@ var (
 	operatorName = regexp.MustCompile(`^operator\W`)
 	saysExternC  = regexp.MustCompile(`extern\s*"C"|BEGIN_\w*DECLS|EXTERN_C`)
 	sideline     = regexp.MustCompile(`(?i)test|example|sample|demo|fuzz|bench|contrib|third.?party|vendor`)
+	manual       = regexp.MustCompile(`(?i)(?:^|/)docs?/`)
 	nullTest     = regexp.MustCompile(`(?i)null_?(?:pointer|ptr|arg|param)`)
 	nullArgument = regexp.MustCompile(`\b(?:NULL|nullptr)\b`)
 	internal     = regexp.MustCompile(`(?i)intern|priv|impl|detail`)
@@ -87,7 +110,7 @@ var (
 
 func mentionInHeader(files []*file, name string) *symbol {
 	headers := slices.DeleteFunc(slices.Clone(files), func(f *file) bool { return !isHeader(f.path) })
-	sortBy(headers, func(f *file) int { return centrality(f.path) })
+	sortBy(headers, func(f *file) int { return f.centrality() })
 	for _, f := range headers {
 		if s := f.statementWith(name); s != nil {
 			return s
@@ -97,14 +120,17 @@ func mentionInHeader(files []*file, name string) *symbol {
 }
 
 // centrality ranks a library's own files above copies and tests, and public headers above others.
-func centrality(name string) (score int) {
-	if !sideline.MatchString(name) {
+func (f *file) centrality() (score int) {
+	if f.public {
+		return 8
+	}
+	if !sideline.MatchString(f.path) {
 		score += 4
 	}
-	if !internal.MatchString(name) {
+	if !internal.MatchString(f.path) {
 		score += 2
 	}
-	if strings.Contains(name, "include/") {
+	if strings.Contains(f.path, "include/") {
 		score++
 	}
 	return score
@@ -190,7 +216,7 @@ func callees(caller *symbol) (excerpts []Excerpt) {
 			s := find(caller.file.symbols, func(s *symbol) bool {
 				return s.body != 0 && s.kind == function && s.name == c.name && s.takes(c.args) && (s.scope == "" || s.scope == caller.scope && c.receiver == "")
 			})
-			if s != nil && !slices.Contains(queue, s) {
+			if s != nil && !s.isFallback() && !slices.Contains(queue, s) {
 				queue = append(queue, s)
 			}
 		}
@@ -202,6 +228,25 @@ func callees(caller *symbol) (excerpts []Excerpt) {
 	return excerpts
 }
 
+var lacksFeature = regexp.MustCompile(`^\s*#\s*(?:ifndef\s+|if\s*!\s*(?:defined)?[\s(]*)HAVE_`)
+
+// isFallback reports a definition that only stands in for one that a system lacks, such as a strdup.
+func (s *symbol) isFallback() bool {
+	code := ctext.Mask(s.file.text[:s.lo])
+	var open []bool
+	for lo, hi := range directives(code) {
+		switch name := string(directiveName.FindSubmatch(code[lo:hi])[1]); {
+		case strings.HasPrefix(name, "if"):
+			open = append(open, lacksFeature.Match(code[lo:hi]))
+		case len(open) > 0 && name == "endif":
+			open = open[:len(open)-1]
+		case len(open) > 0 && strings.HasPrefix(name, "el"):
+			open[len(open)-1] = false
+		}
+	}
+	return slices.Contains(open, true)
+}
+
 func (s *symbol) takes(args int) bool {
 	if n := len(s.params); args > n {
 		return n > 0 && s.params[n-1].variadic
@@ -210,9 +255,9 @@ func (s *symbol) takes(args int) bool {
 }
 
 // callers returns a call from each of a few functions, from as many files as there are.
-// Tests and examples come first, since they call from outside, as a harness must.
+// Tests, examples and tools come first, since they call from outside, as a harness must.
 func callers(files []*file, target, definition *symbol, namesakes []*symbol) (excerpts []Excerpt) {
-	const most = 4
+	const most = 3
 	type site struct {
 		in   *symbol
 		call callSite
@@ -221,8 +266,12 @@ func callers(files []*file, target, definition *symbol, namesakes []*symbol) (ex
 	var sites []site
 	for _, f := range files {
 		rank := 0
-		if sideline.MatchString(f.path) == (target.hidden == "") {
+		outside := sideline.MatchString(f.path) || slices.ContainsFunc(f.symbols, func(s *symbol) bool { return s.name == "main" })
+		if outside == (target.hidden == "") {
 			rank = 3
+		}
+		if manual.MatchString(f.path) { // its listings leave things out
+			rank--
 		}
 		for _, s := range f.symbols {
 			calls := slices.DeleteFunc(slices.Clone(s.calls), func(c callSite) bool {

@@ -41,7 +41,8 @@ func TestCFunction(t *testing.T) {
 	f := open(t, "testdata").Function(t.Context(), "path_append", "int path_append(path *, const struct step *, int)")
 	expect(t, "the declaration", f.Declaration, "include/geo/path.h:21", "keep no pointer", "GEO_API(int) path_append(", "!path_prepend")
 	expect(t, "the definition", f.Definition, "src/path.c:18", "GEO_API(int) path_append(", "/* \"}\" */\n}")
-	expect(t, "the types", f.Types, "path;", "struct step {", "#define PATH_CLOSED 1", "} point;", "!PATH_UNUSED", "!int length")
+	expect(t, "the types", f.Types, "path;", "struct step {", "} point;", "!int length")
+	expect(t, "the macros", f.Macros, "#define PATH_CLOSED 1", "!PATH_UNUSED")
 	expect(t, "the lifecycle", f.Lifecycle, "void path_free(path *p);", "path_parse", "path_empty", "!path_prepend")
 	expect(t, "the callers", f.Callers, "tests/path_test.c:5", "struct step s", "!test_null", "!test_comment")
 	expect(t, "the callees", f.Callees, "static int grow")
@@ -111,6 +112,11 @@ func FuzzFunction(f *testing.F) {
 		cctest.WriteFile(t, dir, "a.h", string(text))
 		tree := open(t, dir)
 		parsed := tree.file(t.Context(), "a.h")
+		for _, form := range forms {
+			if whole := form.of([]*file{parsed}); whole != nil && len(whole[0].Text) > form.limit {
+				t.Errorf("a header of %d bytes", len(whole[0].Text))
+			}
+		}
 		for _, s := range first(parsed.symbols, 30) {
 			found := tree.Function(t.Context(), s.scope+"::"+s.name, signature)
 			for _, e := range append(append(found.Callers, found.Types...), tree.Declarations(t.Context(), s.name)...) {
@@ -125,4 +131,82 @@ func FuzzFunction(f *testing.F) {
 			}
 		}
 	})
+}
+
+// confHeader has what a prompt must have of a config parser, and a licence that it must not.
+const confHeader = `/* Copyright (c) Somebody. Permission is hereby granted. */
+#define __export
+#define CONF_OPTION(name, type) {name, type}
+#define CONF_INT(name) CONF_OPTION(name, 1)
+#define CONF_UNUSED(name) CONF_OPTION(name, 2)
+typedef struct conf conf;
+typedef struct { const char *name; int type; } conf_option;
+typedef int (*conf_reader)(conf *, char *, int);
+/** Makes one. The caller is responsible for the options. */
+conf *__export conf_open(conf_option *options,
+                         conf_reader read);
+int conf_close_file(conf *c, int *error);
+
+/**
+ * Reads text.
+ */
+
+int conf_parse(conf *c, const char *text);
+`
+
+func confTree(t *testing.T, header string) *Tree {
+	dir, filler := t.TempDir(), strings.Repeat("  other();\n", 50)
+	cctest.WriteFile(t, dir, "src/src/conf.h", header)
+	cctest.WriteFile(t, dir, "src/src/private.h", "int conf_rehash(conf *c);\n")
+	cctest.WriteFile(t, dir, "src/src/conf.c", `#ifndef HAVE_STRDUP
+static char *strdup(const char *s) { return 0; }
+#endif
+/* Copyright (c) Another. */
+static int scan(char *s) { return 0; }
+int conf_parse(conf *c, const char *text) { return scan(strdup(text)); }
+int conf_rehash(conf *c) { return 0; }
+`)
+	cctest.WriteFile(t, dir, "src/tests/parse.c", `static conf *shared;
+static int unrelated;
+static conf_option options[] = {
+  CONF_INT("port"),
+};
+void set_up(void) { shared = conf_open(options, 0); }
+void test_parse(void) {
+  const char *text = "port = 1";
+  int noise = 0;
+`+filler+"  conf_parse(shared, text);\n}\n")
+	// As a build installs it.
+	tree, err := Open(t.Context(), filepath.Join(dir, "src"), Header{cctest.WriteFile(t, dir, "work/include/lib/conf.h", header), "lib/conf.h"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return tree
+}
+
+func TestAllThatACallNeeds(t *testing.T) {
+	tree := confTree(t, confHeader)
+	f := tree.Function(t.Context(), "conf_parse", "")
+	expect(t, "the declaration", f.Declaration, "src/conf.h:", "Reads text.")
+	expect(t, "the lifecycle", f.Lifecycle, "conf_close_file(", "conf * conf_open(")
+	expect(t, "the types", f.Types, "} conf_option;", "(*conf_reader)")
+	expect(t, "the macros", f.Macros, "#define CONF_OPTION(", "#define CONF_INT(", "!CONF_UNUSED")
+	expect(t, "the callers", f.Callers, "static conf *shared;", `CONF_INT("port")`, "shared = conf_open(", `text = "port = 1"`, "conf_parse(shared", "!unrelated", "!noise")
+	expect(t, "the callees", f.Callees, "int scan(", "!char *strdup", "!Copyright")
+	expect(t, "the include", tree.Include("harness.c", f.Declaration.File), `"lib/conf.h"`)
+	if !tree.IsPublic(t.Context(), "conf_parse", "") || tree.IsPublic(t.Context(), "conf_rehash", "") || tree.Whole(t.Context(), "src/private.h") != nil {
+		t.Error("the private header is not told from the public one")
+	}
+}
+
+func TestWholeHeadersShrink(t *testing.T) {
+	whole := func(more string) []Excerpt { return confTree(t, confHeader+more).Whole(t.Context(), "src/conf.h") }
+	expect(t, "a small header", whole(""), "CONF_UNUSED", "Makes one.", "conf_parse", "!Copyright")
+	expect(t, "one with long comments", whole(strings.Repeat("/* More words. */\n", 2000)),
+		"CONF_UNUSED", "/* The caller is responsible for the options. */", "*options, conf_reader read);", "!Makes one", "!More words")
+	expect(t, "one with long bodies", whole("class A { public: void f() {"+strings.Repeat("step();\n", 4000)+"} private: int hidden; };"),
+		"CONF_UNUSED", "conf_parse", "void f();", "!step", "!hidden")
+	if large := whole(strings.Repeat("int another_function(void);\n", 2000)); large != nil {
+		t.Errorf("a large header is shown in %d bytes", len(large[0].Text))
+	}
 }

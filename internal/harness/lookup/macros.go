@@ -63,7 +63,7 @@ func findDecorations(macros []macro) decorations {
 	const maxNesting, maxBody = 4, 200
 	for range maxNesting {
 		for _, m := range macros {
-			if d[m.name] != 0 || len(m.body) > maxBody || m.name == strings.ToLower(m.name) {
+			if d[m.name] != 0 || len(m.body) > maxBody || m.name == strings.ToLower(m.name) && !strings.HasPrefix(m.name, "__") {
 				continue
 			}
 			body := []byte(m.body)

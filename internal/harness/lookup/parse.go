@@ -19,7 +19,8 @@ const maxDepth = 200
 
 // A file keeps what was found in its syntax tree, which is too large to keep itself.
 type file struct {
-	path string
+	path   string
+	public bool // known to be a header for the library's users
 	// code is text without comments, directives, decorations and the insides of literals.
 	text, code []byte
 	symbols    []*symbol

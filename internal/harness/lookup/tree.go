@@ -38,6 +38,7 @@ type Tree struct {
 	root        string
 	paths       []string // with slashes, below root
 	headers     []string
+	public      map[string]string // how each public header is included
 	decorations decorations
 
 	mu     sync.Mutex
@@ -45,9 +46,9 @@ type Tree struct {
 	cached int
 }
 
-// Open lists the sources below a directory.
-func Open(ctx context.Context, root string) (*Tree, error) {
-	t := &Tree{root: root, parsed: map[string]*file{}}
+// Open lists the sources below a directory. Without public headers, any header counts as one.
+func Open(ctx context.Context, root string, public ...Header) (*Tree, error) {
+	t := &Tree{root: root, public: map[string]string{}, parsed: map[string]*file{}}
 	err := fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
@@ -64,6 +65,9 @@ func Open(ctx context.Context, root string) (*Tree, error) {
 	})
 	if err != nil {
 		return nil, err
+	}
+	for _, h := range public {
+		t.publish(h)
 	}
 	var macros []macro
 	for _, name := range t.headers {
@@ -90,6 +94,8 @@ func (t *Tree) search(ctx context.Context, paths []string, word string) (files [
 		switch mentioned, unindented := mentions(t.read(name), word); {
 		case ctx.Err() != nil:
 			return nil
+		case mentioned && t.public[name] != "":
+			likely = slices.Insert(likely, 0, name)
 		case unindented:
 			likely = append(likely, name)
 		case mentioned:
@@ -127,6 +133,7 @@ func (t *Tree) file(ctx context.Context, name string) *file {
 		return f
 	}
 	f := parse(ctx, name, t.read(name), t.decorations)
+	f.public = t.public[name] != ""
 	if t.cached += len(f.text); t.cached > maxCached {
 		t.parsed, t.cached = map[string]*file{}, len(f.text)
 	}
@@ -141,6 +148,9 @@ var includeLine = regexp.MustCompile(`(?m)^[ \t]*#[ \t]*include[ \t]*(["<])([^">
 // Include returns the line with which a source file can include a header. It uses
 // an include directory that the file shows to work, or else a relative path.
 func (t *Tree) Include(from, header string) string {
+	if spelt := t.public[header]; spelt != "" {
+		return `#include "` + spelt + `"`
+	}
 	best := ""
 	for _, m := range includeLine.FindAllSubmatch(t.read(from), -1) {
 		spelt := string(m[2])

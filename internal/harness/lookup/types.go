@@ -13,10 +13,14 @@ import (
 var (
 	standardWord = regexp.MustCompile(`^(?:const|volatile|struct|union|enum|class|typedef|using|unsigned|signed|char|short|int|long|float|double|` +
 		`void|bool|static|extern|inline|virtual|explicit|public|protected|private|std|string|FILE|s?size_t|u?int\d+_t)$`)
-	releases = regexp.MustCompile(`(?i)free|delete$|destroy|release|close|dispose|unref|clean_?up|fini(?:sh)?$|end$`)
-	prepares = regexp.MustCompile(`(?i)init|setup|create|new|open`)
-	reads    = regexp.MustCompile(`(?i)parse|read|load|from|decode`)
+	releases    = regexp.MustCompile(`(?i)free|delete$|destroy|release|close|dispose|unref|clean_?up|fini(?:sh)?$|end$`)
+	numberParam = regexp.MustCompile(`^(?:unsigned|int|long|bool)\b`)
+	prepares    = regexp.MustCompile(`(?i)init|setup|create|new|open`)
+	reads       = regexp.MustCompile(`(?i)parse|read|load|from|decode`)
 )
+
+// Releases reports whether a function's name says that it releases what it is given.
+func Releases(name string) bool { return releases.MatchString(name) }
 
 // typeNamed returns the definitions of a type: a structure and its typedef may be apart.
 // A file that uses the type is asked first, and then the headers.
@@ -28,7 +32,7 @@ func (t *Tree) typeNamed(ctx context.Context, name string, user *file) []*symbol
 	found := symbols([]*file{user}, match)
 	if found == nil {
 		found = symbols(t.search(ctx, t.headers, name), match)
-		sortBy(found, func(s *symbol) int { return centrality(s.file.path) })
+		sortBy(found, func(s *symbol) int { return s.file.centrality() })
 	}
 	var kept []*symbol
 	for _, s := range found {
@@ -44,7 +48,7 @@ func (t *Tree) typeNamed(ctx context.Context, name string, user *file) []*symbol
 
 // typesOf returns the types that a caller of a function deals with, and how to come by their values.
 func (t *Tree) typesOf(ctx context.Context, f *symbol, scope string) (types []Excerpt, lifecycle []string) {
-	const maxTypes, maxNames = 10, 40
+	const maxTypes, maxNames, maxMakers = 14, 60, 8
 	var shown []*symbol
 	asked := map[string]bool{}
 	show := func(code string, user *file) {
@@ -60,6 +64,12 @@ func (t *Tree) typesOf(ctx context.Context, f *symbol, scope string) (types []Ex
 	var related []*symbol
 	for _, s := range slices.Clone(shown) {
 		related = append(related, t.lifecycle(ctx, s, f)...)
+	}
+	// A constructor is of no use without the types of its own arguments, such as a callback's.
+	for _, s := range first(related, maxMakers) {
+		if !s.member {
+			show(s.parameterTypes(), s.file)
+		}
 	}
 	for i := 0; i < len(shown); i++ {
 		if s := shown[i]; s.isClass && !s.constructible() {
@@ -105,9 +115,11 @@ func (t *Tree) typesOf(ctx context.Context, f *symbol, scope string) (types []Ex
 
 // sees reports whether a file is another, or includes it.
 func (f *file) sees(other *file) bool {
-	return f.path == other.path || slices.ContainsFunc(includeLine.FindAllSubmatch(f.text, -1), func(m [][]byte) bool {
-		return path.Base(string(m[2])) == path.Base(other.path)
-	})
+	return f.path == other.path || f.includes(other.path)
+}
+
+func (f *file) includes(header string) bool {
+	return slices.ContainsFunc(includeLine.FindAllSubmatch(f.text, -1), func(m [][]byte) bool { return path.Base(string(m[2])) == path.Base(header) })
 }
 
 // provider names the class through which a harness gets an object that it cannot construct:
@@ -126,26 +138,29 @@ func (t *Tree) provider(ctx context.Context, class, f *symbol) string {
 	return ""
 }
 
-// constants returns the definitions of a header's constants that some functions or their comments name.
-func constants(header *file, users ...Excerpt) (found Excerpt) {
-	const most, maxLength = 24, 160
-	var names, lines []string
+// macrosNamed returns the definitions of a header's macros that some code or its comments name, and of those that these name.
+func macrosNamed(header *file, users []Excerpt) (found Excerpt) {
+	const most, maxLength = 32, 600
+	var names []string
 	for _, user := range users {
 		names = append(names, identifiers(user.Text)...)
 	}
-	for _, s := range header.symbols {
-		text := strings.TrimSpace(string(header.text[s.lo:s.hi]))
-		if s.kind != macroName || !slices.Contains(names, s.name) || len(text) > maxLength || strings.Contains(text, s.name+"(") {
-			continue
-		}
+	var shown []*symbol
+	for i := 0; i < len(names) && len(shown) < most; i++ {
 		// Which of several definitions holds is not known.
-		if len(lines) < most && find(header.symbols, func(other *symbol) bool { return other != s && other.name == s.name }) == nil {
-			if lines = append(lines, text); found.File == "" {
-				found = s.at(s.lo, "")
-			}
+		all := symbols([]*file{header}, func(s *symbol) bool { return s.name == names[i] })
+		if len(all) == 1 && all[0].kind == macroName && all[0].hi-all[0].lo <= maxLength && !slices.Contains(shown, all[0]) {
+			shown, names = append(shown, all[0]), slices.Insert(names, i+1, identifiers(string(header.text[all[0].lo:all[0].hi]))...)
 		}
 	}
-	found.Text = Clip(strings.Join(lines, "\n"), 2*most)
+	sortBy(shown, func(s *symbol) int { return -s.lo })
+	for _, s := range shown {
+		if found.File == "" {
+			found = s.at(s.lo, "")
+		}
+		found.Text += padding.ReplaceAllString(strings.TrimSpace(string(header.text[s.lo:s.hi])), "$1 ") + "\n"
+	}
+	found.Text = Clip(found.Text, 4*most)
 	return found
 }
 
@@ -189,10 +204,12 @@ func (t *Tree) lifecycle(ctx context.Context, typ, except *symbol) []*symbol {
 	rank := func(s *symbol) (rank int) {
 		takes, gives := slices.Contains(identifiers(s.parameterTypes()), typ.name), slices.Contains(identifiers(s.returns), typ.name)
 		switch {
-		case s.kind != function || s == except || s.hidden != "":
+		case s.kind != function || s == except || s.hidden != "" || except.file.public && !s.file.public:
 			return 0
 		case takes && len(s.params) == 1 && releases.MatchString(s.name):
 			rank = 50
+		case takes && len(s.params) == 2 && releases.MatchString(s.name) && numberParam.MatchString(s.params[1].typ):
+			rank = 45 // the other takes flags, or gives an error's code
 		case gives && !takes && reads.MatchString(s.name):
 			rank = 40
 		case gives && !takes && (prepares.MatchString(s.name) || strings.Contains(s.name, "alloc")):
@@ -205,7 +222,7 @@ func (t *Tree) lifecycle(ctx context.Context, typ, except *symbol) []*symbol {
 		if s.file != except.file && s.file != typ.file {
 			rank -= 19
 		}
-		return rank + centrality(s.file.path)
+		return rank + s.file.centrality()
 	}
 	related := symbols(t.search(ctx, t.headers, typ.name), func(s *symbol) bool { return rank(s) > 0 })
 	sortBy(related, rank)
@@ -219,7 +236,7 @@ func (t *Tree) Declarations(ctx context.Context, name string) (excerpts []Excerp
 		return nil
 	}
 	found := symbols(t.search(ctx, t.headers, name), func(s *symbol) bool { return s.name == name })
-	sortBy(found, func(s *symbol) int { return centrality(s.file.path) })
+	sortBy(found, func(s *symbol) int { return s.file.centrality() })
 	for i, s := range first(found, most) {
 		switch {
 		case s.kind == function && s.member:
