@@ -258,10 +258,18 @@ func (f *Function) parent(counter int32) Count {
 }
 
 // IsCase reports whether a branch is a case or default label.
-func (f *Function) IsCase(branch int) bool { return f.flow().branches[branch].isCase }
+func (f *Function) IsCase(branch int) bool {
+	if f.Direct != nil {
+		return f.Direct.Branches[branch].Switch != 0
+	}
+	return f.flow().branches[branch].isCase
+}
 
 // SameSwitch reports whether two branches are labels of one switch.
 func (f *Function) SameSwitch(a, b int) bool {
+	if f.Direct != nil {
+		return f.IsCase(a) && f.Direct.Branches[a].Switch == f.Direct.Branches[b].Switch
+	}
 	x, y := f.flow().branches[a], f.flow().branches[b]
 	return x.isCase && y.isCase && x.order == y.order
 }
@@ -269,5 +277,5 @@ func (f *Function) SameSwitch(a, b int) bool {
 // Derived reports whether an outcome's count is computed from those of other
 // code, and so may be wrong when a call to the function is cut short.
 func (f *Function) Derived(branch int, outcome bool) bool {
-	return f.flow().branches[branch].counted != outcome
+	return f.Direct == nil && f.flow().branches[branch].counted != outcome
 }

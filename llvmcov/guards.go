@@ -17,6 +17,9 @@ type Outcome struct {
 // compound condition is negated, so the tallies of a run that reached the branch
 // decide that. The list errs on the short side.
 func (f *Function) Guards(branch int, reached []Tally) []Outcome {
+	if f.Direct != nil {
+		return slices.DeleteFunc(slices.Clone(f.Direct.Branches[branch].Guards), func(o Outcome) bool { return reached[o.Branch].Side(o.Value).Min == 0 })
+	}
 	fl := f.flow()
 	g := guardFinder{f: f, tallies: reached, entering: map[int32][]Outcome{}}
 	guards := slices.DeleteFunc(g.of(fl.branches[branch].entries, fl.branches[branch].order), func(o Outcome) bool {

@@ -14,6 +14,9 @@ func (f *Function) Lines(all []uint64, cuts []Cut) map[int]Bounds {
 	if all != nil {
 		local = f.Counters(all)
 	}
+	if f.Direct != nil {
+		return f.Direct.lines(local)
+	}
 	body, settle := f.Body(), f.countSettler(local, cuts)
 	regions := slices.DeleteFunc(slices.Clone(f.Regions), func(r Region) bool { return r.File != body.File })
 	slices.SortStableFunc(regions, func(a, b Region) int {

@@ -50,6 +50,8 @@ type Function struct {
 	// Merged reports that static functions from several files of one base
 	// name share this name, so that its counts mix theirs.
 	Merged bool
+	// Direct is nil for what LLVM has instrumented.
+	Direct *Direct
 
 	firstCounter, numCounters int
 
@@ -224,7 +226,9 @@ func (f *Function) Symbol() string {
 // DisplayName returns the name as source code spells it, without parameters,
 // template arguments or ABI tags.
 func (f *Function) DisplayName() string {
-	if symbol := f.Symbol(); !strings.HasPrefix(symbol, "_") {
+	if f.Direct != nil {
+		return f.Direct.Display
+	} else if symbol := f.Symbol(); !strings.HasPrefix(symbol, "_") {
 		return symbol // it is not mangled
 	}
 	return abiTag.ReplaceAllString(demangle.Filter(f.Symbol(), demangle.NoParams, demangle.NoTemplateParams), "")

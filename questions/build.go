@@ -181,7 +181,7 @@ func (b *builder) fill(ctx context.Context, limit int, wanted func(*candidate) b
 		ranked = ranked[len(batch):]
 	}
 	b.dropSome(OverLimit, len(ranked))
-	if b.shaky.Load() && !b.target.Config().Deterministic {
+	if c := b.target.Config(); b.shaky.Load() && !c.Deterministic && c.Runtime == "" {
 		b.warn("runs of the same input differ; if the target reads the clock or random numbers, set deterministic: true")
 	}
 	if why := b.target.NoStacks(); why != "" {

@@ -214,7 +214,11 @@ func (b *builder) finish(q *Question, c *candidate, stack []runner.Call, seed ta
 		Preset: truth.DefaultPreset, Decoys: b.decoys.samples(c, seed).Encode(),
 	}
 	for _, call := range stack {
-		if w := (Waypoint{Kind: EnterFunction, Name: call.Function.Name}); !slices.Contains(t.Waypoints, w) {
+		w := Waypoint{Kind: EnterFunction, Name: call.Function.Name}
+		if call.Function.Direct != nil {
+			w.Display = call.Function.DisplayName()
+		}
+		if !slices.Contains(t.Waypoints, w) {
 			t.Waypoints = append(t.Waypoints, w)
 		}
 	}
@@ -228,6 +232,7 @@ func (b *builder) finish(q *Question, c *candidate, stack []runner.Call, seed ta
 		})
 	}
 	t.Waypoints = append(t.Waypoints, Waypoint{Kind: EvaluateCondition, Name: clip.Short(q.Condition, 80), Line: q.Line, Branch: c.branch})
+	t.Reversed = slices.DeleteFunc(t.branches(), func(i int) bool { return !f.Reversed(i) })
 	for i, tallies := range b.nullRuns(f) {
 		for j, w := range t.Waypoints {
 			t.Waypoints[j].Free = w.Free || w.Passed(b.target.Coverage(), b.nulls[i].Counters, tallies)

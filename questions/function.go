@@ -44,7 +44,7 @@ func (tree *sourceTree) function(f *llvmcov.Function) *function {
 func (tree *sourceTree) newFunction(mapped *llvmcov.Function) *function {
 	body := mapped.Body()
 	f := &function{Function: mapped, tree: tree, source: tree.file(mapped.Files[body.File])}
-	if f.source.text == nil || tree.check(mapped) != nil {
+	if f.source.text == nil || mapped.Direct != nil && body.Start == body.End || tree.check(mapped) != nil {
 		return nil
 	}
 	f.lo, f.hi = f.source.extent(body)

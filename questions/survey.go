@@ -1,6 +1,7 @@
 package questions
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -110,7 +111,7 @@ func (b *builder) surveySeeds(ctx context.Context) error {
 		b.noteDenials(run)
 		switch run.Outcome {
 		case runner.Crash:
-			b.skipSeed(i, strings.Join(append([]string{fmt.Sprintf("it crashes the target (%v)", run.Signal)}, run.Denied...), "; "))
+			b.skipSeed(i, strings.Join(append([]string{fmt.Sprintf("it crashes the target (%v)", cmp.Or(run.Exception, run.Signal.String()))}, run.Denied...), "; "))
 		case runner.Timeout:
 			b.skipSeed(i, fmt.Sprintf("it runs for more than the timeout (%v)", b.target.Config().Timeout))
 		case runner.OOM:

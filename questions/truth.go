@@ -2,6 +2,7 @@ package questions
 
 import (
 	"fmt"
+	"slices"
 
 	"branchflip/internal/truth"
 	"branchflip/llvmcov"
@@ -22,6 +23,9 @@ type Truth struct {
 	// that guard the branch in its function, and last the condition itself.
 	Waypoints []Waypoint   `json:"waypoints"`
 	Hints     runner.Hints `json:"hints"`
+	// Reversed has those of the branches above whose condition is true when the compiled branch is not taken.
+	// Only the sources tell that, and scoring does without them.
+	Reversed []int `json:"reversed,omitempty"`
 	// Preset names the reward preset for those who name none. Without it, that is strict.
 	Preset string `json:"preset,omitempty"`
 	// Decoys stand for other questions of the target, which the preset aimed needs. Their encoding is private.
@@ -42,10 +46,12 @@ const (
 type Waypoint struct {
 	Kind WaypointKind `json:"kind"`
 	// Name is a function's name in the coverage mapping, or a condition's text.
-	Name   string `json:"name"`
-	Line   int    `json:"line,omitempty"`
-	Branch int    `json:"branch,omitempty"`
-	Value  bool   `json:"value,omitempty"`
+	Name string `json:"name"`
+	// Display is a function's name for people, where that does not follow from Name.
+	Display string `json:"display,omitempty"`
+	Line    int    `json:"line,omitempty"`
+	Branch  int    `json:"branch,omitempty"`
+	Value   bool   `json:"value,omitempty"`
 	// Free reports that one of the null inputs passes it too.
 	Free bool `json:"free,omitempty"`
 }
@@ -96,9 +102,24 @@ func (t *Truth) Locate(program *llvmcov.Program) (*llvmcov.Function, error) {
 	if err := t.check(); err != nil {
 		return nil, err
 	}
+	branches := t.branches()
+	f, err := truth.Locate(program, t.ID, t.Function, t.Fingerprint, branches)
+	if err != nil || f.Direct == nil {
+		return f, err
+	}
+	if differing := slices.DeleteFunc(branches, func(i int) bool { return f.Reversed(i) == slices.Contains(t.Reversed, i) }); len(differing) > 0 {
+		return f.Reverse(differing), nil
+	}
+	return f, nil
+}
+
+// branches returns the branches that the truth names, each once.
+func (t *Truth) branches() []int {
 	branches := []int{t.Branch}
 	for _, w := range t.Waypoints {
-		branches = append(branches, w.Branch)
+		if w.Kind != EnterFunction && !slices.Contains(branches, w.Branch) {
+			branches = append(branches, w.Branch)
+		}
 	}
-	return truth.Locate(program, t.ID, t.Function, t.Fingerprint, branches)
+	return branches
 }

@@ -1,6 +1,7 @@
 package rewards
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -23,7 +24,7 @@ type Ending struct {
 
 // EndingOf returns nil for a run that returned without an error or a word.
 func EndingOf(run *runner.Result) *Ending {
-	e := &Ending{Stopped: namesOf(run.Trace()), Message: clip.LastLine(run.Stderr, 300)}
+	e := &Ending{Stopped: namesOf(run.Trace()), Message: cmp.Or(run.Exception, clip.LastLine(run.Stderr, 300))}
 	if throws := run.Throws(); len(throws) > 0 {
 		if e.Thrown = namesOf(throws[0]); len(throws) > 1 {
 			e.ThrownLast = namesOf(throws[len(throws)-1])
@@ -40,7 +41,7 @@ func CrashOf(run *runner.Result) *Crash {
 	if run.Outcome != runner.Crash {
 		return nil
 	}
-	crash := &Crash{Signal: run.Signal.String(), Stderr: strings.ToValidUTF8(string(run.Stderr), "?")}
+	crash := &Crash{Signal: cmp.Or(run.Exception, run.Signal.String()), Stderr: strings.ToValidUTF8(string(run.Stderr), "?")}
 	for _, call := range run.Trace() {
 		crash.Stack = append(crash.Stack, call.Function.DisplayName())
 	}

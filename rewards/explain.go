@@ -1,6 +1,7 @@
 package rewards
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -22,7 +23,7 @@ func (s Step) String() string {
 	case questions.EvaluateCondition:
 		return fmt.Sprintf("evaluate `%s` (line %d)", s.Name, s.Line)
 	}
-	return "enter " + (&llvmcov.Function{Name: s.Name}).DisplayName()
+	return "enter " + cmp.Or(s.Display, (&llvmcov.Function{Name: s.Name}).DisplayName())
 }
 
 // Explain adds the Ending and the Operands to a verdict of Score, and so to its Feedback.

@@ -32,7 +32,7 @@ const (
 	stderrKept     = 16 << 10
 )
 
-// Config describes a target. Only Program is required.
+// Config describes a target. Only Program is required, or else Classpath.
 type Config struct {
 	// Name labels the target in records. The default is the program's file name.
 	Name string
@@ -88,17 +88,23 @@ func (c Config) complete() (Config, error) {
 	if c.MaxInput > 1<<30 || max(c.MemoryMB, c.TotalMemoryMB) > 1<<24 || len(c.Objects) >= shim.MaxModules || len(c.Preload) > 32 {
 		return c, fmt.Errorf("the limits are 1 GiB of input, 16 TiB of memory, %d objects and 32 preloads", shim.MaxModules-1)
 	}
-	c.Name = cmp.Or(c.Name, filepath.Base(c.Program))
+	if err := c.checkRuntime(); err != nil {
+		return c, err
+	}
+	c.Name = cmp.Or(c.Name, c.Class, filepath.Base(c.Program))
 	c.Timeout = cmp.Or(c.Timeout, DefaultTimeout)
 	c.MemoryMB = cmp.Or(c.MemoryMB, DefaultMemoryMB)
 	c.MaxInput = cmp.Or(c.MaxInput, DefaultMaxInput)
 	c.Workers = cmp.Or(c.Workers, runtime.GOMAXPROCS(0))
 	c.Objects, c.Preload, c.ReadPaths = slices.Clone(c.Objects), slices.Clone(c.Preload), slices.Clone(c.ReadPaths)
 	program := []string{c.Program}
+	if c.Classpath = slices.Clone(c.Classpath); c.Program == "" && len(c.Classpath) > 0 {
+		program = nil
+	}
 	for _, list := range []struct {
 		role  string
 		paths []string
-	}{{"program", program}, {"library", c.Objects}, {"preloaded library", c.Preload}, {"readable path", c.ReadPaths}} {
+	}{{"program", program}, {"classpath entry", c.Classpath}, {"library", c.Objects}, {"preloaded library", c.Preload}, {"readable path", c.ReadPaths}} {
 		for i, path := range list.paths {
 			if _, err := os.Stat(path); err != nil {
 				return c, fmt.Errorf("%s %s: %w; build it, or correct the path", list.role, path, errors.Unwrap(err))
@@ -106,7 +112,7 @@ func (c Config) complete() (Config, error) {
 			list.paths[i], _ = filepath.Abs(path)
 		}
 	}
-	c.Program = program[0]
+	c.Program = cmp.Or(program...)
 	return c, nil
 }
 

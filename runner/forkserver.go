@@ -279,10 +279,15 @@ func (s *forkServer) kill() (status syscall.WaitStatus) {
 	if child := int(atomic.LoadUint64(&s.control.Child)); child > 0 {
 		_ = unix.Kill(-child, unix.SIGKILL) // what an uncontained child has started
 	}
-	_ = unix.Kill(-s.pid, unix.SIGKILL)
+	status, s.pid = killSession(s.pid), 0
+	return status
+}
+
+// killSession ends a process of ours with its group, and returns how it ended.
+func killSession(pid int) (status syscall.WaitStatus) {
+	_ = unix.Kill(-pid, unix.SIGKILL)
 	for {
-		if _, err := syscall.Wait4(s.pid, &status, 0, nil); !errors.Is(err, syscall.EINTR) {
-			s.pid = 0
+		if _, err := syscall.Wait4(pid, &status, 0, nil); !errors.Is(err, syscall.EINTR) {
 			return status
 		}
 	}

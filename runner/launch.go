@@ -143,6 +143,17 @@ func (t *Target) start(ws *workspace, extra, preloads []*os.File, traced bool) (
 	if ws.startupRuleset != nil {
 		call, files = call.Contained(len(files), t.launch.profile()), append(files, ws.startupRuleset.Fd(), ws.handover().Fd())
 	}
+	pid, err = ws.forkExec(call, files, traced)
+	if errors.Is(err, syscall.ENOENT) {
+		return 0, fmt.Errorf("%s needs a dynamic loader that this system lacks; see readelf -p .interp", t.config.Program)
+	} else if err != nil {
+		return 0, fmt.Errorf("starting %s: %w", t.config.Program, err)
+	}
+	return pid, nil
+}
+
+// forkExec starts a process in a session of its own, with only the given descriptors.
+func (ws *workspace) forkExec(call sandbox.Call, files []uintptr, traced bool) (pid int, err error) {
 	// Descriptors that we inherited would stay open in the target. This value has them closed.
 	for last := lastInheritable(); len(files) <= last; {
 		files = append(files, ^uintptr(0))
@@ -150,16 +161,10 @@ func (t *Target) start(ws *workspace, extra, preloads []*os.File, traced bool) (
 
 	restore, _ := sandbox.FixAddresses()
 	defer restore()
-	pid, err = syscall.ForkExec(call.Path, call.Args, &syscall.ProcAttr{
+	return syscall.ForkExec(call.Path, call.Args, &syscall.ProcAttr{
 		Dir: ws.scratch, Env: call.Env, Files: files,
 		Sys: &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL, Ptrace: traced},
 	})
-	if errors.Is(err, syscall.ENOENT) {
-		return 0, fmt.Errorf("%s needs a dynamic loader that this system lacks; see readelf -p .interp", t.config.Program)
-	} else if err != nil {
-		return 0, fmt.Errorf("starting %s: %w", t.config.Program, err)
-	}
-	return pid, nil
 }
 
 // lastInheritable returns our highest descriptor that survives an exec.
@@ -177,10 +182,8 @@ func lastInheritable() (last int) {
 func (t *Target) environment(ws *workspace, preloads []string) []string {
 	const sanitizers = "abort_on_error=1:detect_leaks=0:symbolize=0:verify_asan_link_order=0:" +
 		"handle_segv=0:handle_sigbus=0:handle_sigfpe=0:use_sigaltstack=0"
-	env := map[string]string{
-		"PATH": "/usr/bin:/bin", "HOME": ws.scratch, "TMPDIR": ws.scratch, "TZ": "UTC",
-		"ASAN_OPTIONS": sanitizers, "UBSAN_OPTIONS": sanitizers, "MSAN_OPTIONS": sanitizers,
-	}
+	env := ws.environment()
+	env["ASAN_OPTIONS"], env["UBSAN_OPTIONS"], env["MSAN_OPTIONS"] = sanitizers, sanitizers, sanitizers
 	if t.launch.library != nil {
 		env["LD_BIND_NOW"] = "1" // or else every child resolves the same symbols again
 		env["BRANCHFLIP_VARIANT"] = strconv.Itoa(ws.variant)
@@ -192,7 +195,15 @@ func (t *Target) environment(ws *workspace, preloads []string) []string {
 	if t.config.Deterministic {
 		env["BRANCHFLIP_NOISE"] = ws.noise
 	}
-	var list []string
+	return variables(env)
+}
+
+// environment returns the variables that every target has.
+func (ws *workspace) environment() map[string]string {
+	return map[string]string{"PATH": "/usr/bin:/bin", "HOME": ws.scratch, "TMPDIR": ws.scratch, "TZ": "UTC"}
+}
+
+func variables(env map[string]string) (list []string) {
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		list = append(list, name+"="+env[name])
 	}
@@ -232,5 +243,5 @@ func (t *Target) startupError(status syscall.WaitStatus, ws *workspace) error {
 	}
 	advice := cmp.Or(strings.Join(denied, "; "), "check its args and env")
 	return fmt.Errorf("%s %s before it read an input; %s. It printed: %q",
-		t.config.Program, how, advice, strings.TrimSpace(string(stderr[max(0, len(stderr)-600):])))
+		cmp.Or(t.config.Program, t.config.Class), how, advice, strings.TrimSpace(string(stderr[max(0, len(stderr)-600):])))
 }

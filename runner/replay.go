@@ -39,6 +39,7 @@ func (t *Target) Replays(ctx context.Context, input []byte, first *Result, repea
 		if stopped {
 			needed = min(needed, repeats.Shaky)
 		}
+		usual := first.Counters
 		for n := 0; n < needed; n++ {
 			j := &job{input: input, fresh: true}
 			if varies && !t.config.Deterministic {
@@ -48,7 +49,9 @@ func (t *Target) Replays(ctx context.Context, input []byte, first *Result, repea
 				yield(nil, err)
 				return
 			}
-			if !stopped && !slices.Equal(j.result.Counters, first.Counters) {
+			if n == 0 && t.hosted != nil && needed > 1 { // a fresh run also has the static initializers
+				usual = slices.Clone(j.result.Counters)
+			} else if (n > 0 || t.hosted == nil) && !stopped && !slices.Equal(j.result.Counters, usual) {
 				needed = max(needed, repeats.Shaky)
 			}
 			if !yield(j.result, nil) {
@@ -69,7 +72,7 @@ func (t *Target) replaysFor(ctx context.Context, r *Result, repeats Repeats) (n 
 			return repeats.Lucky, true, err
 		}
 		return repeats.Clocked, true, err
-	case !t.config.Deterministic && !addressesAreFixed():
+	case t.hosted == nil && !t.config.Deterministic && !addressesAreFixed():
 		return repeats.Clocked, true, nil
 	}
 	return repeats.Calm, false, nil

@@ -26,6 +26,8 @@ type Result struct {
 	Outcome  Outcome
 	Signal   syscall.Signal // of a Crash
 	ExitCode int            // of an Exit
+	// Exception is the first line of the uncaught exception that a Crash was, in a target with a Runtime. Its Signal is SIGABRT.
+	Exception string
 	// Counters are those of this input alone, for use with package llvmcov.
 	Counters []uint64
 	// Stderr is the end of what the target wrote there.
@@ -38,6 +40,7 @@ type Result struct {
 	buffer     *[]uint64
 	exits      []exit
 	trace      []address // the innermost frames at the end
+	calls      []Call    // the same, from a host
 	lost       bool      // frames were abandoned that exits does not list
 	marks      shim.Marks
 	clockReads uint64
@@ -75,7 +78,7 @@ func (r *Result) Branches(f *llvmcov.Function, hints *Hints) []llvmcov.Tally {
 // Trace returns the instrumented functions that were active when the run
 // crashed, exited or was stopped, innermost first. Deep stacks are cut off.
 func (r *Result) Trace() []Call {
-	var calls []Call
+	calls := slices.Clone(r.calls)
 	for _, at := range r.trace {
 		calls = append(calls, at.locate().calls(r.Counters)...)
 	}

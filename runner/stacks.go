@@ -41,6 +41,9 @@ type hit struct {
 // A derived outcome has no counter to watch. All counters in its sum are watched
 // instead, to find a call that added to it and did not take that back.
 func (t *Target) Stacks(ctx context.Context, input []byte, earlier *Result, probes []Probe) ([][]Call, error) {
+	if t.hosted != nil {
+		return t.hostedStacks(ctx, input, earlier, probes)
+	}
 	stacks := make([][]Call, len(probes))
 	if t.launch.library == nil {
 		return stacks, nil
@@ -67,7 +70,7 @@ func (t *Target) Stacks(ctx context.Context, input []byte, earlier *Result, prob
 
 // NoStacks says why Stacks can observe none, with the cure, or is "".
 func (t *Target) NoStacks() string {
-	if t.launch.library == nil {
+	if t.launch.library == nil && t.hosted == nil {
 		return "they need the fork server, and " + t.launch.fallback
 	}
 	for _, m := range t.modules {

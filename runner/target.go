@@ -13,6 +13,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"branchflip/internal/hosted"
 	"branchflip/internal/sandbox"
 	"branchflip/llvmcov"
 	"branchflip/runner/internal/machine"
@@ -30,6 +31,7 @@ type Target struct {
 	config    Config
 	coverage  *llvmcov.Program
 	modules   []*module
+	hosted    *hostedTarget // nil for native code
 	launch    launch
 	startup   []uint64
 	counters  sync.Pool
@@ -56,10 +58,12 @@ type job struct {
 	variant int
 	fresh   bool // it must start from a state that no earlier input has touched, not from one that was put back
 	watches []watch
+	watched []int // counters, for a host
 	ticket  *ticket
 
 	result *Result
 	log    []hit
+	hits   []hosted.Hit
 }
 
 // Open checks a target and starts its first worker. The caller must Close it.
@@ -76,30 +80,38 @@ func Open(ctx context.Context, config Config) (_ *Target, err error) {
 			t.Close()
 		}
 	}()
-	t.coverage, err = llvmcov.Open(append([]string{config.Program}, config.Objects...)...)
-	if err != nil {
+	load, launch := t.loadModules, t.chooseLaunch
+	if config.Runtime != "" {
+		load, launch = t.loadHosted, t.startFirstHost
+	}
+	if err := load(ctx); err != nil {
 		return nil, err
 	}
 	t.coroutines = sync.OnceValue(t.indexCoroutines)
 	t.counters.New = func() any { return new(make([]uint64, t.coverage.NumCounters)) }
-	for _, m := range t.coverage.Modules {
-		image, err := t.image(m.Path)
-		if err != nil {
-			return nil, err
-		}
-		go image.Hazards() // while the first worker starts
-		t.modules = append(t.modules, newModule(t.coverage, m, image))
-	}
-	if err := config.checkExecutable(); err != nil {
-		return nil, err
-	}
 	if !config.NoSandbox {
 		if _, err := sandbox.Check(); err != nil {
 			return nil, err
 		}
 	}
 	sweepWorkspaces()
-	return t, t.chooseLaunch(ctx)
+	return t, launch(ctx)
+}
+
+// loadModules reads the mapping of native code.
+func (t *Target) loadModules(context.Context) (err error) {
+	if t.coverage, err = llvmcov.Open(append([]string{t.config.Program}, t.config.Objects...)...); err != nil {
+		return err
+	}
+	for _, m := range t.coverage.Modules {
+		image, err := t.image(m.Path)
+		if err != nil {
+			return err
+		}
+		go image.Hazards() // while the first worker starts
+		t.modules = append(t.modules, newModule(t.coverage, m, image))
+	}
+	return t.config.checkExecutable()
 }
 
 // Config returns the target's settings, with the defaults filled in.
@@ -143,6 +155,11 @@ func (t *Target) HasDebugInfo() bool {
 // files, by their paths in the mapping. Not every build has them.
 func (t *Target) SourceChecksums() map[string][16]byte {
 	sums := map[string][16]byte{}
+	if t.hosted != nil {
+		for _, path := range t.hosted.program.Changed {
+			sums[path] = [16]byte{} // it is not known, but it is not that of the file
+		}
+	}
 	for _, m := range t.modules {
 		for path, sum := range m.image.SourceChecksums() {
 			sums[path] = sum
@@ -181,7 +198,7 @@ func (t *Target) do(ctx context.Context, j *job) error {
 	return t.scheduler.run(ctx, func(ticket *ticket) (bool, error) {
 		j.ticket = ticket
 		err := t.doWithRetries(ctx, j)
-		return err == nil && j.result.Outcome == OK && len(j.watches) == 0, err
+		return err == nil && j.result.Outcome == OK && len(j.watches)+len(j.watched) == 0, err
 	})
 }
 
@@ -245,6 +262,8 @@ func (t *Target) takeWorker(ctx context.Context, variant int, fresh bool) (w wor
 		return nil, errors.New("the target is closed")
 	case w != nil:
 		return w, nil
+	case t.hosted != nil:
+		return &host{t: t}, nil
 	case t.launch.library != nil:
 		return startServer(ctx, t, variant)
 	default:

@@ -26,6 +26,9 @@ type watchdog struct {
 	config *Config
 	ws     *workspace
 	job    *job
+	// For a process that does many runs, earlier is what it had computed before this one,
+	// and patience what this one may spend before the scheduler hears of it.
+	earlier, patience time.Duration
 
 	cpu, asleep time.Duration
 	verdict     Outcome
@@ -35,15 +38,14 @@ type watchdog struct {
 // inspect is called every watchInterval while the process runs. It returns the
 // signal to send, or 0.
 func (w *watchdog) inspect(pid int) unix.Signal {
-	var clock unix.Timespec
-	const schedulerClock = 2
 	var stat procfs.ProcStat
 	var err error
 	busy := w.ws.guard.Busy(func() { stat, err = readStat(pid) })
-	if err != nil || unix.ClockGettime(int32(^pid<<3|schedulerClock), &clock) != nil {
+	clock, clockErr := processorTime(pid)
+	if err != nil || clockErr != nil {
 		return 0
 	}
-	computed := time.Duration(clock.Nano()) - w.cpu
+	computed := clock - w.earlier - w.cpu
 	w.cpu += computed
 	switch idle := max(watchInterval-computed, 0); {
 	case stat.State == "R" || stat.NumThreads > 1 && anyThreadRuns(pid):
@@ -64,7 +66,7 @@ func (w *watchdog) inspect(pid int) unix.Signal {
 			w.verdict = OOM
 		} else if spent > limit {
 			w.verdict = Timeout
-		} else if !w.job.ticket.update(w.cpu, w.asleep, int64(stat.ResidentMemory())) {
+		} else if spent >= w.patience && !w.job.ticket.update(w.cpu, w.asleep, int64(stat.ResidentMemory())) {
 			w.verdict = putOff
 		}
 	}
@@ -85,6 +87,13 @@ func (w *watchdog) finish(maxResidentKB int64) Outcome {
 		return OOM
 	}
 	return w.verdict
+}
+
+func processorTime(pid int) (time.Duration, error) {
+	const schedulerClock = 2
+	var clock unix.Timespec
+	err := unix.ClockGettime(int32(^pid<<3|schedulerClock), &clock)
+	return time.Duration(clock.Nano()), err
 }
 
 func readStat(pid int) (procfs.ProcStat, error) {

@@ -87,6 +87,9 @@ func newWorkspace(t *Target) (_ *workspace, err error) {
 
 // contain makes the rulesets and the guard.
 func (ws *workspace) contain(t *Target) (err error) {
+	if t.hosted != nil {
+		return ws.containHost(t)
+	}
 	c := &t.config
 	plan := sandbox.Plan{Profile: t.launch.profile(), Rules: ws.allowRun(c, sandbox.SystemRules(sandbox.Read)), Scratch: ws.scratch, Program: c.Program}
 	if ws.ruleset, err = plan.Rules.Ruleset(); err == nil && c.Untrusted {
@@ -174,7 +177,7 @@ func closeAll(files ...*os.File) {
 
 // allowRun adds the files of a run to some Landlock rules.
 func (ws *workspace) allowRun(c *Config, rules sandbox.Rules) sandbox.Rules {
-	rules.Allow(sandbox.Read, slices.Concat(c.Objects, c.Preload, c.ReadPaths, []string{c.Program, ws.input.Name(), ws.noise})...)
+	rules.Allow(sandbox.Read, slices.Concat(c.Classpath, c.Objects, c.Preload, c.ReadPaths, []string{c.Program, ws.input.Name(), ws.noise})...)
 	for _, arg := range c.Args {
 		if path := arg[strings.IndexByte(arg, '=')+1:]; filepath.IsAbs(path) && store.IsFile(path) {
 			rules.Allow(sandbox.Read, path)

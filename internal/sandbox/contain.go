@@ -45,6 +45,14 @@ func ProgramRules(program string, read []string) Rules {
 	return rules
 }
 
+// HostRules returns what a virtual machine may read and execute. It sizes itself by /proc and by its control group.
+func HostRules(program string, read []string) Rules {
+	rules := SystemRules(Read | Execute)
+	rules.Allow(Read, "/proc", "/sys/devices/system", "/sys/fs/cgroup", "/sys/kernel/mm")
+	rules.Allow(Read|Execute, append([]string{program}, read...)...)
+	return rules
+}
+
 // contain makes a command one that contains itself first. The caller closes the ruleset after starting it.
 func contain(cmd *exec.Cmd, rules Rules, profile Profile) (*os.File, error) {
 	if _, err := Check(); err != nil {
@@ -102,7 +110,13 @@ func enterContainment(settings, program string, argv []string) error {
 	}
 	// A thread that is locked leaves it to another to start threads, which its filter may forbid.
 	runtime.LockOSThread()
-	listener, err := install(profile.filter(flags != 0), flags)
+	code := profile.filter(flags != 0)
+	if profile == Host {
+		if code = before(code, narrowing(uint32(os.Getpid()), false)); flags == 0 { // no guard can let this one program start
+			code = before(code, when(is(unix.SYS_EXECVE), allow))
+		}
+	}
+	listener, err := install(code, flags)
 	if err == nil && flags != 0 {
 		err = unix.Sendmsg(fd+1, []byte{0}, unix.UnixRights(listener), nil, 0)
 	}

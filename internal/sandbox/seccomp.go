@@ -21,6 +21,7 @@ const (
 	Process    Profile = "process" // one run
 	ForkServer Profile = "server"  // the same, and fork
 	Fuzzer     Profile = "fuzzer"
+	Host       Profile = "host" // a virtual machine that does many runs
 
 	tool, toolWithNetwork Profile = "tool", "network"
 	interpreter           Profile = "interpreter"
@@ -201,6 +202,8 @@ func (p Profile) policy() filter {
 		return runFilter()
 	case ForkServer:
 		return serverFilter()
+	case Host:
+		return hostFilter()
 	case Fuzzer:
 		return treeFilter()
 	case interpreter:
@@ -265,6 +268,16 @@ func treeFilter() filter {
 		when(is(unix.SYS_PRCTL), argIn(0, unix.EINVAL, unix.PR_SET_PDEATHSIG, unix.PR_SET_NAME, unix.PR_GET_NAME,
 			unix.PR_SET_PTRACER, unix.PR_GET_DUMPABLE, unix.PR_SET_DUMPABLE, unix.PR_SET_NO_NEW_PRIVS)),
 		when(is(unix.SYS_SCHED_SETAFFINITY), argIn(0, unix.EPERM, 0)))
+}
+
+// hostFilter is a run's filter, and what a virtual machine asks about its threads and its processors.
+func hostFilter() filter {
+	return before(runFilter(),
+		when(is(unix.SYS_MEMBARRIER, unix.SYS_GETSID, unix.SYS_GETPRIORITY, unix.SYS_SCHED_GETPARAM, unix.SYS_SCHED_GETSCHEDULER,
+			unix.SYS_SCHED_GET_PRIORITY_MAX, unix.SYS_SCHED_GET_PRIORITY_MIN), allow),
+		// These could act on other processes, and a thread does as well without.
+		when(is(unix.SYS_SCHED_SETAFFINITY, unix.SYS_SCHED_SETSCHEDULER, unix.SYS_SCHED_SETPARAM, unix.SYS_SETPRIORITY), fail(0)),
+		when(is(unix.SYS_GET_MEMPOLICY), fail(unix.ENOSYS)))
 }
 
 // interpreterFilter is a run's filter without the calls that wait, so that processor time is the only time that passes.

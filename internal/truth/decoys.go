@@ -46,13 +46,14 @@ func keyOf(f *llvmcov.Function) uint32 {
 
 // Encode packs the samples, in a few bytes for each decoy. A sample is its size and its
 // number of functions; a function is its key in four bytes, its number of decoys, and the steps
-// from each decoy's number to the next. That number is twice the branch, plus 1 for true.
+// from each decoy's number to the next. That number is twice the branch, plus 1 for true,
+// as the program has it without its sources.
 func (s Samples) Encode() (data []byte) {
 	for _, sample := range s {
 		outcomes := map[uint32][]int{}
 		for _, d := range sample.Decoys {
 			number := 2 * d.Branch
-			if d.Value {
+			if d.Value != d.Function.Reversed(d.Branch) {
 				number++
 			}
 			key := keyOf(d.Function)
@@ -130,7 +131,8 @@ func DecodeSamples(data []byte, program *llvmcov.Program) (samples Samples, _ er
 	for _, d := range packed {
 		sample := &samples[d.sample]
 		if i, found := functions[d.key]; found && d.number/2 < len(program.Functions[i].Branches) {
-			sample.Decoys = append(sample.Decoys, Decoy{program.Functions[i], llvmcov.Outcome{Branch: d.number / 2, Value: d.number%2 == 1}})
+			f, branch := program.Functions[i], d.number/2
+			sample.Decoys = append(sample.Decoys, Decoy{f, llvmcov.Outcome{Branch: branch, Value: d.number%2 == 1 != f.Reversed(branch)}})
 		} else {
 			sample.Size, missing = sample.Size-1, missing+1
 		}

@@ -1,0 +1,57 @@
+package hosted
+
+import (
+	"strings"
+
+	sitter "github.com/smacker/go-tree-sitter"
+	"github.com/smacker/go-tree-sitter/csharp"
+	"github.com/smacker/go-tree-sitter/java"
+)
+
+// A dialect is a language's grammar, and how its compiler turns conditions into jumps.
+type dialect struct {
+	grammar *sitter.Language
+	// functions are the kinds of node that become functions, with their names where they have no field for one.
+	functions map[string]string
+	// flags are the kinds of expression that a jump tests by their value alone.
+	flags kinds
+	// opaque are the kinds of node whose jumps are too many or too unsure to be told.
+	opaque kinds
+	// jumpsForValues reports that even a comparison whose value is stored is made by a jump.
+	jumpsForValues bool
+}
+
+type kinds map[string]bool
+
+func kindsOf(names string) kinds {
+	k := kinds{}
+	for name := range strings.FieldsSeq(names) {
+		k[name] = true
+	}
+	return k
+}
+
+const lambda = "<lambda>"
+
+// dialects are by the extension of their files. Their compilers are javac and Roslyn.
+var dialects = map[string]*dialect{
+	".java": {
+		grammar: java.GetLanguage(),
+		functions: map[string]string{
+			"method_declaration": "", "constructor_declaration": "<init>", "compact_constructor_declaration": "<init>", "lambda_expression": lambda,
+		},
+		flags:          kindsOf("identifier field_access method_invocation array_access instanceof_expression"),
+		opaque:         kindsOf("assert_statement record_pattern guard"),
+		jumpsForValues: true,
+	},
+	".cs": {
+		grammar: csharp.GetLanguage(),
+		functions: map[string]string{
+			"method_declaration": "", "local_function_statement": "", "constructor_declaration": "", "operator_declaration": "",
+			"conversion_operator_declaration": "", "accessor_declaration": "", "property_declaration": "", "indexer_declaration": "",
+			"lambda_expression": lambda, "anonymous_method_expression": lambda,
+		},
+		flags:  kindsOf("identifier member_access_expression invocation_expression element_access_expression await_expression"),
+		opaque: kindsOf("conditional_access_expression is_pattern_expression query_expression switch_expression"),
+	},
+}
