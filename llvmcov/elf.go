@@ -197,6 +197,9 @@ func (p *Program) join(mapped []mappedFunction) {
 		if len(slots) > 0 {
 			f.firstCounter, f.numCounters = slots[0].first, slots[0].n
 			f.Merged = len(slots) > 1 && slots[1].module == slots[0].module
+			if f.IsRust() {
+				f.addArms()
+			}
 		}
 		p.byName[f.Name] = append(p.byName[f.Name], f)
 		p.Functions = append(p.Functions, f)

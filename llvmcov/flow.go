@@ -193,7 +193,7 @@ func (b *flowBuilder) classifyBranches() {
 		bf.counted = newestCounter(br.True) >= newestCounter(br.False)
 		bf.tied = conditions[br.Span] > 1
 		// A case label starts a region that is longer than the label and that its counter feeds.
-		if c, ok := br.True.single(); ok {
+		if c, ok := br.True.single(); ok && !b.f.IsRust() {
 			for _, at := range startingAt[Span{File: br.File, Start: br.Start}] {
 				if r := b.f.Regions[at]; r.End.Compare(br.End) > 0 && slices.Contains(r.Count, term{c, 1}) {
 					bf.isCase, bf.counted = true, true
@@ -251,7 +251,11 @@ func (fl *flow) before(counter int32, order int) bool {
 
 // parent returns the count of the code from which flow enters a counter's region.
 func (f *Function) parent(counter int32) Count {
-	if s := f.flow().sites[counter]; len(s.enclosing) > 0 {
+	if f.IsRust() {
+		if o, found := f.leadingTo(Count{{counter, 1}}, f.Body().End); found {
+			return f.Branches[o.Branch].Entering()
+		}
+	} else if s := f.flow().sites[counter]; len(s.enclosing) > 0 {
 		return f.Regions[s.enclosing[len(s.enclosing)-1]].Count
 	}
 	return nil
@@ -277,5 +281,9 @@ func (f *Function) SameSwitch(a, b int) bool {
 // Derived reports whether an outcome's count is computed from those of other
 // code, and so may be wrong when a call to the function is cut short.
 func (f *Function) Derived(branch int, outcome bool) bool {
+	if f.IsRust() {
+		_, counted := f.Branches[branch].Side(outcome).single()
+		return !counted
+	}
 	return f.Direct == nil && f.flow().branches[branch].counted != outcome
 }

@@ -19,6 +19,8 @@ type Outcome struct {
 func (f *Function) Guards(branch int, reached []Tally) []Outcome {
 	if f.Direct != nil {
 		return slices.DeleteFunc(slices.Clone(f.Direct.Branches[branch].Guards), func(o Outcome) bool { return reached[o.Branch].Side(o.Value).Min == 0 })
+	} else if f.IsRust() {
+		return f.guardsOfRust(branch, reached)
 	}
 	fl := f.flow()
 	g := guardFinder{f: f, tallies: reached, entering: map[int32][]Outcome{}}

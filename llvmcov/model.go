@@ -86,6 +86,10 @@ const (
 	Gap        Kind = 3
 	Condition  Kind = 4
 	MCDCBranch Kind = 6
+	// Arm is a Branch that is made from the regions of a Rust function, and that llvm-cov does not know.
+	// Its span is code that only one way of a decision runs, and True the count of that way.
+	// False is an estimate for all other ways.
+	Arm Kind = 7
 )
 
 // Region is a stretch of source with an execution count.

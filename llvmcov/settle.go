@@ -59,7 +59,9 @@ func (f *Function) Settle(all []uint64, cuts []Cut) []Tally {
 		t, e := b.True.Eval(local), b.False.Eval(local)
 		tallies[i] = Tally{Bounds{t, t}, Bounds{e, e}}
 	}
-	if len(local) > 0 && len(cuts) > 0 {
+	if len(local) > 0 && len(cuts) > 0 && f.IsRust() {
+		f.settleRust(tallies, cuts)
+	} else if len(local) > 0 && len(cuts) > 0 {
 		f.applyCuts(tallies, local, cuts)
 	}
 	for i := range tallies {

@@ -240,7 +240,7 @@ func (b *builder) selectFunctions() error {
 	switch {
 	case branches == 0:
 		return errors.New("the target's coverage mapping has no branches, so cover works with it but nothing can be asked: " +
-			"build C or C++ with clang 14 or later (stable Rust records no branches)")
+			"build C or C++ with clang 14 or later")
 	case len(b.selected) == 0:
 		first := b.target.Coverage().Functions[0]
 		return fmt.Errorf("src_files (%s) matches none of the target's sources, such as %s: correct it, or %s",
@@ -261,6 +261,9 @@ func (b *builder) findCandidates(ctx context.Context, wanted func(*candidate) bo
 		for branch := range surveys {
 			for _, want := range []bool{true, false} {
 				side := surveys[branch].side(want)
+				if mapped.Branches[branch].Kind == llvmcov.Arm && !want {
+					continue // the decision's other ways are arms themselves
+				}
 				// A side without a count is one that the compiler has ruled out.
 				if len(mapped.Branches[branch].Side(want)) == 0 || side.misser == none && (!side.unclear || side.witness != none) {
 					continue
@@ -305,6 +308,7 @@ func (b *builder) assess(c *candidate) Reason {
 		return Undecidable
 	}
 	c.at, c.condition = f.seenAt(f.Branches[c.branch].Span), f.condition(c.branch)
+	c.at = cmp.Or(f.wayOf(c.branch, c.want).at, c.at)
 	if !b.options.All {
 		if reason := b.useless(c); reason != "" {
 			return reason

@@ -213,6 +213,7 @@ func (b *builder) finish(q *Question, c *candidate, stack []runner.Call, seed ta
 		Branch: c.branch, Want: c.want, Seed: c.seed, Hints: *f.hints(),
 		Preset: truth.DefaultPreset, Decoys: b.decoys.samples(c, seed).Encode(),
 	}
+	t.Hints.Ways = slices.DeleteFunc(slices.Clone(t.Hints.Ways), func(w runner.Way) bool { return w.Branch != c.branch })
 	for _, call := range stack {
 		w := Waypoint{Kind: EnterFunction, Name: call.Function.Name}
 		if call.Function.Direct != nil {

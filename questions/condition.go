@@ -24,6 +24,7 @@ const (
 	expressionCondition conditionKind = iota
 	caseCondition
 	switchCondition // whether any case matches, in a switch without default
+	armCondition    // of a match
 )
 
 // spanText returns the text of a span. Clang ends a span at the name of a macro,
@@ -51,6 +52,9 @@ func (f *function) spanText(s llvmcov.Span) string {
 // arguments at the macro's use.
 func (f *function) condition(branch int) condition {
 	b := f.Branches[branch]
+	if c := f.wayOf(branch, true).condition; c.text != "" || b.Kind == llvmcov.Arm {
+		return c
+	}
 	c, text := condition{}, f.spanText(b.Span)
 
 	// Follow the uses inwards, to learn what each macro's parameters stand for.

@@ -23,6 +23,7 @@ type function struct {
 
 	statements func() *statement
 	hints      func() *runner.Hints
+	ways       func() []way
 	callees    func() []callee
 	usedMacros func() map[string]*macro
 	locals     func() map[string]bool
@@ -53,6 +54,7 @@ func (tree *sourceTree) newFunction(mapped *llvmcov.Function) *function {
 	f.blankInactive()
 	f.statements = sync.OnceValue(f.parseStatements)
 	f.hints = sync.OnceValue(f.findHints)
+	f.ways = sync.OnceValue(f.findWays)
 	f.callees = sync.OnceValue(f.findCallees)
 	f.usedMacros = sync.OnceValue(f.findUsedMacros)
 	f.locals = sync.OnceValue(f.findLocals)
@@ -141,6 +143,13 @@ func (f *function) countAt(offset int) llvmcov.Count {
 }
 
 func (f *function) findHints() *runner.Hints {
+	if f.IsRust() {
+		h := &runner.Hints{}
+		for _, w := range f.ways() {
+			h.Ways = append(h.Ways, w.Way)
+		}
+		return h
+	}
 	h, body := &runner.Hints{Coroutine: f.suspends()}, f.Body()
 	for _, mark := range f.source.lineMarks {
 		if mark[0] <= body.Start.Line {

@@ -33,7 +33,9 @@ func (b *builder) observe(ctx context.Context, seed []byte, tallies tallyCache, 
 	}
 	for i, c := range group {
 		o, effect := &all[i], "what the condition compares"
-		if c.condition.kind != expressionCondition {
+		if c.function.Branches[c.branch].Kind == llvmcov.Arm {
+			effect = "which way the decision goes"
+		} else if c.condition.kind != expressionCondition {
 			o.sentences, effect = c.describeSwitch(tallies.of(c.function)), "where the switch jumps"
 		} else if operands[i] != nil {
 			o.say("The compiled condition compared %s. A compiler may adjust the constants.", operands[i])

@@ -122,6 +122,8 @@ func (c condition) note(want bool) string {
 		return "The switch has to jump to that label itself; falling through to it does not count."
 	case c.kind == caseCondition:
 		return "The switch has to run and jump somewhere else."
+	case c.kind == armCondition:
+		return "The match has to choose that arm, and no earlier one."
 	case c.inside != "":
 		return fmt.Sprintf("The condition lies inside the macro `%s`.", c.inside)
 	}

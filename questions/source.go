@@ -27,7 +27,7 @@ type Sources struct {
 	// of a path is tried there first, then ever shorter ends of it.
 	Prefix string
 	// Only lists the files, directories or glob patterns to ask about, by their
-	// present paths. If it is empty, all are asked about.
+	// present paths. If it is empty, all are asked about but those of others' Rust crates.
 	Only []string
 }
 
@@ -65,8 +65,11 @@ func (s Sources) Selects(path string) bool {
 			}
 		}
 	}
-	return len(s.Only) == 0
+	return len(s.Only) == 0 && !othersCrate.MatchString(path)
 }
+
+// othersCrate matches the files of Rust's standard library, and of the dependencies that cargo has downloaded.
+var othersCrate = regexp.MustCompile(`/(?:rustc/[0-9a-f]{40}|rustlib/src|(?:registry/src|git/checkouts)/[^/]+-[0-9a-f]{16})/.*\.rs$`)
 
 // file is a source file. If it is missing, text is nil.
 type file struct {
@@ -78,6 +81,7 @@ type file struct {
 	lines      []int  // the offset of each line
 	lineMarks  [][2]int
 	macros     sync.Map // of *macro, by the offset of its line
+	rust       rustSyntax
 }
 
 // sourceTree loads the files of a program as they are needed.

@@ -24,6 +24,8 @@ type Hints struct {
 	Jumps [][2]int `json:"jumps,omitempty"`
 	// Coroutine says that a call can be suspended, and so may never go on.
 	Coroutine bool `json:"coroutine,omitempty"`
+	// Ways are those of a Rust function's outcomes.
+	Ways []Way `json:"ways,omitempty"`
 }
 
 // Position translates a line and column from the debug information into the

@@ -68,7 +68,9 @@ func (r *Result) Cuts(f *llvmcov.Function) []llvmcov.Cut { return r.cuts(f, nil)
 // Branches returns how often each of a function's branches really had each
 // outcome. Hints may be nil.
 func (r *Result) Branches(f *llvmcov.Function, hints *Hints) []llvmcov.Tally {
-	tallies := f.Settle(r.Counters, r.cuts(f, hints))
+	cuts := r.cuts(f, hints)
+	tallies := f.Settle(r.Counters, cuts)
+	hints.narrow(f, f.Counters(r.Counters), cuts, tallies)
 	if r.raced(f) {
 		discountRaces(f, f.Counters(r.Counters), tallies)
 	}

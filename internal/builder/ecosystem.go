@@ -13,7 +13,7 @@ import (
 
 // ecosystems are the build systems of the languages other than C and C++.
 var ecosystems = map[config.System]*ecosystem{
-	// Each is a file of this package.
+	Cargo: &cargo,
 }
 
 // ecosystem is a way to build that brings its own compiler. It has the variants LibFuzzer and Coverage.

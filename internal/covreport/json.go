@@ -43,7 +43,10 @@ func exported(count llvmcov.Count, local []uint64) int64 {
 	return math.MaxInt64
 }
 
-func folded(b llvmcov.Branch) bool { return len(b.True) == 0 && len(b.False) == 0 }
+// folded reports a branch that llvm-cov does not show.
+func folded(b llvmcov.Branch) bool {
+	return len(b.True) == 0 && len(b.False) == 0 || b.Kind == llvmcov.Arm
+}
 
 // JSON writes data[0].functions as llvm-cov export does, for every function.
 func (r Report) JSON(w io.Writer) error {

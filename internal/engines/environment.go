@@ -68,6 +68,7 @@ func (o *Options) aflSanitizers(p process) process {
 func (l *launcher) environment(scratch string, p process) (list []string) {
 	env := map[string]string{
 		"PATH": "/usr/local/bin:/usr/bin:/bin", "HOME": scratch, "TMPDIR": scratch, "TZ": "UTC", "LLVM_PROFILE_FILE": os.DevNull,
+		"RUST_BACKTRACE":         "1",
 		"JAZZER_REPRODUCER_PATH": scratch, // or it leaves a Java file in the project for each crash
 	}
 	for i, entry := range slices.Concat(p.env, os.Environ()) {

@@ -152,6 +152,9 @@ func (r *Report) explainAbort(before string) bool {
 		r.placeAt(m[1], m[2], "")
 	} else if m := panicLines.FindStringSubmatch(before); m != nil {
 		r.Kind, r.Message = Panic, m[4]
+		if frames := rustStack(before[strings.Index(before, m[0]):]); len(frames) > 0 {
+			r.Frames = frames
+		}
 		r.placeAt(m[1], m[2], m[3])
 	} else if m := uncaughtLines.FindStringSubmatch(before); m != nil {
 		r.Kind, r.Message = "uncaught-exception", strings.Join(strings.Fields(m[1]), " ")

@@ -14,7 +14,7 @@ import (
 
 // ecosystems are the kinds of project in languages other than C and C++.
 var ecosystems = []ecosystem{
-	// Each is a file of this package.
+	cargo,
 }
 
 // ecosystem is what init and create know of a kind of project.

@@ -132,9 +132,6 @@ func detect(dir, source string) plan {
 	case has(dir, "pom.xml", "build.gradle", "build.gradle.kts"):
 		return plan{Result: Result{Kind: "JVM", Next: editNext + "fuzz it with `branchflip run`"},
 			Example: `launcher: [java, -cp, "lib/*:target/classes", com.code_intelligence.jazzer.Jazzer, --target_class=ParseFuzzer]`}
-	case has(dir, "Cargo.toml"):
-		return plan{Result: Result{Kind: "Rust", Next: editNext + "see its coverage with `branchflip cover`"},
-			Example: "program: target/x86_64-unknown-linux-gnu/coverage/x86_64-unknown-linux-gnu/release/parse  # from cargo fuzz coverage"}
 	case has(dir, "GNUmakefile", "makefile", "Makefile"):
 		return commandPlan("Makefile", makeCommand)
 	}

@@ -27,7 +27,7 @@ func TestInitDetects(t *testing.T) {
 		"Dockerfile build.sh project.yaml": {"OSS-Fuzz", config.OSSFuzz, ""},
 		"CMakeLists.txt .clusterfuzzlite/Dockerfile": {"ClusterFuzzLite", config.OSSFuzz, ""},
 		"pom.xml":    {"JVM", "", ""},
-		"Cargo.toml": {"Rust", "", ""},
+		"Cargo.toml": {"Rust", builder.Cargo, ""},
 	} {
 		dir := t.TempDir()
 		for name := range strings.FieldsSeq(files) {
