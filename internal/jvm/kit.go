@@ -1,0 +1,142 @@
+package jvm
+
+import (
+	"archive/zip"
+	"context"
+	"crypto/sha256"
+	"embed"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"branchflip/internal/store"
+	"branchflip/internal/toolchain"
+)
+
+//go:embed java
+var sources embed.FS
+
+// DependencyPlugin is Maven's plugin that copies and lists dependencies.
+const DependencyPlugin = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1"
+
+// Kit is a JDK with the jars of Jazzer and ASM.
+type Kit struct {
+	JDK
+	jars string // a directory
+}
+
+// FindKit has Maven copy the jars into the cache, unless they are there.
+func FindKit(ctx context.Context) (kit Kit, err error) {
+	if kit.JDK, err = FindJDK(); err != nil {
+		return kit, err
+	}
+	pom, _ := sources.ReadFile("java/pom.xml")
+	kit.jars, err = cached(ctx, "jars", sha256.Sum256(pom), func(dir string) error {
+		maven, err := toolchain.Find("mvn", "maven, which fetches Jazzer")
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(store.WriteBytes(filepath.Join(dir, "pom.xml"), pom), store.Write(filepath.Join(dir, "agent.jar"), writeAgent)); err != nil {
+			return err
+		}
+		err = kit.run(ctx, maven, "-q", "-B", "-f", dir, DependencyPlugin+":copy-dependencies", "-DoutputDirectory="+dir, "-Dmdep.stripVersion")
+		if err != nil {
+			return fmt.Errorf("fetching Jazzer and ASM with Maven, which needs its repository this once: %w", err)
+		}
+		return nil
+	})
+	return kit, err
+}
+
+// writeAgent writes a jar that starts Jazzer's agent with the virtual machine.
+// Jazzer would otherwise attach it later, through a socket that the sandbox denies.
+func writeAgent(w io.Writer) error {
+	jar := zip.NewWriter(w)
+	manifest, err := jar.Create("META-INF/MANIFEST.MF")
+	if err == nil {
+		_, err = io.WriteString(manifest, "Premain-Class: com.code_intelligence.jazzer.third_party.net.bytebuddy.\n agent.Installer\n"+
+			"Can-Redefine-Classes: true\nCan-Retransform-Classes: true\n")
+	}
+	return errors.Join(err, jar.Close())
+}
+
+func (k Kit) jar(name string) string { return filepath.Join(k.jars, name+".jar") }
+
+// API returns the jar that harnesses are compiled against.
+func (k Kit) API() string { return k.jar("jazzer-api") }
+
+// Files lists what a contained Java reads, besides the target.
+func (k Kit) Files() []string { return append(k.JDK.Files(), k.jars) }
+
+// Jazzer returns a command that fuzzes a class, and takes libFuzzer's arguments.
+func (k Kit) Jazzer(classpath []string, class string, heapMB int) []string {
+	return append(k.java(heapMB), "-javaagent:"+k.jar("agent"), "-cp", Path(slices.Concat([]string{k.jar("jazzer"), k.API()}, classpath)...),
+		"com.code_intelligence.jazzer.Jazzer", "--target_class="+class)
+}
+
+// ownClasspath compiles the rewriter and the host unless that has been done. The first entry has their classes.
+func (k Kit) ownClasspath(ctx context.Context) ([]string, error) {
+	libraries := []string{k.jar("asm"), k.jar("asm-tree"), k.API(), k.jar("jazzer")}
+	java, _ := fs.Sub(sources, "java")
+	sum := sha256.New()
+	if err := hashTree(sum, java); err != nil {
+		return nil, err
+	}
+	classes, err := cached(ctx, "host", [32]byte(sum.Sum(nil)), func(dir string) error {
+		if err := os.CopyFS(dir, java); err != nil {
+			return err
+		}
+		// Joining strings by invokedynamic would cost each start a tenth of a second.
+		argv := append(k.Javac(dir, libraries), "--release", fmt.Sprint(oldestJDK), "-XDstringConcat=inline")
+		names, _ := fs.Glob(java, "*.java")
+		for _, name := range names {
+			argv = append(argv, filepath.Join(dir, name))
+		}
+		if err := k.run(ctx, argv...); err != nil {
+			return fmt.Errorf("compiling the host with the JDK in %s: %w", k.Home, err)
+		}
+		return nil
+	})
+	return append([]string{classes}, libraries...), err
+}
+
+// cached returns a directory in the user's cache, and fills it first if it is new.
+func cached(ctx context.Context, kind string, key [32]byte, fill func(dir string) error) (string, error) {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return "", fmt.Errorf("JVM targets need a cache directory: %w", err)
+	}
+	home := filepath.Join(cache, "branchflip", Name, kind)
+	dir := filepath.Join(home, fmt.Sprintf("%x", key[:8]))
+	if store.IsDir(dir) {
+		return dir, nil
+	} else if err := os.MkdirAll(home, 0o777); err != nil {
+		return "", fmt.Errorf("%w; set XDG_CACHE_HOME to a directory that you can write to", err)
+	}
+	unlock, err := store.Lock(ctx, home)
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+	if store.IsDir(dir) {
+		return dir, nil
+	}
+	return dir, store.CreateDir(dir, fill)
+}
+
+// hashTree hashes the names and the contents of the files in a tree.
+func hashTree(sum io.Writer, tree fs.FS) error {
+	return fs.WalkDir(tree, ".", func(name string, _ fs.DirEntry, err error) error {
+		info, _ := fs.Stat(tree, name) // which follows a link
+		if err != nil || info == nil || !info.Mode().IsRegular() {
+			return err
+		}
+		data, err := fs.ReadFile(tree, name)
+		_, _ = fmt.Fprintf(sum, "%q %x", name, sha256.Sum256(data))
+		return err
+	})
+}

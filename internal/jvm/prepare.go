@@ -1,0 +1,79 @@
+package jvm
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"branchflip/internal/hosted"
+	"branchflip/internal/store"
+)
+
+// Runtime rewrites a classpath, and runs a class on it that has fuzzerTestOneInput.
+var Runtime = hosted.Runtime{Prepare: prepare}
+
+// Check says what a target lacks.
+func Check(classpath []string, class string) error {
+	if len(classpath) == 0 || class == "" {
+		return errors.New("a jvm target needs the keys classpath, with its jars and directories of classes, and class, which has fuzzerTestOneInput")
+	}
+	for _, entry := range classpath {
+		if strings.Contains(entry, ":") {
+			return fmt.Errorf("the classpath's entry %s has a colon, which Java cannot take: list each entry by itself, or rename it", entry)
+		} else if !store.Exists(entry) {
+			return fmt.Errorf("the classpath's entry %s does not exist: build it, or correct the path", entry)
+		}
+	}
+	return nil
+}
+
+func prepare(ctx context.Context, target hosted.Target) (*hosted.Host, error) {
+	if err := Check(target.Classpath, target.Class); err != nil {
+		return nil, err
+	}
+	kit, err := FindKit(ctx)
+	if err != nil {
+		return nil, err
+	}
+	own, err := kit.ownClasspath(ctx)
+	if err != nil {
+		return nil, err
+	}
+	rewritten, err := kit.rewrite(ctx, own, target.Classpath)
+	if err != nil {
+		return nil, err
+	}
+	// The original classpath follows the rewritten classes, for its resources.
+	classpath := append([]string{filepath.Join(rewritten, "classes.jar")}, target.Classpath...)
+	return &hosted.Host{
+		Map: filepath.Join(rewritten, "map.json"),
+		Command: slices.Concat(kit.java(target.MemoryMB),
+			[]string{QuickStart, "-cp", Path(own...), "branchflip.Host", Path(classpath...), target.Class}, target.Args),
+		Env:  map[string]string{"LC_ALL": Locale},
+		Read: slices.Concat(kit.Files(), own[:1], classpath),
+	}, nil
+}
+
+// rewrite returns the directory with a classpath's rewritten classes and their map.
+func (k Kit) rewrite(ctx context.Context, own, classpath []string) (string, error) {
+	sum := sha256.New()
+	_, _ = fmt.Fprintln(sum, filepath.Base(own[0]), k.major) // a jar may have classes for each release
+	for _, entry := range classpath {
+		data, err := os.ReadFile(entry)
+		if store.IsDir(entry) {
+			err = hashTree(sum, os.DirFS(entry))
+		}
+		if err != nil {
+			return "", fmt.Errorf("reading the classpath's entry %s: %w", entry, err)
+		}
+		_, _ = fmt.Fprintf(sum, "%x\n", sha256.Sum256(data))
+	}
+	return cached(ctx, "targets", [32]byte(sum.Sum(nil)), func(dir string) error {
+		return k.run(ctx, slices.Concat([]string{k.Tool("java"), QuickStart, "-cp", Path(own...), "branchflip.Rewriter", dir}, classpath)...)
+	})
+}
