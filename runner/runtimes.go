@@ -9,11 +9,14 @@ import (
 	"strings"
 
 	"branchflip/internal/hosted"
+	"branchflip/internal/jvm"
 	"branchflip/llvmcov"
 )
 
 // runtimes are the values of Config.Runtime.
-var runtimes = map[string]hosted.Runtime{}
+var runtimes = map[string]hosted.Runtime{
+	jvm.Name: jvm.Runtime,
+}
 
 // hostedTarget is what a target has in place of modules if a virtual machine runs it.
 type hostedTarget struct {

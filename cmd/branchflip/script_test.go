@@ -19,7 +19,7 @@ func TestMain(m *testing.M) {
 var scriptDir = flag.String("scripts", "script", "the directory in testdata whose scripts are run")
 
 // TestScripts runs each file in testdata/script. Besides testscript's own, they
-// have $ROOT, the repository; $PYTHON, with the test packages; and these commands:
+// have $ROOT, the repository; $PYTHON, with the test packages; $CACHE, the user's; and these commands:
 //
 //	cc SOURCE BINARY FLAG...  builds with coverage
 //	example NAME              builds a real target and sets $CONFIG
@@ -27,12 +27,14 @@ var scriptDir = flag.String("scripts", "script", "the directory in testdata whos
 //	status N COMMAND...       runs a command that must exit with N
 func TestScripts(t *testing.T) {
 	clang, python := cctest.Newest().Tool(t, "clang"), cctest.Tool(t, "python3")
+	cache, _ := os.UserCacheDir() // a script that needs it says so
 	testscript.Run(t, testscript.Params{
 		Dir: filepath.Join("testdata", *scriptDir),
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("ROOT", cctest.Root())
 			env.Setenv("PYTHON", python)
 			env.Setenv("HOME", filepath.Join(env.WorkDir, ".home"))
+			env.Setenv("CACHE", cache)
 			env.Setenv("CI", os.Getenv("CI"))
 			env.Values["t"] = env.T()
 			return nil

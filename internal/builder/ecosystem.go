@@ -13,7 +13,9 @@ import (
 
 // ecosystems are the build systems of the languages other than C and C++.
 var ecosystems = map[config.System]*ecosystem{
-	Cargo: &cargo,
+	Cargo:  &cargo,
+	Maven:  &maven,
+	Gradle: &gradle,
 }
 
 // ecosystem is a way to build that brings its own compiler. It has the variants LibFuzzer and Coverage.

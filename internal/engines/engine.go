@@ -85,7 +85,8 @@ type Options struct {
 	Launcher  []string
 	Dir       string
 	Contained bool
-	CmpLog    string // the target as built for afl-fuzz -c
+	vm        virtualMachine // of a Contained launcher
+	CmpLog    string         // the target as built for afl-fuzz -c
 	Dict      string
 	// Corpus is libFuzzer's corpus directory, by default Out/corpus. It is on Out's file system.
 	Corpus string

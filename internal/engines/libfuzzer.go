@@ -298,7 +298,7 @@ func (l *libFuzzer) runJob(ctx context.Context, job int) error {
 			return nil
 		}
 		if report != nil {
-			report.Denied = *p.denied
+			l.noteDenials(report, p.denied)
 		}
 		// libFuzzer starts with the empty input, but also blames it for a limit that it reaches between two others.
 		empty := string(artifact[2]) == store.InputName(nil)

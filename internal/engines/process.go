@@ -80,6 +80,9 @@ func (l *launcher) execute(ctx context.Context, p process, scratch string, outpu
 	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = scratch, l.environment(scratch, p), p.stdin, output, output
 	limits := sandbox.Limits{Fuzzer: true, FixAddresses: true, Target: l.Binary, Read: append(l.targetFiles(), p.read...), Write: append(p.write, scratch)}
 	limits.Denied = func(denial string) {
+		if l.vm.isRoutine(denial) {
+			return
+		}
 		*p.denied = append(*p.denied, denial)
 		if _, known := l.told.LoadOrStore(denial, true); !known && l.NotifyDenied != nil {
 			l.NotifyDenied("warning: " + denial)

@@ -176,7 +176,7 @@ func (p *Program) runNoting(ctx context.Context, inputs [][]byte, symbols bool, 
 		}
 	}
 	argv, readsStdin := p.command(files...)
-	run, limit := p.sanitized(argv), p.timeout()
+	run, limit := p.sanitized(slices.Insert(argv, 1, p.vm.briefArgs...)), p.timeout()
 	run.denied = denied
 	if run.forcedSanitizers = "symbolize=0"; symbols {
 		run.forcedSanitizers = "symbolize=1"
@@ -232,7 +232,7 @@ func (p *Program) observe(ctx context.Context, run process, scratch string, limi
 		report = findings.FromEnding(findings.Exit, state.String(), out.text)
 	}
 	if report != nil {
-		report.Denied = *run.denied
+		p.noteDenials(report, run.denied)
 	}
 	return out, report, nil
 }

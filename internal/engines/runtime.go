@@ -3,19 +3,45 @@ package engines
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 
+	"branchflip/internal/findings"
 	"branchflip/internal/project"
 )
 
 // drivers have, by the target's key runtime, what fuzzes a target that is no native program.
 var drivers = map[string]driver{
 	// Each is a file of this package.
+	"jvm": jazzer,
 }
 
 // A driver sets the options' Launcher and Dir for a target. If it also sets Contained,
 // it adds what the launcher needs to Target.ReadPaths and Target.Env, whose copies it has.
 type driver func(o *Options, target project.Target) error
+
+// virtualMachine has the habits of a runtime that a driver starts.
+type virtualMachine struct {
+	// briefArgs follow the program's name in a process that only runs some inputs.
+	briefArgs []string
+	// socketFailure is set if it tries sockets whenever it starts, so that their denial says
+	// nothing. It matches the report of a failure that comes from one.
+	socketFailure *regexp.Regexp
+}
+
+const socketDenial = "the sandbox denied the system call socket: do without it, or pass --no-sandbox"
+
+func (vm virtualMachine) isRoutine(denial string) bool {
+	return vm.socketFailure != nil && denial == socketDenial
+}
+
+// noteDenials adds to a report what its process was denied.
+func (o *Options) noteDenials(report *findings.Report, denied *[]string) {
+	if o.vm.socketFailure != nil && !o.Target.NoSandbox && o.vm.socketFailure.MatchString(report.Log) {
+		*denied = append(*denied, socketDenial)
+	}
+	report.Denied = *denied
+}
 
 // drive fills in the options for a target with a runtime.
 func (o *Options) drive(target project.Target) error {

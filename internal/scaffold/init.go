@@ -38,8 +38,6 @@ type plan struct {
 	Build    *builder.Recipe
 	Defaults *config.Target
 	Targets  map[string]config.Target
-	// Example is commented out, for a project that we cannot build.
-	Example string
 }
 
 const (
@@ -111,7 +109,6 @@ func commandPlan(kind, command string) plan {
 // detect looks at the sources in a directory, which the config calls source.
 func detect(dir, source string) plan {
 	const configure = "./configure --disable-shared\nmake\n" + linkHere
-	const editNext = "build it as usual, fill in the example target in " + config.FileName + ", and "
 	foreign, isForeign := detectEcosystem(dir)
 	switch {
 	case has(dir, ".clusterfuzzlite/Dockerfile"):
@@ -129,9 +126,6 @@ func detect(dir, source string) plan {
 		return commandPlan("configure", "./configure\nmake\n"+linkHere)
 	case isForeign:
 		return foreign
-	case has(dir, "pom.xml", "build.gradle", "build.gradle.kts"):
-		return plan{Result: Result{Kind: "JVM", Next: editNext + "fuzz it with `branchflip run`"},
-			Example: `launcher: [java, -cp, "lib/*:target/classes", com.code_intelligence.jazzer.Jazzer, --target_class=ParseFuzzer]`}
 	case has(dir, "GNUmakefile", "makefile", "Makefile"):
 		return commandPlan("Makefile", makeCommand)
 	}

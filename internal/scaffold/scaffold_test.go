@@ -26,8 +26,9 @@ func TestInitDetects(t *testing.T) {
 		"a.c":                              {"plain", config.Command, "# Link"},
 		"Dockerfile build.sh project.yaml": {"OSS-Fuzz", config.OSSFuzz, ""},
 		"CMakeLists.txt .clusterfuzzlite/Dockerfile": {"ClusterFuzzLite", config.OSSFuzz, ""},
-		"pom.xml":    {"JVM", "", ""},
-		"Cargo.toml": {"Rust", builder.Cargo, ""},
+		"pom.xml":             {"Maven", builder.Maven, ""},
+		"settings.gradle.kts": {"Gradle", builder.Gradle, ""},
+		"Cargo.toml":          {"Rust", builder.Cargo, ""},
 	} {
 		dir := t.TempDir()
 		for name := range strings.FieldsSeq(files) {
@@ -60,7 +61,7 @@ func TestHarnessCheck(t *testing.T) {
 		{Name: "a", Language: "C++"}:              {"a", "", "cpp"},
 		{Name: "a b"}:                             {},
 		{Name: "../a"}:                            {},
-		{Name: "a", Language: "java"}:             {},
+		{Name: "a", Language: "cobol"}:            {},
 		{Name: "a", Path: "a.txt"}:                {},
 		{Name: "a", Path: "a.c", Language: "cpp"}: {},
 	} {
