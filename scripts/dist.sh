@@ -8,25 +8,7 @@ umask 022
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 root=$stage/root
-docs=$root/share/doc/branchflip
-
-# With Go's own resolver and user database, nothing needs glibc's plug-ins at run time.
-tags=netgo,osusergo
-go generate ./runner/...
-go build -trimpath -tags "$tags" -ldflags '-s -w -linkmode external -extldflags -static' -o "$root/bin/branchflip" ./cmd/branchflip
-scripts/install-completions.sh "$root"
-
-mkdir -p "$docs"
-cp -r README.md LICENSE docs "$docs"
-go list -deps -tags "$tags" -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' ./cmd/branchflip | sort -u |
-  while read -r module directory; do
-    mkdir -p "$docs/licenses/$module"
-    find "$directory" -maxdepth 1 -type f -iregex '.*/\(licen[cs]e\|copying\|notice\)[^/]*' -exec install -m 644 -t "$docs/licenses/$module" {} +
-  done
-install -D -m 644 "$(go env GOROOT)/LICENSE" "$docs/licenses/go/LICENSE"
-if [ -f /usr/share/doc/libc6/copyright ]; then
-  install -D -m 644 /usr/share/doc/libc6/copyright "$docs/licenses/glibc/copyright"
-fi
+scripts/stage.sh "$root"
 
 name=branchflip-$("$root/bin/branchflip" --version | awk '{ print $NF }')-linux-amd64
 mv "$root" "$stage/$name"

@@ -32,6 +32,16 @@ check "$work/archive"
 echo "== From a clone"
 git clone -q "file://$checkout" "$work/clone"
 make -s -C "$work/clone" install PREFIX="$work/prefix"
+
+echo "== As Go packages"
+mkdir "$work/importer"
+(
+  cd "$work/importer"
+  go mod init example.com/importer 2>/dev/null
+  sed 's/^package branchflip_test/package importer/' ../clone/example_test.go >example_test.go
+  go mod edit -require branchflip@v0.0.0 -replace branchflip=../clone && go mod tidy
+  go vet .
+)
 rm -rf "$work/clone"
 check "$work/prefix"
-echo "Both installations work."
+echo "The installations work."

@@ -1,16 +1,18 @@
 """branchflip's reward for verl (compute_score, compute_score_batch) and TRL (branchflip_reward).
 
-Answers go to a scorer that this file starts beside itself, unless a setting says otherwise.
+Answers go to a scorer that this file starts for the dataset, unless a setting says otherwise.
 A failure is retried and then raised as ScoringError; it never becomes a score.
 Run this file to check the scorer before training. It needs only the standard library.
+The Python package branchflip has the same file, as branchflip.reward.
 
 Settings come from verl's reward_kwargs, or else from the environment, as BRANCHFLIP_URL and so on:
 
+  dataset        the dataset's directory (default: the one that holds this file)
   url            one or more `branchflip reward serve` URLs, separated by commas
   token_file     a file with their bearer token (or put the token in BRANCHFLIP_TOKEN)
-  ray            1 to score on every node of the Ray cluster; each needs this directory at the same path
+  ray            1 to score on every node of the Ray cluster; each needs the dataset and this file at the same path
   preset         aimed, strict or classic (default: the one that each question was made with)
-  binary         the local scorer (default: bin/branchflip here, else branchflip on PATH)
+  binary         the local scorer (default: the dataset's bin/branchflip, else the Python package's, else PATH's)
   serve_args     more flags for it, such as "--jobs 8"
   retry_seconds  how long to retry (default 120)
 """
@@ -18,6 +20,7 @@ Settings come from verl's reward_kwargs, or else from the environment, as BRANCH
 # verl runs this file without adding it to sys.modules, which rules out dataclasses and pickling by name.
 import hashlib
 import http.client
+import importlib.metadata
 import importlib.util
 import itertools
 import json
@@ -44,6 +47,7 @@ CONNECT_SECONDS, REQUEST_SECONDS = 10, 600
 AVOID_SECONDS = 10  # how long a scorer that failed is passed over
 
 Result = dict[str, Any]
+Completion = str | Sequence[Mapping[str, Any]]
 log = logging.getLogger("branchflip")
 jitter = random.SystemRandom()  # leaves the trainer's seeded generator alone
 
@@ -66,10 +70,23 @@ class Settings(NamedTuple):
     binary: str
     serve_args: str
     retry_seconds: str
+    dataset: str = ""
+
+    @property
+    def directory(self) -> Path:
+        return Path(self.dataset or HERE)
 
 
 def read_settings(given: Mapping[str, Any]) -> Settings:
-    return Settings(*(str(given.get(k) or os.environ.get("BRANCHFLIP_" + k.upper(), "")) for k in Settings._fields))
+    read = Settings(*(str(given.get(k) or os.environ.get("BRANCHFLIP_" + k.upper(), "")) for k in Settings._fields))
+    return read._replace(dataset=os.path.abspath(read.dataset)) if read.dataset else read
+
+
+def default_binary(dataset: Path) -> str:
+    """The package's binary is found by its record, since a trainer's virtual environment may not be on PATH."""
+    installed = (file for wheel in importlib.metadata.distributions(name="branchflip") for file in wheel.files or ())
+    places = [dataset / "bin" / "branchflip", *(file.locate() for file in installed if file.match("bin/branchflip"))]
+    return next((str(place) for place in places if os.path.exists(place)), "branchflip")
 
 
 class Endpoint:
@@ -151,20 +168,22 @@ class Local(Endpoint):
         return remote.post(body)
 
     def start(self) -> tuple["subprocess.Popen[bytes]", Remote]:
-        packed = HERE / "bin" / "branchflip"
-        wanted = self.settings.binary or (str(packed) if packed.exists() else "branchflip")
+        dataset = self.settings.directory
+        if not (dataset / "branchflip.yaml").is_file():
+            raise ScoringError(f"{dataset} has no branchflip.yaml: name an exported dataset with BRANCHFLIP_DATASET")
+        wanted = self.settings.binary or default_binary(dataset)
         binary, token = shutil.which(wanted), secrets.token_hex(16)
         if binary is None:
             raise ScoringError(
                 f"{wanted} is missing or not executable: install it, run chmod +x on it, "
                 "set BRANCHFLIP_BINARY or BRANCHFLIP_URL, or export the dataset --with-targets"
             )
-        command = [os.path.abspath(binary), "reward", "serve", "--config", str(HERE / "branchflip.yaml")]
+        command = [os.path.abspath(binary), "reward", "serve", "--config", str(dataset / "branchflip.yaml")]
         command += ["--listen", "127.0.0.1:0", "--exit-with-stdin", *shlex.split(self.settings.serve_args)]
-        environment = os.environ | {"BRANCHFLIP_TOKEN": token, "BRANCHFLIP_BUNDLE": str(HERE)}
+        environment = os.environ | {"BRANCHFLIP_TOKEN": token, "BRANCHFLIP_BUNDLE": str(dataset)}
         pipe = subprocess.PIPE
         process = subprocess.Popen(
-            command, bufsize=0, stdin=pipe, stdout=pipe, cwd=HERE, env=environment, start_new_session=True
+            command, bufsize=0, stdin=pipe, stdout=pipe, cwd=dataset, env=environment, start_new_session=True
         )
         assert process.stdout and process.stdin
         with process.stdout:
@@ -310,6 +329,11 @@ class Scorer:
                 time.sleep(min(max(error.wait, pause), deadline - now) + jitter.uniform(0, pause / 2))
                 pause = min(2 * pause, 4)
 
+    def release(self) -> None:
+        """End this process's local scorer and close its connections. The next answer starts them again."""
+        for endpoint in self.fixed:
+            endpoint.release()
+
     def choose(self) -> Endpoint:
         every, now = self.endpoints(), time.monotonic()
         if not every:
@@ -357,8 +381,7 @@ def get_scorer(**given: Any) -> Scorer:
 def _forget_scorers() -> None:
     """Keep a forked child, such as a data loader, from sharing connections or holding a scorer open."""
     for scorer in _scorers.values():
-        for endpoint in scorer.fixed:
-            endpoint.release()
+        scorer.release()
     _inherited.extend(_scorers.values())  # freeing a Ray handle here would end the parent's actor
     _scorers.clear()
 
@@ -391,22 +414,31 @@ def compute_score_batch(
 
 
 def branchflip_reward(
-    completions: Sequence[str | Sequence[Mapping[str, Any]]], reward_model: Sequence[Mapping[str, Any]], **kwargs: Any
+    completions: Sequence[Completion], reward_model: Sequence[Mapping[str, Any]], **kwargs: Any
 ) -> list[float]:
     """TRL's reward function. Its other arguments are the dataset's columns, so settings come from the environment."""
+    return trl_scores(get_scorer(), completions, reward_model, kwargs.get("log_metric"))
+
+
+def trl_scores(
+    scorer: Scorer,
+    completions: Sequence[Completion],
+    reward_model: Sequence[Mapping[str, Any]],
+    log_metric: Callable[[str, float], None] | None,
+) -> list[float]:
     responses = [c if isinstance(c, str) else (c[-1].get("content") or "") if c else "" for c in completions]
-    rows = [metrics(result) for result in get_scorer().score([r["ground_truth"] for r in reward_model], responses)]
-    if rows and (log_metric := kwargs.get("log_metric")):
+    rows = [metrics(result) for result in scorer.score([r["ground_truth"] for r in reward_model], responses)]
+    if rows and log_metric:
         for name in sorted(rows[0].keys() - {"score"}):
             log_metric(f"branchflip/{name}", sum(row[name] for row in rows) / len(rows))
     return [row["score"] for row in rows]
 
 
-def check_splits() -> None:
+def check_splits(dataset: Path) -> None:
     """Refuse splits that were not exported together, as after a copy or an export that was interrupted."""
-    manifest = json.loads((HERE / "manifest.json").read_text(encoding="utf-8"))
+    manifest = json.loads((dataset / "manifest.json").read_text(encoding="utf-8"))
     for split in manifest["splits"].values():
-        path, digest = HERE / split["file"], hashlib.sha256()
+        path, digest = dataset / split["file"], hashlib.sha256()
         if path.is_file():
             with path.open("rb") as file:
                 while block := file.read(1 << 20):
@@ -415,13 +447,14 @@ def check_splits() -> None:
             raise ScoringError(f"{path} is missing, or is not the file that manifest.json lists: export again")
 
 
-def preflight() -> None:
+def preflight(**given: Any) -> None:
     """Check that every scorer gives known answers to this dataset's questions their known statuses."""
-    check_splits()
-    record = json.loads((HERE / "preflight.json").read_text(encoding="utf-8"))
+    dataset = read_settings(given).directory
+    check_splits(dataset)
+    record = json.loads((dataset / "preflight.json").read_text(encoding="utf-8"))
     if record["version"] != 1:
         raise ScoringError("preflight.json is of another version than reward.py: export the dataset again")
-    scorer, checks = get_scorer(), record["checks"]
+    scorer, checks = get_scorer(**given), record["checks"]
     for endpoint in scorer.endpoints() or [scorer.choose()]:
         results = scorer.score([c["ground_truth"] for c in checks], [c["response"] for c in checks], on=endpoint)
         for check, result in zip(checks, results, strict=True):
