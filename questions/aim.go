@@ -25,6 +25,9 @@ type Aim struct {
 	Original func(built string) string
 }
 
+// ErrNothingChanged reports an Aim that has only Changes, of which none is in the target.
+var ErrNothingChanged = errors.New("no changed line is in a function of the target, so there is nothing to aim at")
+
 // Lines are some lines of a file, from First to Last. File is a path, or the end of one.
 type Lines struct {
 	File        string
@@ -80,7 +83,7 @@ func (tree *sourceTree) goals(aim *Aim) (goals []goal, err error) {
 		}
 	}
 	if len(goals) == 0 {
-		return nil, errors.New("no changed line is in a function of the target, so there is nothing to aim at")
+		return nil, ErrNothingChanged
 	}
 	return goals, nil
 }

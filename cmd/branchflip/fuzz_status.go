@@ -67,8 +67,10 @@ func (d *statusDisplay) clear() {
 func (d *statusDisplay) note(message string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.erase()
-	notef("note: %s", message)
+	if d.erase(); !strings.HasPrefix(message, "warning: ") {
+		message = "note: " + message
+	}
+	notef("%s", message)
 }
 
 func printCampaign(s campaign.Stats, results string) {

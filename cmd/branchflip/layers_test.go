@@ -13,12 +13,12 @@ import (
 // layers is the architecture: a package imports only from its own layer and from earlier ones.
 // A package belongs to the layer of the nearest directory above it that is listed.
 var layers = []struct{ name, packages string }{
-	{"plumbing", "internal/store internal/sandbox internal/python internal/toolchain internal/config internal/clip internal/ctext internal/version examples"},
+	{"plumbing", "internal/store internal/shrink internal/sandbox internal/python internal/toolchain internal/config internal/clip internal/ctext internal/version examples"},
 	{"observing", "llvmcov runner internal/hosted internal/jvm"},
 	{"judging", "internal/truth questions rewards datasets"},
 	{"asking", "internal/model internal/builtin internal/attempt"},
 	{"jobs", "internal/project internal/covreport internal/builder internal/scaffold internal/doctor internal/demo internal/scoring internal/evaluation " +
-		"internal/findings internal/engines internal/triage internal/export internal/everyday internal/campaign internal/harness fuzzbench"},
+		"internal/findings internal/engines internal/triage internal/export internal/everyday internal/corpus internal/campaign internal/harness fuzzbench"},
 	{"faces", "internal/report internal/mcpserver cmd/branchflip"},
 }
 

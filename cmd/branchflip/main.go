@@ -70,7 +70,8 @@ func newRootCommand() *cobra.Command {
 	}
 	section("Start", newDemoCommand(), newDoctorCommand())
 	section("Fuzz your project", newInitCommand(), newCreateCommand(), newBuildCommand(),
-		newRunCommand(), newReplayCommand(), newFindingsCommand(), newCoverCommand())
+		newRunCommand(), newReplayCommand(), newFindingsCommand(), newMinimizeCommand(), newCoverCommand(),
+		group("corpus", "Look after a corpus", newCorpusMinimizeCommand()))
 	section("Train a model", newQuestionsCommand(),
 		group("reward", "Score answers by running them",
 			newRewardTestCommand(), newRewardScoreCommand(), newRewardExplainCommand(), newRewardServeCommand()),

@@ -20,6 +20,7 @@ func newRunCommand() *cobra.Command {
 		Long: `Build a target, replay its findings, and fuzz it with libFuzzer and the sanitizers.
 Seeds come from NAME_seed_corpus/ or NAME_inputs/, and the corpus is kept for the next run.
 With --model, or a model in the config, the question loop of fuzz runs beside the fuzzer.
+An aim such as --diff also starts it, with the built-in solver if there is no model.
 
 The exit status is 3 if a bug was met, and 0 if the time ran out or Ctrl-C came first.`,
 		Example: `  branchflip run parser --time 10m
@@ -40,6 +41,7 @@ The exit status is 3 if a bug was met, and 0 if the time ran out or Ctrl-C came 
 	flags.StringVar(&r.Fuzzer.Binary, "fuzz-binary", "", "a libFuzzer `binary` that you built, in place of building one")
 	flags.StringArrayVar(&r.Fuzzer.Args, "fuzz-arg", nil, "`argument` for libFuzzer; give paths in full (repeatable)")
 	flags.Float64Var(&r.CPUShare, "cpu-share", campaign.DefaultCPUShare, "most `cores` to spend on making questions and running answers")
+	addAimFlags(cmd, &r.Aim)
 	asJSON := flags.Bool("json", false, "print the statistics and the findings as JSON")
 	cmd.MarkFlagsMutuallyExclusive("model", "no-model")
 	cmd.ValidArgsFunction, _ = cmd.GetFlagCompletionFunc("target")
@@ -47,6 +49,9 @@ The exit status is 3 if a bug was met, and 0 if the time ran out or Ctrl-C came 
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
 		if r.Targets.Overrides.Program != "" {
 			return usagef("run needs a %s: write one with `branchflip init`, or use fuzz for binaries of your own", config.FileName)
+		}
+		if *noModel && !r.Aim.IsZero() {
+			return usagef("only a model can be aimed: leave out --no-model, or pass --model builtin")
 		}
 		if len(models.dictionaries) > 1 {
 			return usagef("libFuzzer takes one --dict")
@@ -63,7 +68,7 @@ The exit status is 3 if a bug was met, and 0 if the time ran out or Ctrl-C came 
 		}
 		if solver, err := models.config(r.Targets); err != nil {
 			return err
-		} else if useDefault || !r.ModelOptional {
+		} else if useDefault || !r.ModelOptional || !r.Aim.IsZero() {
 			r.Model = &solver
 		}
 		target, err := r.Build(cmd.Context())
@@ -75,7 +80,9 @@ The exit status is 3 if a bug was met, and 0 if the time ran out or Ctrl-C came 
 		if display.clear(); err != nil {
 			return err
 		} else if *asJSON {
-			err = printJSON(map[string]any{"version": findings.Version, "statistics": stats, "findings": findings.WithPaths(r.Findings.Met())})
+			err = printJSON(map[string]any{
+				"version": findings.Version, "statistics": stats, "findings": findings.WithPaths(r.Findings.Met()), "warnings": append([]string{}, r.Warnings...),
+			})
 		} else {
 			printRun(r, stats, target)
 		}

@@ -18,7 +18,6 @@ import (
 	"branchflip/internal/model"
 	"branchflip/internal/project"
 	"branchflip/internal/python"
-	"branchflip/internal/store"
 	"branchflip/internal/triage"
 	"branchflip/questions"
 	"branchflip/runner"
@@ -221,34 +220,20 @@ func (j *Job) prepare(target project.Target) (fuzzer engines.Options, seeds []st
 		err = builder.LeaveOut(fuzzer.Out)
 	}
 	j.Results = cmp.Or(j.Results, filepath.Join(fuzzer.Out, "results"))
-	fuzzer.Jobs, fuzzer.LogDir = j.Targets.Jobs, filepath.Join(j.Results, "fuzzer")
+	fuzzer.Jobs, fuzzer.LogDir = j.Targets.Jobs, j.LogDir()
 	return fuzzer, seeds, cmp.Or(err, builder.LeaveOut(j.Results))
 }
 
+// LogDir returns where the fuzzer's logs are, once Results is set.
+func (j *Job) LogDir() string { return filepath.Join(j.Results, "fuzzer") }
+
 // prepareDirectory makes a Standalone job's directory. The results are hidden in it, where fuzzers take nothing for a seed.
 func (j *Job) prepareDirectory(corpus []string) error {
-	out, err := resolved(j.Fuzzer.Out)
-	if err != nil {
+	if err := project.CheckOutside(j.Fuzzer.Out, corpus); err != nil {
 		return err
-	}
-	for _, path := range corpus {
-		if dir, err := store.RealPath(path); err == nil { // opening the corpus reports the others
-			if _, inside := store.Below(dir, out); inside {
-				return project.Usagef("-o %s lies in the corpus %s, which is never changed: choose another directory", j.Fuzzer.Out, project.ShortPath(path))
-			}
-		}
 	}
 	j.Results = cmp.Or(j.Results, filepath.Join(j.Fuzzer.Out, ".results"))
 	return cmp.Or(os.MkdirAll(j.Fuzzer.Out, 0o777), builder.LeaveOut(j.Results))
-}
-
-// resolved is store.RealPath for a path whose end need not exist.
-func resolved(path string) (string, error) {
-	if store.Exists(path) || path == filepath.Dir(path) {
-		return store.RealPath(path)
-	}
-	parent, err := resolved(filepath.Dir(path))
-	return filepath.Join(parent, filepath.Base(path)), err
 }
 
 // openSolver adds the target's dictionary. spent is what earlier runs have used of the budgets.

@@ -5,6 +5,7 @@ package everyday
 import (
 	"cmp"
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 
@@ -14,6 +15,7 @@ import (
 	"branchflip/internal/findings"
 	"branchflip/internal/project"
 	"branchflip/internal/triage"
+	"branchflip/questions"
 )
 
 // Job fuzzes a target with libFuzzer.
@@ -25,6 +27,8 @@ type Job struct {
 	ModelOptional bool
 	// Dict, if set, takes the place of the target's dictionary.
 	Dict string
+	// Warnings are set by Run, which has also told Notify of them. They are about a harness that crawls or covers next to nothing.
+	Warnings []string
 }
 
 // Build brings the variants that the job needs up to date.
@@ -75,7 +79,14 @@ func (j *Job) Run(ctx context.Context, target project.Target) (campaign.Stats, e
 	}
 	notify.Notef("Fuzzing %s; Ctrl-C stops it", target.Name)
 	j.Fuzzer.Name, j.Fuzzer.Once, j.StopAtFinding = engines.LibFuzzer, !j.KeepGoing, !j.KeepGoing
-	if stats, err = j.Job.Run(ctx, target); err != nil {
+	j.Results, j.Warnings = cmp.Or(j.Results, filepath.Join(target.CampaignDir(), "results")), nil
+	finish := j.watch(ctx, target)
+	if stats, err = j.Job.Run(ctx, target); errors.Is(err, questions.ErrNothingChanged) {
+		notify.Notef("note: no changed line is in a function of %s, so all of it is fuzzed", target.Name)
+		j.Aim = project.Aim{}
+		stats, err = j.Job.Run(ctx, target)
+	}
+	if finish(err == nil && stats.Bugs == 0); err != nil {
 		return stats, err
 	}
 	// Left in place, they would keep a seed out after its fix.

@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"branchflip/internal/shrink"
 )
 
 func failureAt(kind string, line int) *Report {
@@ -51,8 +53,8 @@ func TestNoByteOfAShrunkInputCanGo(t *testing.T) {
 			return failureAt(Abort, 1+min(bytes.Count(input, []byte("y")), 1))
 		})
 		same := func(r *Report) bool { return r.SameBug(failureAt(Abort, 2)) }
-		if got := string(shrink(t.Context(), program, input, same)); got != "abcy" && got != "yabc" {
-			t.Errorf("got %q", got)
+		if got, err := shrink.Input(t.Context(), input, failingAs(program, same)); err != nil || string(got) != "abcy" && string(got) != "yabc" {
+			t.Errorf("got %q, %v", got, err)
 		}
 	})
 }

@@ -2,18 +2,40 @@ package findings
 
 import (
 	"context"
+	"errors"
 	"os"
-	"slices"
 	"time"
+
+	"branchflip/internal/shrink"
 )
 
-// The effort that minimising one input may take.
-const (
-	minimiseTime  = 30 * time.Second
-	minimiseTries = 20_000
-	batchInputs   = 256
-	batchBytes    = 8 << 20
-)
+// minimiseTime is how long a new finding's input is minimised.
+const minimiseTime = 30 * time.Second
+
+// ErrPasses reports an input that shows no bug.
+var ErrPasses = errors.New("it does not fail")
+
+// Minimised is an input that shows the same bug as a larger one.
+type Minimised struct {
+	Input  []byte
+	Report Report
+	// Unfinished reports that the time ran out, so that more might be cut.
+	Unfinished bool
+}
+
+// Minimise shrinks an input on which the first program fails, for a limited time. It makes no finding.
+func (c *Collector) Minimise(ctx context.Context, input []byte, limit time.Duration) (*Minimised, error) {
+	input, program := c.Options.cut(input), c.Programs[0]
+	report, err := program.Reproduce(ctx, input)
+	if err != nil {
+		return nil, err
+	} else if report == nil {
+		return nil, ErrPasses
+	} else if err := c.checkDenials(ctx, program, input, report); err != nil {
+		return nil, err
+	}
+	return c.smallest(ctx, program, input, report, limit)
+}
 
 // minimise replaces a finding's input by a smaller one that shows the same bug by itself.
 func (c *Collector) minimise(ctx context.Context, f *Finding, program Program) error {
@@ -21,62 +43,47 @@ func (c *Collector) minimise(ctx context.Context, f *Finding, program Program) e
 	if err != nil {
 		return err
 	}
-	same := func(r *Report) bool { return r != nil && r.Kind == f.Kind && r.SameBug(&f.Report) }
-	limited, cancel := context.WithTimeout(ctx, minimiseTime)
-	defer cancel()
-	smaller := shrink(limited, program, input, same)
-	if len(smaller) == len(input) {
-		return nil
-	}
 	// The finding stands as it is if this fails.
-	if report, _ := program.Reproduce(ctx, smaller); same(report) {
+	if m, _ := c.smallest(ctx, program, input, &f.Report, minimiseTime); m != nil && len(m.Input) < len(input) {
 		return c.Store.update(f, func(f *Finding) error {
-			f.Report = c.relocated(report)
-			return f.replaceInput(smaller)
+			f.Report = m.Report
+			return f.replaceInput(m.Input)
 		})
 	}
 	return nil
 }
 
-// piece is a part of an input to cut out.
-type piece struct{ at, size int }
-
-// next returns the piece to try after this one: further on, or else of half the size. Its size is 0 at the end.
-func (p piece) next(length int) piece {
-	if p.at += p.size; p.at >= length {
-		return piece{0, p.size / 2}
+// smallest returns the input itself if it finds none smaller that fails in the same way when it runs alone.
+func (c *Collector) smallest(ctx context.Context, program Program, input []byte, report *Report, limit time.Duration) (*Minimised, error) {
+	same := func(r *Report) bool { return r != nil && r.Kind == report.Kind && r.SameBug(report) }
+	limited, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	smaller, err := shrink.Input(limited, input, failingAs(program, same))
+	m := &Minimised{input, *report, errors.Is(err, context.DeadlineExceeded)}
+	if err != nil && !m.Unfinished {
+		return nil, err
+	} else if len(smaller) == len(input) {
+		return m, nil
 	}
-	return p
+	alone, err := program.Reproduce(ctx, smaller)
+	if same(alone) {
+		m.Input, m.Report = smaller, c.relocated(alone)
+	}
+	return m, err
 }
 
-// shrink cuts ever smaller pieces out of an input while it fails in the same way.
-// Most cuts pass, so it hands the program many at once.
-func shrink(ctx context.Context, program Program, input []byte, same func(*Report) bool) []byte {
-	next, again := piece{0, (len(input) + 1) / 2}, false
-	for tries := 0; len(input) > 0 && tries < minimiseTries && (next.size > 0 || again); {
-		if next.size == 0 { // one cut can make way for an earlier one
-			next, again = piece{0, 1}, false
-		}
-		var pieces []piece
-		var cuts [][]byte
-		for ; next.size > 0 && len(cuts) < batchInputs && len(cuts)*len(input) < batchBytes; next = next.next(len(input)) {
-			if next.at < len(input) {
-				pieces, cuts = append(pieces, next), append(cuts, slices.Concat(input[:next.at], input[min(next.at+next.size, len(input)):]))
+// failingAs passes over the trials that show another bug.
+func failingAs(program Program, same func(*Report) bool) shrink.Judge {
+	return func(ctx context.Context, trials [][]byte) (int, error) {
+		for done := 0; done < len(trials); {
+			failed, report, err := program.FirstFailure(ctx, trials[done:])
+			if err != nil || report == nil {
+				return -1, err
+			} else if same(report) {
+				return done + failed, nil
 			}
+			done += failed + 1
 		}
-		failed, report, err := program.FirstFailure(ctx, cuts)
-		switch {
-		case err != nil:
-			return input
-		case report == nil:
-			failed = len(cuts)
-		case same(report):
-			input, next = cuts[failed], pieces[failed]
-			again = again || next.size == 1 && next.at > 0
-		default:
-			next = pieces[failed].next(len(input))
-		}
-		tries += failed + 1
+		return -1, nil
 	}
-	return input
 }

@@ -13,6 +13,9 @@ import (
 // maxReplayed is the size of the largest input that is replayed.
 const maxReplayed = 64 << 20
 
+// The size of a batch of inputs for one process.
+const batchInputs, batchBytes = 256, 8 << 20
+
 // Replayed is the result of a regression test.
 type Replayed struct {
 	Version int    `json:"version"`

@@ -107,25 +107,41 @@ func (r Replay) replayPaths(ctx context.Context, target project.Target, paths []
 	return r.Target(ctx, target, options)
 }
 
-// Target runs inputs on a target that has been built.
-func (r Replay) Target(ctx context.Context, target project.Target, options findings.ReplayOptions) (_ *findings.Replayed, err error) {
+// isConclusive reports that inputs run on the target's own sanitizer build or launcher.
+func (r Replay) isConclusive(target project.Target) bool {
+	return r.Binary == "" && target.HasFuzzer()
+}
+
+// collector returns a collector with the one program that runs a target's inputs. The caller must call done.
+func (r Replay) collector(ctx context.Context, target project.Target) (_ *findings.Collector, done func(), err error) {
 	var fuzzer engines.Options
 	var coverage *runner.Target
-	if options.Conclusive = r.Binary == "" && target.HasFuzzer(); options.Conclusive {
+	if done = func() {}; r.isConclusive(target) {
 		fuzzer, err = engines.Options{Name: engines.LibFuzzer, Args: r.Args}.ForTarget(r.Targets, target)
 	} else if r.Binary != "" {
 		fuzzer, err = engines.Options{Binary: r.Binary, Args: r.Args}.ForTarget(r.Targets, target)
 	} else if coverage, err = r.Targets.Open(ctx, target); err == nil {
-		defer coverage.Close()
+		done = coverage.Close
 	}
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	fuzzer.NotifyDenied = r.Targets.Notify
 	collector, err := r.Findings.Collector(target, fuzzer, coverage, nil)
 	if err != nil {
+		done()
+	}
+	return collector, done, err
+}
+
+// Target runs inputs on a target that has been built.
+func (r Replay) Target(ctx context.Context, target project.Target, options findings.ReplayOptions) (*findings.Replayed, error) {
+	collector, done, err := r.collector(ctx, target)
+	if err != nil {
 		return nil, err
 	}
+	defer done()
+	options.Conclusive = r.isConclusive(target)
 	result, err := collector.Replay(ctx, options)
 	if err != nil {
 		return nil, err
