@@ -41,7 +41,7 @@ func (e *exporter) writeConfig(ctx context.Context) error {
 // absolute returns a copy of a target whose paths do not depend on the working directory.
 func absolute(c runner.Config) (_ runner.Config, err error) {
 	c.Args, c.Env = slices.Clone(c.Args), maps.Clone(c.Env)
-	for _, list := range []*[]string{&c.Objects, &c.Preload, &c.ReadPaths} {
+	for _, list := range []*[]string{&c.Classpath, &c.Objects, &c.Preload, &c.ReadPaths} {
 		*list = slices.Clone(*list)
 		for i, path := range *list {
 			if (*list)[i], err = filepath.Abs(path); err != nil {
@@ -49,7 +49,9 @@ func absolute(c runner.Config) (_ runner.Config, err error) {
 			}
 		}
 	}
-	c.Program, err = filepath.Abs(c.Program)
+	if c.Program != "" {
+		c.Program, err = filepath.Abs(c.Program)
+	}
 	return c, err
 }
 
@@ -72,12 +74,13 @@ func writeTarget(text *strings.Builder, c runner.Config) {
 		key   string
 		value any
 	}{
+		{"runtime", c.Runtime}, {"class", c.Class}, {"classpath", escapeAll(c.Classpath)},
 		{"program", escape(c.Program)}, {"args", escapeAll(c.Args)}, {"objects", escapeAll(c.Objects)},
 		{"ld_preload", escapeAll(c.Preload)}, {"env", env}, {"read_paths", escapeAll(c.ReadPaths)},
 		{"timeout", c.Timeout.String()}, {"memory_mb", c.MemoryMB}, {"max_input", c.MaxInput}, {"deterministic", c.Deterministic},
 		{"untrusted", c.Untrusted},
 	} {
-		if value := compactJSON(field.value); !slices.Contains([]string{"null", "{}", "0", "false", `"0s"`}, value) {
+		if value := compactJSON(field.value); !slices.Contains([]string{"null", "{}", "0", "false", `""`, `"0s"`}, value) {
 			fmt.Fprintf(text, "    %s: %s\n", field.key, value)
 		}
 	}

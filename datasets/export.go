@@ -160,7 +160,10 @@ func describeTarget(source Source) (t TargetManifest, err error) {
 			"max_input": c.MaxInput, "deterministic": c.Deterministic,
 		},
 	}
-	for _, path := range slices.Concat([]string{c.Program}, c.Objects) {
+	for _, path := range slices.Concat([]string{c.Program}, c.Objects, c.Classpath) {
+		if path == "" || store.IsDir(path) {
+			continue
+		}
 		if t.Binaries[filepath.Base(path)], err = hashFile(path); err != nil {
 			return t, err
 		}

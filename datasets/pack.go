@@ -42,6 +42,9 @@ type packer struct {
 
 // pack returns the target with paths that are relative to the dataset. It changes c's lists.
 func (p *packer) pack(ctx context.Context, c runner.Config) (runner.Config, error) {
+	if c.Runtime != "" {
+		return p.packHosted(ctx, c)
+	}
 	searched := filepath.SplitList(c.Env["LD_LIBRARY_PATH"])
 	libraries, err := neededLibraries(ctx, c)
 	if err != nil {
@@ -76,6 +79,33 @@ func (p *packer) pack(ctx context.Context, c runner.Config) (runner.Config, erro
 		c.ReadPaths = append(c.ReadPaths, lib)
 	}
 	return c, nil
+}
+
+// packHosted leaves out the virtual machine, which the dataset's user installs.
+func (p *packer) packHosted(ctx context.Context, c runner.Config) (runner.Config, error) {
+	companions, err := c.Companions(ctx)
+	if err != nil {
+		return c, err
+	}
+	copies := map[string]string{}
+	if c.Program != "" {
+		for _, path := range append(companions, c.Program) {
+			copies[p.dir+"/"+filepath.Base(path)] = path
+		}
+		c.Program = p.dir + "/" + filepath.Base(c.Program)
+	}
+	for i, path := range c.Classpath {
+		c.Classpath[i] = fmt.Sprintf("%s/classpath/%d/%s", p.dir, i+1, filepath.Base(path))
+		copies[c.Classpath[i]] = path
+	}
+	for _, to := range slices.Sorted(maps.Keys(copies)) {
+		if err := p.copyTree(to, copies[to]); err != nil {
+			return c, err
+		}
+	}
+	// An empty directory has left no copy.
+	c.Classpath = slices.DeleteFunc(c.Classpath, func(path string) bool { return !store.Exists(filepath.Join(p.stage.dir, path)) })
+	return c, p.packData(&c, nil)
 }
 
 // packData copies what the arguments and variables name. A readable path that

@@ -218,9 +218,14 @@ func (f *function) findParameters() (names []string) {
 	}
 	for _, param := range splitTop(string(head[open+1:max(ctext.PastBrackets(head, open)-1, open+1)]), ",") {
 		param, _, _ = strings.Cut(param, "=")
-		param, _, _ = strings.Cut(param, "[")
-		_, name := wordBefore([]byte(param), len(param))
-		names = append(names, name)
+		nameEnd := ":"
+		if f.source.preprocessed {
+			nameEnd = "["
+		}
+		param, _, _ = strings.Cut(param, nameEnd)
+		if _, name := wordBefore([]byte(param), len(param)); name != "self" || f.source.preprocessed { // a call has that before its dot
+			names = append(names, name)
+		}
 	}
 	return names
 }

@@ -143,7 +143,7 @@ func (f *file) isNamed(path, built string, original func(string) string) (bool, 
 
 // NamesFunction reports whether a name in an Aim means a function.
 func NamesFunction(name string, f *llvmcov.Function) bool {
-	return strings.HasSuffix("::"+f.DisplayName(), "::"+name) || f.Symbol() == name
+	return strings.HasSuffix("::"+f.DisplayName(), "::"+name) || strings.HasSuffix(f.DisplayName(), "."+name) || f.Symbol() == name
 }
 
 // NamesFile reports whether a user's name for a file leads to it, or is the end of its path.

@@ -245,8 +245,12 @@ func (b *builder) selectFunctions() error {
 		first := b.target.Coverage().Functions[0]
 		return fmt.Errorf("src_files (%s) matches none of the target's sources, such as %s: correct it, or %s",
 			strings.Join(b.options.Sources.Only, ", "), b.tree.file(first.Files[0]).path, cure)
+	case found == 0 && b.selected[0].Direct != nil:
+		return fmt.Errorf("the source file %s was not found: list its directory under src_files", missing[0])
 	case found == 0:
 		return fmt.Errorf("the source file %s is missing: %s", missing[0], cure)
+	case len(missing) > 0 && b.selected[0].Direct != nil:
+		b.warnings = append(b.warnings, fmt.Sprintf("%d source files were not found, such as %s, and are not asked about: list their directories under src_files", len(missing), missing[0]))
 	case len(missing) > 0:
 		b.warnings = append(b.warnings, fmt.Sprintf("%d source files are missing, such as %s, and are not asked about: %s", len(missing), missing[0], cure))
 	}

@@ -166,10 +166,10 @@ func (b *builder) composeForSeed(ctx context.Context, seed []byte, group []*cand
 			stack, q.StackSource = graph.stackOf(c.function.Function), "call_graph"
 		}
 		frames := b.framesOf(stack, c, run.Counters)
-		if !b.options.All && b.isStartUp(c, frames) {
+		if guesses := !b.options.All && c.function.source.preprocessed; guesses && b.isStartUp(c, frames) {
 			b.drop(StartUp)
 			continue
-		} else if !b.options.All && !seen[i].steered && b.isSetting(c) {
+		} else if guesses && !seen[i].steered && b.isSetting(c) {
 			b.drop(HarnessSetting)
 			continue
 		}

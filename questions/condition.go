@@ -36,7 +36,9 @@ func (f *function) spanText(s llvmcov.Span) string {
 		return ""
 	}
 	code := source.code
-	if open := skipSpace(code, hi); ctext.IsWordByte(code[hi-1]) && byteAt(code, open) == '(' {
+	if !source.preprocessed {
+		return source.oneLine(lo, hi)
+	} else if open := skipSpace(code, hi); ctext.IsWordByte(code[hi-1]) && byteAt(code, open) == '(' {
 		hi = ctext.PastBrackets(code, open)
 	}
 	for bytes.Count(code[lo:hi], []byte("(")) > bytes.Count(code[lo:hi], []byte(")")) && byteAt(code, skipSpace(code, hi)) == ')' {
@@ -130,7 +132,7 @@ func (f *function) describe(branch int, text string) (string, conditionKind) {
 		return "", expressionCondition
 	case f.IsCase(branch):
 		return strings.TrimSuffix(text, ":"), caseCondition
-	case text == ":":
+	case text == ":", text == "in" && !source.preprocessed:
 		return "the loop has another element", expressionCondition
 	case beforeOperand.Match(source.code[max(lo-40, 0):lo]) && !f.isLeafOfOperand(b.Span):
 		if f.Derived(branch, true) {

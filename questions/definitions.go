@@ -68,6 +68,15 @@ func (tree *sourceTree) readDefinitions() *definitions {
 
 // scan adds a file's definitions and returns the names that it includes.
 func (d *definitions) scan(f *file) (includes []string) {
+	if !f.preprocessed {
+		for name, text := range f.constants() {
+			if _, twice := d.constants[name]; twice {
+				text = ""
+			}
+			d.constants[name] = text
+		}
+		return nil
+	}
 	code := bytes.Clone(f.code)
 	for at := 0; at < len(code); {
 		end := f.directiveEnd(at)
@@ -190,6 +199,9 @@ func (c *candidate) define() []string {
 		}
 	}
 	queue := namesIn(c.condition.text)
+	if !f.source.preprocessed { // a dot also qualifies a constant
+		queue = namesIn(strings.ReplaceAll(c.condition.text, ".", " "))
+	}
 	if c.wantsNoLabel() {
 		for _, label := range c.labels() {
 			queue = append(queue, namesIn(f.labelText(label))...)
@@ -237,6 +249,8 @@ func (f *function) findDefinition(name string) string {
 			return text
 		}
 		return clip.Short(m.String(), maxDefinition)
+	case f.source.constants()[name] != "":
+		return f.source.constants()[name]
 	case defined.constants[name] == "" && defined.tables[name] != nil:
 		return defined.tables[name].String()
 	}
@@ -262,6 +276,9 @@ func (f *function) withoutSilent(text string) string {
 func (f *function) findLocals() map[string]bool {
 	locals := map[string]bool{}
 	code := f.code(f.head, f.hi)
+	if !f.source.preprocessed {
+		f.source.addLocals(locals, code)
+	}
 	for at, word := range ctext.Words(code) {
 		// A declared name follows its type, perhaps with stars between them.
 		typeEnd := len(bytes.TrimRight(code[:at], " \t\r\n*&"))

@@ -17,7 +17,7 @@ type Reason string
 const (
 	MissingSource    Reason = "missing_source"
 	MergedFunction   Reason = "merged_function"   // its counts mix several static functions
-	UnclearCondition Reason = "unclear_condition" // a macro hides what the condition is
+	UnclearCondition Reason = "unclear_condition" // a macro or the compiler hides what the condition is
 	Undecidable      Reason = "undecidable"       // the counts do not tell whether a seed has the outcome
 	Unstable         Reason = "unstable"          // replays of the seed disagree
 	TooLong          Reason = "too_long"          // the prompt cannot fit the budget
@@ -79,6 +79,7 @@ func (b *builder) useless(c *candidate) Reason {
 	case path[len(path)-1].silent, slices.ContainsFunc(c.condition.macros, isAssertion), impossible.Match(behind),
 		assertionName.MatchString(wordAt([]byte(text), 0)) && strings.Contains(text, "("):
 		return Assertion
+	case !f.source.preprocessed:
 	case outOfMemory.MatchString(text), len(behind) < 200 && outOfMemory.Match(behind) && !strings.ContainsAny(strings.ReplaceAll(text, "->", ""), "<>"),
 		f.testsAllocation(text, c.at):
 		return AllocationFailure

@@ -48,11 +48,23 @@ func (tree *sourceTree) newFunction(mapped *llvmcov.Function) *function {
 	if f.source.text == nil || mapped.Direct != nil && body.Start == body.End || tree.check(mapped) != nil {
 		return nil
 	}
-	f.lo, f.hi = f.source.extent(body)
-	f.head = f.signatureStart()
-	f.active = bytes.Clone(f.source.code[f.head:f.hi])
-	f.blankInactive()
-	f.statements = sync.OnceValue(f.parseStatements)
+	var outline *statement
+	if !f.source.preprocessed {
+		outline = f.findBody()
+	}
+	if outline == nil {
+		f.lo, f.hi = f.source.extent(body)
+		f.head = f.signatureStart()
+	}
+	if f.active = bytes.Clone(f.source.code[f.head:f.hi]); f.source.preprocessed {
+		f.blankInactive()
+	}
+	f.statements = sync.OnceValue(func() *statement {
+		if outline == nil {
+			outline = f.parseStatements()
+		}
+		return f.annotate(outline)
+	})
 	f.hints = sync.OnceValue(f.findHints)
 	f.ways = sync.OnceValue(f.findWays)
 	f.callees = sync.OnceValue(f.findCallees)
@@ -122,13 +134,16 @@ func (f *function) seenAt(s llvmcov.Span) int {
 	return f.lo
 }
 
-// countAt returns the count of the innermost region at an offset.
+// countAt returns the count of the innermost region at an offset. Where regions leave gaps, as Rust's do, it is that of the next.
 func (f *function) countAt(offset int) llvmcov.Count {
 	at := f.source.position(offset)
 	var best *llvmcov.Region
 	for i := range f.Regions {
 		r := &f.Regions[i]
 		if !f.inBody(r.Span) || r.Start.Compare(at) > 0 {
+			if best == nil && !f.source.preprocessed && f.inBody(r.Span) {
+				best = r
+			}
 			break // regions are in order
 		}
 		if (r.Kind == llvmcov.Code || r.Kind == llvmcov.Expansion) && at.Compare(r.End) < 0 &&
@@ -149,6 +164,9 @@ func (f *function) findHints() *runner.Hints {
 			h.Ways = append(h.Ways, w.Way)
 		}
 		return h
+	}
+	if !f.source.preprocessed {
+		return &runner.Hints{}
 	}
 	h, body := &runner.Hints{Coroutine: f.suspends()}, f.Body()
 	for _, mark := range f.source.lineMarks {
@@ -228,8 +246,8 @@ type callee struct {
 
 // shortName returns a function's name as a call spells it.
 func shortName(f *llvmcov.Function) string {
-	name := f.DisplayName()
-	return name[strings.LastIndexAny(name, ": ")+1:]
+	name := strings.TrimSuffix(f.DisplayName(), ".<init>")
+	return name[strings.LastIndexAny(name, ": .")+1:]
 }
 
 func (tree *sourceTree) indexNames() map[string][]*llvmcov.Function {

@@ -264,7 +264,7 @@ func joinNames(names []string) string {
 			for !strings.HasPrefix(names[n], shared) {
 				shared = shared[:len(shared)-1]
 			}
-			if shared = shared[:strings.LastIndexAny(shared, "_:")+1]; len(shared) < shortestPrefix || n > 1 && shared != prefix {
+			if shared = shared[:strings.LastIndexAny(shared, "_:.")+1]; len(shared) < shortestPrefix || n > 1 && shared != prefix {
 				break
 			}
 			prefix = shared

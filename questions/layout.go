@@ -48,11 +48,7 @@ func (p *prompter) render(q *Question, c *candidate, frames []frame, seen observ
 
 // fill renders the template with some slices of the stack's functions and of others, and returns by how many tokens that is too long.
 func (l *layout) fill(shown []renderedSlice, others, definitions []string) (excess int, err error) {
-	language := "cpp"
-	if path.Ext(l.q.File) == ".c" {
-		language = "c"
-	}
-	data := l.data
+	data, language := l.data, languageOf(l.q.File).fence
 	data.Code = fenced(language, joinSlices(l.frames, shown, l.mostNames))
 	if len(others) > 0 {
 		data.Origins = fenced(language, strings.TrimSuffix(strings.Join(others, "\n"), "\n"))

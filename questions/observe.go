@@ -130,7 +130,9 @@ func (c *candidate) describeSwitch(tallies []llvmcov.Tally) (sentences []string)
 		most = 48
 	}
 	list := func(opening string, belongs func(times llvmcov.Bounds) bool) {
-		chosen := slices.DeleteFunc(slices.Clone(labels), func(i int) bool { return !belongs(tallies[i].True) })
+		chosen := slices.DeleteFunc(slices.Clone(labels), func(i int) bool {
+			return !belongs(tallies[i].True) || c.function.Direct != nil && c.function.labelText(i) == ""
+		})
 		texts := make([]string, len(chosen))
 		for i := range min(len(chosen), most) {
 			texts[i] = "`" + c.function.labelText(chosen[i]) + "`"

@@ -409,7 +409,7 @@ func (o *origins) past(f *function, focus int) (links []link) {
 
 // enclosing returns the function in which a lambda or a local class's method is written, or nil.
 func (tree *sourceTree) enclosing(f *function) *function {
-	if shortName(f.Function) != "operator()" {
+	if name := shortName(f.Function); name != "operator()" && name != "<lambda>" {
 		return nil
 	}
 	around := slices.DeleteFunc(slices.Clone(tree.program.Functions), func(g *llvmcov.Function) bool {

@@ -39,7 +39,8 @@ func (t *Tracker) Overview() (o Overview, err error) {
 	}
 	o.Files = mostFirst(branches)
 	for _, mapped := range t.b.target.Coverage().Functions {
-		if isHarness(mapped) && (o.Harness == "" || mapped.Name != "main") {
+		// In Rust, the function with libFuzzer's name only calls the harness.
+		if isHarness(mapped) && (o.Harness == "" || mapped.Name != "main" && (mapped.Name != harnessEntry || languageOf(mapped.Files[0]).preprocessed)) {
 			if f := t.b.tree.function(mapped); f != nil {
 				o.Harness = f.compact(longestEntry)
 			}
@@ -56,7 +57,10 @@ func (t *Tracker) Overview() (o Overview, err error) {
 }
 
 func isHarness(f *llvmcov.Function) bool {
-	return f.Name == "LLVMFuzzerTestOneInput" || f.Name == "main"
+	if f.Direct != nil {
+		return f.Direct.Harness
+	}
+	return f.Name == harnessEntry || f.Name == "main" || strings.Contains(f.Name, "__libfuzzer_sys_run") && shortName(f) == "__libfuzzer_sys_run"
 }
 
 // tellingSeeds shares out each outcome among the seeds that reach it, and gives the smallest one's share to it.

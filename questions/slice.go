@@ -91,7 +91,7 @@ func (s *slicer) leadingTo(block, goal *statement) []*statement {
 	start := end
 	for ; start > 0; start-- {
 		previous := block.inner[start-1]
-		if block.inner[start].kind == caseLabel && previous.kind != caseLabel && (s.endsInJump(previous) || !s.ran(previous)) {
+		if block.inner[start].alone || block.inner[start].kind == caseLabel && previous.kind != caseLabel && (s.endsInJump(previous) || !s.ran(previous)) {
 			break
 		}
 	}

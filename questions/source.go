@@ -73,6 +73,7 @@ var othersCrate = regexp.MustCompile(`/(?:rustc/[0-9a-f]{40}|rustlib/src|(?:regi
 
 // file is a source file. If it is missing, text is nil.
 type file struct {
+	*language
 	path     string
 	selected bool
 	changed  bool // its checksum is not the one that the compiler recorded
@@ -81,7 +82,9 @@ type file struct {
 	lines      []int  // the offset of each line
 	lineMarks  [][2]int
 	macros     sync.Map // of *macro, by the offset of its line
-	rust       rustSyntax
+
+	syntax    syntaxTree
+	constants func() map[string]string
 }
 
 // sourceTree loads the files of a program as they are needed.
@@ -133,12 +136,13 @@ func (tree *sourceTree) file(built string) *file {
 var lineDirective = regexp.MustCompile(`^\s*#\s*(?:line\s+)?(\d+)\b`)
 
 func newFile(path string, text []byte) *file {
-	f := &file{path: path, text: text, code: ctext.Mask(text)}
+	f := &file{language: languageOf(path), path: path, text: text}
+	f.code, f.constants = f.mask(text), sync.OnceValue(f.findConstants)
 	at := 0
 	for line := range bytes.Lines(f.code) {
 		f.lines = append(f.lines, at)
 		at += len(line)
-		if byteAt(line, skipSpace(line, 0)) != '#' {
+		if !f.preprocessed || byteAt(line, skipSpace(line, 0)) != '#' {
 			continue
 		}
 		if m := lineDirective.FindSubmatch(line); m != nil {

@@ -19,7 +19,9 @@ func (b *builder) framesOf(stack []runner.Call, c *candidate, counters []uint64)
 		if f == nil || i == len(stack)-1 {
 			continue
 		}
-		if at, ok := f.hints().Position(f.Function, call.Line, call.Column); ok {
+		if at, ok := f.callOnLine(stack[i+1].Function, call.Line); ok {
+			frames[i].focus = at
+		} else if at, ok := f.hints().Position(f.Function, call.Line, call.Column); ok {
 			frames[i].focus = min(max(skipSpace(f.source.code, f.source.offset(at)), f.lo), f.hi-1)
 		} else if at, ok := f.executedCall(stack[i+1].Function, counters); ok {
 			frames[i].focus = at
@@ -28,6 +30,19 @@ func (b *builder) framesOf(stack []runner.Call, c *candidate, counters []uint64)
 		}
 	}
 	return frames
+}
+
+// callOnLine returns the first place on a line where a function names another, if its stacks have no columns.
+func (f *function) callOnLine(g *llvmcov.Function, line int) (int, bool) {
+	if f.Direct == nil {
+		return 0, false
+	}
+	for _, c := range f.callees() {
+		if c.Function == g && f.source.position(c.at).Line == line {
+			return c.at, true
+		}
+	}
+	return 0, false
 }
 
 // executedCall returns the first place where a function names another in code that ran.
@@ -52,6 +67,11 @@ func (b *builder) newCallGraph(counters []uint64) *callGraph {
 	g := &callGraph{callers: map[*llvmcov.Function]*llvmcov.Function{}}
 	program := b.target.Coverage()
 	roots := slices.Concat(program.Lookup(harnessEntry), program.Lookup("main"))
+	for _, f := range program.Functions {
+		if isHarness(f) && !slices.Contains(roots, f) {
+			roots = append(roots, f)
+		}
+	}
 	entries := len(roots)
 	seen := map[*llvmcov.Function]bool{}
 	for i, root := range append(roots, program.Functions...) {

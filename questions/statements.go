@@ -3,13 +3,10 @@ package questions
 import (
 	"bytes"
 	"context"
-	"path"
 	"slices"
 	"strings"
 
 	sitter "github.com/smacker/go-tree-sitter"
-	"github.com/smacker/go-tree-sitter/c"
-	"github.com/smacker/go-tree-sitter/cpp"
 
 	"branchflip/internal/ctext"
 	"branchflip/llvmcov"
@@ -26,6 +23,7 @@ type statement struct {
 	// branches is set for a silent statement that is compiled in all the same.
 	branches bool
 	checks   bool // it is a condition with an arm that leaves, or that reports an error
+	alone    bool // it is a case that the one before cannot fall through to
 	tokens   int  // of its own text
 	parent   *statement
 	label    *statement // the last case label before it in its block
@@ -81,6 +79,7 @@ func (s *statement) walk(visit func(*statement)) {
 	}
 }
 
+// parseStatements outlines a function without the syntax of its file.
 func (f *function) parseStatements() *statement {
 	lo := f.lo
 	// A constructor's first region starts at its initialisers.
@@ -93,17 +92,22 @@ func (f *function) parseStatements() *statement {
 		lo = f.lo
 	}
 	code := f.code(lo, f.hi)
-	body := parseWithTreeSitter(code, path.Ext(f.source.path) == ".c")
+	body := parseWithTreeSitter(code, f.source.grammar)
 	if body == nil {
 		body = splitStatements(code)
 	}
+	body.walk(func(s *statement) { s.lo, s.hi = s.lo+lo, s.hi+lo })
+	return body
+}
+
+// annotate fills in all of an outline but its shape.
+func (f *function) annotate(body *statement) *statement {
 	var branches []int
 	for _, b := range f.Branches {
 		if len(b.True) > 0 && len(b.False) > 0 {
 			branches = append(branches, f.seenAt(b.Span))
 		}
 	}
-	body.walk(func(s *statement) { s.lo, s.hi = s.lo+lo, s.hi+lo })
 	body.walk(func(s *statement) {
 		s.checks = f.isCheck(s)
 		s.count = f.countAt(s.lo)
@@ -144,13 +148,11 @@ func (f *function) isSilent(code []byte) bool {
 
 // parseWithTreeSitter outlines a function body, or returns nil if it does not
 // parse cleanly, as happens when macros stand for syntax.
-func parseWithTreeSitter(code []byte, isC bool) *statement {
+func parseWithTreeSitter(code []byte, grammar *sitter.Language) *statement {
 	const prefix = "void f()"
 	parser := sitter.NewParser()
 	defer parser.Close()
-	if parser.SetLanguage(cpp.GetLanguage()); isC {
-		parser.SetLanguage(c.GetLanguage())
-	}
+	parser.SetLanguage(grammar)
 	tree, err := parser.ParseCtx(context.Background(), nil, append([]byte(prefix), code...))
 	if err != nil {
 		return nil

@@ -34,7 +34,7 @@ func TestSplitterAgreesWithTreeSitter(t *testing.T) {
 	code := []byte(`{ int a[] = {1, 2}; if (a) b(); else if (c) { d; } else e;
 		switch (x) { case 1: case A::B: f(); break; default: { g; } }
 		do h(); while (i); for (;;) { again: j; } try { k; } catch (...) { l; } }`)
-	if got, want := outline(code, splitStatements(code)), outline(code, parseWithTreeSitter(code, false)); got != want {
+	if got, want := outline(code, splitStatements(code)), outline(code, parseWithTreeSitter(code, languageOf(".cpp").grammar)); got != want {
 		t.Errorf("\n got %s\nwant %s", got, want)
 	}
 }

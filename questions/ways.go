@@ -1,14 +1,10 @@
 package questions
 
 import (
-	"bytes"
-	"context"
 	"slices"
 	"strings"
-	"sync"
 
 	sitter "github.com/smacker/go-tree-sitter"
-	"github.com/smacker/go-tree-sitter/rust"
 
 	"branchflip/llvmcov"
 	"branchflip/runner"
@@ -22,27 +18,15 @@ type way struct {
 	at        int // the offset at which a reader sees the decision
 }
 
-// rustSyntax is a file's syntax tree, whose nodes are not safe for concurrent use.
-type rustSyntax struct {
-	sync.Mutex
-	root *sitter.Node
-}
-
 // findWays returns the ways of a Rust function. An outcome within a macro's arguments has none.
 func (f *function) findWays() []way {
 	if !f.IsRust() {
 		return nil
 	}
-	syntax := &f.source.rust
-	syntax.Lock()
-	defer syntax.Unlock()
-	if syntax.root == nil {
-		// As a call, a harness has its closure parsed. Without a deadline, parsing does not fail.
-		text := bytes.ReplaceAll(f.source.text, []byte("fuzz_target!"), []byte("fuzz_target "))
-		syntax.root, _ = sitter.ParseCtx(context.Background(), text, rust.GetLanguage())
-	}
-	w := wayFinder{function: f, root: syntax.root}
-	for w.own = w.nodeAt(f.Regions[0].Span); w.own != nil && !is(w.own, functionNodes); {
+	root, unlock := f.source.lockSyntax()
+	defer unlock()
+	w := wayFinder{function: f, root: root}
+	for w.own = nodeAt(w.root, f.Regions[0].Span); w.own != nil && !is(w.own, functionNodes); {
 		w.own = w.own.Parent()
 	}
 	if w.own == nil || w.own.HasError() {
@@ -107,13 +91,6 @@ type wayFinder struct {
 	*function
 	root, own *sitter.Node
 	ways      []way
-}
-
-func (w *wayFinder) nodeAt(s llvmcov.Span) *sitter.Node {
-	point := func(p llvmcov.Position) sitter.Point {
-		return sitter.Point{Row: uint32(p.Line - 1), Column: uint32(p.Column - 1)}
-	}
-	return w.root.NamedDescendantForPointRange(point(s.Start), point(s.End))
 }
 
 func (w *wayFinder) text(n *sitter.Node) string {
@@ -194,7 +171,7 @@ func leavesBlock(block *sitter.Node) bool {
 
 // addCondition adds both ways of a branch that rustc has recorded.
 func (w *wayFinder) addCondition(branch int) {
-	leaf := w.nodeAt(w.Branches[branch].Span)
+	leaf := nodeAt(w.root, w.Branches[branch].Span)
 	for n := leaf; !n.Equal(w.own); n = n.Parent() {
 		if n.Parent() == nil || is(n, "token_tree macro_definition") {
 			return
@@ -304,7 +281,7 @@ func (w *wayFinder) entryOf(n *sitter.Node) (count llvmcov.Count) {
 			continue
 		}
 		sure, done := w.source.text[lo] != '?', hi
-		for at := w.nodeAt(r.Span); at.Parent() != nil && extentOf(at) != e && extentOf(at).lo >= e.lo; at = at.Parent() {
+		for at := nodeAt(w.root, r.Span); at.Parent() != nil && extentOf(at) != e && extentOf(at).lo >= e.lo; at = at.Parent() {
 			switch parent := at.Parent(); {
 			case isField(at, "pattern"), is(parent, "assignment_expression") && isField(at, "left"):
 				done = extentOf(parent).hi // after its value
