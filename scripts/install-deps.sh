@@ -74,6 +74,7 @@ if [ "$purpose" != build ]; then
   mapfile -t -O ${#packages[@]} packages < <(listed scripts/deps/demo*.apt)
 fi
 if [ "$purpose" = test ]; then
+  command -v rustc >/dev/null || packages+=(rustc-web) # Debian's plain rustc is too old
   mapfile -t -O ${#packages[@]} packages < <(listed scripts/deps/test*.apt)
 fi
 install_packages "${packages[@]}"

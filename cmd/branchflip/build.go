@@ -32,7 +32,7 @@ func (r *recipeFlags) recipe() (builder.Recipe, error) {
 func newBuildCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "build [NAME...]",
-		Short: "Build the fuzzers, with CMake, a command or an OSS-Fuzz project",
+		Short: "Build the fuzzers, with the project's build system or a command",
 		Long: `Build the project's fuzzers on a private copy of its sources, in these variants:
 
   libfuzzer  libFuzzer with AddressSanitizer and UndefinedBehaviorSanitizer

@@ -10,7 +10,7 @@ import (
 func newCreateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "create NAME",
-		Short: "Write a C or C++ harness, and say what to add to the build",
+		Short: "Write a harness, and say what to add to the build",
 		Example: `  branchflip create parse_fuzzer
   branchflip create parse_fuzzer -o fuzz/parse.cc`,
 		Args: cobra.ExactArgs(1),
@@ -18,8 +18,8 @@ func newCreateCommand() *cobra.Command {
 	var harness scaffold.Harness
 	flags := cmd.Flags()
 	path := addConfigFlag(cmd)
-	flags.StringVarP(&harness.Path, "output", "o", "", "the harness's `file` (default: NAME.c or NAME.cpp)")
-	flags.StringVar(&harness.Language, "language", "", "`name` of its language, c or cpp (default: the project's)")
+	flags.StringVarP(&harness.Path, "output", "o", "", "the harness's `file` (default: NAME, with its language's ending)")
+	flags.StringVar(&harness.Language, "language", "", "`name` of its language, such as c or cpp (default: the project's)")
 	asJSON := flags.Bool("json", false, "print what was written as JSON")
 
 	cmd.RunE = func(_ *cobra.Command, names []string) error {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"flag"
 	"os"
 	"path/filepath"
@@ -34,6 +35,8 @@ func TestScripts(t *testing.T) {
 			env.Setenv("ROOT", cctest.Root())
 			env.Setenv("PYTHON", python)
 			env.Setenv("HOME", filepath.Join(env.WorkDir, ".home"))
+			env.Setenv("RUSTUP_HOME", cmp.Or(os.Getenv("RUSTUP_HOME"), filepath.Join(os.Getenv("HOME"), ".rustup")))
+			env.Setenv("CARGO_HOME", cmp.Or(os.Getenv("CARGO_HOME"), filepath.Join(os.Getenv("HOME"), ".cargo")))
 			env.Setenv("CACHE", cache)
 			env.Setenv("CI", os.Getenv("CI"))
 			env.Values["t"] = env.T()
