@@ -2,12 +2,14 @@ package main
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"branchflip/internal/builder"
 	"branchflip/internal/config"
 	"branchflip/internal/project"
+	"branchflip/internal/scaffold"
 	"branchflip/internal/toolchain"
 )
 
@@ -92,6 +94,11 @@ func printBuilt(targets []project.Target, outputs []*builder.Output) {
 		if target.Dict != "" {
 			printf("  %-11s %s\n", "dictionary", nearby(target.Dict))
 		}
+	}
+	if at := slices.IndexFunc(outputs, func(output *builder.Output) bool { return output.Library != nil }); at >= 0 && len(targets) == 0 {
+		libraries, headers := outputs[at].Library.Names()
+		printf("libraries  %s\nheaders    %s\n", strings.Join(libraries, " "), strings.Join(headers, " "))
+		notef("\nNext: %s.", scaffold.LibraryNext)
 	}
 	if len(targets) == 0 {
 		return

@@ -1,5 +1,5 @@
-// Package builder builds a project's fuzzers: with CMake, with any command, or from
-// an OSS-Fuzz project directory. It works on a private copy of the sources.
+// Package builder builds a project's fuzzers: with CMake, with any command, from an OSS-Fuzz
+// project directory, or against the library that its own build makes. It works on a private copy of the sources.
 package builder
 
 import (
@@ -59,6 +59,8 @@ type Output struct {
 	Prefix  string   `json:"prefix,omitempty"`
 	Fuzzers []Fuzzer `json:"fuzzers"` // by name; at least one
 	Notes   []string `json:"notes,omitempty"`
+	// Library is set for a library's own build, whose one fuzzer is Blank.
+	Library *Library `json:"library,omitempty"`
 	Cached  bool     `json:"cached"` // nothing had to be done
 	// Contained is true if the build was, which makes all its files untrusted.
 	Contained bool `json:"contained,omitempty"`
@@ -72,7 +74,7 @@ type Fuzzer struct {
 	Runtime   string   `json:"runtime,omitempty"`
 	Class     string   `json:"class,omitempty"`
 	Classpath []string `json:"classpath,omitempty"`
-	// Harness is the file below Output.Src that defines its entry point, if that is known.
+	// Harness is the file below Output.Src that defines its entry point, if that is known, or the user's own that was linked against a library.
 	Harness string `json:"harness,omitempty"`
 	// Objects are the shared libraries from this build that it loads.
 	Objects []string `json:"objects,omitempty"`
@@ -117,6 +119,12 @@ func Build(ctx context.Context, recipe Recipe, variant Variant, options Options)
 	if err != nil {
 		return nil, err
 	}
+	how := methodOf(recipe)
+	if recipe.Link != nil {
+		if how, err = linkedMethod(ctx, recipe, variant, options); err != nil {
+			return nil, err
+		}
+	}
 	j, err := newJob(recipe, variant, options)
 	if err != nil {
 		return nil, err
@@ -133,7 +141,6 @@ func Build(ctx context.Context, recipe Recipe, variant Variant, options Options)
 	} else if err != nil {
 		return nil, err
 	}
-	how := methodOf(recipe)
 	if err := j.plan(ctx, how, last); err != nil {
 		return nil, err
 	}
@@ -175,8 +182,15 @@ func Outdated(ctx context.Context, recipe Recipe, variant Variant, dir string) b
 	if last == nil || err != nil {
 		return false
 	}
+	how := methodOf(recipe)
+	if link := recipe.Link; link != nil {
+		base := Last(link.LibraryDir, variant)
+		if how = (linked{link, base}); base == nil || Outdated(ctx, libraryOf(recipe), variant, link.LibraryDir) {
+			return true
+		}
+	}
 	j, err := newJob(recipe, variant, Options{Dir: dir})
-	return err == nil && j.plan(ctx, methodOf(recipe), last) == nil && !last.upToDate(j)
+	return err == nil && j.plan(ctx, how, last) == nil && !last.upToDate(j)
 }
 
 // plan finds the job's inputs and its compiler. last may be nil.
@@ -205,6 +219,8 @@ func methodOf(r Recipe) method {
 		return &ossFuzz{}
 	case r.System == config.Command:
 		return command{}
+	case r.System == config.Library:
+		return libraryBuild{}
 	}
 	return cmake{}
 }

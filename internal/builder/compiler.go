@@ -154,6 +154,8 @@ func (j *job) wrapper(cxx bool) []byte {
 	}
 	if j.alias != j.dir {
 		first = append(first, "-ffile-prefix-map="+j.alias+"="+j.dir)
+	} else if j.base != nil {
+		first = append(first, "-ffile-prefix-map="+j.output.Src+"="+filepath.Dir(j.recipe.Link.File))
 	}
 	// A project's own build may set flags aside. An OSS-Fuzz script does so on purpose.
 	if j.recipe.System != config.OSSFuzz {

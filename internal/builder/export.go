@@ -1,6 +1,7 @@
 package builder
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -21,6 +22,9 @@ var packageName = regexp.MustCompile(`^[a-z0-9][a-z0-9+.:=~-]*$`)
 func Export(recipe Recipe, fuzzer, dir string) (packages []string, err error) {
 	if recipe, err = checked(recipe); err != nil {
 		return nil, err
+	}
+	if recipe.System == config.Library {
+		return nil, errors.New("a build with the key library cannot be exported: give the target a command that links its harness with $LIB_FUZZING_ENGINE")
 	}
 	recipe.Helper = ""
 	j, err := newJob(recipe, LibFuzzer, Options{Dir: dir, Contained: true})

@@ -72,7 +72,7 @@ var hints = []struct {
 	{regexp.MustCompile(`undefined reference to .main'`), "Link a harness with $$LIB_FUZZING_ENGINE, which supplies main."},
 	{regexp.MustCompile(`multiple definition of .main'`), "A harness is linked without the program's main: leave that file out."},
 	{regexp.MustCompile(`undefined reference to .` + entryPoint), "Define " + entryPoint + `; in C++ it must be extern "C".`},
-	{regexp.MustCompile(`No rule to make target .fuzzers'`), "Add that rule; `branchflip create NAME` prints one."},
+	{regexp.MustCompile(`No rule to make target .fuzzers'`), "Add that rule; `branchflip create NAME` prints one. Or let `branchflip auto` write the harnesses."},
 	{regexp.MustCompile(`not a git repository`), "The build's copy of the sources has no .git."},
 }
 

@@ -157,6 +157,9 @@ func resolved(dir, path string) string {
 
 // harnessOf returns a fuzzer's harness among the build's inputs, also if the build compiled a copy of it.
 func (j *job) harnessOf(fuzzer string) string {
+	if j.base != nil {
+		return j.recipe.Link.File
+	}
 	compiled := compiledHarness(fuzzer)
 	if j.recipe.Helper != "" {
 		compiled = filepath.Join(j.dir, compiled) // from /src
@@ -204,7 +207,11 @@ func loadedLibraries(program string, libraries map[string]string) []string {
 // companions returns the files or directories of a name that lie beside a fuzzer, and for a project's
 // own build also the originals anywhere in its sources, where seeds can be added without a build.
 func (j *job) companions(fuzzer Fuzzer, name string) (paths []string) {
-	if j.recipe.System != config.OSSFuzz {
+	if j.base != nil {
+		if path := filepath.Join(filepath.Dir(j.recipe.Link.File), name); store.Exists(path) {
+			paths = append(paths, path)
+		}
+	} else if j.recipe.System != config.OSSFuzz {
 		for path, e := range j.tree.entries {
 			if filepath.Base(path) == name {
 				paths = append(paths, cmp.Or(e.from, filepath.Join(j.output.Src, path)))

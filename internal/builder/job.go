@@ -43,7 +43,8 @@ type job struct {
 	atomic    bool // see countAtomically
 	// extraInputs is what decides the build, yet is neither in the recipe nor in the tree.
 	extraInputs string
-	hint        string // for a failure that may come from the machine
+	hint        string  // for a failure that may come from the machine
+	base        *Output // the library that a harness is linked against
 	output      Output
 
 	alias string   // dir as the build knows it
@@ -82,6 +83,9 @@ func (j *job) notef(format string, args ...any) {
 }
 
 func (j *job) addOverlays() error {
+	if j.base != nil {
+		return nil // they are in the library's copy
+	}
 	for _, to := range slices.Sorted(maps.Keys(j.recipe.Overlay)) {
 		if err := j.tree.add(j.recipe.Overlay[to], to); err != nil {
 			return err
@@ -133,7 +137,7 @@ var plainPath = regexp.MustCompile(`^[\pL\pN_./+-]+$`)
 // makeAlias gives the directory another name if its own has spaces or the like,
 // since scripts and Makefiles seldom quote $SRC and $OUT.
 func (j *job) makeAlias() error {
-	if plainPath.MatchString(j.dir) || j.recipe.System == config.CMake || j.ecosystem != nil {
+	if plainPath.MatchString(j.dir) || j.recipe.System == config.CMake || j.ecosystem != nil || j.base != nil {
 		return nil
 	}
 	parent, err := os.MkdirTemp("/tmp", "branchflip-build-")
@@ -274,6 +278,9 @@ func (j *job) environment() []string {
 func (j *job) finish(paths []string) (*Output, error) {
 	if len(paths)+len(j.output.Fuzzers) == 0 {
 		return nil, j.noFuzzer()
+	}
+	if j.base != nil {
+		j.output.Src, j.output.Source, j.output.Work = j.base.Src, j.base.Source, j.base.Work
 	}
 	libraries := sharedLibraries(j.output.Out, j.output.Work, j.output.Src)
 	for _, path := range paths {

@@ -17,7 +17,7 @@ type Recipe = config.Recipe
 
 // checked returns the recipe with its system set and its paths absolute, or says what it lacks.
 func checked(r Recipe) (Recipe, error) {
-	systems := append([]config.System{config.CMake, config.Command, config.OSSFuzz}, slices.Sorted(maps.Keys(ecosystems))...)
+	systems := append([]config.System{config.CMake, config.Command, config.Library, config.OSSFuzz}, slices.Sorted(maps.Keys(ecosystems))...)
 	switch r.System = r.Kind(); {
 	case !slices.Contains(systems, r.System):
 		return r, fmt.Errorf("there is no build system %q: choose among %s", r.System, systems)
@@ -27,6 +27,8 @@ func checked(r Recipe) (Recipe, error) {
 		return r, errors.New("helper.py builds only OSS-Fuzz projects: add the key project, or remove the key helper")
 	case r.System == config.Command && strings.TrimSpace(r.Command) == "":
 		return r, errors.New("the build needs the key command, as in \"command: make fuzzers\"")
+	case r.System == config.Library && strings.TrimSpace(r.Library) == "":
+		return r, errors.New("the build needs the key library, as in \"library: make libparse.a\"")
 	case r.System != config.OSSFuzz && r.Source == "":
 		return r, errors.New("the build needs the key source, the directory of the sources")
 	}

@@ -73,6 +73,8 @@ func (r *record) upToDate(j *job) bool {
 func (j *job) inputs(fuzzers []Fuzzer) string {
 	if j.recipe.System == config.OSSFuzz {
 		fuzzers = nil
+	} else if j.recipe.System == config.Library && j.base == nil {
+		return j.withoutHarnesses().hash(nil)
 	}
 	return j.tree.hash(fuzzers)
 }

@@ -66,8 +66,8 @@ func Parse(data []byte, path string) (*File, error) {
 	if err := format.Check(f.Version); errors.Is(err, store.ErrNewer) { // which explains any unknown key
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	if d := f.Defaults; err == nil && (d.Program != "" || d.Launcher != nil || d.Build != nil || d.Fuzzer != "") {
-		err = fmt.Errorf("%s: program, launcher, build and fuzzer cannot be defaults: move them to a target", path)
+	if d := f.Defaults; err == nil && (d.Program != "" || d.Launcher != nil || d.Build != nil || d.Fuzzer != "" || d.Harness != "") {
+		err = fmt.Errorf("%s: program, launcher, harness, build and fuzzer cannot be defaults: move them to a target", path)
 	}
 	return f, err
 }

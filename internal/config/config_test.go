@@ -1,6 +1,8 @@
 package config
 
 import (
+	"os"
+	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
@@ -30,4 +32,23 @@ func FuzzParse(f *testing.F) {
 			t.Fatalf("the error does not name the file: %v", err)
 		}
 	})
+}
+
+func TestSetBuildKeepsTheRest(t *testing.T) {
+	const before, after = "# Mine.\nversion: 1\n", "\n# The targets.\ntargets:\n  a: {harness: a.c}\n"
+	for _, newline := range []string{"\n", "\r\n"} {
+		for _, build := range []string{"build: {command: make}\n", "Build:\n  command: |\n    make\n\n    make install\n  # env: {}\n"} {
+			path := filepath.Join(t.TempDir(), FileName)
+			if err := os.WriteFile(path, []byte(strings.ReplaceAll(before+build+after, "\n", newline)), 0o666); err != nil {
+				t.Fatal(err)
+			}
+			if err := SetBuild(path, Recipe{Library: "cd lib\nmake\n"}); err != nil {
+				t.Fatal(err)
+			}
+			want := strings.ReplaceAll(before+build[:len("build:")]+"\n  library: |\n    cd lib\n    make\n"+after, "\n", newline)
+			if got, _ := os.ReadFile(path); string(got) != want {
+				t.Errorf("got %q, want %q", got, want)
+			}
+		}
+	}
 }

@@ -29,7 +29,7 @@ func Edit(path string) (*File, error) {
 
 // Add adds a value below a top-level key of an edited config, and leaves every other line as it is.
 func (f *File) Add(key string, value any) error {
-	entry, err := yaml.MarshalWithOptions(value, yaml.IndentSequence(true))
+	entry, err := yaml.MarshalWithOptions(value, yaml.IndentSequence(true), yaml.UseLiteralStyleIfMultiline(true))
 	if err != nil {
 		return err
 	}
@@ -41,6 +41,21 @@ func (f *File) Add(key string, value any) error {
 		return fmt.Errorf("%s is laid out in a way that cannot be added to safely; put this under its key %s yourself:\n%s", f.path, key, entry)
 	}
 	return store.WriteBytes(f.path, data)
+}
+
+var buildSection = regexp.MustCompile(`(?im)^(\x{feff}?build[ \t]*:)[^\r\n]*(\s*\n[ \t]+\S[^\r\n]*)*`)
+
+// SetBuild replaces the build section of a config, and leaves every line outside it as it is.
+func SetBuild(path string, recipe Recipe) error {
+	f, err := Edit(path)
+	if err != nil {
+		return err
+	}
+	f.data = buildSection.ReplaceAll(f.data, []byte("$1"))
+	if emptied, err := Parse(f.data, path); err != nil || emptied.Build != nil {
+		return fmt.Errorf("the build section of %s is laid out in a way that cannot be replaced safely: remove it, and try again", path)
+	}
+	return f.Add("build", recipe)
 }
 
 // Restore puts the file back as Edit found it.

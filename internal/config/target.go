@@ -35,6 +35,8 @@ type Target struct {
 	// Build overrides the file's build section. Once resolved it is the whole
 	// recipe, or nil for a target with a Program or a Launcher.
 	Build *Recipe `yaml:"build,omitempty"`
+	// Harness is a C or C++ file to link against the library that the build section makes.
+	Harness string `yaml:"harness,omitempty"`
 	// Fuzzer is the name of the built executable, by default the target's.
 	Fuzzer string `yaml:"fuzzer,omitempty"`
 }

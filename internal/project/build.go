@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -32,7 +33,9 @@ func (p *Project) Recipe(name string) (*builder.Recipe, string, error) {
 	}
 	recipe, dir := *cmp.Or(p.Build, &builder.Recipe{}), p.sharedBuildDir()
 	ownDir := filepath.Join(p.StateDir(), "build", "target-"+fileName(name))
-	if t.Build != nil {
+	// Flags for its harness give a target no library of its own.
+	sharesLibrary := t.Harness != "" && (t.Build == nil || reflect.DeepEqual(*t.Build, builder.Recipe{HarnessFlags: t.Build.HarnessFlags}))
+	if t.Build != nil && !sharesLibrary {
 		recipe, dir = recipe.With(*t.Build), ownDir
 	}
 	r := resolver{dir: p.dir()}
@@ -40,6 +43,22 @@ func (p *Project) Recipe(name string) (*builder.Recipe, string, error) {
 		recipe.Source = cmp.Or(recipe.Source, ".")
 	}
 	recipe = spelling{r.path, r.expand}.recipe(recipe)
+	for other, target := range p.Targets {
+		if target.Harness != "" {
+			recipe.Harnesses = append(recipe.Harnesses, config.Harness{Name: other, File: r.path(target.Harness)})
+		}
+	}
+	slices.SortFunc(recipe.Harnesses, func(a, b config.Harness) int { return cmp.Compare(a.Name, b.Name) })
+	if _, listed := p.Targets[name]; listed && (t.Harness != "") != (recipe.Kind() == config.Library) {
+		return nil, "", fmt.Errorf("%s: the target %s has only one of the key harness and a build with the key library: give it both, or neither", p.Path(), name)
+	} else if t.Harness != "" {
+		recipe.Link = &config.Harness{Name: fileName(cmp.Or(t.Fuzzer, name)), File: r.path(t.Harness), Contained: t.Untrusted || p.Defaults.Untrusted, LibraryDir: dir}
+		if dir = ownDir; !sharesLibrary {
+			recipe.Link.LibraryDir = filepath.Join(dir, "library")
+		} else if t.Build != nil {
+			recipe.Link.Flags = mapped(t.Build.HarnessFlags, r.expand)
+		}
+	}
 	if r.err != nil {
 		return nil, "", fmt.Errorf("%s: the build section %w", p.Path(), r.err)
 	}
@@ -55,7 +74,7 @@ func (p *Project) Recipe(name string) (*builder.Recipe, string, error) {
 // recipes returns the recipes of some targets, or of all, by the directories to build them in.
 func (p *Project) recipes(names []string) (map[string]builder.Recipe, error) {
 	if len(names) == 0 {
-		if names = p.TargetNames(); len(names) == 0 || p.Build != nil && !namesOneTest.MatchString(p.Build.Command) {
+		if names = p.TargetNames(); len(names) == 0 || p.Build != nil && p.Build.Kind() != config.Library && !namesOneTest.MatchString(p.Build.Command) {
 			names = append(names, "")
 		}
 	}
@@ -78,7 +97,7 @@ func (p *Project) sharedBuildDir() string { return filepath.Join(p.StateDir(), "
 
 // unlisted returns the fuzzers that the file's recipe last built, and that no target stands for.
 func (p *Project) unlisted() (names []string) {
-	if p.Build == nil {
+	if p.Build == nil || p.Build.Kind() == config.Library {
 		return nil
 	}
 	dirs := []string{p.sharedBuildDir()}

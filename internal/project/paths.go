@@ -66,6 +66,7 @@ type spelling struct{ path, text func(string) string }
 
 func (s spelling) target(t config.Target) config.Target {
 	t.Program, t.FilePathPrefix, t.Dict = s.path(t.Program), s.path(t.FilePathPrefix), s.path(t.Dict)
+	t.Harness = s.path(t.Harness)
 	for _, list := range []*[]string{&t.Classpath, &t.Objects, &t.Preload, &t.ReadPaths, &t.SrcFiles, &t.Corpus} {
 		*list = mapped(*list, s.path)
 	}
@@ -77,6 +78,7 @@ func (s spelling) recipe(r config.Recipe) config.Recipe {
 	r.Source, r.Project, r.Helper = s.path(r.Source), s.path(r.Project), s.path(r.Helper)
 	r.Sources, r.Overlay = mappedValues(r.Sources, s.path), mappedValues(r.Overlay, s.path)
 	r.Env, r.CMakeArgs = mappedValues(r.Env, s.text), mapped(r.CMakeArgs, s.text)
+	r.HarnessFlags = mapped(r.HarnessFlags, s.text)
 	return r
 }
 

@@ -132,6 +132,8 @@ func (p *Project) Resolve(name string) (Target, error) {
 
 func (p *Project) choose(name string) (string, error) {
 	switch names := p.TargetNames(); {
+	case len(names) == 0 && p.Build != nil && p.Build.Kind() == config.Library:
+		return "", fmt.Errorf("%s has no harness yet: write one with `branchflip create NAME`, or have them written with `branchflip auto`", p.Path())
 	case len(names) == 0 && p.Build != nil:
 		return "", fmt.Errorf("%s %w", p.Path(), ErrNotBuilt)
 	case len(names) == 0:

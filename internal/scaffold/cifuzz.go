@@ -16,7 +16,11 @@ import (
 	"branchflip/internal/store"
 )
 
-const cifuzzFile = "cifuzz.yaml"
+const (
+	cifuzzFile = "cifuzz.yaml"
+	// linkHere stands for a build command that is not known.
+	linkHere = "# Link each harness here; `branchflip create NAME` prints the line.\n"
+)
 
 // cifuzzSettings are those that have a place in our config.
 type cifuzzSettings struct {

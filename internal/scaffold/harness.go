@@ -3,8 +3,6 @@ package scaffold
 import (
 	"cmp"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -97,29 +95,30 @@ func Create(h Harness, p *project.Project) (Result, error) {
 	if h.Language == "cpp" {
 		result.Kind, linkage = "C++", `extern "C" `
 	}
-	result.Notes = []string{h.buildLines(*recipe, file)}
 	result.Next = fmt.Sprintf("call your code in %s, and fuzz it with `branchflip run %s`", file, h.Name)
+	text := fmt.Appendf(nil, harnessText, h.Name, linkage)
+	if recipe.Kind() == config.Library {
+		result.Notes = []string{"Added its target to " + project.ShortPath(p.Path()) + "."}
+		if err := project.AddTarget(p.Path(), h.Name, config.Target{Harness: h.Path}); err != nil {
+			return Result{}, err
+		}
+		return result, store.WriteBytes(h.Path, text)
+	}
+	result.Notes = []string{h.buildLines(*recipe, file)}
 	if recipe.Kind() == config.CMake && !mentionsModule(home) {
 		module, err := writeModule(filepath.Join(home, moduleDir))
 		if result.Files = append(result.Files, module...); err != nil {
 			return result, err
 		}
 	}
-	return result, store.WriteBytes(h.Path, fmt.Appendf(nil, harnessText, h.Name, linkage))
+	return result, store.WriteBytes(h.Path, text)
 }
 
 func mainLanguage(dir string) string {
-	counts, seen := map[string]int{}, 0
-	_ = filepath.WalkDir(dir, func(path string, d fs.DirEntry, err error) error {
-		switch seen++; {
-		case seen > 20_000:
-			return fs.SkipAll
-		case err == nil && d.IsDir() && path != dir && (d.Name()[0] == '.' || d.Name() == "CMakeFiles" || strings.HasSuffix(path, moduleDir)):
-			return fs.SkipDir
-		}
-		counts[languages[filepath.Ext(path)]]++
-		return nil
-	})
+	counts := map[string]int{}
+	for _, f := range projectFiles(dir) {
+		counts[languages[filepath.Ext(f.path)]]++
+	}
 	if counts["cpp"] >= counts["c"] && counts["cpp"] > 0 {
 		return "cpp"
 	}
@@ -127,16 +126,14 @@ func mainLanguage(dir string) string {
 }
 
 var (
-	includesModule = regexp.MustCompile(`(?im)^\s*(include\s*\(.*branchflip|find_package\s*\(\s*cifuzz)`)
-	addsLibrary    = regexp.MustCompile(`(?im)^\s*add_library\s*\(\s*"?([\w.+${}-]+)`)
-	enablesCXX     = regexp.MustCompile(`\bCXX\b`)
-	enablesC       = regexp.MustCompile(`\sC[\s)]`)
+	includesModule  = regexp.MustCompile(`(?im)^\s*(include\s*\(.*branchflip|find_package\s*\(\s*cifuzz)`)
+	addsLibrary     = regexp.MustCompile(`(?im)^\s*add_library\s*\(\s*"?([\w.+${}-]+)`)
+	objectsVariable = regexp.MustCompile(`(?m)^(LIB_?)?OBJ(S|ECTS)?\b`)
+	enablesCXX      = regexp.MustCompile(`\bCXX\b`)
+	enablesC        = regexp.MustCompile(`\sC[\s)]`)
 )
 
-func cmakeLists(dir string) string {
-	text, _ := os.ReadFile(filepath.Join(dir, "CMakeLists.txt"))
-	return string(text)
-}
+func cmakeLists(dir string) string { return textOf(dir, "CMakeLists.txt") }
 
 func mentionsModule(dir string) bool { return includesModule.MatchString(cmakeLists(dir)) }
 
@@ -160,8 +157,15 @@ func (h Harness) buildLines(recipe builder.Recipe, file string) string {
 			"    $%[2]s $%[3]s -I. -c $SRC/%[4]s -o $WORK/%[5]s.o\n    $CXX $CXXFLAGS $WORK/%[5]s.o LIBRARY $LIB_FUZZING_ENGINE -o $OUT/%[5]s",
 			file, compiler, flags, filepath.Base(file), h.Name)
 	case strings.TrimSpace(recipe.Command) == makeCommand:
-		return fmt.Sprintf("Add to the end of the Makefile, with the objects or the library to test for $(OBJECTS):\n"+
-			"    fuzzers: %[1]s\n    %[1]s: %[2]s $(OBJECTS)\n    \t$(%[3]s) $(CPPFLAGS) $(%[4]s) -I. $^ $(LIB_FUZZING_ENGINE) $(LDLIBS) -o $@", h.Name, file, compiler, flags)
+		// With the recipe on the rule's line, neither the indentation nor a lost tab matters. LDLIBS may name files that have not been made.
+		tested, advice := strings.Join(makeLibraries(recipe.Source), " "), ""
+		if tested == "" {
+			tested = "$(" + cmp.Or(objectsVariable.FindString(builder.Makefile(recipe.Source)), "OBJECTS") + ")"
+			advice = ", with the objects or the library to test for " + tested
+		}
+		return fmt.Sprintf("Add to the end of the Makefile%[5]s:\n    fuzzers: %[1]s\n"+
+			"    %[1]s: %[2]s %[6]s ; $(%[3]s) $(CPPFLAGS) $(%[4]s) -I. $^ $(LIB_FUZZING_ENGINE) $(filter -%% /%%,$(LDLIBS)) -o $@",
+			h.Name, file, compiler, flags, advice, tested)
 	}
 	return fmt.Sprintf("Add to the build's command in %s, with the sources or the library to test for LIBRARY:\n"+
 		"    $%s $%s -I. %s LIBRARY $LIB_FUZZING_ENGINE -o $OUT/%s", config.FileName, compiler, flags, file, h.Name)

@@ -43,8 +43,6 @@ type plan struct {
 const (
 	createNext = "write a harness with `branchflip create NAME`"
 	buildNext  = "build the fuzzers with `branchflip build`"
-	// linkHere ends a build command that only makes the library so far.
-	linkHere = "# Link each harness here; `branchflip create NAME` prints the line.\n"
 )
 
 //go:embed branchflip.yaml.tmpl
@@ -52,7 +50,8 @@ var configText string
 
 var configTemplate = template.Must(template.New("").Funcs(template.FuncMap{"section": section}).Parse(configText))
 
-// Init writes a commented config in a directory that has none. What the given recipe leaves open is detected.
+// Init writes a commented config in a directory that has none. What the given recipe leaves open is detected,
+// and its System can only ask for config.Library.
 func Init(dir string, given builder.Recipe) (Result, error) {
 	path := filepath.Join(dir, config.FileName)
 	if _, err := os.Lstat(path); err == nil {
@@ -66,7 +65,7 @@ func Init(dir string, given builder.Recipe) (Result, error) {
 	if err := configTemplate.Execute(&text, p); err != nil {
 		return Result{}, err
 	}
-	if source := cmp.Or(given.Source, dir); p.Kind == "CMake" && !mentionsModule(source) {
+	if source := cmp.Or(given.Source, dir); p.Build != nil && p.Build.System == config.CMake && p.Kind == "CMake" && !mentionsModule(source) {
 		if p.Files, err = writeModule(project.ShortPath(filepath.Join(source, moduleDir))); err != nil {
 			return Result{}, err
 		}
@@ -77,7 +76,9 @@ func Init(dir string, given builder.Recipe) (Result, error) {
 
 func choose(dir string, given builder.Recipe) (p plan, err error) {
 	source := cmp.Or(given.Source, dir)
+	wantsLibrary := given.System == config.Library
 	given = project.Written(dir, given)
+	given.System = ""
 	switch {
 	case given.Project != "" || given.Command == "" && has(dir, "Dockerfile") && has(dir, "build.sh") && has(dir, "project.yaml"):
 		p = plan{Result: Result{Kind: "OSS-Fuzz", Next: buildNext}, Build: &builder.Recipe{Project: "."}}
@@ -89,7 +90,13 @@ func choose(dir string, given builder.Recipe) (p plan, err error) {
 	case has(dir, cifuzzFile):
 		p, err = fromCifuzz(dir)
 	default:
-		p = detect(source, given.Source)
+		if p = detect(source, given.Source); p.Build != nil && slices.Contains([]config.System{config.CMake, config.Command, config.Library}, p.Build.Kind()) {
+			files := projectFiles(source)
+			if wantsLibrary || !buildsHarnesses(source, *p.Build) && len(ownHarnesses(source, files)) > 0 {
+				p = libraryPlan(source)
+			}
+			p.addFound(source, given.Source, files)
+		}
 	}
 	if p.Build != nil {
 		*p.Build = p.Build.With(given)
@@ -108,7 +115,6 @@ func commandPlan(kind, command string) plan {
 
 // detect looks at the sources in a directory, which the config calls source.
 func detect(dir, source string) plan {
-	const configure = "./configure --disable-shared\nmake\n" + linkHere
 	foreign, isForeign := detectEcosystem(dir)
 	switch {
 	case has(dir, ".clusterfuzzlite/Dockerfile"):
@@ -116,20 +122,14 @@ func detect(dir, source string) plan {
 			Build: &builder.Recipe{Project: filepath.Join(source, ".clusterfuzzlite"), Source: cmp.Or(source, ".")}}
 	case has(dir, "CMakeLists.txt"):
 		return plan{Result: Result{Kind: "CMake", Next: createNext}, Build: &builder.Recipe{}}
-	case has(dir, "meson.build"):
-		return commandPlan("Meson", "meson setup \"$WORK\" --default-library=static -Db_lundef=false\nninja -C \"$WORK\"\n"+linkHere)
-	case has(dir, "configure.ac") && !has(dir, "configure"):
-		return commandPlan("Autotools", "autoreconf -fi\n"+configure)
-	case has(dir, "configure.ac"):
-		return commandPlan("Autotools", configure)
-	case has(dir, "configure"):
-		return commandPlan("configure", "./configure\nmake\n"+linkHere)
+	case has(dir, "meson.build", "configure.ac", "configure"):
+		return libraryPlan(dir)
 	case isForeign:
 		return foreign
 	case has(dir, "GNUmakefile", "makefile", "Makefile"):
 		return commandPlan("Makefile", makeCommand)
 	}
-	return commandPlan("plain", linkHere)
+	return libraryPlan(dir)
 }
 
 const makeCommand = "make fuzzers"

@@ -21,9 +21,9 @@ func TestInitDetects(t *testing.T) {
 	}{
 		"CMakeLists.txt Makefile":          {"CMake", config.CMake, ""},
 		"makefile":                         {"Makefile", config.Command, "make fuzzers"},
-		"configure.ac Makefile":            {"Autotools", config.Command, "autoreconf -fi\n./configure --disable-shared\nmake\n#"},
-		"meson.build":                      {"Meson", config.Command, "meson setup \"$WORK\""},
-		"a.c":                              {"plain", config.Command, "# Link"},
+		"configure.ac Makefile":            {"Autotools", config.Library, "autoreconf -fi\n./configure --disable-shared\nmake\n"},
+		"meson.build":                      {"Meson", config.Library, "meson setup \"$WORK\""},
+		"a.c":                              {"plain", config.Library, "$CC -I. -c ./a.c"},
 		"Dockerfile build.sh project.yaml": {"OSS-Fuzz", config.OSSFuzz, ""},
 		"CMakeLists.txt .clusterfuzzlite/Dockerfile": {"ClusterFuzzLite", config.OSSFuzz, ""},
 		"pom.xml":             {"Maven", builder.Maven, ""},
@@ -42,7 +42,7 @@ func TestInitDetects(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := cmp.Or(file.Build, &builder.Recipe{}); result.Kind != want.kind || got.System != want.system || !strings.HasPrefix(got.Command, want.command) {
+		if got := cmp.Or(file.Build, &builder.Recipe{}); result.Kind != want.kind || got.System != want.system || !strings.HasPrefix(got.Command+got.Library, want.command) {
 			t.Errorf("%s: got %s with %+v", files, result.Kind, got)
 		}
 
@@ -89,6 +89,33 @@ func TestCreatedHarnessBuilds(t *testing.T) {
 		}
 		if output, err := builder.Build(t.Context(), recipe, builder.Coverage, builder.Options{Dir: t.TempDir()}); err != nil || output.Fuzzers[0].Name != "new" {
 			t.Errorf("%s: got %+v, %v", system, output, err)
+		}
+	}
+}
+
+func TestUseLibraryReplacesOnlyWhatCannotBuild(t *testing.T) {
+	for _, c := range []struct {
+		file, text, added string
+		want              config.System
+	}{
+		{"Makefile", "liba.a:\n", "", config.Library},
+		{"CMakeLists.txt", "", "", config.Library},
+		{"Makefile", "all fuzzers: a\n", "", config.Command},
+		{"CMakeLists.txt", "include(Branchflip)\n", "", config.CMake},
+		{"CMakeLists.txt", "", "  cmake_args: [-DFUZZ=ON]\n", config.CMake},
+	} {
+		dir := t.TempDir()
+		cctest.WriteFile(t, dir, c.file, c.text)
+		result, err := Init(dir, builder.Recipe{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		path := cctest.WriteFile(t, dir, config.FileName, strings.Replace(textOf(dir, config.FileName), "\nbuild:\n", "\nbuild:\n"+c.added, 1))
+		if err := UseLibrary(path, nil); err != nil {
+			t.Fatal(err)
+		}
+		if file, err := config.Load(result.Files[0]); err != nil || file.Build.Kind() != c.want {
+			t.Errorf("%+v: got %+v, %v", c, file.Build, err)
 		}
 	}
 }
