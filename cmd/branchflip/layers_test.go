@@ -18,7 +18,7 @@ var layers = []struct{ name, packages string }{
 	{"judging", "internal/truth questions rewards datasets"},
 	{"asking", "internal/model internal/builtin internal/attempt"},
 	{"jobs", "internal/project internal/covreport internal/builder internal/scaffold internal/doctor internal/demo internal/scoring internal/evaluation " +
-		"internal/findings internal/engines internal/triage internal/export internal/everyday internal/corpus internal/campaign internal/harness fuzzbench"},
+		"internal/findings internal/engines internal/triage internal/export internal/everyday internal/auto internal/corpus internal/campaign internal/harness fuzzbench"},
 	{"faces", "internal/report internal/mcpserver cmd/branchflip"},
 }
 
