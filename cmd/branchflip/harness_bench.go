@@ -12,7 +12,7 @@ func newHarnessBenchCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "bench",
 		Short: "Rank the public functions that the existing harnesses miss, and write a benchmark file",
-		Long: `Fuzz the existing harnesses, rank the public functions that they never run by the
+		Long: `Fuzz the existing harnesses, if any, rank the public functions that they never run by the
 uncovered lines that those reach, and write the best as OSS-Fuzz-Gen benchmark YAML.`,
 		Example: `  branchflip harness bench -o benchmark.yaml
   branchflip harness bench --project oss-fuzz/projects/tinyxml2 --source tinyxml2 -o tinyxml2.yaml`,
@@ -50,7 +50,11 @@ uncovered lines that those reach, and write the best as OSS-Fuzz-Gen benchmark Y
 		if toFile {
 			say = func(format string, args ...any) { printf(format+"\n", args...) }
 		}
-		say("The existing harnesses cover %d of the %d lines that they link. Lines in never-run functions behind each missed one:", covered, total)
+		if covered == 0 {
+			say("No harness covers any of the library's %d lines yet. Lines behind each public function:", total)
+		} else {
+			say("The existing harnesses cover %d of the %d lines that they link. Lines in never-run functions behind each missed one:", covered, total)
+		}
 		say("%6s %6s  %s", "reach", "gain", "function")
 		for _, m := range ranking {
 			say("%6d %6d  %s  (%s:%d)", m.Reach, m.Gain, m.Signature, path.Base(m.File), m.Line)

@@ -180,18 +180,31 @@ func Adopt(v *Verdict, configPath, name string) (*Adopted, error) {
 	} else if statErr == nil && !copied {
 		return nil, fmt.Errorf("%s holds another harness: move it away, or choose another name with --name", home)
 	}
-	recipe, err := v.recipe(file, configPath, home)
+	target, err := v.target(file, configPath, home)
 	if err == nil && !copied {
-		err = store.CreateDir(home, v.copyTo)
+		err = store.CreateDir(home, func(dir string) error {
+			if err := v.copyTo(dir); err != nil || target.Harness == "" {
+				return err
+			}
+			return v.unpack(dir, filepath.Base(target.Harness))
+		})
 	}
 	if err != nil {
 		return nil, err
 	}
-	target := config.Target{Build: recipe, Corpus: []string{filepath.Join(home, CorpusDir)}}
-	if name != v.Harness {
+	target.Corpus = []string{filepath.Join(home, CorpusDir)}
+	return adopted, project.AddTarget(configPath, name, target)
+}
+
+// target returns how a harness that is adopted into a directory is built.
+func (v *Verdict) target(file *project.Project, configPath, home string) (target config.Target, err error) {
+	if v.Origin.Library {
+		return v.linkedTarget(file, configPath, home)
+	} else if filepath.Base(home) != v.Harness {
 		target.Fuzzer = v.Harness
 	}
-	return adopted, project.AddTarget(configPath, name, target)
+	target.Build, err = v.recipe(file, configPath, home)
+	return target, err
 }
 
 // recipe returns what an adopted harness's target adds to a config's build section.

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"branchflip/internal/builder"
+	"branchflip/internal/project"
 	"branchflip/internal/store"
 )
 
@@ -38,7 +39,10 @@ type storedBaseline struct {
 var baselineFormat = &store.Format{Name: "a baseline", Version: 2}
 
 // findExisting lists the harnesses that are fuzzed for the baseline.
-func (g *Gate) findExisting() error {
+func (g *Gate) findExisting(ctx context.Context) error {
+	if g.coverage.Library != nil {
+		return g.findLinked(ctx)
+	}
 	for _, f := range g.coverage.Fuzzers {
 		seeds, err := g.seedsOf(f.Name)
 		if err != nil {
@@ -50,7 +54,7 @@ func (g *Gate) findExisting() error {
 }
 
 func (g *Gate) loadBaseline(ctx context.Context) error {
-	if err := g.findExisting(); err != nil {
+	if err := g.findExisting(ctx); err != nil {
 		return err
 	}
 	hash := sha256.New()
@@ -72,7 +76,6 @@ func (g *Gate) loadBaseline(ctx context.Context) error {
 	}
 
 	parts, err := inParallel(ctx, g.options.Jobs, g.existing, func(ctx context.Context, f existing) (baseline, error) {
-		g.options.Notify.Notef("Fuzzing the existing harness %s for %s, as a baseline", f.Name, g.fuzzingLimit())
 		own := baseline{lineSet{}, lineSet{}}
 		inputs, err := g.fuzzExisting(ctx, f)
 		if err == nil {
@@ -97,24 +100,33 @@ func (g *Gate) loadBaseline(ctx context.Context) error {
 // addAdopted adds to the baseline. These harnesses have had their time, so their corpora are only replayed.
 func (g *Gate) addAdopted(ctx context.Context) error {
 	for _, target := range g.project.Adopted {
-		built, err := g.build(ctx, *target.Build, builder.Coverage, builder.Options{Dir: target.BuildDir})
+		f, err := g.buildTarget(ctx, target)
 		if err != nil {
-			return fmt.Errorf("building the adopted harness %s, to see what it covers: %w", target.Name, err)
+			return err
 		}
-		f, found := built.Fuzzer(target.Fuzzer)
-		if !found {
-			return target.CheckBuilt(builder.Coverage)
-		}
-		g.existing = append(g.existing, existing{Fuzzer: f, built: built})
+		g.existing = append(g.existing, f)
 		inputs, err := readSeeds(false, target.Corpus...)
 		if err == nil {
-			err = g.coverExisting(ctx, existing{Fuzzer: f, built: built}, inputs, g.baseline.covered, g.baseline.all)
+			err = g.coverExisting(ctx, f, inputs, g.baseline.covered, g.baseline.all)
 		}
 		if err != nil {
 			return fmt.Errorf("measuring the adopted harness %s: %w", target.Name, err)
 		}
 	}
 	return nil
+}
+
+// buildTarget builds a target that has a build of its own for coverage.
+func (g *Gate) buildTarget(ctx context.Context, target project.Target) (existing, error) {
+	built, err := g.build(ctx, *target.Build, builder.Coverage, builder.Options{Dir: target.BuildDir})
+	if err != nil {
+		return existing{}, fmt.Errorf("building the harness %s, to see what it covers: %w", target.Name, err)
+	}
+	f, found := built.Fuzzer(target.Fuzzer)
+	if !found {
+		return existing{}, target.CheckBuilt(builder.Coverage)
+	}
+	return existing{Fuzzer: f, built: built}, nil
 }
 
 func (g *Gate) fuzzingLimit() string {
@@ -135,6 +147,10 @@ func (g *Gate) seedsOf(name string, more ...string) ([][]byte, error) {
 // the time that it has left, since a weak baseline would make any new harness look good.
 func (g *Gate) fuzzExisting(ctx context.Context, old existing) ([][]byte, error) {
 	name, seeds := old.Name, old.seeds
+	if old.fuzzing == nil {
+		return seeds, nil
+	}
+	g.options.Notify.Notef("Fuzzing the existing harness %s for %s, as a baseline", name, g.fuzzingLimit())
 	f, built := old.fuzzing.Fuzzer(name)
 	if !built {
 		g.options.Notify.Notef("warning: only the coverage build makes %s, so only its seeds are in the baseline", name)

@@ -1,10 +1,12 @@
 package harness
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
+	"strings"
 
 	"branchflip/internal/builder"
 	"branchflip/internal/harness/benchmark"
@@ -23,6 +25,15 @@ type Candidate struct {
 	Subject string
 	// Dir gets the verdict, the logs and the corpus. Other files in it are left alone.
 	Dir string
+
+	// A harness that an agent wrote for a library has a file, below $SRC, and maybe seeds.
+	file  string
+	seeds [][]byte
+}
+
+// name returns that of its fuzzer.
+func (c Candidate) name() string {
+	return strings.TrimSuffix(filepath.Base(cmp.Or(c.file, c.Replaces)), filepath.Ext(c.file))
 }
 
 // Check judges a candidate. An error is never the candidate's fault.
@@ -38,11 +49,11 @@ func (g *Gate) Check(ctx context.Context, c Candidate) (*Verdict, error) {
 		return nil, err
 	}
 	defer remove()
-	v, err := g.newVerdict(c.Dir, c.Replaces)
+	v, err := g.newVerdict(c.Dir, c.name())
 	if err != nil {
 		return nil, err
 	}
-	if v.Source, v.Replaces, v.Subject = below(g.Base().Src, old.Harness), true, c.Subject; c.Function != nil {
+	if v.Source, v.Replaces, v.Subject = cmp.Or(c.file, below(g.Base().Src, old.Harness)), c.file == "", c.Subject; c.Function != nil {
 		v.Function = c.Function.SourceName()
 	}
 	b := &candidateBuild{Gate: g, Candidate: c, verdict: v, scratch: scratch, files: map[string][]byte{v.Source: c.Code}}
@@ -78,6 +89,7 @@ func (b *candidateBuild) judge(ctx context.Context) error {
 	if t.seeds, err = b.seedsOf(b.Replaces, b.options.Seeds...); err != nil {
 		return err
 	}
+	t.seeds = append(t.seeds, b.seeds...)
 	// A script has no say in how its harness is run.
 	t.fuzzer, _ = fuzzing.Fuzzer(b.Replaces)
 	old, _ := b.fuzzing.Fuzzer(b.Replaces)
@@ -85,7 +97,7 @@ func (b *candidateBuild) judge(ctx context.Context) error {
 	if err := t.run(ctx); err != nil {
 		return err
 	}
-	if b.alone {
+	if b.alone && b.fuzzing.Library == nil { // a library's harnesses are always built alone
 		_, err = b.buildAll(ctx, b.fuzzing, "clean")
 		if r := new(rejection); errors.As(err, &r) {
 			return reject(CleanBuildFailed, "The harness builds alone, but not in a whole build from clean. %s", r.message)
@@ -104,6 +116,9 @@ func (b *candidateBuild) variant(ctx context.Context, base *builder.Output) (*bu
 		// A whole build decides about a failure that may not be the code's.
 		doubtful := errors.As(err, &failure) && (machineFault.MatchString(failure.Errors) || !b.rebuildsAlone(ctx, base))
 		if !doubtful && !errors.Is(err, builder.ErrNeedsFullBuild) {
+			if b.file != "" {
+				failure.Errors = strings.ReplaceAll(failure.Errors, filepath.Base(base.Fuzzers[0].Harness), b.file)
+			}
 			b.alone = b.alone || base == b.fuzzing
 			return built, b.verdict.noteBuild(string(base.Variant), built, err)
 		}

@@ -150,8 +150,10 @@ func (c *callFinder) cure(b Blocker, public func(*node) bool) *node {
 	for at, word := range ctext.Words(condition) {
 		name, member, rest := string(word), ctext.IsMember(condition, at), bytes.TrimSpace(condition[at+len(word):])
 		switch {
+		case slices.ContainsFunc(c.ran, func(n *node) bool { return n.name == name }): // its result decides, not what it is given
+			return nil
 		case bytes.HasPrefix(rest, []byte("->")) || bytes.HasPrefix(rest, []byte(".")): // its member decides
-		case !member && len(home.valuesOf(name, false)) > 0: // a local variable
+		case !member && (home.declares(name) || home.valuesOf(name, false) != nil):
 		case !member && params[name]:
 			if c.fixed[name] != nil {
 				return c.fixed[name]
@@ -175,16 +177,25 @@ func (c *callFinder) setter(name string, member bool, public func(*node) bool) *
 		return nil
 	}
 	for _, n := range c.idle {
-		if slices.ContainsFunc(n.valuesOf(name, member), func(value string) bool { return !slices.Contains(values, value) }) && public(n) {
+		if slices.ContainsFunc(n.valuesOf(name, member), func(value string) bool { return !slices.Contains(values, value) }) &&
+			(member || !n.declares(name)) && public(n) {
 			return n
 		}
 	}
 	return nil
 }
 
-var assignment = regexp.MustCompile(`^\s*(?:(?:[-+|&^*]|<<|>>)?=([^=;][^;]*)|\+\+|--)`)
+// declares reports a local variable.
+func (n *node) declares(name string) bool {
+	return regexp.MustCompile(`[;{}]\s*(?:\w+[\s*]+)+(?:[^;(){}]*,[\s*]*)?` + name + `\s*[;,=[]`).Match(bytes.ReplaceAll(n.body, []byte("return"), nil))
+}
 
-// valuesOf returns what a function assigns to a variable or to a member. A step up or down gives the name itself.
+var (
+	assignment = regexp.MustCompile(`^\s*(?:(?:[-+|&^*]|<<|>>)?=([^=;][^;]*)|\+\+|--)`)
+	addressOf  = regexp.MustCompile(`[(,]\s*&[\w.>(-]*$`)
+)
+
+// valuesOf returns what a function assigns to a variable or to a member. A step up or down, or a call that gets its address, gives the name itself.
 func (n *node) valuesOf(name string, member bool) (values []string) {
 	if !bytes.Contains(n.body, []byte(name)) {
 		return nil
@@ -195,7 +206,7 @@ func (n *node) valuesOf(name string, member bool) (values []string) {
 		}
 		if m := assignment.FindSubmatch(n.body[at+len(word):]); m != nil && m[1] != nil {
 			values = append(values, strings.TrimSpace(string(m[1])))
-		} else if m != nil {
+		} else if m != nil || addressOf.Match(n.body[max(0, at-80):at]) {
 			values = append(values, name)
 		}
 	}

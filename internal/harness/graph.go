@@ -54,11 +54,6 @@ func (g *Gate) callGraph(ctx context.Context) (_ []*node, err error) {
 	return g.graph.nodes, err
 }
 
-// OpenSources returns the sources of a build.
-func OpenSources(ctx context.Context, built *builder.Output) (*lookup.Tree, error) {
-	return lookup.Open(ctx, built.Src)
-}
-
 // isPublic reports whether a harness can call one of the graph's functions.
 func (g *Gate) isPublic(ctx context.Context, n *node) bool {
 	g.graph.mu.Lock()
@@ -120,7 +115,7 @@ func (g *Gate) findNodes(ctx context.Context) ([]*node, error) {
 // an archive only what is asked for, so the fuzzer is linked again with a request for all symbols.
 func (g *Gate) linkable(ctx context.Context, f builder.Fuzzer, symbols []string, scratch string) (library, error) {
 	built := g.coverage
-	if code, err := os.ReadFile(f.Harness); err == nil && len(symbols) > 0 && g.options.Build == nil {
+	if code, err := os.ReadFile(f.Harness); err == nil && len(symbols) > 0 && g.options.Build == nil && built.Library == nil {
 		for _, symbol := range symbols {
 			code = append(code, "\n__asm__(\".globl "+symbol+"\");"...)
 		}

@@ -10,9 +10,10 @@ import (
 	"branchflip/internal/builder"
 	"branchflip/internal/config"
 	"branchflip/internal/project"
+	"branchflip/internal/scaffold"
 )
 
-// Project is a library, with the harnesses that it has already.
+// Project is a library, with the harnesses that it has already, if any.
 type Project struct {
 	Name   string
 	Recipe builder.Recipe // with absolute paths
@@ -20,6 +21,8 @@ type Project struct {
 	Seeds map[string][]string
 	// Adopted are the targets that were made of new harnesses. What their corpora cover is not new either.
 	Adopted []project.Target
+	// Linked are the harnesses that people wrote for a library.
+	Linked []project.Target
 	// StateDir is the project's .branchflip. The gate keeps its builds and baselines
 	// in the subdirectory harness, and candidate bugs in findings.
 	StateDir string
@@ -45,7 +48,9 @@ func (s Selection) Project() (p Project, err error) {
 	case path == "":
 		err = project.Usagef("no project: pass --project DIR --source DIR for an OSS-Fuzz project, or run `branchflip init` for your own")
 	default:
-		p, err = configuredProject(path)
+		if err = scaffold.UseLibrary(path, s.Notify); err == nil {
+			p, err = configuredProject(path)
+		}
 	}
 	if err != nil {
 		return p, err
@@ -83,18 +88,25 @@ func configuredProject(path string) (Project, error) {
 	p := Project{Recipe: *recipe, Seeds: map[string][]string{}, StateDir: file.StateDir()}
 	for _, name := range file.TargetNames() {
 		own := file.Targets[name].Build
-		if own != nil && !own.Contained {
+		if own != nil && !own.Contained && file.Targets[name].Harness == "" {
 			continue
 		}
 		target, err := file.Resolve(name)
 		if err != nil {
 			return p, err
 		}
-		if own != nil && target.Build != nil {
+		switch {
+		case target.Build == nil:
+		case target.Harness != "" && !target.Untrusted:
+			p.Linked = append(p.Linked, target)
+		case target.Harness != "" || own != nil:
 			p.Adopted = append(p.Adopted, target)
-		} else if target.Build != nil {
+		default:
 			p.Seeds[target.Fuzzer] = append(p.Seeds[target.Fuzzer], target.Corpus...)
 		}
+	}
+	if recipe.Kind() == config.Library {
+		return p, p.addSamples(file)
 	}
 	return p, nil
 }

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 
+	"branchflip/internal/config"
 	"branchflip/internal/store"
 )
 
@@ -39,7 +40,7 @@ func (g *Gate) newVerdict(dir, harness string) (*Verdict, error) {
 		}
 	}
 	r := g.project.Recipe
-	return &Verdict{Version: Version, Harness: harness, Dir: dir, Origin: Origin{g.project.Name, r.Project, r.Source, r.Sources}}, err
+	return &Verdict{Version: Version, Harness: harness, Dir: dir, Origin: Origin{g.project.Name, r.Project, r.Source, r.Sources, r.Kind() == config.Library}}, err
 }
 
 func (v *Verdict) unchecked(check Check, why string) {
@@ -102,6 +103,8 @@ func (v *Verdict) TargetName() string {
 	switch {
 	case v.Function != "":
 		return "fuzz_" + plainName(strings.ReplaceAll(v.Function, "~", "destroy_"))
+	case v.Replaces && v.Origin.Library: // it was made of a test
+		return "fuzz_" + plainName(strings.TrimSuffix(filepath.Base(v.Subject), filepath.Ext(v.Subject)))
 	case v.Replaces:
 		return plainName(v.Harness) + "_new"
 	}

@@ -39,13 +39,16 @@ type treeBuild struct {
 	projectChanged bool
 	built          *builder.Output
 	added          []builder.Fuzzer
+	linkable       []Candidate // in place of those two, for a library
 }
 
 // BuildTree only builds a tree, and returns the names of its new fuzzers or else a rejection.
 func (g *Gate) BuildTree(ctx context.Context, t Tree) (names []string, rejection *Verdict, err error) {
-	rejection, err = g.withTree(ctx, t, func(b *treeBuild) error {
-		names = builder.Names(b.added)
-		return nil
+	rejection, err = g.withTree(ctx, t, func(b *treeBuild) (err error) {
+		if names = builder.Names(b.added); b.linkable != nil {
+			names, err = b.linkAll(ctx)
+		}
+		return err
 	})
 	return names, rejection, err
 }
@@ -53,6 +56,10 @@ func (g *Gate) BuildTree(ctx context.Context, t Tree) (names []string, rejection
 // CheckTree returns a verdict for each new fuzzer of a tree, or one for a tree that fails as a whole.
 func (g *Gate) CheckTree(ctx context.Context, t Tree) (verdicts []*Verdict, err error) {
 	whole, err := g.withTree(ctx, t, func(b *treeBuild) (err error) {
+		if b.linkable != nil {
+			verdicts, err = inParallel(ctx, g.options.Jobs, b.linkable, g.Check)
+			return err
+		}
 		var coverage *builder.Output
 		if g.coverage != nil {
 			if coverage, err = b.variant(ctx, g.coverage); err != nil {
@@ -81,7 +88,9 @@ func (g *Gate) withTree(ctx context.Context, t Tree, use func(*treeBuild) error)
 	if b.whole, err = g.newVerdict(filepath.Join(t.Dir, wholeTree), ""); err != nil {
 		return nil, err
 	}
-	if err = b.compare(t); err == nil {
+	if err = b.compare(t); err == nil && g.fuzzing.Library != nil {
+		err = b.findLinkable(t)
+	} else if err == nil {
 		err = b.buildNew(ctx)
 	}
 	if err == nil {

@@ -109,6 +109,8 @@ type Origin struct {
 	Project string            `json:"project,omitempty"`
 	Source  string            `json:"source,omitempty"`
 	Sources map[string]string `json:"sources,omitempty"`
+	// Library reports that the harness is one file, which is linked against a library.
+	Library bool `json:"library,omitempty"`
 }
 
 // Unchecked is a check that could not be made.

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"text/template"
 
+	"branchflip/internal/builder"
 	"branchflip/internal/config"
 	"branchflip/internal/harness"
 )
@@ -42,10 +43,19 @@ func instructions(ctx context.Context, gate *harness.Gate, project harness.Proje
 	for i := range existing {
 		existing[i].Harness = strings.TrimPrefix(existing[i].Harness, base.Src+"/")
 	}
+	linked := map[string]any(nil)
+	if base.Library != nil {
+		_, headers := base.Library.Names()
+		linked, existing = map[string]any{"Extension": filepath.Ext(base.Fuzzers[0].Harness), "Headers": strings.Join(headers[:min(len(headers), maxExistingShown)], ", ")}, nil
+		for _, target := range slices.Concat(project.Linked, project.Adopted) {
+			existing = append(existing, builder.Fuzzer{Name: target.Name})
+		}
+	}
 	var b strings.Builder
 	err = instructionsTemplate.Execute(&b, map[string]any{
 		"Name":       project.Name,
 		"OSSFuzz":    project.Recipe.Kind() == config.OSSFuzz,
+		"Library":    linked,
 		"HasSource":  project.Recipe.Source != "",
 		"SourcePath": filepath.Join("$SRC", below),
 		"Command":    strings.ReplaceAll(strings.TrimSpace(project.Recipe.Command), "\n", "\n    "),

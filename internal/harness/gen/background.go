@@ -63,6 +63,9 @@ func newBackground(ctx context.Context, p *builtProject, fuzzer builder.Fuzzer, 
 		g.notes = append(g.notes, `The build may compile your file as C++. Write code that is valid in both languages, and declare the entry point extern "C" under #ifdef __cplusplus.`)
 	}
 	example := part{"existing_harness", lookup.Clip(withoutBanner(existing), harnessLines)}
+	if p.gate.Base().Library != nil {
+		example.text = "" // it is blank
+	}
 	if b.Function() == nil {
 		test, err := readSource(filepath.Join(src, path.Clean("/"+strings.TrimPrefix(b.Subject(), "/src/"))))
 		if err != nil {

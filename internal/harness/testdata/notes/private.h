@@ -1,0 +1,1 @@
+int note_private(int n);
