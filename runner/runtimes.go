@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"branchflip/internal/dotnet"
 	"branchflip/internal/hosted"
 	"branchflip/internal/jvm"
 	"branchflip/llvmcov"
@@ -15,7 +16,8 @@ import (
 
 // runtimes are the values of Config.Runtime.
 var runtimes = map[string]hosted.Runtime{
-	jvm.Name: jvm.Runtime,
+	dotnet.Name: dotnet.Runtime,
+	jvm.Name:    jvm.Runtime,
 }
 
 // hostedTarget is what a target has in place of modules if a virtual machine runs it.

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Unpacks one of Debian's source packages into a directory, unless that exists.
+# With UPSTREAM=1 it takes only the authors' archive, without Debian's patches.
 set -euo pipefail
 
 say() { echo "${0##*/}: $*" >&2; }
@@ -63,9 +64,14 @@ unpack_source_package() {
   for version in $(apt-cache "${options[@]}" showsrc --only-source "$1" | sed -n 's/^Version: //p' | sort -ruV) none; do
     [[ $version != none ]] || die "no version of the $1 source package could be fetched"
     rm -f "$apt"/download/*
-    (cd "$apt/download" && quietly apt-get "${options[@]}" source --download-only "$1=$version") && break
+    (cd "$apt/download" && quietly apt-get "${options[@]}" source --download-only ${UPSTREAM:+--tar-only} "$1=$version") && break
   done
-  quietly dpkg-source -x "$apt"/download/*.dsc "$tmp/package"
+  if [[ ${UPSTREAM:-} ]]; then
+    mkdir "$tmp/package"
+    quietly tar -xf "$apt"/download/*.orig.tar.* --strip-components 1 -C "$tmp/package"
+  else
+    quietly dpkg-source -x "$apt"/download/*.dsc "$tmp/package"
+  fi
 }
 
 # build-example.sh takes only the functions.

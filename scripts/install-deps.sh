@@ -2,12 +2,13 @@
 # Installs what is missing for one purpose, and says so first:
 #   build  a C compiler
 #   demo   that, and the system packages in deps/demo*.apt
-#   test   those, deps/test*.apt, and below build/tools deps/test*.pip, golangci-lint and apidiff
+#   test   those, deps/test*.apt, and below build/tools deps/test*.pip, golangci-lint, apidiff and the .NET SDK
 set -euo pipefail
 cd "$(dirname "$0")/.."
 purpose=${1:?usage: install-deps.sh build|demo|test}
 tools=build/tools
 golangci=2.12.2
+dotnet=10.0
 apidiff=v0.0.0-20261121134650-e1094eeca1b5
 
 listed() { sed -e 's/#.*//' -e '/^[[:space:]]*$/d' "$@"; }
@@ -64,6 +65,16 @@ install_tools() {
     echo "Installing apidiff into $tools" >&2
     GOBIN=$PWD/$tools/bin go install "golang.org/x/exp/cmd/apidiff@$apidiff"
     echo "$apidiff" >"$tools/apidiff.stamp"
+  fi
+  if [ "$(cat "$tools/dotnet.stamp" 2>/dev/null)" != "$dotnet" ]; then
+    echo "Installing the .NET SDK $dotnet into $tools" >&2
+    if command -v micromamba >/dev/null; then
+      micromamba create -y -q -p "$PWD/$tools/dotnet" -c conda-forge "dotnet-sdk=$dotnet"
+    else
+      curl -fsSL https://dot.net/v1/dotnet-install.sh | bash -s -- --channel "$dotnet" --install-dir "$tools/dotnet/lib/dotnet"
+    fi
+    ln -sf ../dotnet/lib/dotnet/dotnet "$tools/bin"
+    echo "$dotnet" >"$tools/dotnet.stamp"
   fi
 }
 

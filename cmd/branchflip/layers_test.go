@@ -14,7 +14,7 @@ import (
 // A package belongs to the layer of the nearest directory above it that is listed.
 var layers = []struct{ name, packages string }{
 	{"plumbing", "internal/store internal/shrink internal/sandbox internal/python internal/toolchain internal/config internal/clip internal/ctext internal/version examples"},
-	{"observing", "llvmcov runner internal/hosted internal/jvm"},
+	{"observing", "llvmcov runner internal/hosted internal/dotnet internal/jvm"},
 	{"judging", "internal/truth questions rewards datasets"},
 	{"asking", "internal/model internal/builtin internal/attempt"},
 	{"jobs", "internal/project internal/covreport internal/builder internal/scaffold internal/doctor internal/demo internal/scoring internal/evaluation " +

@@ -13,6 +13,7 @@ import (
 
 // ecosystems are the build systems of the languages other than C and C++.
 var ecosystems = map[config.System]*ecosystem{
+	DotNet: &dotNet,
 	Cargo:  &cargo,
 	Maven:  &maven,
 	Gradle: &gradle,

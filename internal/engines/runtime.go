@@ -12,6 +12,7 @@ import (
 
 // drivers have, by the target's key runtime, what fuzzes a target that is no native program.
 var drivers = map[string]driver{
+	"dotnet": driveDotNet,
 	// Each is a file of this package.
 	"jvm": jazzer,
 }

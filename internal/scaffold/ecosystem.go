@@ -15,6 +15,7 @@ import (
 // ecosystems are the kinds of project in languages other than C and C++.
 var ecosystems = []ecosystem{
 	cargo,
+	dotNet,
 	java,
 }
 

@@ -1,0 +1,120 @@
+using Mono.Cecil;
+using Mono.Cecil.Cil;
+
+namespace Branchflip;
+
+/// <summary>
+/// The code under a visible sequence point and under the hidden ones that follow it. It tells the jumps
+/// that stand for conditions in the source from those that the C# compiler adds.
+/// </summary>
+sealed class Statement(SequencePoint point, List<Instruction> visible, List<Instruction> hidden, MethodDefinition method)
+{
+    public SequencePoint Point => point;
+    public Instruction First => visible[0];
+
+    public static List<Statement> AllOf(MethodDefinition method)
+    {
+        var points = method.DebugInformation.SequencePoints.DistinctBy(point => point.Offset).ToDictionary(point => point.Offset);
+        List<Statement> statements = [];
+        List<Instruction> code = [], hidden = [];
+        foreach (var instruction in method.Body.Instructions)
+        {
+            if (points.TryGetValue(instruction.Offset, out var point) && !point.IsHidden)
+                statements.Add(new Statement(point, code = [], hidden = [], method));
+            else if (point != null)
+                code = hidden;
+            code.Add(instruction);
+        }
+        return statements;
+    }
+
+    /// <summary>Returns the jumps of the source's conditions, each with the map's word for when it is taken.</summary>
+    public IEnumerable<(Instruction Jump, string Test)> Jumps()
+    {
+        // Around an await, operands are computed out of turn and some jumps are hidden.
+        var awaits = hidden.Any(IsAwait);
+        foreach (var jump in visible.Where(i => IsConditional(i) && i.OpCode != OpCodes.Switch && !FillsCache(i)))
+            yield return (jump, awaits ? "other" : TestOf(jump));
+        if (WholeCondition() is { } whole)
+            yield return (whole, JumpsIfTrue(whole) ? "whole-true" : "whole-false");
+    }
+
+    /// <summary>Returns the edges that leave the hidden comparisons and tables by which a switch chooses its section.</summary>
+    public IEnumerable<Edge> SwitchExits()
+    {
+        // At the start of a try block or of a handler, hidden code is for resuming or disposing.
+        var dispatch = hidden.TakeWhile(i => !method.Body.ExceptionHandlers.Any(h => h.TryStart == i || h.HandlerStart == i || h.FilterStart == i)).ToHashSet();
+        if (!dispatch.Any(IsConditional) || dispatch.Any(IsAwait) || WholeCondition() != null || !Edge.OutOf(visible[^1]).Any(edge => edge.To == hidden[0]))
+            return [];
+        return hidden.Where(dispatch.Contains).SelectMany(Edge.OutOf).Where(edge => !dispatch.Contains(edge.To));
+    }
+
+    /// <summary>Returns the statement that control comes to from an instruction without another decision, or null.</summary>
+    public static Statement Arrival(Instruction instruction, Dictionary<Instruction, Statement> starts)
+    {
+        for (HashSet<Instruction> seen = []; instruction != null && seen.Add(instruction);)
+        {
+            if (starts.TryGetValue(instruction, out var statement))
+                return statement;
+            instruction = Edge.OutOf(instruction).ToArray() is [var only] ? only.To : null;
+        }
+        return null;
+    }
+
+    /// <summary>Unoptimised code stores a statement's condition, and jumps on it under a hidden point.</summary>
+    Instruction WholeCondition()
+    {
+        var jump = hidden.FirstOrDefault(i => IsConditional(i) && !IsAwait(i.Previous));
+        var local = IsTruthTest(jump) && IsUnoptimised(method.Module) ? LocalOf(jump.Previous, "ldloc") : null;
+        return IsBoolean(local?.VariableType) && local == LocalOf(jump.Previous.Previous, "stloc") ? jump : null;
+    }
+
+    string TestOf(Instruction jump)
+    {
+        if (!IsTruthTest(jump))
+            return jump.OpCode.Name[1..3]; // beq.s, bne.un, blt.un.s
+        var source = jump.Previous;
+        while (source.OpCode == OpCodes.Dup || LocalOf(source, "stloc") != null && source.Previous.OpCode == OpCodes.Dup)
+            source = source.Previous;
+        if (visible.Any(i => i.Operand is Instruction target && target.Offset > source.Offset && target.Offset <= jump.Offset) || IsComputed(source))
+            return "other";
+        return (source.Operand as MethodReference)?.Name switch
+        {
+            "op_Equality" or "op_Inequality" or "op_LessThan" or "op_LessThanOrEqual" or "op_GreaterThan" or "op_GreaterThanOrEqual" =>
+                JumpsIfTrue(jump) ? "true" : "false",
+            "op_True" or "op_False" or "op_LogicalNot" => "other",
+            _ => JumpsIfTrue(jump) ? "nonzero" : "zero",
+        };
+    }
+
+    /// <summary>Reports a truth value that the compiler may have made of a comparison, so that zero does not mean what it does in the source.</summary>
+    bool IsComputed(Instruction source) => source.OpCode.Code switch
+    {
+        Code.Ceq or Code.Cgt or Code.Cgt_Un or Code.Clt or Code.Clt_Un => true,
+        Code.And or Code.Or or Code.Xor => !IsInteger(source.Previous),
+        _ => LocalOf(source, "ldloc") is { } local && IsBoolean(local.VariableType) && visible.Any(i => LocalOf(i, "stloc") == local),
+    };
+
+    bool IsInteger(Instruction operand) =>
+        operand.OpCode.Name.StartsWith("ldc.") || operand.OpCode.Name.StartsWith("conv.") || operand.OpCode.Code is Code.Shl or Code.Sub or Code.Not ||
+        (LocalOf(operand, "ldloc")?.VariableType ?? (operand.Operand as FieldReference)?.FieldType) is { IsGenericParameter: false } type && !IsBoolean(type);
+
+    VariableDefinition LocalOf(Instruction instruction, string operation) =>
+        instruction.OpCode.Name.Split('.') is [var name, .. var rest] && name == operation
+            ? instruction.Operand as VariableDefinition ?? method.Body.Variables[int.Parse(rest[0])]
+            : null;
+
+    /// <summary>Delegates, constant arrays and dynamic call sites are made on first use, and kept in fields that no source can name.</summary>
+    static bool FillsCache(Instruction jump) =>
+        (jump.Previous.OpCode == OpCodes.Dup ? jump.Previous.Previous : jump.Previous).Operand is FieldReference field &&
+        (field.Name.StartsWith("<>9__") || field.Name.StartsWith("<>p__") || field.DeclaringType.Name.StartsWith("<>O") || field.DeclaringType.Name == "<PrivateImplementationDetails>");
+
+    static bool IsUnoptimised(ModuleDefinition module) => module.Assembly.CustomAttributes.Any(attribute =>
+        attribute.AttributeType.Name == "DebuggableAttribute" && attribute.GetBlob() is [1, 0, _, 1, ..]); // DisableOptimizations is 0x100
+
+    static bool IsAwait(Instruction i) => i.Operand is MethodReference { Name: "get_IsCompleted" };
+    static bool IsBoolean(TypeReference type) => type?.MetadataType == MetadataType.Boolean;
+    static bool IsConditional(Instruction i) => i.OpCode.FlowControl == FlowControl.Cond_Branch;
+    static bool IsTruthTest(Instruction i) => i != null && (JumpsIfTrue(i) || i.OpCode.Code is Code.Brfalse or Code.Brfalse_S);
+    static bool JumpsIfTrue(Instruction i) => i.OpCode.Code is Code.Brtrue or Code.Brtrue_S;
+}

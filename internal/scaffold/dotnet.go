@@ -1,0 +1,138 @@
+package scaffold
+
+import (
+	"cmp"
+	_ "embed"
+	"errors"
+	"fmt"
+	"html"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"branchflip/internal/builder"
+	"branchflip/internal/config"
+	"branchflip/internal/dotnet"
+	"branchflip/internal/store"
+)
+
+// dotNet keeps fuzzers in a project of their own, as classes of the shape that dotnet/runtime's have.
+var dotNet = ecosystem{detect: detectDotNet, systems: []config.System{builder.DotNet}, language: "csharp", extension: ".cs", create: createFuzzerClass}
+
+//go:embed dotnet/Guarded.cs
+var guardedText []byte
+
+const fuzzProject = `<Project Sdk="Microsoft.NET.Sdk">
+  <PropertyGroup>
+    <TargetFramework>%s</TargetFramework>
+    <AllowUnsafeBlocks>true</AllowUnsafeBlocks>
+    <IsPackable>false</IsPackable>
+  </PropertyGroup>
+  <ItemGroup>
+%s  </ItemGroup>
+</Project>
+`
+
+const fuzzerClass = `using System;
+
+// A fuzz test. Run it with: branchflip run %[1]s
+// Sample inputs in %[1]s_seed_corpus/, beside this file, give the fuzzer a start.
+sealed class %[1]s
+{
+    // The assemblies whose coverage guides the fuzzer, and the namespaces or types of System.Private.CoreLib that do.
+    public string[] TargetAssemblies => [%[2]s];
+    public string[] TargetCoreLibPrefixes => [];
+
+    // This is called over and over with new data. An exception that escapes is a finding, so catch those that bad input may cause.
+    public void FuzzTarget(ReadOnlySpan<byte> bytes)
+    {
+        // Call the code to test here, as in Parser.Parse(bytes). If that has unsafe code, give it
+        // input.Span of "using var input = new Guarded<byte>(bytes);", so that reading too far is a finding too.
+    }
+}
+`
+
+var (
+	csharpName   = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+	assemblyName = regexp.MustCompile(`<AssemblyName>\s*([\w.-]+)\s*<`)
+	notLibrary   = regexp.MustCompile(`(?i)<OutputType>\s*(Win)?Exe|Microsoft\.NET\.Test\.Sdk|<IsTestProject>\s*true|BenchmarkDotNet`)
+)
+
+// csharpProjects returns the project files near the top of a directory, relative to it.
+func csharpProjects(dir string) (paths []string) {
+	for _, pattern := range []string{"*.csproj", "*/*.csproj", "*/*/*.csproj"} {
+		found, _ := fs.Glob(os.DirFS(dir), pattern) // the patterns are well formed
+		paths = append(paths, slices.DeleteFunc(found, func(path string) bool { return path[0] == '.' })...)
+	}
+	return paths
+}
+
+func isFuzzProject(path string) bool { return strings.Contains(strings.ToLower(path), "fuzz") }
+
+func detectDotNet(dir string) (plan, bool) {
+	projects := csharpProjects(dir)
+	p := plan{Result: Result{Kind: ".NET", Next: createNext}, Build: &builder.Recipe{System: builder.DotNet}}
+	if slices.ContainsFunc(projects, isFuzzProject) {
+		p.Next = buildNext
+	}
+	// A C project may have bindings somewhere below it.
+	return p, len(projects) > 0 && (filepath.Dir(projects[0]) == "." || !has(dir, "GNUmakefile", "makefile", "Makefile"))
+}
+
+func createFuzzerClass(h Harness, recipe builder.Recipe) (Result, error) {
+	if !csharpName.MatchString(h.Name) {
+		return Result{}, fmt.Errorf("%q cannot name a C# class: choose a name such as ParserFuzzer", h.Name)
+	}
+	projects, project := csharpProjects(recipe.Source), filepath.Join("fuzz", "Fuzzers.csproj")
+	if i := slices.IndexFunc(projects, isFuzzProject); i >= 0 {
+		project = projects[i]
+	}
+	home := filepath.Join(recipe.Source, filepath.Dir(project))
+	h.Path = cmp.Or(h.Path, filepath.Join(home, h.Name+".cs"))
+	file, err := h.checkPlace(home)
+	if err != nil {
+		return Result{}, err
+	}
+	result := Result{Kind: "C#", Files: []string{h.Path}}
+	result.Next = fmt.Sprintf("call your code in %s, and fuzz it with `branchflip run %s`", filepath.Join(filepath.Dir(project), file), h.Name)
+	references, assemblies := libraries(recipe.Source, projects)
+	if !slices.Contains(projects, project) {
+		sdk, err := dotnet.FindSDK()
+		if err != nil {
+			return Result{}, err
+		}
+		result.Files = append(result.Files, filepath.Join(recipe.Source, project), filepath.Join(home, "Guarded.cs"))
+		if err := errors.Join(store.WriteBytes(result.Files[1], fmt.Appendf(nil, fuzzProject, sdk.Framework(), references)), store.WriteBytes(result.Files[2], guardedText)); err != nil {
+			return Result{}, err
+		}
+		if len(projects) > 0 && filepath.Dir(projects[0]) == "." {
+			result.Notes = append(result.Notes, "Add to a PropertyGroup of "+projects[0]+", which would otherwise compile the fuzzers too:\n"+
+				"    <DefaultItemExcludes>$(DefaultItemExcludes);fuzz/**</DefaultItemExcludes>")
+		}
+	}
+	if len(assemblies) == 0 {
+		result.Notes = append(result.Notes, "Refer to the code to test in "+project+", and list its assemblies in TargetAssemblies.")
+	}
+	return result, store.WriteBytes(h.Path, fmt.Appendf(nil, fuzzerClass, h.Name, strings.Join(assemblies, ", ")))
+}
+
+// libraries returns the lines by which a project in fuzz/ refers to the libraries among some projects, and the quoted names of their assemblies.
+func libraries(source string, projects []string) (references string, assemblies []string) {
+	for _, path := range projects {
+		text, _ := os.ReadFile(filepath.Join(source, path)) // the build says if it cannot be read
+		if isFuzzProject(path) || notLibrary.Match(text) {
+			continue
+		}
+		name := strings.TrimSuffix(filepath.Base(path), ".csproj")
+		if match := assemblyName.FindSubmatch(text); match != nil {
+			name = string(match[1])
+		}
+		references += fmt.Sprintf("    <ProjectReference Include=\"../%s\" />\n", html.EscapeString(path))
+		assemblies = append(assemblies, strconv.Quote(name))
+	}
+	return references, assemblies
+}
