@@ -69,7 +69,7 @@ func newRootCommand() *cobra.Command {
 		root.AddCommand(commands...)
 	}
 	section("Start", newDemoCommand(), newDoctorCommand())
-	section("Fuzz your project", newInitCommand(), newCreateCommand(), newBuildCommand(),
+	section("Fuzz your project", newAutoCommand(), newInitCommand(), newCreateCommand(), newBuildCommand(),
 		newRunCommand(), newReplayCommand(), newFindingsCommand(), newMinimizeCommand(), newCoverCommand(),
 		group("corpus", "Look after a corpus", newCorpusMinimizeCommand()))
 	section("Train a model", newQuestionsCommand(),
