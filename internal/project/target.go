@@ -45,7 +45,13 @@ func (t Target) sourceRoots() []string {
 	if t.Runtime == "" {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Concat(t.SrcFiles, []string{t.FilePathPrefix, t.Dir}), func(path string) bool { return path == "" })
+	home := t.Dir
+	if t.Build != nil { // the user's files may have changed since
+		if output := builder.Last(t.BuildDir, builder.Coverage); output != nil {
+			home = output.Src
+		}
+	}
+	return slices.DeleteFunc(slices.Concat(t.SrcFiles, []string{t.FilePathPrefix, home}), func(path string) bool { return path == "" })
 }
 
 // Sources returns the target's settings for finding its source files.
