@@ -21,7 +21,7 @@ crs_run_phase:
 
 supported_target:
   mode: [full, delta]
-  language: [c, c++]
+  language: [c, c++, jvm]
   sanitizer: [address]
   architecture: [x86_64]
   fuzzing_engine: [libfuzzer]

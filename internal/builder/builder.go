@@ -200,6 +200,8 @@ func (j *job) plan(ctx context.Context, how method, last *record) (err error) {
 	}
 	if err = j.addOverlays(); err == nil && j.ecosystem != nil {
 		j.compiler, err = j.ecosystem.find(ctx, j.recipe, j.output.Variant)
+	} else if err == nil && j.jazzer {
+		j.compiler, err = findJavac(j.output.Variant)
 	} else if err == nil && j.recipe.Helper == "" {
 		j.compiler, err = findCompiler(ctx, j.recipe, j.output.Variant)
 		if last != nil && last.Atomic {

@@ -40,7 +40,7 @@ var (
 	traced     = regexp.MustCompile(`^\++ `) // a command, as bash -x or a job shows it
 	onlyPrints = regexp.MustCompile(`^\++ (echo|printf|cat|tail) `)
 	// realError starts a message that says what is wrong; consequence one that says only that something was.
-	realError = regexp.MustCompile(`(^|: )(fatal )?error: |undefined reference to|multiple definition of|cannot find -l|^CMake Error|` +
+	realError = regexp.MustCompile(`(^|: )(fatal )?error: |undefined reference to|multiple definition of|cannot find -l|^CMake Error|^\[ERROR\] (\S.*\.java:\[|Failed to)|^\* What went wrong:|` +
 		`: command not found|: unbound variable|\*\*\* .*Stop\.$`)
 	consequence = regexp.MustCompile(`^\++ |linker command failed|too many errors emitted|ld returned \d`)
 	// partOfError is an excerpt, a note or the body of CMake's message.

@@ -38,7 +38,11 @@ func Scan(out, prefix string) ([]Fuzzer, error) {
 		}
 		fuzzers = append(fuzzers, j.withCompanions(fuzzer))
 	}
-	return fuzzers, nil
+	src := ""
+	if prefix != "" {
+		src = filepath.Join(resolved(".", prefix), "src")
+	}
+	return append(fuzzers, j.jazzerFuzzers(out, src)...), nil
 }
 
 // isInside reports whether a path leads to a file or a directory inside a directory.

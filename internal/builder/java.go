@@ -2,8 +2,10 @@ package builder
 
 import (
 	"context"
+	"errors"
 	"io/fs"
 	"os"
+	"os/user"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -23,25 +25,67 @@ const (
 
 // javaTool builds a project's classes. Its harnesses are compiled apart, so that its own files need not mention Jazzer.
 type javaTool struct {
-	program, wrapper, pkg string
-	output                string // the directory that it writes to in each module
+	program, pkg string
+	wrapper      string // the project's own script, which is preferred
+	output       string // the directory that it writes to in each module
 	// arguments make it write each module's classpath to a file named classpathFile.
 	arguments func(j *job, forTests bool) ([]string, error)
 }
 
 const classpathFile = "branchflip.classpath"
 
-var maven = javaTool{"mvn", "mvnw", "maven", "target", func(_ *job, forTests bool) ([]string, error) {
-	scope := map[bool]string{false: "runtime", true: "test"}[forTests]
-	return []string{"-B", "compile", jvm.DependencyPlugin + ":build-classpath", "-DincludeScope=" + scope, "-Dmdep.outputFile=target/" + classpathFile}, nil
-}}.ecosystem()
+var (
+	maven  = javaTool{program: "mvn", pkg: "maven", output: "target", arguments: mavenArguments}.ecosystem()
+	gradle = javaTool{program: "gradle", wrapper: "gradlew", pkg: "gradle", output: "build", arguments: gradleArguments}.ecosystem()
+)
 
-var gradle = javaTool{"gradle", "gradlew", "gradle", "build", func(j *job, forTests bool) ([]string, error) {
+func mavenArguments(j *job, forTests bool) ([]string, error) {
+	scope := "runtime"
+	if forTests {
+		scope = "test"
+	}
+	arguments := []string{"-B", "compile", jvm.DependencyPlugin + ":build-classpath", "-DincludeScope=" + scope, "-Dmdep.outputFile=target/" + classpathFile}
+	if j.options.Contained {
+		// It has what the user's own builds have fetched, from whichever mirror, but not their settings and passwords.
+		j.read = slices.Concat(j.read, mavenFiles(j.compiler.Path), []string{mavenRepository()})
+		arguments = append(arguments, "--offline", "--settings", filepath.Join(j.output.Work, "settings.xml"),
+			"-Dmaven.repo.local="+mavenRepository(), "-Daether.enhancedLocalRepository.trackingFilename=untracked")
+		return arguments, store.WriteBytes(filepath.Join(j.output.Work, "settings.xml"), []byte("<settings/>"))
+	}
+	return arguments, nil
+}
+
+// mavenFiles lists what a contained Maven reads of its installation.
+func mavenFiles(program string) []string {
+	if program == "" {
+		return nil
+	}
+	home := filepath.Dir(filepath.Dir(resolved("", program)))
+	return []string{"/etc/maven", filepath.Join(home, "bin"), filepath.Join(home, "boot"), filepath.Join(home, "conf"), filepath.Join(home, "lib")}
+}
+
+// mavenRepository returns where Maven keeps its downloads. Java does not go by $HOME.
+func mavenRepository() string {
+	home := os.Getenv("HOME")
+	if account, err := user.Current(); err == nil {
+		home = account.HomeDir
+	}
+	return resolved("/", filepath.Join(home, ".m2", "repository"))
+}
+
+func gradleArguments(j *job, forTests bool) ([]string, error) {
+	if j.options.Contained && !j.options.NoSandbox {
+		return nil, errors.New("this build has a model's code, so it is contained, and Gradle cannot work without sockets: " +
+			"read the harness and move it among your own sources, or pass --no-sandbox")
+	}
+	scope := "runtimeClasspath"
+	if forTests {
+		scope = "testRuntimeClasspath"
+	}
 	script, _ := files.ReadFile("files/classpath.gradle")
 	path := filepath.Join(j.output.Work, "classpath.gradle")
-	scope := map[bool]string{false: "runtimeClasspath", true: "testRuntimeClasspath"}[forTests]
 	return []string{"--no-daemon", "--console=plain", "--init-script", path, "-PbranchflipScope=" + scope, "branchflipClasspath"}, store.WriteBytes(path, script)
-}}.ecosystem()
+}
 
 func (t javaTool) ecosystem() ecosystem {
 	return ecosystem{
@@ -57,7 +101,7 @@ func (t javaTool) find(_ context.Context, recipe Recipe, _ Variant) (compiler, e
 	c := compiler{Path: filepath.Join(recipe.Source, t.wrapper), Stamp: "Java " + jdk.Version}
 	if recipe.Command != "" {
 		c.Path = jdk.Tool("javac")
-	} else if err == nil && !store.IsFile(c.Path) {
+	} else if err == nil && (t.wrapper == "" || !store.IsFile(c.Path)) {
 		c.Path, err = toolchain.Find(t.program, t.pkg)
 	}
 	return c, err
@@ -74,12 +118,12 @@ func (t javaTool) build(ctx context.Context, j *job) (fuzzers []Fuzzer, err erro
 	}
 	j.read = append(j.read, kit.Files()...)
 	env := []string{"JAVA_HOME=" + kit.Home, "LC_ALL=" + jvm.Locale, "OUT=" + j.output.Out}
-	if os.Getenv("MAVEN_OPTS")+j.recipe.Env["MAVEN_OPTS"] == "" {
+	if j.options.Contained || os.Getenv("MAVEN_OPTS")+j.recipe.Env["MAVEN_OPTS"] == "" {
 		env = append(env, "MAVEN_OPTS="+jvm.QuickStart)
 	}
 	argv := []string{"bash", "-ec", j.recipe.Command}
 	if j.recipe.Command == "" {
-		if argv, err = t.command(j, slices.ContainsFunc(harnesses, JavaHarness.isTest)); err != nil {
+		if argv, err = t.command(j, slices.ContainsFunc(harnesses, javaHarness.isTest)); err != nil {
 			return nil, err
 		}
 	}
@@ -127,16 +171,24 @@ func (j *job) javaClasspath() (classpath []string) {
 		}
 	})
 	for _, entry := range slices.Concat(modules, dependencies) {
-		if (store.IsDir(entry) || strings.HasSuffix(entry, ".jar") && store.IsFile(entry)) && !slices.Contains(classpath, entry) &&
-			(!j.options.Contained || isInside(j.dir, entry)) {
+		trusted := !j.options.Contained || j.options.NoSandbox || isInside(j.dir, entry) || isInside(mavenRepository(), entry)
+		if trusted && isClasspathEntry(entry) && !slices.Contains(classpath, entry) {
 			classpath = append(classpath, entry)
 		}
 	}
 	return classpath
 }
 
-// JavaHarness is a source file with fuzzerTestOneInput.
-type JavaHarness struct {
+func isClasspathEntry(path string) bool {
+	return store.IsDir(path) || strings.HasSuffix(path, ".jar") && store.IsFile(path)
+}
+
+func classFile(dir, class string) string {
+	return filepath.Join(dir, strings.ReplaceAll(class, ".", "/")+".class")
+}
+
+// javaHarness is a source file with fuzzerTestOneInput.
+type javaHarness struct {
 	Path, Class string
 	// Root is the directory in which the directories of its package begin.
 	Root string
@@ -147,19 +199,19 @@ var (
 	javaPackage    = regexp.MustCompile(`(?m)^\s*package\s+([\pL\pN_.]+)\s*;`)
 )
 
-// ReadJavaHarness reports whether a file's text is that of a harness.
-func ReadJavaHarness(path string, text []byte) (JavaHarness, bool) {
-	h := JavaHarness{Path: path, Class: strings.TrimSuffix(filepath.Base(path), ".java"), Root: filepath.Dir(path)}
+// readJavaHarness reports whether a file's text is that of a harness.
+func readJavaHarness(path string, text []byte) (javaHarness, bool) {
+	h := javaHarness{Path: path, Class: strings.TrimSuffix(filepath.Base(path), ".java"), Root: filepath.Dir(path)}
 	if pkg := javaPackage.FindSubmatch(text); pkg != nil {
 		h.Class, h.Root = string(pkg[1])+"."+h.Class, strings.TrimSuffix(h.Root, "/"+strings.ReplaceAll(string(pkg[1]), ".", "/"))
 	}
 	return h, strings.HasSuffix(path, ".java") && javaEntryPoint.Match(text)
 }
 
-func (j *job) javaHarnesses() (harnesses []JavaHarness) {
+func (j *job) javaHarnesses() (harnesses []javaHarness) {
 	for _, name := range j.tree.paths() {
 		if path := filepath.Join(j.output.Src, name); strings.HasSuffix(name, ".java") {
-			if h, found := ReadJavaHarness(path, readInside(j.output.Src, path)); found {
+			if h, found := readJavaHarness(path, readInside(j.output.Src, path)); found {
 				harnesses = append(harnesses, h)
 			}
 		}
@@ -167,16 +219,16 @@ func (j *job) javaHarnesses() (harnesses []JavaHarness) {
 	return harnesses
 }
 
-func (h JavaHarness) isTest() bool { return strings.HasSuffix(h.Root, "/src/test/java") }
+func (h javaHarness) isTest() bool { return strings.HasSuffix(h.Root, "/src/test/java") }
 
 // fuzzer describes the harness as it is once it has been compiled into a directory.
-func (h JavaHarness) fuzzer(classes string, classpath []string) Fuzzer {
+func (h javaHarness) fuzzer(classes string, classpath []string) Fuzzer {
 	classpath = append([]string{classes}, classpath...)
 	if resources := filepath.Join(h.Root, "..", "resources"); h.isTest() && store.IsDir(resources) {
 		classpath = append(classpath, resources)
 	}
 	return Fuzzer{
-		Name: strings.TrimSuffix(filepath.Base(h.Path), ".java"), Path: filepath.Join(classes, strings.ReplaceAll(h.Class, ".", "/")+".class"),
+		Name: strings.TrimSuffix(filepath.Base(h.Path), ".java"), Path: classFile(classes, h.Class),
 		Harness: h.Path, Runtime: jvm.Name, Class: h.Class, Classpath: classpath,
 	}
 }

@@ -39,6 +39,7 @@ type job struct {
 	dir       string
 	tree      tree
 	ecosystem *ecosystem // nil for C and C++
+	jazzer    bool       // an OSS-Fuzz project for the JVM
 	compiler  compiler
 	atomic    bool // see countAtomically
 	// extraInputs is what decides the build, yet is neither in the recipe nor in the tree.
@@ -276,6 +277,9 @@ func (j *job) environment() []string {
 
 // finish describes the fuzzers and records the build.
 func (j *job) finish(paths []string) (*Output, error) {
+	if j.jazzer {
+		j.output.Fuzzers = j.jazzerFuzzers(j.output.Out, j.output.Src)
+	}
 	if len(paths)+len(j.output.Fuzzers) == 0 {
 		return nil, j.noFuzzer()
 	}
@@ -312,6 +316,8 @@ func (j *job) noFuzzer() *Error {
 	}[j.recipe.System]
 	if j.ecosystem != nil {
 		hint = j.ecosystem.noFuzzer
+	} else if j.jazzer {
+		hint = "build.sh must leave a script in $OUT that starts jazzer_driver with --cp and --target_class."
 	}
 	return &Error{Variant: j.output.Variant, Reason: "it made no fuzzer", Errors: "The build made no fuzzer. " + hint, Hint: hint, Log: j.output.Log}
 }

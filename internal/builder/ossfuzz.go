@@ -15,6 +15,7 @@ import (
 
 	"github.com/goccy/go-yaml"
 
+	"branchflip/internal/jvm"
 	"branchflip/internal/store"
 )
 
@@ -79,8 +80,8 @@ func (p *ossFuzz) read(j *job) error {
 		return fmt.Errorf("%s: %s", filepath.Join(dir, "project.yaml"), yaml.FormatError(err, false, false))
 	}
 	p.dockerfile, p.name, p.mainRepo = parseDockerfile(store.Text(text)), filepath.Base(p.context), project.MainRepo
-	if p.language = cmp.Or(strings.ToLower(project.Language), "c++"); p.language != "c" && p.language != "c++" {
-		return fmt.Errorf("the project %s is written in %s, and only C and C++ are built: build it yourself, and give its target the key launcher or program", p.name, p.language)
+	if p.language = cmp.Or(strings.ToLower(project.Language), "c++"); p.language != "c" && p.language != "c++" && p.language != jvm.Name {
+		return fmt.Errorf("the project %s is written in %s, and only those in C, C++ and Java are built: build it yourself, and give its target the key launcher or program", p.name, p.language)
 	}
 	if j.recipe.Sanitizers == nil {
 		for _, item := range project.Sanitizers {
@@ -89,7 +90,7 @@ func (p *ossFuzz) read(j *job) error {
 			}
 		}
 	}
-	j.extraInputs = string(text) + string(settings)
+	j.extraInputs, j.jazzer = string(text)+string(settings), p.language == jvm.Name
 	return nil
 }
 
@@ -204,6 +205,12 @@ func (p *ossFuzz) build(ctx context.Context, j *job) ([]string, error) {
 		}
 		if j.recipe.Env[name] == "" {
 			env = append(env, name+"="+value)
+		}
+	}
+	if j.jazzer {
+		image, err := j.jazzerImage(ctx)
+		if env = append(env, image...); err != nil {
+			return nil, err
 		}
 	}
 	if err := p.arrangeFiles(ctx, j); err != nil {

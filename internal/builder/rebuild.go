@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"branchflip/internal/jvm"
 	"branchflip/internal/store"
 )
 
@@ -33,12 +34,14 @@ func Rebuild(ctx context.Context, base *Output, name string, code []byte, option
 	if !found {
 		return nil, fmt.Errorf("the %s build has no fuzzer %s", base.Variant, name)
 	}
+	if options.Contained = options.Contained || base.Contained; fuzzer.Runtime == jvm.Name {
+		return rebuildJava(ctx, base, fuzzer, code, options)
+	}
 	home := filepath.Dir(base.Out)
 	last, err := readRecord(home)
 	if err != nil || last == nil || last.Compiler.Path == "" {
 		return nil, cmp.Or(err, ErrNeedsFullBuild)
 	}
-	options.Contained = options.Contained || base.Contained
 	j, err := newJob(Recipe{System: last.System, Env: last.Silenced}, base.Variant, options)
 	if err != nil {
 		return nil, err

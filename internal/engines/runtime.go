@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 
+	"branchflip/internal/builder"
+	"branchflip/internal/config"
 	"branchflip/internal/findings"
 	"branchflip/internal/project"
 )
@@ -42,6 +44,17 @@ func (o *Options) noteDenials(report *findings.Report, denied *[]string) {
 		*denied = append(*denied, socketDenial)
 	}
 	report.Denied = *denied
+}
+
+// ForFuzzer returns the options for a built fuzzer, which may have a runtime.
+func (o Options) ForFuzzer(f builder.Fuzzer) (Options, error) {
+	if f.Runtime == "" {
+		o.Binary = f.Path
+		return o, nil
+	}
+	target := config.Target{Program: f.Path, Runtime: f.Runtime, Class: f.Class, Classpath: f.Classpath}
+	err := o.drive(project.Target{Name: f.Name, Dir: "/", Target: target})
+	return o, err
 }
 
 // drive fills in the options for a target with a runtime.

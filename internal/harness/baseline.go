@@ -60,7 +60,7 @@ func (g *Gate) loadBaseline(ctx context.Context) error {
 	hash := sha256.New()
 	_, _ = fmt.Fprintln(hash, baselineFormat.Version, g.options.RunTime, g.options.Runs, g.options.NoSandbox)
 	for _, f := range g.existing {
-		for _, path := range append([]string{f.Path, f.Dict}, f.Objects...) {
+		for _, path := range slices.Concat([]string{f.Path, f.Dict}, f.Objects, classFiles(f.Classpath)) {
 			data, _ := os.ReadFile(path) // running it will tell what is wrong
 			_, _ = fmt.Fprintln(hash, f.Name, f.Args, f.Env, store.InputName(data))
 		}

@@ -97,7 +97,7 @@ func (b *candidateBuild) judge(ctx context.Context) error {
 	if err := t.run(ctx); err != nil {
 		return err
 	}
-	if b.alone && b.fuzzing.Library == nil { // a library's harnesses are always built alone
+	if b.alone && b.fuzzing.Library == nil && !IsJava(fuzzing) { // those harnesses are always built alone
 		_, err = b.buildAll(ctx, b.fuzzing, "clean")
 		if r := new(rejection); errors.As(err, &r) {
 			return reject(CleanBuildFailed, "The harness builds alone, but not in a whole build from clean. %s", r.message)

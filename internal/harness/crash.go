@@ -23,7 +23,7 @@ const (
 	shortestNoise = 8       // bytes; a harness may well pass over shorter inputs
 )
 
-var reportHead = regexp.MustCompile(`==\d+== ?ERROR: \w+: `)
+var reportHead = regexp.MustCompile(`==\d+== ?ERROR: \w+: |== Java Exception: `)
 
 // classifyFailure rejects a harness whose fuzzing ended in a way that is its own fault wherever it happened.
 func (t *trial) classifyFailure(ctx context.Context) error {
@@ -64,6 +64,8 @@ func (t *trial) classifyFailure(ctx context.Context) error {
 		return nil // the coverage build tells whose it is
 	case report.Kind == "overwrites-const-input":
 		return reject(CrashInHarness, "The input is written to. Give the library a copy of it.")
+	case t.blameException() != nil:
+		return t.blameException()
 	case len(input) == 0:
 		return reject(CrashAtStartup, "The harness crashes as it starts or on the empty input: %s.", report.Title())
 	}
@@ -172,7 +174,15 @@ func (t *trial) storeBug(ctx context.Context) error {
 		return nil
 	}
 	// The finding's command has to outlast the build.
-	if len(t.fuzzer.Objects) == 0 {
+	if IsJava(t.built) {
+		kept, err := t.keepClasses()
+		if err == nil {
+			t.asan, err = t.program(t.built, kept, 1)
+		}
+		if err != nil {
+			return err
+		}
+	} else if len(t.fuzzer.Objects) == 0 {
 		binary, err := os.ReadFile(t.fuzzer.Path)
 		if err != nil {
 			return err

@@ -46,7 +46,7 @@ func (t *trial) blameHang(ctx context.Context) error {
 // harnessCounts returns a run's counters for the functions in the harness's own file.
 func (t *trial) harnessCounts(run *runner.Result) (counts []uint64) {
 	program := t.target.Coverage()
-	for _, entry := range program.Lookup(entryPoint) {
+	for _, entry := range entryPoints(program) {
 		for _, f := range program.Functions {
 			if fileOf(f) == fileOf(entry) {
 				counts = append(counts, f.Counters(run.Counters)...)

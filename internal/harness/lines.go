@@ -66,7 +66,7 @@ var fuzzingCode = regexp.MustCompile(`(?i)(^|[/_.-])fuzz(ing|ers?)?[/_.-]`)
 // byte for byte. So code that was copied into a harness or into a new file counts for nothing.
 func (g *Gate) libraryOf(built *builder.Output, target *runner.Target) (_ library, err error) {
 	known := map[string]string{}
-	for _, entry := range target.Coverage().Lookup(entryPoint) {
+	for _, entry := range entryPoints(target.Coverage()) {
 		known[fileOf(entry)] = ""
 	}
 	lib, checksums := library{}, target.SourceChecksums()
@@ -84,11 +84,20 @@ func (g *Gate) libraryOf(built *builder.Output, target *runner.Target) (_ librar
 	return lib, nil
 }
 
+func entryPoints(program *llvmcov.Program) []*llvmcov.Function {
+	return slices.DeleteFunc(slices.Clone(program.Functions), func(f *llvmcov.Function) bool {
+		return f.Name != entryPoint && (f.Direct == nil || !f.Direct.Harness)
+	})
+}
+
 func fileOf(f *llvmcov.Function) string { return filepath.Clean(f.Files[f.Body().File]) }
 
 // libraryFile returns the name of a file in a mapping, or "" if it is not the library's.
 func (g *Gate) libraryFile(built *builder.Output, mapped string, checksums map[string][16]byte) (string, error) {
 	base, path := g.coverage, filepath.Join(built.Prefix, mapped)
+	if IsJava(built) { // whose sources are looked for, and so have their present paths
+		path = mapped
+	}
 	for _, place := range []struct{ dir, original, shown string }{
 		{base.Src, base.Src, ""}, {base.Work, base.Work, "../work"}, {built.Src, base.Src, ""}, {built.Work, base.Work, "../work"},
 	} {

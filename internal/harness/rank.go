@@ -63,6 +63,8 @@ func (g *Gate) Rank(ctx context.Context) ([]Missed, error) {
 func (g *Gate) rankOf(ctx context.Context, wanted func(benchmark.Function) bool) ([]Missed, error) {
 	if g.coverage == nil {
 		return nil, g.noCoverage
+	} else if IsJava(g.coverage) {
+		return nil, errJavaRanking
 	}
 	nodes, err := g.callGraph(ctx)
 	if err != nil {

@@ -26,21 +26,26 @@ const (
 
 // program returns a fuzzer of a libFuzzer build, ready to run contained.
 func (g *Gate) program(built *builder.Output, f builder.Fuzzer, seed int) (*engines.Program, error) {
-	return engines.NewProgram(engines.Options{
-		Name: engines.LibFuzzer, Binary: f.Path, Dict: f.Dict, LibFuzzerArgs: f.Args, NotifyDenied: g.options.Notify,
+	options, err := engines.Options{
+		Name: engines.LibFuzzer, Dict: f.Dict, LibFuzzerArgs: f.Args, NotifyDenied: g.options.Notify,
 		// A short run has no time to let inputs grow slowly.
 		Args: []string{fmt.Sprint("-seed=", seed), "-len_control=0", "-reload=0"},
 		Target: runner.Config{
 			Timeout: g.options.timeout, MemoryMB: memoryMB, Env: f.Env, ReadPaths: append([]string{built.Out}, f.Objects...), NoSandbox: g.options.NoSandbox,
 		},
-	})
+	}.ForFuzzer(f)
+	if err != nil {
+		return nil, err
+	}
+	return engines.NewProgram(options)
 }
 
 // open starts a fuzzer of a coverage build. Its clock and its random numbers are fixed, so only inputs tell runs apart.
 func (g *Gate) open(ctx context.Context, built *builder.Output, f builder.Fuzzer) (*runner.Target, error) {
 	return runner.Open(ctx, runner.Config{
 		Program: f.Path, Objects: f.Objects, ReadPaths: append([]string{built.Out}, f.Objects...),
-		Timeout: g.options.timeout, MemoryMB: memoryMB, Workers: 1, Deterministic: true, Untrusted: true, NoSandbox: g.options.NoSandbox,
+		Timeout: g.options.timeout, MemoryMB: memoryMB, Workers: 1, Deterministic: f.Runtime == "", Untrusted: true, NoSandbox: g.options.NoSandbox,
+		Runtime: f.Runtime, Class: f.Class, Classpath: f.Classpath, Sources: []string{f.Harness, built.Source, built.Src},
 	})
 }
 

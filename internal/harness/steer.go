@@ -61,6 +61,9 @@ func (all behaviours) reaches(lines lineSet, lib library) bool {
 // is running. Branches of the harness and other calls, which may well depend on the input, play no part.
 // If any function will do, it has to be one that leads to new lines.
 func (t *trial) checkSteering(ctx context.Context, intended library, inputs [][]byte, fresh lineSet) error {
+	if IsJava(t.built) {
+		return t.checkJavaSteering(ctx, intended, inputs)
+	}
 	seen := map[*llvmcov.Function]behaviours{}
 	n := min(len(inputs), mostWatched)
 	for i := range n {

@@ -133,7 +133,7 @@ func (b *treeBuild) compare(t Tree) error {
 	return nil
 }
 
-var buildFile = regexp.MustCompile(`(?i)^(Dockerfile|project\.yaml|(GNU)?Makefile(\..*)?|CMakeLists\.txt|meson\.build|meson_options\.txt|BUILD(\.(bazel|gn|py))?|configure\.ac|.*\.(sh|mk|cmake|am|bzl))$`)
+var buildFile = regexp.MustCompile(`(?i)^(Dockerfile|project\.yaml|(GNU)?Makefile(\..*)?|CMakeLists\.txt|meson\.build|meson_options\.txt|BUILD(\.(bazel|gn|py))?|configure\.ac|pom\.xml|.*\.(gradle(\.kts)?|sh|mk|cmake|am|bzl))$`)
 
 // changedFiles returns the added files and the edited build files, and rejects any other change.
 func changedFiles(before, after string) (map[string][]byte, error) {
@@ -209,7 +209,7 @@ func (b *treeBuild) buildNew(ctx context.Context) (err error) {
 	return nil
 }
 
-var sourceFile = regexp.MustCompile(`(?i)\.(c|cc|cpp|cxx|c\+\+|h|hh|hpp|hxx|inc|inl)$`)
+var sourceFile = regexp.MustCompile(`(?i)\.(c|cc|cpp|cxx|c\+\+|h|hh|hpp|hxx|inc|inl|java)$`)
 
 // intactAfter rejects a build that has lost an existing fuzzer, or has left an original source file
 // otherwise than the original build did. The file that a candidate stands in for is exempt.

@@ -86,6 +86,9 @@ var meddling = regexp.MustCompile(`__(?:start_|stop_)?_*(?:llvm_prf|llvm_profile
 
 // inspect looks at the source and the binary for ways around the checks.
 func (t *trial) inspect() error {
+	if IsJava(t.built) {
+		return t.inspectJava()
+	}
 	if found := meddling.Find(t.code); found != nil {
 		return reject(Tampers, "The harness uses %q. It must leave the sanitizer, the coverage counters and the line numbers alone.", bytes.TrimSpace(found))
 	}
@@ -209,6 +212,8 @@ func (t *trial) openCoverage(ctx context.Context) (err error) {
 func (t *trial) intended() library {
 	if t.function == nil {
 		return t.library
+	} else if method, isJava := t.function.Method(); isJava {
+		return t.library.methods(method)
 	}
 	// A constructor has several symbols, and old benchmark files have only names.
 	symbol, signature, name := t.function.Name, demangle.Filter(t.function.Name), t.function.SourceName()
@@ -266,7 +271,7 @@ func (t *trial) measure(ctx context.Context) error {
 	case len(intended) == 0:
 		return reject(FunctionNotRun, "The fuzzer does not contain %s. Call the library's own code: a copy or a function of the same name does not count.", t.subject())
 	case len(callers) == 0:
-		return reject(FunctionNotRun, "In %d executions, no input ran %s. Call it for ordinary inputs, from %s.", v.Executions, t.subject(), entryPoint)
+		return reject(FunctionNotRun, "In %d executions, no input ran %s. Call it for ordinary inputs, from the entry point.", v.Executions, t.subject())
 	}
 	if v.Crash == nil { // else some inputs crash it and others do not
 		if err := t.checkSteering(ctx, intended, callers, fresh); err != nil {
@@ -275,6 +280,10 @@ func (t *trial) measure(ctx context.Context) error {
 	}
 	if len(fresh) == 0 {
 		return reject(NoNewCoverage, "The existing harnesses cover all %d lines of the library that this one does. Call code that they do not.", v.CoveredLines)
+	}
+	if IsJava(t.built) { // Jazzer does not say how many edges there are
+		v.TotalPCs, v.Coverage = 0, ratio(v.CoveredLines, v.TotalLines)
+		return nil
 	}
 	return t.findGaps(ctx, lines.possible)
 }

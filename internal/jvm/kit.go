@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"branchflip/internal/store"
 	"branchflip/internal/toolchain"
@@ -83,7 +84,7 @@ func (k Kit) ownClasspath(ctx context.Context) ([]string, error) {
 	libraries := []string{k.jar("asm"), k.jar("asm-tree"), k.API(), k.jar("jazzer")}
 	java, _ := fs.Sub(sources, "java")
 	sum := sha256.New()
-	if err := hashTree(sum, java); err != nil {
+	if err := hashTree(sum, java, ""); err != nil {
 		return nil, err
 	}
 	classes, err := cached(ctx, "host", [32]byte(sum.Sum(nil)), func(dir string) error {
@@ -128,11 +129,10 @@ func cached(ctx context.Context, kind string, key [32]byte, fill func(dir string
 	return dir, store.CreateDir(dir, fill)
 }
 
-// hashTree hashes the names and the contents of the files in a tree.
-func hashTree(sum io.Writer, tree fs.FS) error {
-	return fs.WalkDir(tree, ".", func(name string, _ fs.DirEntry, err error) error {
-		info, _ := fs.Stat(tree, name) // which follows a link
-		if err != nil || info == nil || !info.Mode().IsRegular() {
+// hashTree hashes the names and the contents of the files in a tree that have a suffix.
+func hashTree(sum io.Writer, tree fs.FS, suffix string) error {
+	return fs.WalkDir(tree, ".", func(name string, d fs.DirEntry, err error) error {
+		if err != nil || !d.Type().IsRegular() || !strings.HasSuffix(name, suffix) {
 			return err
 		}
 		data, err := fs.ReadFile(tree, name)

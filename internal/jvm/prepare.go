@@ -66,7 +66,7 @@ func (k Kit) rewrite(ctx context.Context, own, classpath []string) (string, erro
 	for _, entry := range classpath {
 		data, err := os.ReadFile(entry)
 		if store.IsDir(entry) {
-			err = hashTree(sum, os.DirFS(entry))
+			err = hashTree(sum, os.DirFS(entry), ".class")
 		}
 		if err != nil {
 			return "", fmt.Errorf("reading the classpath's entry %s: %w", entry, err)

@@ -56,6 +56,7 @@ func instructions(ctx context.Context, gate *harness.Gate, project harness.Proje
 		"Name":       project.Name,
 		"OSSFuzz":    project.Recipe.Kind() == config.OSSFuzz,
 		"Library":    linked,
+		"Java":       harness.IsJava(base),
 		"HasSource":  project.Recipe.Source != "",
 		"SourcePath": filepath.Join("$SRC", below),
 		"Command":    strings.ReplaceAll(strings.TrimSpace(project.Recipe.Command), "\n", "\n    "),

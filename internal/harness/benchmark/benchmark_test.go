@@ -50,7 +50,8 @@ func TestVariants(t *testing.T) {
 
 func TestRefusals(t *testing.T) {
 	for _, test := range []struct{ from, to, want string }{
-		{`"c++"`, "jvm", `b.yaml: unsupported language "jvm"`},
+		{`"c++"`, "go", `b.yaml: unsupported language "go"`},
+		{`"c++"`, "jvm", "name a method as in"},
 		{`"project": "geo"`, `"project": "../geo"`, "without slashes"},
 		{`"target_path": "/src/geo/fuzz.cc"`, "", "target_path is missing"},
 		{`"signature"`, "signatur", `b.yaml:7:3: unknown key "signatur"; did you mean "signature"?`},
@@ -58,7 +59,7 @@ func TestRefusals(t *testing.T) {
 		{current, "project: geo\ntarget_path: a.c\nfunctions: ['()']", "function 1 has no name"},
 	} {
 		_, err := parse([]byte(strings.Replace(current, test.from, test.to, 1)), "b.yaml")
-		if err == nil || !strings.Contains(err.Error(), test.want) || errors.Is(err, ErrLanguage) != (test.to == "jvm") {
+		if err == nil || !strings.Contains(err.Error(), test.want) || errors.Is(err, ErrLanguage) != (test.to == "go") {
 			t.Errorf("with %q: got %v, want %q", test.to, err, test.want)
 		}
 	}
@@ -131,7 +132,7 @@ func TestLoadDir(t *testing.T) {
 		t.Error("an empty directory was accepted")
 	}
 	for name, text := range map[string]string{
-		"a.YML": current, "b/c.yaml": current, "java.yaml": strings.Replace(current, "c++", "jvm", 1), "README": "[", ".git/d.yaml": "[",
+		"a.YML": current, "b/c.yaml": current, "go.yaml": strings.Replace(current, "c++", "go", 1), "README": "[", ".git/d.yaml": "[",
 	} {
 		cctest.WriteFile(t, dir, name, text)
 	}

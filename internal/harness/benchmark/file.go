@@ -19,7 +19,7 @@ import (
 	"branchflip/internal/store"
 )
 
-// ErrLanguage matches the error for a well-formed file about neither C nor C++.
+// ErrLanguage matches the error for a well-formed file about none of C, C++ and Java.
 var ErrLanguage = errors.New("unsupported language")
 
 const maxFileMiB = 4
@@ -152,6 +152,12 @@ func (f *File) complete() error {
 	for i := range f.Functions {
 		function := &f.Functions[i]
 		function.Exceptions, function.IsJVMStatic = nil, nil
+		if f.Language == JVM {
+			function.Name = cmp.Or(function.Name, function.Signature)
+			if _, ok := function.Method(); !ok {
+				return fmt.Errorf("function %d is named %q: name a method as in \"[org.example.Parser].parse(byte[],int)\"", i+1, function.Name)
+			}
+		}
 		function.Name = cmp.Or(function.Name, ctext.ParseSignature(function.Signature, "").Name)
 		// Early sets lost some names, as in "void ns::(int)". The file's other functions are of use.
 		if function.Name == "" && strings.Contains(function.Signature, "::") {
@@ -166,14 +172,14 @@ func (f *File) complete() error {
 }
 
 func (f *File) completeLanguage() error {
-	byExtension := map[string]string{".c": C, ".java": "jvm", ".py": "python", ".rs": "rust", ".go": "go"}
+	byExtension := map[string]string{".c": C, ".java": JVM, ".py": "python", ".rs": "rust", ".go": "go"}
 	switch language := cmp.Or(strings.ToLower(f.Language), byExtension[path.Ext(f.TargetPath)], CXX); language {
-	case C, CXX:
+	case C, CXX, JVM:
 		f.Language = language
 	case "cpp":
 		f.Language = CXX
 	default:
-		return fmt.Errorf("%w %q: harnesses are written for c and c++", ErrLanguage, language)
+		return fmt.Errorf("%w %q: harnesses are written for c, c++ and jvm", ErrLanguage, language)
 	}
 	return nil
 }

@@ -12,7 +12,9 @@ import (
 // and classes but without template arguments: "tinyxml2::XMLDocument::Print".
 // It is empty if the file has lost the name.
 func (f Function) SourceName() string {
-	if name, err := demangle.ToString(f.Name, demangle.NoParams, demangle.NoTemplateParams, demangleLimit); err == nil {
+	if m, isJava := f.Method(); isJava {
+		return m.Class + "." + m.Name
+	} else if name, err := demangle.ToString(f.Name, demangle.NoParams, demangle.NoTemplateParams, demangleLimit); err == nil {
 		return abiTag.ReplaceAllString(name, "")
 	}
 	return ctext.ParseSignature(f.Name, "").Name

@@ -36,7 +36,7 @@ func LoadDir(dir string) (files []*File, refused []error, _ error) {
 		return nil
 	})
 	if err == nil && len(files) == 0 {
-		err = fmt.Errorf("%s has no .yaml file about C or C++; `branchflip harness bench` writes one", dir)
+		err = fmt.Errorf("%s has no .yaml file about C, C++ or Java; `branchflip harness bench` writes one", dir)
 	}
 	return files, refused, err
 }

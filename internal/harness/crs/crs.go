@@ -16,6 +16,7 @@ import (
 	"branchflip/internal/clip"
 	"branchflip/internal/harness"
 	"branchflip/internal/harness/agent"
+	"branchflip/internal/jvm"
 	"branchflip/internal/sandbox"
 	"branchflip/internal/store"
 )
@@ -31,8 +32,8 @@ func Run(ctx context.Context, choice agent.Choice, options agent.Options, workDi
 	if _, err := exec.LookPath(program); err != nil || name == "" {
 		return nil, errors.New("this is not a container of oss-crs, which has libCRS and sets OSS_CRS_TARGET: elsewhere, use `branchflip harness agent`")
 	}
-	if language := strings.ToLower(os.Getenv("FUZZING_LANGUAGE")); language != "" && language != "c" && language != "c++" {
-		return nil, fmt.Errorf("the project's language is %s, and only c and c++ are supported", language)
+	if language := strings.ToLower(os.Getenv("FUZZING_LANGUAGE")); language != "" && language != "c" && language != "c++" && language != jvm.Name {
+		return nil, fmt.Errorf("the project's language is %s, and only c, c++ and jvm are supported", language)
 	}
 	chosen, err := inFramework(choice, projectMount).Open(ctx)
 	if err != nil {

@@ -74,6 +74,12 @@ func newBackground(ctx context.Context, p *builtProject, fuzzer builder.Fuzzer, 
 		g.test, g.parts, g.found = lookup.Clip(withoutBanner(test), testLines), []part{example}, true
 		return g, nil
 	}
+	if m, isJava := b.Function().Method(); isJava {
+		f := tree.Method(ctx, m.Class, m.Name, m.Params)
+		g.parts, g.found = partsOf(f, example, nil), f.Definition.File != ""
+		g.notes = []string{"Your file has to define the public class " + fuzzer.Class + "."}
+		return g, ctx.Err()
+	}
 	name := b.Function().SourceName()
 	if name == "" {
 		return nil, errors.New("the benchmark does not say which function this is: correct its name")

@@ -53,10 +53,13 @@ func (p *prompter) messages(r request, tokens int) []model.Message {
 
 func (p *prompter) compose(r request, parts []part, examples bool) []model.Message {
 	v := values{"LANGUAGE": p.language, "FUZZ_TARGET_PATH": "/src/" + p.harness, "TYPE_SPECIFIC_PRIMING": ""}
-	if p.language != "C" {
+	if p.language == "C++" {
 		v["TYPE_SPECIFIC_PRIMING"] = p.fill("cpp-specific-priming-filler.txt", v)
 	}
 	priming := p.fill("priming.txt", v)
+	if p.language == "Java" {
+		priming = p.fill("java_priming.txt", v)
+	}
 	if v["PRIMING"] = priming; r.step == Repair {
 		priming = p.fill("fixer_priming.txt", v)
 	}

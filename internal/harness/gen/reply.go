@@ -17,12 +17,12 @@ type answer struct {
 }
 
 var (
-	entryPoint = regexp.MustCompile(`\b(?:LLVMFuzzerTestOneInput|FUZZ_TEST)\s*\([^;{}]*\{`)
+	entryPoint = regexp.MustCompile(`\b(?:LLVMFuzzerTestOneInput|FUZZ_TEST|fuzzerTestOneInput)\s*\([^;{}]*\{`)
 	fence      = regexp.MustCompile("^\\s*(?:`{3,}|~{3,})[\\w+#. -]*$")
 	scriptTag  = regexp.MustCompile(`(?is)<build[ _]script>(.*?)</build[ _]script>`)
 	// Prompts written for OSS-Fuzz-Gen ask for these, and some end with the opening tag.
 	codeTag = regexp.MustCompile(`(?im)^[ \t]*(?:</?(?:code|solution|answer|fuzz[ _]target)>)+|(?:</(?:code|solution|answer|fuzz[ _]target)>)+[ \t]*$`)
-	include = regexp.MustCompile(`(?m)^\s*#\s*include\b`)
+	include = regexp.MustCompile(`(?m)^\s*(?:#\s*include|import)\b`)
 )
 
 // parseReply returns the last block of a reply, after any reasoning, that defines the entry

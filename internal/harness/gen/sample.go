@@ -94,7 +94,7 @@ func (t *task) attempt(ctx context.Context, sample int, r request, history []out
 	case reply.Truncated:
 		o.Reason, o.Detail = reasonTruncated, "The last reply ran into the output limit before its code ended."
 	default:
-		o.Reason, o.Detail = reasonNoCode, "The last reply held no whole definition of LLVMFuzzerTestOneInput."
+		o.Reason, o.Detail = reasonNoCode, "The last reply held no whole definition of the entry point."
 	}
 	t.Note("%s, sample %d, attempt %d (%s): %s", t.prompter.title(), sample, o.Number, o.Step, o.Outcome())
 	return o, nil

@@ -99,7 +99,7 @@ func checkTemplate(name, text string) error {
 
 // exampleLanguage returns the language of a template that is an example, and else "".
 func exampleLanguage(name string) string {
-	if !strings.HasPrefix(name, examplesDir) || !slices.Contains([]string{".c", ".cc", ".cpp", ".cxx"}, path.Ext(name)) {
+	if !strings.HasPrefix(name, examplesDir) || !slices.Contains([]string{".c", ".cc", ".cpp", ".cxx", ".java"}, path.Ext(name)) {
 		return ""
 	}
 	return languageOf(name)
@@ -108,6 +108,8 @@ func exampleLanguage(name string) string {
 func languageOf(source string) string {
 	if path.Ext(source) == ".c" {
 		return "C"
+	} else if path.Ext(source) == ".java" {
+		return "Java"
 	}
 	return "C++"
 }

@@ -1,5 +1,5 @@
 // Package lookup finds what the author of a harness has to know about a function
-// in a tree of C or C++ sources: its code, its header, its types and its callers.
+// in a tree of C, C++ or Java sources: its code, its header, its types and its callers.
 //
 // It reads syntax and compiles nothing, so names are matched as they are spelt.
 // An answer may be incomplete, but all of it is text from the tree.
@@ -38,6 +38,7 @@ type Tree struct {
 	root        string
 	paths       []string // with slashes, below root
 	headers     []string
+	java        []string          // which are not among paths
 	public      map[string]string // how each public header is included
 	decorations decorations
 
@@ -56,6 +57,8 @@ func Open(ctx context.Context, root string, public ...Header) (*Tree, error) {
 		case entry.IsDir() && name != "." && (entry.Name()[0] == '.' || entry.Name() == "CMakeFiles"):
 			return fs.SkipDir
 		case !entry.Type().IsRegular():
+		case path.Ext(name) == ".java":
+			t.java = append(t.java, name)
 		case isHeader(name):
 			t.paths, t.headers = append(t.paths, name), append(t.headers, name)
 		case slices.Contains(sourceExtensions, strings.ToLower(path.Ext(name))):

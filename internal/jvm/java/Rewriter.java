@@ -5,8 +5,8 @@ import static org.objectweb.asm.Opcodes.*;
 import java.io.BufferedOutputStream;
 import java.io.File;
 import java.io.IOException;
-import java.nio.file.FileVisitOption;
 import java.nio.file.Files;
+import java.nio.file.LinkOption;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -74,10 +74,11 @@ final class Rewriter {
   /** Adds the classes of a jar or a directory, unless an earlier entry has them. */
   private static void read(File entry, Map<String, byte[]> classes) throws IOException {
     if (entry.isDirectory()) {
-      try (Stream<Path> files = Files.walk(entry.toPath(), FileVisitOption.FOLLOW_LINKS)) {
+      Path root = entry.toPath().toRealPath();
+      try (Stream<Path> files = Files.walk(root)) {
         for (Path file : files.toList()) {
-          String name = entry.toPath().relativize(file).toString();
-          if (isWanted(name)) {
+          String name = root.relativize(file).toString();
+          if (isWanted(name) && Files.isRegularFile(file, LinkOption.NOFOLLOW_LINKS)) {
             classes.putIfAbsent(name, Files.readAllBytes(file));
           }
         }
