@@ -30,7 +30,12 @@ $(JAZZER_JARS):
 	mvn -q -B dependency:copy -DoutputDirectory="$(CURDIR)/$(@D)" \
 	  -Dartifact=com.code-intelligence:$(subst -$(JAZZER_VERSION).jar,,$(@F)):$(JAZZER_VERSION)
 
-test-runtimes-jvm: deps-test $(JAZZER_JARS) ## Only the JVM (needs a JDK and Maven)
+$(RUNTIMES)/gson/gson-sources.jar:
+	for kind in jar jar:sources; do mvn -q -B dependency:copy -DoutputDirectory="$(CURDIR)/$(@D)" \
+	  -Dmdep.stripVersion -Dartifact=com.google.code.gson:gson:2.11.0:$$kind || exit; done
+
+test-runtimes-jvm: deps-test $(JAZZER_JARS) $(RUNTIMES)/gson/gson-sources.jar ## Only the JVM (needs a JDK, Maven and Gradle)
+	go test ./internal/harness -count 1 -timeout 1h -tags runtimes -run Java
 	$(call runtime-scripts,(jazzer|jvm))
 
 # .NET

@@ -9,6 +9,10 @@ COPY . .
 # Static, because the runner's glibc can be older than this one.
 RUN go generate ./runner/... \
     && go build -trimpath -tags netgo,osusergo -ldflags '-s -w -linkmode external -extldflags -static' -o /branchflip ./cmd/branchflip
+# The run phase may have no network, so a first Java build fetches Jazzer now. The runner has a JDK.
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends default-jdk-headless maven \
+    && cd examples/maven && /branchflip init && /branchflip build
 
 FROM node:22-bookworm-slim AS claude
 ARG claude_code_version=2
@@ -23,5 +27,6 @@ COPY --from=libcrs . /opt/libCRS
 RUN /opt/libCRS/install.sh --cli
 COPY --from=claude /opt/claude /opt/claude
 COPY --from=build /branchflip /usr/local/bin/branchflip
+COPY --from=build /root/.cache/branchflip /root/.cache/branchflip
 ENV PATH="/opt/claude/bin:${PATH}"
 CMD ["branchflip", "harness", "crs"]

@@ -69,7 +69,7 @@ func (j JDK) Tool(name string) string { return filepath.Join(j.Home, "bin", name
 
 // Files lists what a contained Java reads. Debian keeps a JDK's settings in /etc, behind links.
 func (j JDK) Files() []string {
-	files := []string{j.Home, "/sys/fs/cgroup", "/sys/kernel/mm", "/etc/nsswitch.conf", "/etc/passwd", "/etc/timezone", "/usr/lib/locale", "/usr/share/locale"}
+	files := []string{j.Home, "/sys/fs/cgroup", "/sys/kernel/mm", "/etc/nsswitch.conf", "/etc/passwd", "/etc/timezone", "/usr/lib/locale", "/usr/share/locale", "/etc/locale.alias"}
 	for _, dir := range []string{"conf", "lib"} {
 		_ = filepath.WalkDir(filepath.Join(j.Home, dir), func(path string, d fs.DirEntry, err error) error {
 			if err == nil && d.Type()&fs.ModeSymlink != 0 {

@@ -50,5 +50,5 @@ func (m Method) Symbols() *regexp.Regexp {
 			pattern += `L[^;]+;`
 		}
 	}
-	return regexp.MustCompile(strings.ToValidUTF8(pattern, "?") + `\)`)
+	return regexp.MustCompile(strings.ToValidUTF8(pattern, "_") + `\)`)
 }
