@@ -6,14 +6,39 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
+	"branchflip/internal/hosted"
 	"branchflip/internal/jvm"
 	"branchflip/internal/jvm/jvmtest"
+	"branchflip/runner"
 )
 
-func TestMapHasOnlyTheJumpsOfTheSource(t *testing.T) {
+func TestShapes(t *testing.T) {
 	t.Parallel()
-	host, err := jvm.Runtime.Prepare(t.Context(), jvmtest.Compile(t, "Shapes", "testdata/Shapes.java"))
+	target := jvmtest.Compile(t, "Shapes", "testdata/Shapes.java")
+	t.Run("the map has only the jumps of the source", func(t *testing.T) { testMap(t, target) })
+	t.Run("the provider is Jazzer's", func(t *testing.T) {
+		opened, err := runner.Open(t.Context(), runner.Config{Runtime: jvm.Name, Classpath: target.Classpath, Class: target.Class, Timeout: time.Minute})
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer opened.Close()
+		run, err := opened.Run(t.Context(), []byte(`a\\b\.rest`+"\x02\x01"))
+		if want := `java.lang.IllegalStateException: 258 a\b 4`; err != nil || run.Exception != want {
+			t.Errorf("got %+v and %v, want %s", run, err, want)
+		}
+	})
+	t.Run("a class that is not there", func(t *testing.T) {
+		_, err := runner.Open(t.Context(), runner.Config{Runtime: jvm.Name, Classpath: target.Classpath, Class: "shapes"})
+		if err == nil || !strings.Contains(err.Error(), "the class shapes is not on the classpath") {
+			t.Error(err)
+		}
+	})
+}
+
+func testMap(t *testing.T, target hosted.Target) {
+	host, err := jvm.Runtime.Prepare(t.Context(), target)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -2,6 +2,7 @@ package jvm
 
 import (
 	"archive/zip"
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"embed"
@@ -88,7 +89,7 @@ func (k Kit) ownClasspath(ctx context.Context) ([]string, error) {
 		return nil, err
 	}
 	classes, err := cached(ctx, "host", [32]byte(sum.Sum(nil)), func(dir string) error {
-		if err := os.CopyFS(dir, java); err != nil {
+		if err := errors.Join(os.CopyFS(dir, java), k.unpackUnsafeProvider(dir)); err != nil {
 			return err
 		}
 		// Joining strings by invokedynamic would cost each start a tenth of a second.
@@ -103,6 +104,26 @@ func (k Kit) ownClasspath(ctx context.Context) ([]string, error) {
 		return nil
 	})
 	return append([]string{classes}, libraries...), err
+}
+
+// unpackUnsafeProvider writes a class that Jazzer's FuzzedDataProvider needs, from the jar inside Jazzer's jar.
+// The others there would have its API call the fuzzer, which a host does not have.
+func (k Kit) unpackUnsafeProvider(dir string) error {
+	const inner, class = "com/code_intelligence/jazzer/runtime/jazzer_bootstrap.jar", "com/code_intelligence/jazzer/utils/UnsafeProvider.class"
+	data, err := os.ReadFile(k.jar("jazzer"))
+	for _, name := range []string{inner, class} {
+		var jar *zip.Reader
+		if err == nil {
+			jar, err = zip.NewReader(bytes.NewReader(data), int64(len(data)))
+		}
+		if err == nil {
+			data, err = fs.ReadFile(jar, name)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("%s is damaged (%w): remove its directory", k.jar("jazzer"), err)
+	}
+	return store.WriteBytes(filepath.Join(dir, class), data)
 }
 
 // cached returns a directory in the user's cache, and fills it first if it is new.

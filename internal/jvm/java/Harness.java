@@ -6,7 +6,7 @@ import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Method;
 import java.lang.reflect.Modifier;
 
-/** A class with fuzzerTestOneInput, called as Jazzer calls it. */
+/** A class that has fuzzerTestOneInput, called as Jazzer calls it. */
 final class Harness {
   private final Method test;
 

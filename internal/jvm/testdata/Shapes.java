@@ -1,3 +1,4 @@
+import com.code_intelligence.jazzer.api.FuzzedDataProvider;
 import java.io.StringReader;
 import java.util.function.IntPredicate;
 
@@ -62,5 +63,8 @@ public class Shapes {
     return a -> a > 0;
   }
 
-  public static void fuzzerTestOneInput(byte[] data) {}
+  public static void fuzzerTestOneInput(FuzzedDataProvider data) {
+    // The verifier checks each method when its class is loaded.
+    throw new IllegalStateException(data.consumeShort() + " " + data.consumeString(9) + " " + data.remainingBytes());
+  }
 }
