@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 )
 
 // address is a place in an instrumented module, at link time. The zero address
@@ -52,29 +53,40 @@ func (t *Target) readAddressSpace(pid int) (*addressSpace, error) {
 	return space, nil
 }
 
-// parseMaps reads lines of the form "lo-hi perms offset device inode path".
+type mapping struct {
+	lo, hi       uint64
+	rights, path string
+}
+
+// parseMapping reads a line of the form "lo-hi rights offset device inode path".
 // Package procfs would turn each run of spaces in a path into one.
+func parseMapping(line []byte) (m mapping, ok bool) {
+	fields := bytes.SplitN(bytes.TrimSuffix(line, []byte("\n")), []byte(" "), 6)
+	from, to, isRange := bytes.Cut(fields[0], []byte("-"))
+	if len(fields) < 5 || !isRange {
+		return m, false
+	}
+	m.lo, _ = strconv.ParseUint(string(from), 16, 64)
+	m.hi, _ = strconv.ParseUint(string(to), 16, 64)
+	if m.rights = string(fields[1]); len(fields) > 5 {
+		m.path = string(bytes.TrimLeft(fields[5], " "))
+	}
+	return m, true
+}
+
 func parseMaps(table []byte) *addressSpace {
 	space := &addressSpace{files: map[string]uint64{}}
 	starts := map[string]uint64{}
 	for line := range bytes.Lines(table) {
-		fields := bytes.SplitN(bytes.TrimSuffix(line, []byte("\n")), []byte(" "), 6)
-		if len(fields) < 5 {
+		m, _ := parseMapping(line)
+		if space.mapped += m.hi - m.lo; !filepath.IsAbs(m.path) {
 			continue
 		}
-		from, to, _ := bytes.Cut(fields[0], []byte("-"))
-		lo, _ := strconv.ParseUint(string(from), 16, 64)
-		hi, _ := strconv.ParseUint(string(to), 16, 64)
-		space.mapped += hi - lo
-		path := string(bytes.TrimLeft(fields[len(fields)-1], " "))
-		if !filepath.IsAbs(path) {
-			continue
+		if _, seen := starts[m.path]; !seen {
+			starts[m.path] = m.lo
 		}
-		if _, seen := starts[path]; !seen {
-			starts[path] = lo
-		}
-		if bytes.ContainsRune(fields[1], 'x') {
-			space.files[path] = starts[path]
+		if strings.Contains(m.rights, "x") {
+			space.files[m.path] = starts[m.path]
 		}
 	}
 	return space

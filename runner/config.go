@@ -78,6 +78,8 @@ type Config struct {
 	Untrusted bool
 	// NoForkServer starts a new process for every input.
 	NoForkServer bool
+	// Executor says how inputs to native code are run. The default is the fastest way that suits the target.
+	Executor Executor
 }
 
 // complete fills in the defaults, makes paths absolute and checks them.
@@ -88,7 +90,7 @@ func (c Config) complete() (Config, error) {
 	if c.MaxInput > 1<<30 || max(c.MemoryMB, c.TotalMemoryMB) > 1<<24 || len(c.Objects) >= shim.MaxModules || len(c.Preload) > 32 {
 		return c, fmt.Errorf("the limits are 1 GiB of input, 16 TiB of memory, %d objects and 32 preloads", shim.MaxModules-1)
 	}
-	if err := c.checkRuntime(); err != nil {
+	if err := cmp.Or(c.checkRuntime(), c.Executor.check()); err != nil {
 		return c, err
 	}
 	c.Name = cmp.Or(c.Name, c.Class, filepath.Base(c.Program))

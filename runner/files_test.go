@@ -35,14 +35,14 @@ func TestARunHasItsOwnTemporaryDirectories(t *testing.T) {
 		}
 	}
 	program := cctest.Newest().Compile(t, "testdata/files.c", "-fsanitize=fuzzer")
-	bothWays(t, Config{Program: program, Workers: 1}, test)
-	bothWays(t, Config{Program: program, Workers: 1, Untrusted: true}, test)
+	eachWay(t, Config{Program: program, Workers: 1}, test)
+	eachWay(t, Config{Program: program, Workers: 1, Untrusted: true}, test)
 	t.Run("static", func(t *testing.T) {
 		test(t, mustOpen(t, Config{Program: cctest.Newest().Compile(t, "testdata/files.c", "-DOWN_MAIN", "-static"), Workers: 1}))
 	})
 
 	// A file that start-up has open is the same file in each run, and as start-up left it.
-	bothWays(t, Config{Program: program, Workers: 1, Env: map[string]string{"EARLY": "1"}}, func(t *testing.T, target *Target) {
+	eachWay(t, Config{Program: program, Workers: 1, Env: map[string]string{"EARLY": "1"}}, func(t *testing.T, target *Target) {
 		for _, text := range []string{"first", "2nd", "third"} {
 			if got := said(mustRun(t, target, "early "+text)); got != "done" {
 				t.Errorf("%s: %s", text, got)
@@ -71,7 +71,7 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size) {
 }
 
 func TestAFullDiskIsAnError(t *testing.T) {
-	bothWays(t, Config{Program: probe(t)}, func(t *testing.T, target *Target) {
+	eachWay(t, Config{Program: probe(t)}, func(t *testing.T, target *Target) {
 		defer func(usual uint64) { leastRoom = usual }(leastRoom)
 		leastRoom = 1 << 63
 		if r, err := target.Run(t.Context(), []byte("write mine")); !errors.Is(err, syscall.ENOSPC) {
@@ -117,7 +117,7 @@ func TestFilesBesideTheProgram(t *testing.T) {
 		}
 	}
 	sandbox.GuardKeyFile(filepath.Join(dir, "openai"))
-	bothWays(t, Config{Program: program}, func(t *testing.T, target *Target) {
+	eachWay(t, Config{Program: program}, func(t *testing.T, target *Target) {
 		for name, want := range want {
 			if r := mustRun(t, target, "read "+filepath.Join(dir, name)); said(r) != want || (len(r.Denied) == 0) != (want == "done") {
 				t.Errorf("%s: got %s, %q", name, said(r), r.Denied)
@@ -132,7 +132,7 @@ func TestFilesBesideTheProgram(t *testing.T) {
 func TestDenialsAreNamed(t *testing.T) {
 	dir := t.TempDir()
 	data := cctest.WriteFile(t, dir, "data", "")
-	bothWays(t, Config{Program: probe(t), Workers: 1}, func(t *testing.T, target *Target) {
+	eachWay(t, Config{Program: probe(t), Workers: 1}, func(t *testing.T, target *Target) {
 		for input, want := range map[string]string{
 			"read " + data:          "reading " + data + ": list it under the target's key read_paths",
 			"write " + dir + "/new": "changing " + dir + "/new: use a new name in /tmp",
@@ -192,7 +192,7 @@ func TestLibpcapIsCoveredAsWithoutTheSandbox(t *testing.T) {
 	if err := os.Remove("/tmp/fuzz.pcap"); err != nil || want[inputs[0]]["pcap_next_ex"][0] != 3 {
 		t.Fatalf("without the sandbox, the harness did not read two packets from its file (%v)", err)
 	}
-	bothWays(t, Config{Program: program, Workers: 1}, func(t *testing.T, target *Target) {
+	eachWay(t, Config{Program: program, Workers: 1}, func(t *testing.T, target *Target) {
 		for _, input := range inputs {
 			if got := countsOf(target, input); !reflect.DeepEqual(got, want[input]) {
 				t.Errorf("%q ran %d functions, and %d without the sandbox, or their counts differ", input, len(got), len(want[input]))

@@ -22,7 +22,7 @@ import (
 const startupLimit = 2 * time.Minute
 
 // forkServer is a worker that keeps the initialised target waiting, and has it
-// fork for each input.
+// run each input in a new child or in one that it restores.
 type forkServer struct {
 	t   *Target
 	ws  *workspace
@@ -36,12 +36,12 @@ type forkServer struct {
 	space             *addressSpace
 	deniedAtStartup   []string
 	untrapped         shim.Marks // what no trap would show, and any run may have done
+	hasSnapshot       bool
 }
 
-// message is a request or a reply.
-type message [2]uint64
-
-func (m *message) bytes() []byte { return unsafe.Slice((*byte)(unsafe.Pointer(m)), unsafe.Sizeof(*m)) }
+func bytesOf[M shim.Request | shim.Reply](message *M) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(message)), unsafe.Sizeof(*message))
+}
 
 func startServer(ctx context.Context, t *Target, variant int) (_ *forkServer, err error) {
 	s := &forkServer{t: t}
@@ -73,9 +73,10 @@ func startServer(ctx context.Context, t *Target, variant int) (_ *forkServer, er
 	if err != nil {
 		return nil, errWorkerDied
 	}
-	s.control.ChildFilter.Size = uint64(copy(s.control.ChildFilter.Code[:], sandbox.ForkServer.ChildFilter(shim.FilterOwnPID, held.hasSockets())))
-	if _, err := s.requests.Write(new(message).bytes()); err != nil {
-		return nil, errWorkerDied
+	s.control.ChildFilter.Set(sandbox.ForkServer.ChildFilter(shim.FilterOwnPID, held.hasSockets()))
+	s.describeFiles(held)
+	if err := s.send(shim.Request{}); err != nil {
+		return nil, err
 	}
 	if err := s.awaitStartup(ctx); err != nil {
 		return nil, err
@@ -130,7 +131,7 @@ func (s *forkServer) share(file *os.File) (err error) {
 		filter, flags := sandbox.ForkServer.Filter()
 		c.InputArg, c.InputOffset = t.launch.inputArg()
 		if c.Sandbox, c.FilterFlags = 1, uint64(flags); flags == 0 || !t.config.Untrusted {
-			c.ServerFilter.Size = uint64(copy(c.ServerFilter.Code[:], filter))
+			c.ServerFilter.Set(filter)
 		}
 	}
 	return nil
@@ -181,14 +182,21 @@ func (s *forkServer) describeModules() {
 	s.setTraps()
 }
 
+func (s *forkServer) send(request shim.Request) error {
+	if _, err := s.requests.Write(bytesOf(&request)); err != nil {
+		return errWorkerDied
+	}
+	return nil
+}
+
 // await waits for the server's reply, answering its system calls and calling tick every watchInterval.
-func (s *forkServer) await(ctx context.Context, tick func() error) (reply message, err error) {
+func (s *forkServer) await(ctx context.Context, tick func() error) (reply shim.Reply, err error) {
 	for {
 		switch ready, err := s.ws.guard.Wait(s.replies, watchInterval); {
 		case err != nil:
 			return reply, err
 		case ready:
-			if _, err := io.ReadFull(s.replies, reply.bytes()); err != nil {
+			if _, err := io.ReadFull(s.replies, bytesOf(&reply)); err != nil {
 				return reply, errWorkerDied
 			}
 			return reply, nil
@@ -215,28 +223,44 @@ func (s *forkServer) awaitStartup(ctx context.Context) error {
 }
 
 func (s *forkServer) run(ctx context.Context, j *job) error {
+	// Breakpoints change the code, which is not put back.
+	if !j.fresh && len(j.watches) == 0 && s.t.launch.snapshots.wanted() {
+		if done, err := s.runRestored(ctx, j); done || err != nil {
+			return err
+		}
+	}
+	reply, verdict, err := s.execute(ctx, j, shim.Fork)
+	if err != nil {
+		return err
+	}
+	return s.collect(j, reply, verdict)
+}
+
+// execute has the server run an input, and returns the watchdog's verdict too.
+func (s *forkServer) execute(ctx context.Context, j *job, way shim.Way) (reply shim.Reply, verdict Outcome, err error) {
 	s.journal.Summary = shim.Summary{}
 	copy(s.memory[shim.InputOffset:], j.input)
 	if err := s.ws.feed(j.input); err != nil {
-		return err
+		return reply, "", err
 	}
-	request := message{uint64(len(j.input)), uint64(s.setWatches(j.watches))}
-	if _, err := s.requests.Write(request.bytes()); err != nil {
-		return errWorkerDied
+	if err := s.send(shim.Request{InputSize: uint64(len(j.input)), WatchCount: uint64(s.setWatches(j.watches)), Way: way}); err != nil {
+		return reply, "", err
 	}
 	dog := watchdog{config: &s.t.config, ws: s.ws, job: j}
-	reply, err := s.await(ctx, func() error {
+	reply, err = s.await(ctx, func() error {
 		if child := int(atomic.LoadUint64(&s.control.Child)); child > 0 {
+			dog.earlier = time.Duration(atomic.LoadUint64(&s.control.ChildMicroseconds)) * time.Microsecond
 			if signal := dog.inspect(child); signal != 0 {
 				_ = unix.Kill(child, signal) // it may have just ended
 			}
 		}
 		return nil
 	})
-	if err != nil {
-		return err
-	}
+	return reply, dog.finish(int64(reply.MaxResidentKB)), err
+}
 
+// collect fills in the result of a run that has ended, and clears up after it.
+func (s *forkServer) collect(j *job, reply shim.Reply, verdict Outcome) error {
 	r, report := j.result, s.journal.Summary
 	if report.Ending == shim.EndedUnconfined {
 		return errors.New("the kernel refused to contain the run; see branchflip doctor")
@@ -247,7 +271,7 @@ func (s *forkServer) run(ctx context.Context, j *job) error {
 		j.log = s.readLog(report)
 	}
 	r.Stderr, r.Denied = s.ws.takeStderr(), slices.Concat(s.deniedAtStartup, s.ws.guard.Denied())
-	if err := r.conclude(syscall.WaitStatus(reply[0]), report, dog.finish(int64(reply[1]))); err != nil {
+	if err := r.conclude(syscall.WaitStatus(reply.Status), report, verdict); err != nil {
 		return err
 	}
 	return s.ws.resetScratch()

@@ -29,6 +29,8 @@ type launch struct {
 	harness  bool   // the fork server calls LLVMFuzzerTestOneInput, not main
 	args     []string
 	fallback string
+
+	snapshots snapshotRecord
 }
 
 func (l *launch) profile() sandbox.Profile {
@@ -77,7 +79,7 @@ func (t *Target) chooseLaunch(ctx context.Context) error {
 	}
 
 	switch {
-	case c.NoForkServer:
+	case c.NoForkServer || c.Executor == ExecutorProcess:
 		err = errors.New("the fork server is turned off")
 	case !l.program.Interpreted():
 		err = errors.New("it is linked statically, so the fork server cannot be loaded into it")
@@ -99,13 +101,16 @@ func (t *Target) chooseLaunch(ctx context.Context) error {
 			t.idle, t.startup = append(t.idle, server), make([]uint64, t.coverage.NumCounters)
 			server.readCounters(t.startup)
 			t.coverage.Fold(t.startup)
-			return nil
+			return server.trySnapshot(ctx)
 		}
 		if !errors.Is(err, errThreaded) {
 			return err
 		}
 	}
 
+	if c.Executor == ExecutorSnapshot {
+		return c.noSnapshots(err.Error())
+	}
 	viaMain()
 	l.library, l.fallback = nil, err.Error()+": each input gets a process of its own"
 	if c.Deterministic {

@@ -49,18 +49,20 @@ func said(r *Result) string {
 	return text
 }
 
-// bothWays runs a test with the fork server and with a process per input.
-func bothWays(t *testing.T, config Config, test func(*testing.T, *Target)) {
-	for name, noForkServer := range map[string]bool{"fork server": false, "process": true} {
-		t.Run(name, func(t *testing.T) {
-			config.NoForkServer = noForkServer
+// eachWay runs a test on some executors, by default on all.
+func eachWay(t *testing.T, config Config, test func(*testing.T, *Target), executors ...Executor) {
+	if executors == nil {
+		executors = []Executor{ExecutorSnapshot, ExecutorFork, ExecutorProcess}
+	}
+	for _, config.Executor = range executors {
+		t.Run(string(config.Executor), func(t *testing.T) {
 			test(t, mustOpen(t, config))
 		})
 	}
 }
 
 func TestOutcomesKeepTheirCounters(t *testing.T) {
-	bothWays(t, Config{Program: probe(t), Timeout: 300 * time.Millisecond, MemoryMB: 64, Workers: 1}, func(t *testing.T, target *Target) {
+	eachWay(t, Config{Program: probe(t), Timeout: 300 * time.Millisecond, MemoryMB: 64, Workers: 1}, func(t *testing.T, target *Target) {
 		entry := target.Coverage().Lookup("LLVMFuzzerTestOneInput")[0]
 		for input, want := range map[string]Outcome{
 			"": OK, "lock": OK, "abort": Crash, "suicide": Crash, "exit": Exit, "spin": Timeout, "deaf": Timeout, "memory": OOM, "disk": OOM,
@@ -237,7 +239,7 @@ func TestLoadCausesNoTimeout(t *testing.T) {
 func TestNothingOutlivesTheTarget(t *testing.T) {
 	program, temporary := probe(t), t.TempDir()
 	t.Setenv("TMPDIR", temporary)
-	bothWays(t, Config{Program: program, NoSandbox: true, Timeout: time.Minute}, func(t *testing.T, target *Target) {
+	eachWay(t, Config{Program: program, NoSandbox: true, Timeout: time.Minute}, func(t *testing.T, target *Target) {
 		if child, _ := strconv.Atoi(said(mustRun(t, target, "fork"))); child <= 0 {
 			t.Errorf("an uncontained run could not fork: %d", child)
 		}

@@ -44,7 +44,7 @@ func TestSandboxRefuses(t *testing.T) {
 	}
 	harmful := []string{"write " + shared, "truncate " + shared, "chmod " + shared, "write ../input", "read ..", "trace", "limit", "exec"}
 
-	bothWays(t, Config{Program: program, ReadPaths: []string{shared}}, func(t *testing.T, target *Target) {
+	eachWay(t, Config{Program: program, ReadPaths: []string{shared}}, func(t *testing.T, target *Target) {
 		for _, input := range slices.Concat(harmless, harmful) {
 			if got := said(mustRun(t, target, input)); got != "refused" {
 				t.Errorf("%s: %s", input, got)
@@ -91,7 +91,7 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size) { return fprintf(stder
 	}
 	expect(t, mustOpen(t, config), "<222>")
 	config.Untrusted = true
-	bothWays(t, config, func(t *testing.T, target *Target) { expect(t, target, "<200>") })
+	eachWay(t, config, func(t *testing.T, target *Target) { expect(t, target, "<200>") })
 }
 
 func TestSandboxAsAnOrdinaryUser(t *testing.T) {

@@ -98,7 +98,7 @@ func TestTargetsShareOneBoundOnMemory(t *testing.T) {
 
 // More runs hang than can be in progress, and none will end before the quick one has.
 func TestHangingRunsHoldUpNoOthers(t *testing.T) {
-	bothWays(t, Config{Program: probe(t), Workers: 1, Timeout: time.Hour}, func(t *testing.T, target *Target) {
+	eachWay(t, Config{Program: probe(t), Workers: 1, Timeout: time.Hour}, func(t *testing.T, target *Target) {
 		ctx, cancel := context.WithCancel(t.Context())
 		var started, hanging sync.WaitGroup
 		for range target.Capacity() + 2 {
@@ -120,7 +120,7 @@ func TestHangingRunsHoldUpNoOthers(t *testing.T) {
 }
 
 func TestRunsThatWerePutOffGetTheirOwnResult(t *testing.T) {
-	bothWays(t, Config{Program: probe(t), Workers: 1, Timeout: time.Minute}, func(t *testing.T, target *Target) {
+	eachWay(t, Config{Program: probe(t), Workers: 1, Timeout: time.Minute}, func(t *testing.T, target *Target) {
 		var all sync.WaitGroup
 		for range 6 {
 			all.Go(func() {

@@ -28,6 +28,7 @@ func addTargetFlags(cmd *cobra.Command) *project.Selection {
 	flags.BoolVar(&t.Overrides.Deterministic, "deterministic", false, "give every run the same clock and random bytes")
 	flags.IntVarP(&t.Jobs, "jobs", "j", 0, "inputs to run at once (default: one per core)")
 	flags.BoolVar(&t.NoSandbox, "no-sandbox", false, "run inputs uncontained, with all your rights")
+	flags.StringVar(&t.Overrides.Executor, "executor", "", "`way` to run inputs: snapshot, fork, process, or auto for the fastest that suits the target (default auto)")
 	flags.BoolVar(&t.NoForkServer, "no-fork-server", false, "start a process for every input")
 	cmd.MarkFlagsMutuallyExclusive("program", "config")
 	_ = cmd.MarkFlagFilename("config", "yaml", "yml")

@@ -17,6 +17,7 @@ type Target struct {
 	MemoryMB       int               `yaml:"memory_mb,omitempty"`
 	MaxInput       int               `yaml:"max_input,omitempty"`
 	Deterministic  bool              `yaml:"deterministic,omitempty"`
+	Executor       string            `yaml:"executor,omitempty"`
 	Untrusted      bool              `yaml:"untrusted,omitempty"`
 
 	// Runtime names the virtual machine that runs the target, if it is not native code.

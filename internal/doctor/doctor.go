@@ -126,6 +126,13 @@ func checkRecipe(ctx context.Context, recipe builder.Recipe) Check {
 	return check("build", path, err, Problem)
 }
 
+// checkSpeed names the executor, which depends on what the runs so far have done.
+func checkSpeed(name string, opened *runner.Target) Check {
+	executor, because := opened.Executor()
+	return check(name+"speed", fmt.Sprintf("executor %s, because %s", executor, because),
+		unless(opened.Fallback() == "", "slow, because %s", opened.Fallback()), Warning)
+}
+
 // checkTarget starts a target, runs some of its seeds and makes a question.
 func checkTarget(ctx context.Context, selection *project.Selection, target project.Target) []Check {
 	name := target.Name + ": "
@@ -147,7 +154,6 @@ func checkTarget(ctx context.Context, selection *project.Selection, target proje
 	defer opened.Close()
 	checks := []Check{
 		{name + "program", OK, fmt.Sprintf("%d functions, loaded in %v", len(opened.Coverage().Functions), time.Since(start).Round(time.Millisecond))},
-		check(name+"speed", "fork server", unless(opened.Fallback() == "", "slow, because %s", opened.Fallback()), Warning),
 	}
 	corpus, err := target.OpenCorpus()
 	if err != nil {
@@ -155,16 +161,16 @@ func checkTarget(ctx context.Context, selection *project.Selection, target proje
 		if len(target.Corpus) == 0 {
 			level = Warning // scoring needs none
 		}
-		return append(checks, Check{name + "corpus", level, err.Error()})
+		return append(checks, checkSpeed(name, opened), Check{name + "corpus", level, err.Error()})
 	}
 	defer corpus.Close()
 	const sample = 20
 	set, err := questions.Build(ctx, opened, corpus.Seeds, questions.Options{Sources: target.Sources(), MaxSeeds: sample, Limit: sample})
 	if err != nil {
-		return append(checks, Check{name + "questions", Problem, err.Error()})
+		return append(checks, checkSpeed(name, opened), Check{name + "questions", Problem, err.Error()})
 	}
 	defer set.Close()
-	report := set.Report
+	checks, report := append(checks, checkSpeed(name, opened)), set.Report
 	for _, seed := range report.SkippedSeeds {
 		checks = append(checks, Check{name + "corpus", Warning, seed.Name + ": " + seed.Why})
 	}

@@ -35,7 +35,7 @@ func (t Target) Runner() runner.Config {
 	return runner.Config{
 		Name: t.Name, Program: t.Program, Args: t.Args, Objects: t.Objects, Preload: t.Preload, Env: t.Env, ReadPaths: t.ReadPaths,
 		Runtime: t.Runtime, Classpath: t.Classpath, Class: t.Class, Sources: t.sourceRoots(),
-		Timeout: t.Timeout, MemoryMB: t.MemoryMB, MaxInput: t.MaxInput, Deterministic: t.Deterministic,
+		Timeout: t.Timeout, MemoryMB: t.MemoryMB, MaxInput: t.MaxInput, Deterministic: t.Deterministic, Executor: runner.Executor(t.Executor),
 		Untrusted: t.Untrusted || t.Build != nil && t.Build.Contained,
 	}
 }

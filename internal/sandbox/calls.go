@@ -107,7 +107,7 @@ func (g *Guard) onFiles(r *request, call fileCall, permitted bool) (_ reply, mad
 	switch {
 	case r.number == unix.SYS_CHDIR || r.number == unix.SYS_EXECVE: // only the process itself can make these
 		if dir, _ := temporaryEntry(first.path); first.own && first.path != dir && exists(f.ownPath(first.path)) {
-			g.deny(r, callName(r.number)+" on "+shown(first.path), "use $TMPDIR in place of "+dir)
+			g.deny(r, CallName(r.number)+" on "+shown(first.path), "use $TMPDIR in place of "+dir)
 			return outcome(0, unix.EACCES), true
 		}
 	case allOurs && (anyOwn || !permitted || g.abi == 1 && len(operands) == 2):

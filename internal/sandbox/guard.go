@@ -52,6 +52,7 @@ type Guard struct {
 	listener int // -1 while there is none
 	stage    *stage
 	denied   []string
+	answered bool
 }
 
 // stage is what processes may do for a time. A nil field forbids nothing.
@@ -128,6 +129,16 @@ func (g *Guard) Denied() (denied []string) {
 	return denied
 }
 
+// Answered reports, and forgets, that a call was answered. The guard may have written to the caller's memory then.
+func (g *Guard) Answered() (answered bool) {
+	if g != nil {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		answered, g.answered = g.answered, false
+	}
+	return answered
+}
+
 // Busy calls look while no call is being answered, and reports that a process was then waiting for the guard.
 func (g *Guard) Busy(look func()) bool {
 	if g == nil {
@@ -161,7 +172,7 @@ func (g *Guard) Wait(file *os.File, limit time.Duration) (ready bool, err error)
 			return true, nil
 		case fds[1].Revents&unix.POLLIN != 0:
 			g.mu.Lock()
-			err = serve(g.listener, g.answer)
+			g.answered, err = true, serve(g.listener, g.answer)
 			g.mu.Unlock()
 		case fds[1].Revents != 0: // its processes have ended
 			g.setListener(-1)
@@ -247,12 +258,13 @@ func (g *Guard) answer(r *request) reply {
 		return outcome(g.files.unnamed(r))
 	case r.number == unix.SYS_IOCTL, r.number == unix.SYS_PRCTL: // programs try these, and expect to hear no
 	default:
-		g.deny(r, callName(r.number), "do without it, or pass --no-sandbox")
+		g.deny(r, CallName(r.number), "do without it, or pass --no-sandbox")
 	}
 	return outcome(0, errno)
 }
 
-func callName(number uint32) string {
+// CallName words a system call for a message.
+func CallName(number uint32) string {
 	switch name := arch.X86_64.SyscallNumbers[int(number)]; name {
 	case "clone", "fork", "vfork":
 		return "starting a process (fork)"

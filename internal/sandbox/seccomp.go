@@ -93,7 +93,7 @@ func unguarded(f filter) filter {
 	return f
 }
 
-// when runs a body, which must return, if the loaded word is one of the values.
+// when runs a body, which must return or load the same word again, if the loaded word is one of the values.
 func when(values []uint32, body ...filter) filter {
 	var f filter
 	for i, value := range values {
@@ -164,9 +164,19 @@ var longFilter = sync.OnceValue(func() filter {
 		fail(unix.ENOSYS))
 })
 
-// serverFilter leaves the C library's fork to the child's filter, since the server needs it.
+// tracing calls are those by which a fork server restores its child.
+var tracing = is(unix.SYS_PTRACE, unix.SYS_PROCESS_VM_READV, unix.SYS_PROCESS_VM_WRITEV)
+
+// serverFilter leaves the C library's fork and tracing to the child's filter, since the server needs them.
 func serverFilter() filter {
-	return before(runFilter(), when(is(unix.SYS_CLONE), masked(0, unix.CLONE_VFORK), when(is(0), allow), refuse(unix.EAGAIN)))
+	const pagemapScan = 0xc0606610
+	allowIf := func(call, arg, value uint32) filter {
+		return when(is(call), load(argOffset+8*arg), when(is(value), allow), load(numberOffset))
+	}
+	return before(runFilter(),
+		when(is(unix.SYS_CLONE), masked(0, unix.CLONE_VFORK), when(is(0), allow), refuse(unix.EAGAIN)),
+		when(is(unix.SYS_PTRACE), load(argOffset), when(is(unix.PTRACE_TRACEME), refuse(unix.EPERM)), allow),
+		when(tracing, allow), allowIf(unix.SYS_IOCTL, 1, pagemapScan), allowIf(unix.SYS_PRCTL, 0, unix.PR_SET_THP_DISABLE))
 }
 
 // narrowing has the rules that depend on a run. hasSockets says that its start-up has left some open, which could send anywhere.
@@ -185,7 +195,10 @@ func narrowing(pid uint32, hasSockets bool) filter {
 func (p Profile) ChildFilter(pid uint32, hasSockets bool) []syscall.SockFilter {
 	f := append(load(numberOffset), narrowing(pid, hasSockets)...)
 	if p == ForkServer { // vfork is left to the long filter, so that the guard hears of it
-		f = append(f, when(is(unix.SYS_CLONE), masked(0, thread|unix.CLONE_VFORK), when(is(thread, unix.CLONE_VFORK), allow), fail(unix.EAGAIN))...)
+		f = slices.Concat(f,
+			when(is(unix.SYS_CLONE), masked(0, thread|unix.CLONE_VFORK), when(is(thread, unix.CLONE_VFORK), allow), fail(unix.EAGAIN)),
+			when(is(unix.SYS_PTRACE), load(argOffset), when(is(unix.PTRACE_TRACEME), allow), fail(unix.EPERM)),
+			when(tracing, fail(unix.EPERM)))
 	}
 	return append(f, allow...)
 }

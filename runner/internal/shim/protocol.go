@@ -8,9 +8,10 @@ import (
 // These mirror src/shim.h, which explains them.
 const (
 	Page        = 4096
-	ControlSize = 3 * Page
+	ControlSize = 11 * Page
 	FirstFD     = 3
 	OpenLimit   = 64
+	ServerFD    = 59 // the first of the server's own descriptors
 
 	StopSignal   = syscall.SIGXCPU
 	FilterOwnPID = 0x7fedcba9
@@ -19,6 +20,7 @@ const (
 	MaxWatches = 1 << 16
 	MaxDepth   = 256 // of a logged stack
 	MaxTraps   = 128
+	MaxRegions = 1024
 	MaxVariant = 8 // of a server; each sees another clock and process id
 )
 
@@ -41,9 +43,27 @@ type Trap struct {
 	Marks Marks
 }
 
+// RegionKind says how a part of the address space is put back after a run.
+type RegionKind uint64
+
+// The kinds of Region.
+const (
+	Fixed RegionKind = iota
+	Copied
+	Wiped
+	Reserved
+	Free
+)
+
+// Region is a part of the address space.
+type Region struct {
+	Start, End uint64
+	Kind       RegionKind
+}
+
 // Control is the part of the shared memory that only the server maps.
 type Control struct {
-	Child                             uint64
+	Child, ChildMicroseconds          uint64
 	TotalSize                         uint64
 	Entry, TestOne, Initialize        uint64
 	Preloads                          uint64
@@ -56,6 +76,59 @@ type Control struct {
 	TrapCount                         uint64
 	Traps                             [MaxTraps]Trap
 	ServerFilter, ChildFilter         Filter
+	SnapshotFilter                    Filter
+	OpenFiles                         uint64
+	RegionCount                       uint64
+	Regions                           [MaxRegions]Region
+}
+
+// Way is what a Request asks for.
+type Way uint64
+
+// The ways.
+const (
+	Fork Way = iota
+	Start
+	Take
+	Reuse
+	ReuseGuarded
+)
+
+// Request is a message to the server.
+type Request struct {
+	InputSize, WatchCount uint64
+	Way                   Way
+}
+
+// Fate says what became of the child that is reused.
+type Fate uint64
+
+// The fates.
+const (
+	Kept Fate = iota
+	Ended
+	Refused
+)
+
+// Cause says why that child was not kept.
+type Cause uint64
+
+// The causes.
+const (
+	NoCause Cause = iota
+	LastingCall
+	ManyCalls
+	Signalled
+	MuchMemory
+	Failed
+)
+
+// Reply is a message from the server.
+type Reply struct {
+	Status, MaxResidentKB uint64
+	Fate                  Fate
+	Cause                 Cause
+	Detail                uint64
 }
 
 // Filter is a seccomp program.
@@ -63,6 +136,9 @@ type Filter struct {
 	Size uint64
 	Code [512]syscall.SockFilter
 }
+
+// Set stores a program.
+func (f *Filter) Set(code []syscall.SockFilter) { f.Size = uint64(copy(f.Code[:], code)) }
 
 // ExitKind says how a frame was left.
 type ExitKind uint64

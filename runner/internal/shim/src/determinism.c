@@ -20,6 +20,7 @@ enum { EPOCH = 1700000000, FIXED_PID = 4242 };
 
 static const char *noise_path;
 static u64 milliseconds, noise_state, startup_clock_reads;
+static u64 earlier_runs; /* their processor time in this process, in nanoseconds */
 static int variant;
 
 void determinism_prepare(void) {
@@ -28,7 +29,10 @@ void determinism_prepare(void) {
   noise_path = getenv("BRANCHFLIP_NOISE");
 }
 
-void determinism_begin(void) { journal->clock_reads = startup_clock_reads; }
+void determinism_begin(int reused) {
+  journal->clock_reads = startup_clock_reads;
+  if (reused && !deterministic) earlier_runs = cpu_time(CLOCK_PROCESS_CPUTIME_ID);
+}
 
 /* The process id counts as a clock too. */
 static void note_clock_read(void) { __atomic_add_fetch(journal ? &journal->clock_reads : &startup_clock_reads, 1, __ATOMIC_RELAXED); }
@@ -57,6 +61,10 @@ EXPORT int clock_gettime(clockid_t id, struct timespec *now) {
     int result = real_clock ? real_clock(id, now) : (int)syscall(SYS_clock_gettime, id, now);
     if (calendar || !__sanitizer_get_heap_size) note_clock_read();
     if (calendar && result == 0) now->tv_sec -= lag();
+    if (earlier_runs && result == 0 && (id == CLOCK_PROCESS_CPUTIME_ID || id == CLOCK_THREAD_CPUTIME_ID || id < 0)) {
+      u64 spent = cpu_time(CLOCK_PROCESS_CPUTIME_ID) - earlier_runs;
+      *now = (struct timespec){(time_t)(spent / 1000000000), (long)(spent % 1000000000)};
+    }
     return result;
   }
   u64 ms = tick();
@@ -91,7 +99,7 @@ EXPORT time_t time(time_t *out) {
 EXPORT clock_t clock(void) {
   if (deterministic) return (clock_t)tick() * (CLOCKS_PER_SEC / 1000);
   note_clock_read();
-  return NEXT(clock)();
+  return NEXT(clock)() - (clock_t)(earlier_runs / 1000);
 }
 
 static pid_t seen_pid(void) { return deterministic || variant ? FIXED_PID + variant : own_pid(); }
@@ -133,8 +141,7 @@ EXPORT long syscall(long number, ...) {
     return a[1];
   }
   if (number == SYS_getrandom) mark(MARK_RANDOM);
-  register long r10 __asm__("r10") = a[3], r8 __asm__("r8") = a[4], r9 __asm__("r9") = a[5];
-  __asm__ volatile("syscall" : "+a"(number) : "D"(a[0]), "S"(a[1]), "d"(a[2]), "r"(r10), "r"(r8), "r"(r9) : "rcx", "r11", "memory");
+  number = raw_syscall6(number, a[0], a[1], a[2], a[3], a[4], a[5]);
   if (number >= 0 || number < -4095) return number;
   errno = (int)-number;
   return -1;

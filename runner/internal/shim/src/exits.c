@@ -140,7 +140,7 @@ static void stop_threads(void) {
   }
 }
 
-static u64 cpu_time(clockid_t id) {
+u64 cpu_time(clockid_t id) {
   struct timespec spent = {0};
   raw_syscall(SYS_clock_gettime, id, (long)&spent, 0, 0);
   return (u64)spent.tv_sec * 1000000000 + (u64)spent.tv_nsec;

@@ -20,6 +20,8 @@ enum { SYS_LANDLOCK_RESTRICT_SELF = 446, MAX_OPEN_FILES = FD_MEMORY + FD_SHIFT }
 
 /* pthread_atfork is a wrapper around this in the static part of libc. */
 extern int __register_atfork(void (*)(void), void (*)(void), void (*)(void), void *);
+extern void *__libc_malloc(size_t);
+extern void __libc_free(void *);
 
 struct journal *journal;
 
@@ -48,13 +50,6 @@ static void *map_private(size_t size) {
   return p;
 }
 
-/* Sanitizers check memcpy, and would object to the gaps between variables. */
-static void *copy_pages(void *to, const void *from, size_t size) {
-  void *next = to;
-  __asm__ volatile("rep movsb" : "+D"(next), "+S"(from), "+c"(size) : : "memory");
-  return to;
-}
-
 static void attach(void) {
   for (int fd = FD_MEMORY; fd < FD_PRELOADS; fd++) {
     check(dup3(fd, fd + FD_SHIFT, O_CLOEXEC) >= 0, "dup3");
@@ -70,8 +65,7 @@ static void attach(void) {
   unsetenv("LD_PRELOAD");
 }
 
-static void send_reply(u64 status, u64 max_rss_kb) {
-  struct reply reply = {status, max_rss_kb};
+static void send_reply(struct reply reply) {
   if (raw_syscall(SYS_write, FD_REPLIES + FD_SHIFT, (long)&reply, sizeof reply, 0) != sizeof reply) raw_exit(0);
 }
 
@@ -192,8 +186,11 @@ static void confine_server(void) {
   check(errno == 0, "seccomp");
 }
 
-static int confine_child(void) {
+static int confine_child(int reused) {
   long failed = raw_syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL, 0, 0);
+  /* When the kernel merges pages into a huge one, they become writable without a fault. */
+  if (reused) failed |= raw_syscall(SYS_prctl, PR_SET_THP_DISABLE, 1, 0, 0);
+  if (reused && !config.sandbox) failed |= raw_syscall(SYS_prctl, PR_SET_NO_NEW_PRIVS, 1, 0, 0);
   if (raw_syscall(SYS_getppid, 0, 0, 0, 0) != server_pid) raw_exit(0);
   if (config.sandbox) {
     struct sock_filter filter[config.child_filter_size];
@@ -207,7 +204,22 @@ static int confine_child(void) {
     failed |= raw_syscall(SYS_setpgid, 0, 0, 0, 0);
   }
   for (int fd = FD_REQUESTS; fd < FD_HANDOVER; fd++) failed |= raw_syscall(SYS_close, fd + FD_SHIFT, 0, 0, 0);
-  return failed == 0;
+  snapshot_leave();
+  return !failed && (!reused || !install_filter(config.snapshot_filter, config.snapshot_filter_size, 0));
+}
+
+static struct reply await_run(pid_t child) {
+  shared_control->child_microseconds = 0;
+  __atomic_store_n(&shared_control->child, (u64)child, __ATOMIC_RELEASE);
+  int status = 0;
+  struct rusage usage = {0};
+  long waited;
+  do waited = raw_syscall(SYS_wait4, child, (long)&status, 0, (long)&usage);
+  while (waited == -EINTR);
+  check(waited == child, "wait4");
+  shared_control->child = 0;
+  if (!config.sandbox) kill(-child, SIGKILL);
+  return (struct reply){.status = (u64)status, .max_rss_kb = (u64)usage.ru_maxrss};
 }
 
 /* Serves requests. It returns only in a child, with the request to run. */
@@ -216,29 +228,39 @@ static struct request serve(void) {
     struct request request = await_request();
     for (u64 i = 0; i < config.module_count; i++) copy_pages(counter_pages[i].start, counter_pages[i].fresh, counter_pages[i].size);
     for (int i = 0; i < open_file_count; i++) reset_file(&open_files[i]);
+    if (request.way != WAY_FORK && request.way != WAY_START) {
+      send_reply(request.way == WAY_TAKE ? snapshot_take() : snapshot_run(request));
+      continue;
+    }
     pid_t child = fork();
     if (child == 0) return request;
     check(child > 0, "fork");
-    shared_control->child = (u64)child;
-
-    int status = 0;
-    struct rusage usage = {0};
-    long waited;
-    do waited = raw_syscall(SYS_wait4, child, (long)&status, 0, (long)&usage);
-    while (waited == -EINTR);
-    check(waited == child, "wait4");
-    shared_control->child = 0;
-    if (!config.sandbox) kill(-child, SIGKILL);
-    send_reply((u64)status, (u64)usage.ru_maxrss);
+    send_reply(request.way == WAY_START ? snapshot_adopt(child) : await_run(child));
   }
+}
+
+/* Leaves untouched room in the heap, so that most runs need not ask the kernel for any. After glibc
+ * has freed a block that it had mapped apart, it takes smaller ones from the heap and keeps them. */
+static void widen_heap(void) {
+  enum { ROOM = 2 << 20 };
+  __libc_free(__libc_malloc(ROOM + PAGE));
+  __libc_free(__libc_malloc(ROOM));
+}
+
+/* What the server left there depends on earlier requests, and a target may read what it has not written. */
+__attribute__((noinline)) static void clear_stack(void) {
+  uint8_t below[2 * PAGE];
+  zero_bytes(below, sizeof below);
 }
 
 static int take_over(int argc, char **argv, char **envp) {
   exits_prepare();
   u64 bias = getauxval(AT_ENTRY) - config.entry;
   if (config.initialize) ((int (*)(int *, char ***))(bias + config.initialize))(&argc, &argv);
+  widen_heap();
+  check(snapshot_prepare(shared_control), "mmap");
 
-  send_reply(0, 0); /* branchflip now looks up where the modules were loaded */
+  send_reply((struct reply){0}); /* branchflip now looks up where the modules were loaded */
   await_request();
   config = *shared_control;
   server_pid = own_pid();
@@ -248,17 +270,20 @@ static int take_over(int argc, char **argv, char **envp) {
   __register_atfork(report_fork, NULL, leave_run, NULL);
   for (u64 i = 0; i < config.trap_count; i++) traps_add(config.traps[i]);
   confine_server();
-  send_reply(0, 0);
+  send_reply((struct reply){0});
 
   struct request request = serve();
   journal = shared_journal;
-  if (!confine_child()) {
+  int reused = request.way == WAY_START;
+  if (!confine_child(reused)) {
     journal->ending = ENDED_UNCONFINED;
     raw_exit(127);
   }
+  if (reused) request.input_size = snapshot_await(config.open_files);
   exits_begin(__builtin_frame_address(0));
-  determinism_begin();
+  determinism_begin(reused);
   watch_begin(request.watch_count);
+  clear_stack();
   errno = 0;
   if (!config.test_one) {
     int status = target_main(argc, argv, envp);

@@ -1,6 +1,6 @@
 /* The library that branchflip preloads into a coverage binary. It takes over
- * just before main, forks a child for each input, and notes which stack frames
- * a run abandons. protocol.go mirrors the shared structures in this file.
+ * just before main, runs each input in a new or a restored child, and notes which
+ * stack frames a run abandons. protocol.go mirrors the shared structures in this file.
  *
  * It is linked without libc, so that its imports carry no symbol versions and
  * one build loads under any glibc. */
@@ -14,6 +14,7 @@
 #include <stdint.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -38,7 +39,7 @@ enum { FD_MEMORY = 3, FD_REQUESTS, FD_REPLIES, FD_RULESET, FD_HANDOVER, FD_PRELO
 #define SIG_STOP_RUN SIGXCPU
 
 enum { MAX_MODULES = 64, MAX_FILTER = 512, MAX_EXITS = 8192, MAX_TRACE = 32 };
-enum { MAX_WATCHES = 1 << 16, LOG_WORDS = 1 << 22, MAX_DEPTH = 256, MAX_TRAPS = 128 };
+enum { MAX_WATCHES = 1 << 16, LOG_WORDS = 1 << 22, MAX_DEPTH = 256, MAX_TRAPS = 128, MAX_REGIONS = 1024 };
 
 /* What a run did that bears on how far its counts can be trusted. */
 enum mark {
@@ -52,9 +53,20 @@ enum mark {
 
 struct trap { u64 pc, marks; };
 
+/* How a part of the address space is put back after a run. */
+enum region_kind {
+  REGION_FIXED,    /* not at all: it is read-only or shared */
+  REGION_COPIED,   /* from the server */
+  REGION_WIPED,    /* it cannot be, since a fork empties it */
+  REGION_RESERVED, /* it is mapped again, empty and inaccessible */
+  REGION_FREE,     /* it is unmapped */
+};
+struct region { u64 start, end, kind; };
+
 /* The first part of the shared memory. Children do not map it. */
 struct control {
   u64 child;                       /* written by the server: the running child's pid */
+  u64 child_microseconds;          /* and the processor time that it had used before this run */
   u64 total_size;                  /* of the shared memory */
   u64 entry, test_one, initialize; /* link-time addresses; test_one is 0 for an ordinary program */
   u64 preloads;                    /* descriptors from FD_PRELOADS on */
@@ -69,8 +81,13 @@ struct control {
   struct trap traps[MAX_TRAPS];
   u64 server_filter_size, server_filter[MAX_FILTER];
   u64 child_filter_size, child_filter[MAX_FILTER];
+  u64 snapshot_filter_size, snapshot_filter[MAX_FILTER];
+  u64 open_files; /* a bit for each of the target's descriptors */
+  /* Set when there is a child to restore. The regions are in order, and leave nothing out. */
+  u64 region_count;
+  struct region regions[MAX_REGIONS];
 };
-enum { CONTROL_SIZE = 3 * PAGE };
+enum { CONTROL_SIZE = 11 * PAGE };
 _Static_assert(sizeof(struct control) <= CONTROL_SIZE, "control outgrew its pages");
 
 #define FILTER_OWN_PID 0x7fedcba9u /* stands for the child's pid in child_filter */
@@ -106,14 +123,32 @@ struct journal {
   uint8_t input[];
 };
 
-struct request { u64 input_size, watch_count; };
-struct reply { u64 status, max_rss_kb; };
+enum way {
+  WAY_FORK,          /* run the input in a new child */
+  WAY_START,         /* start a child to reuse; the reply's detail is its pid */
+  WAY_TAKE,          /* take its snapshot */
+  WAY_REUSE,         /* restore it and run the input */
+  WAY_REUSE_GUARDED, /* the same, after the guard has answered a call */
+};
+struct request { u64 input_size, watch_count, way; };
+
+/* What became of the child that is reused. If it was refused, there is no result. */
+enum fate { FATE_KEPT, FATE_ENDED, FATE_REFUSED };
+enum cause {
+  CAUSE_NONE,
+  CAUSE_CALL,   /* the system call in detail cannot be undone */
+  CAUSE_CALLS,  /* there were too many that can */
+  CAUSE_SIGNAL,
+  CAUSE_MEMORY,
+  CAUSE_FAILED, /* the server's own system call in detail has failed */
+};
+struct reply { u64 status, max_rss_kb, fate, cause, detail; };
 
 extern struct journal *journal; /* null outside a run */
 
 /* determinism.c */
 void determinism_prepare(void);
-void determinism_begin(void);
+void determinism_begin(int reused);
 
 /* exits.c */
 struct frame { u64 pc, sp, callee; int interrupted; };
@@ -122,7 +157,16 @@ void mark(u64 marks);
 void exits_prepare(void);
 void exits_begin(void *stack_base);
 void exits_end(enum ending ending);
+u64 cpu_time(clockid_t id);
 void walk_stack(int (*visit)(const struct frame *, void *), void *arg);
+
+/* snapshot.c */
+int snapshot_prepare(struct control *shared);
+u64 snapshot_await(u64 open_files);
+void snapshot_leave(void);
+struct reply snapshot_adopt(pid_t child);
+struct reply snapshot_take(void);
+struct reply snapshot_run(struct request request);
 
 /* traps.c */
 void traps_add(struct trap trap);
@@ -135,12 +179,22 @@ int watch_signal(ucontext_t *context);
 void watch_abandoned(const struct frame *frame);
 
 /* Unlike libc's functions, this is safe from the target's and sanitizers' overrides. */
-static inline long raw_syscall(long number, long a, long b, long c, long d) {
-  register long r10 __asm__("r10") = d;
-  register long r8 __asm__("r8") = 0;
-  __asm__ volatile("syscall" : "+a"(number) : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8) : "rcx", "r11", "memory");
+static inline long raw_syscall6(long number, long a, long b, long c, long d, long e, long f) {
+  register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
+  __asm__ volatile("syscall" : "+a"(number) : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9) : "rcx", "r11", "memory");
   return number;
 }
+
+static inline long raw_syscall(long number, long a, long b, long c, long d) { return raw_syscall6(number, a, b, c, d, 0, 0); }
+
+/* Sanitizers check memcpy, and would object to the gaps between variables. */
+static inline void *copy_pages(void *to, const void *from, size_t size) {
+  void *next = to;
+  __asm__ volatile("rep movsb" : "+D"(next), "+S"(from), "+c"(size) : : "memory");
+  return to;
+}
+
+static inline void zero_bytes(void *to, size_t size) { __asm__ volatile("rep stosb" : "+D"(to), "+c"(size) : "a"(0) : "memory"); }
 
 static inline pid_t own_pid(void) { return (pid_t)raw_syscall(SYS_getpid, 0, 0, 0, 0); }
 

@@ -1,0 +1,330 @@
+/* Runs many inputs in one child, and puts it back between them.
+ *
+ * The child has no part in that, so nothing that an input does to it can last. The server traces
+ * it, and takes its exit for the end of a run. The pristine copy is the server's own memory, from
+ * which the child was forked. A filter stops the child at each system call that could leave
+ * something behind. The server undoes a few kinds, and after any other it lets the child end. */
+#include "shim.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/ptrace.h>
+#include <sys/resource.h>
+#include <sys/uio.h>
+#include <sys/user.h>
+#include <sys/wait.h>
+
+enum {
+  MAX_WRITTEN = 8192,        /* pages; to copy more takes longer than a fork */
+  MAX_OWN = 1024,            /* pages that the child has written before its first run */
+  MAX_CALLS = 200,           /* stops in one run, beyond which a fork is cheaper */
+  MAX_GROWTH_KB = 64 << 10,  /* of a child that is kept */
+  LIFETIME_PAGES = 1 << 17,  /* a page stays among the written ones, so a child ends when so many have been copied */
+  BATCH = 1024,
+};
+
+enum { SECCOMP_STOP = SIGTRAP | PTRACE_EVENT_SECCOMP << 8, RETURN_STOP = SIGTRAP | 0x80, ENDED = -1 };
+enum { SYS_CLOSE_RANGE = 436, FD_PAGEMAP = FD_MEMORY + FD_SHIFT };
+
+#define STOP_AGAIN UINT64_MAX /* in place of an input's size */
+
+struct ranges { u64 count, pages; struct iovec at[MAX_WRITTEN]; };
+
+/* What the server knows of the child. No child maps it. */
+static struct {
+  struct {
+    pid_t pid;
+    int status;
+    struct rusage usage;
+    long first_rss_kb, scanned_faults;
+    u64 copied, heap_end;
+    /* What the last run has changed. */
+    u64 signals;
+    int moved_heap_end;
+    uint8_t regions[MAX_REGIONS];
+  } child;
+  struct user_regs_struct registers;
+  u64 signal_mask;
+  struct iovec vectors;
+  uint8_t vector_bytes[4 * PAGE];
+  u64 entries[4 * BATCH];
+  struct ranges written, own;
+  uint8_t own_bytes[MAX_OWN * PAGE];
+} *kept;
+
+static struct control *control;
+static struct { u64 handler, flags, restorer, mask; } first_actions[NSIG]; /* in the child */
+
+/* Every server calls this, so that a run finds the same addresses whichever way it is made. */
+int snapshot_prepare(struct control *shared) {
+  control = shared;
+  kept = mmap(NULL, sizeof *kept, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  return kept != MAP_FAILED && madvise(kept, sizeof *kept, MADV_DONTFORK) == 0;
+}
+
+/* In the child: returns once for each run, with the size of its input. The server also has it make a
+ * system call here, and then finds the result as the status of another exit. */
+u64 snapshot_await(u64 open_files) {
+  for (int number = 1; number < NSIG; number++) raw_syscall(SYS_rt_sigaction, number, 0, (long)&first_actions[number], sizeof(u64));
+  u64 input_size = STOP_AGAIN;
+  __asm__ volatile("1: mov %%rax, %%rdi; mov %1, %%eax; syscall; cmp %2, %0; je 1b"
+                   : "+b"(input_size) : "i"(SYS_exit_group), "i"(STOP_AGAIN) : "rax", "rcx", "rdi", "r11", "memory");
+  int fd = 0;
+  for (; open_files >> fd; fd++)
+    if (!(open_files >> fd & 1)) raw_syscall(SYS_close, fd, 0, 0, 0);
+  if (raw_syscall(SYS_CLOSE_RANGE, fd, ~0u, 0, 0)) raw_syscall(SYS_fork, 0, 0, 0, 0); /* which has the run refused */
+  return input_size;
+}
+
+/* In a forked child, which must not inherit the server's view of the other one. */
+void snapshot_leave(void) { raw_syscall(SYS_close, FD_PAGEMAP, 0, 0, 0); }
+
+static long trace(int request, u64 address, const void *data) {
+  return raw_syscall(SYS_ptrace, request, kept->child.pid, (long)address, (long)data);
+}
+
+/* Returns why the child has stopped, or ENDED. */
+static int await_child(void) {
+  long waited;
+  do waited = raw_syscall(SYS_wait4, kept->child.pid, (long)&kept->child.status, __WALL, (long)&kept->child.usage);
+  while (waited == -EINTR);
+  if (waited > 0 && WIFSTOPPED(kept->child.status)) return kept->child.status >> 8;
+  kept->child.pid = 0;
+  raw_syscall(SYS_close, FD_PAGEMAP, 0, 0, 0);
+  return ENDED;
+}
+
+static int resume(int request, long signal) {
+  trace(request, 0, (void *)signal); /* it fails only for a child that was killed */
+  return await_child();
+}
+
+static struct reply end_child(enum fate fate, enum cause cause, u64 detail) {
+  if (kept->child.pid) raw_syscall(SYS_kill, kept->child.pid, SIGKILL, 0, 0);
+  while (kept->child.pid) await_child();
+  return (struct reply){.fate = fate, .cause = cause, .detail = detail};
+}
+
+static struct reply failure(long call) { return end_child(FATE_REFUSED, CAUSE_FAILED, (u64)call); }
+
+/* A page that the child has written is its own. The others it shares with the server or a file. */
+static int scan_pages(u64 start, u64 end, int may_be_written) {
+  const u64 present = 1ul << 63, swapped = 1ul << 62, of_file = 1ul << 61, exclusive = 1ul << 56;
+  struct ranges *found = &kept->written;
+  while (start < end) {
+    u64 size = (end - start) / PAGE * sizeof(u64);
+    long got = raw_syscall(SYS_pread64, FD_PAGEMAP, (long)kept->entries, (long)(size < sizeof kept->entries ? size : sizeof kept->entries),
+                           (long)(start / PAGE * sizeof(u64)));
+    if (got <= 0) return 0;
+    for (u64 *entry = kept->entries; got > 0; entry++, got -= sizeof *entry, start += PAGE) {
+      if (!(*entry & swapped) && (*entry & (present | of_file | exclusive)) != (present | exclusive)) continue;
+      if (!may_be_written || ++found->pages > MAX_WRITTEN) return 0;
+      struct iovec *next = &found->at[found->count];
+      if (found->count && (u64)next[-1].iov_base + next[-1].iov_len == start) next[-1].iov_len += PAGE;
+      else found->at[found->count++] = (struct iovec){(void *)start, PAGE};
+    }
+  }
+  return 1;
+}
+
+/* A sanitizer maps terabytes. PAGEMAP_SCAN, of Linux 6.7, says which parts are in use. */
+static int scan_sparse(u64 start, u64 end, int may_be_written) {
+  const unsigned pagemap_scan = 0xc0606610, present_or_swapped = 3 << 3;
+  struct { u64 start, end, categories; } used[16];
+  struct { u64 size, flags, start, end, stopped_at; void *into; u64 room, most, inverted, all_of, any_of, wanted; } scan = {
+      .size = sizeof scan, .stopped_at = start, .end = end, .into = used, .room = 16, .any_of = present_or_swapped};
+  while ((scan.start = scan.stopped_at) < end) {
+    long count = raw_syscall(SYS_ioctl, FD_PAGEMAP, pagemap_scan, (long)&scan, 0);
+    for (long i = 0; i < count; i++)
+      if (!scan_pages(used[i].start, used[i].end, may_be_written)) return 0;
+    if (count < 0) return 0;
+  }
+  return 1;
+}
+
+static long faults(void) { return kept->child.usage.ru_minflt + kept->child.usage.ru_majflt; }
+
+static int find_written(void) {
+  kept->written.count = kept->written.pages = 0;
+  kept->child.scanned_faults = faults();
+  for (const struct region *r = control->regions; r < control->regions + control->region_count; r++) {
+    if (r->kind != REGION_COPIED && r->kind != REGION_WIPED) continue;
+    if (!(r->end - r->start > 1ul << 30 ? scan_sparse : scan_pages)(r->start, r->end, r->kind == REGION_COPIED)) return 0;
+  }
+  return 1;
+}
+
+/* Moves the bytes of own_bytes to or from the child. */
+static int move_own(long call) {
+  struct iovec bytes = {kept->own_bytes, kept->own.pages * PAGE};
+  return raw_syscall6(call, kept->child.pid, (long)&bytes, 1, (long)kept->own.at, (long)kept->own.count, 0) == (long)bytes.iov_len;
+}
+
+/* Takes charge of a new child, and waits until it is confined. */
+struct reply snapshot_adopt(pid_t child) {
+  if (kept->child.pid) end_child(FATE_ENDED, CAUSE_NONE, 0);
+  zero_bytes(&kept->child, sizeof kept->child);
+  kept->child.pid = child;
+  if (trace(PTRACE_SEIZE, 0, (void *)(PTRACE_O_TRACESECCOMP | PTRACE_O_TRACESYSGOOD | PTRACE_O_EXITKILL))) return failure(SYS_ptrace);
+  char path[] = "/proc/////////pagemap"; /* the digits take the place of some slashes */
+  for (char *digit = path + sizeof "/proc//////"; child; child /= 10) *digit-- = (char)('0' + child % 10);
+  long fd = raw_syscall(SYS_open, (long)path, O_RDONLY, 0, 0), moved = raw_syscall(SYS_dup3, fd, FD_PAGEMAP, O_CLOEXEC, 0);
+  raw_syscall(SYS_close, fd, 0, 0, 0);
+  if (moved < 0) return failure(SYS_open);
+  struct user_regs_struct *regs = &kept->registers;
+  for (int stop = await_child(); stop == SECCOMP_STOP && !trace(PTRACE_GETREGS, 0, regs); stop = resume(PTRACE_CONT, 0))
+    if (regs->rbx == STOP_AGAIN && regs->orig_rax == SYS_exit_group) return (struct reply){.fate = FATE_KEPT, .detail = (u64)kept->child.pid};
+  return failure(SYS_seccomp);
+}
+
+/* Notes all in which the child differs from the server. */
+struct reply snapshot_take(void) {
+  kept->vectors = (struct iovec){kept->vector_bytes, sizeof kept->vector_bytes};
+  if (trace(PTRACE_GETREGSET, NT_X86_XSTATE, &kept->vectors) || trace(PTRACE_GETSIGMASK, sizeof(u64), &kept->signal_mask)) return failure(SYS_ptrace);
+  /* It has written to its stack, so a kernel that shows nothing cannot be relied on. */
+  if (!find_written() || !kept->written.pages || !faults() || kept->written.pages > MAX_OWN) return failure(SYS_pread64);
+  kept->own.count = kept->written.count;
+  kept->own.pages = kept->written.pages;
+  copy_pages(kept->own.at, kept->written.at, kept->own.count * sizeof *kept->own.at);
+  if (!move_own(SYS_process_vm_readv)) return failure(SYS_process_vm_readv);
+  kept->child.heap_end = (u64)raw_syscall(SYS_brk, 0, 0, 0, 0);
+  kept->child.first_rss_kb = kept->child.usage.ru_maxrss;
+  return (struct reply){.fate = FATE_KEPT};
+}
+
+static int restore_memory(void) {
+  struct ranges *written = &kept->written;
+  long size = 0;
+  for (u64 i = 0; i < written->count; i += BATCH) {
+    long count = written->count - i < BATCH ? (long)(written->count - i) : BATCH;
+    size += raw_syscall6(SYS_process_vm_writev, kept->child.pid, (long)&written->at[i], count, (long)&written->at[i], count, 0);
+  }
+  kept->child.copied += written->pages;
+  return (u64)size == written->pages * PAGE && move_own(SYS_process_vm_writev);
+}
+
+/* Has the child make a system call in place of its exit, and checks the result. */
+static int inject(u64 result, u64 call, u64 a, u64 b, u64 c, u64 d) {
+  struct user_regs_struct regs;
+  copy_pages(&regs, &kept->registers, sizeof regs);
+  regs.orig_rax = call, regs.rdi = a, regs.rsi = b, regs.rdx = c, regs.r10 = d, regs.r8 = regs.r9 = 0;
+  return !trace(PTRACE_SETREGS, 0, &regs) && resume(PTRACE_CONT, 0) == SECCOMP_STOP && !trace(PTRACE_GETREGS, 0, &regs) && regs.rdi == result;
+}
+
+static int undo_calls(void) {
+  int ok = !kept->child.moved_heap_end || inject(kept->child.heap_end, SYS_brk, kept->child.heap_end, 0, 0, 0);
+  for (u64 i = 0; ok && i < control->region_count; i++) {
+    if (!kept->child.regions[i]) continue;
+    const struct region *r = &control->regions[i];
+    if (r->kind == REGION_FREE) ok = inject(0, SYS_munmap, r->start, r->end - r->start, 0, 0);
+    else ok = inject(r->start, SYS_mmap, r->start, r->end - r->start, PROT_NONE, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE);
+    kept->child.regions[i] = 0;
+  }
+  for (u64 number = 1; ok && kept->child.signals; number++, kept->child.signals >>= 1)
+    if (kept->child.signals & 1) ok = inject(0, SYS_rt_sigaction, number, (u64)&first_actions[number], 0, sizeof(u64));
+  kept->child.moved_heap_end = 0;
+  return ok;
+}
+
+static int has_signal_pending(void) {
+  siginfo_t info;
+  struct { u64 offset; uint32_t shared, count; } own = {0, 0, 1}, shared = {0, 1, 1};
+  return trace(PTRACE_PEEKSIGINFO, (u64)&own, &info) || trace(PTRACE_PEEKSIGINFO, (u64)&shared, &info);
+}
+
+/* Memory comes first, since it could lead the kernel to run code of the input's choice. */
+static int restore(u64 input_size) {
+  struct user_regs_struct regs;
+  copy_pages(&regs, &kept->registers, sizeof regs);
+  regs.orig_rax = UINT64_MAX; /* no system call */
+  regs.rbx = input_size;
+  return !has_signal_pending() && restore_memory() && !trace(PTRACE_SETREGSET, NT_X86_XSTATE, &kept->vectors) &&
+         !trace(PTRACE_SETSIGMASK, sizeof(u64), &kept->signal_mask) && undo_calls() && !trace(PTRACE_SETREGS, 0, &regs);
+}
+
+/* Notes a change to the mappings of some addresses, and returns whether it can be undone. */
+static int remap(u64 start, u64 size) {
+  u64 end = start + (size ? size : 1);
+  for (u64 i = 0; i < control->region_count && start < end; i++) {
+    const struct region *r = &control->regions[i];
+    if (r->end <= start) continue;
+    if (r->kind != REGION_FREE && r->kind != REGION_RESERVED) return 0;
+    kept->child.regions[i] = 1;
+    if (end <= r->end) return 1;
+  }
+  return 0;
+}
+
+/* Notes a system call that the child is about to make, and returns whether it can be undone.
+ * new_size is that of a mapping whose address the call will return. */
+static int note_call(const struct user_regs_struct *call, u64 *new_size) {
+  u64 first = call->rdi, second = call->rsi, flags = call->r10;
+  switch (call->orig_rax) {
+    case SYS_brk:
+      kept->child.moved_heap_end = 1;
+      return !first || first >= kept->child.heap_end;
+    case SYS_mmap:
+      *new_size = second;
+      return !(flags & (MAP_HUGETLB | MAP_GROWSDOWN)) && (!(flags & MAP_FIXED) || remap(first, second));
+    case SYS_mremap:
+      *new_size = call->rdx;
+      return remap(first, second) && (!(flags & MREMAP_FIXED) || remap(call->r8, call->rdx));
+    case SYS_munmap:
+    case SYS_mprotect:
+    case SYS_madvise:
+      return remap(first, second);
+    case SYS_rt_sigaction:
+      if (second) kept->child.signals |= 1ul << (first - 1) % 64;
+      return 1;
+  }
+  return 0;
+}
+
+/* Follows a run to its end. */
+static struct reply follow(void) {
+  struct reply reply = {.fate = FATE_KEPT};
+  struct user_regs_struct regs;
+  u64 new_size = 0;
+  for (int stops = 0, signal = 0;; stops++) {
+    int stop = resume(new_size ? PTRACE_SYSCALL : PTRACE_CONT, signal), lasts = 0;
+    signal = 0;
+    if (stop != ENDED && trace(PTRACE_GETREGS, 0, &regs)) continue; /* it was killed */
+    if (stop == ENDED || (stop == SECCOMP_STOP && regs.orig_rax == SYS_exit_group)) {
+      reply.status = stop == ENDED ? (u64)kept->child.status : (regs.rdi & 0xff) << 8;
+      reply.max_rss_kb = (u64)kept->child.usage.ru_maxrss;
+      return reply;
+    } else if (stops == MAX_CALLS) {
+      return end_child(FATE_REFUSED, CAUSE_CALLS, 0);
+    } else if (stop == SECCOMP_STOP) {
+      lasts = !note_call(&regs, &new_size);
+    } else if (stop == RETURN_STOP) {
+      lasts = (long)regs.rax >= 0 && !remap(regs.rax, new_size);
+      new_size = 0;
+    } else if (stop == SIGSYS || stop >= NSIG) { /* a call that only a fork may make, or job control */
+      return end_child(FATE_REFUSED, CAUSE_CALL, regs.orig_rax);
+    } else {
+      signal = stop;
+    }
+    if (!reply.cause && lasts) reply.cause = CAUSE_CALL, reply.detail = regs.orig_rax;
+    if (signal) reply.cause = CAUSE_SIGNAL, reply.detail = (u64)signal;
+  }
+}
+
+/* Runs an input. The first write to a page is a fault, so without a new fault the same pages have been
+ * written as before. That does not hold for writes by the sandbox's guard, of which the request tells. */
+struct reply snapshot_run(struct request request) {
+  if (!kept->child.pid) return failure(SYS_ptrace);
+  if ((faults() != kept->child.scanned_faults || request.way == WAY_REUSE_GUARDED) && !find_written()) return end_child(FATE_REFUSED, CAUSE_MEMORY, 0);
+  if (!restore(request.input_size)) return end_child(FATE_REFUSED, CAUSE_SIGNAL, 0);
+  const struct rusage *usage = &kept->child.usage;
+  control->child_microseconds = (u64)((usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) * 1000000 + usage->ru_utime.tv_usec + usage->ru_stime.tv_usec);
+  __atomic_store_n(&control->child, (u64)kept->child.pid, __ATOMIC_RELEASE);
+  struct reply reply = follow();
+  control->child = 0;
+  if (reply.fate == FATE_REFUSED) return reply;
+  if (!reply.cause && usage->ru_maxrss > kept->child.first_rss_kb + MAX_GROWTH_KB) reply.cause = CAUSE_MEMORY;
+  if (!reply.cause && !kept->child.pid) reply.cause = CAUSE_SIGNAL;
+  if (reply.cause || kept->child.copied > LIFETIME_PAGES) reply.fate = end_child(FATE_ENDED, CAUSE_NONE, 0).fate;
+  return reply;
+}

@@ -1,0 +1,146 @@
+package runner
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"branchflip/internal/cctest"
+	"branchflip/runner/internal/shim"
+)
+
+func stateful(t *testing.T, flags ...string) string {
+	return cctest.Newest().Compile(t, "testdata/state.cc", append(flags, "-g", "-O1", "-fsanitize=fuzzer")...)
+}
+
+// reusedChild returns the process that a target with one worker would restore next, or "".
+func reusedChild(t *testing.T, target *Target) string {
+	pid := target.idle[len(target.idle)-1].(*forkServer).pid
+	children, err := os.ReadFile(fmt.Sprintf("/proc/%d/task/%d/children", pid, pid))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(children)
+}
+
+func describe(r *Result) string {
+	return fmt.Sprintf("%s %v %d %q %q %v %v", r.Outcome, r.Signal, r.ExitCode, r.Stderr, r.Denied, r.Throws(), r.Counters)
+}
+
+func TestNoRunFindsWhatAnotherLeft(t *testing.T) {
+	const everything = "static tls stack heap leak brk mmap reserved fd stdio rand env handler mask rounding file stat denied parent"
+	undoable := strings.Fields(everything + " longjmp throw exit scribble")
+	lasting := strings.Fields("unmap wiped close umask timer chdir limit pending thread code crash abort hang")
+	config := Config{Program: stateful(t), Workers: 1, Timeout: 100 * time.Millisecond, Executor: ExecutorSnapshot}
+	target := mustOpen(t, config)
+	for _, input := range slices.Concat(undoable, lasting) {
+		for _, input := range []string{input, input + " ", input, everything} {
+			before, got := reusedChild(t, target), mustRun(t, target, input)
+			fresh := &job{input: []byte(input), fresh: true}
+			if slices.Contains(undoable, input) && before != "" && reusedChild(t, target) != before {
+				t.Errorf("%q ended its process", input)
+			} else if err := target.do(t.Context(), fresh); err != nil {
+				t.Fatal(err)
+			} else if describe(got) != describe(fresh.result) || strings.Contains(said(got), "line") {
+				t.Errorf("%q gave\n%s\nand in a new process\n%s", input, describe(got), describe(fresh.result))
+			}
+		}
+	}
+}
+
+func TestEarlierRunsTakeNoneOfARunsTime(t *testing.T) {
+	target := mustOpen(t, Config{Program: stateful(t), Workers: 1, Timeout: 70 * time.Millisecond, Executor: ExecutorSnapshot})
+	for range 6 {
+		if r := mustRun(t, target, "clock"); r.Outcome != OK {
+			t.Fatalf("got %s, %q", r.Outcome, r.Stderr)
+		}
+	}
+}
+
+func TestLargeStatesAreRestored(t *testing.T) {
+	for name, config := range map[string]Config{
+		"heap":        {Program: stateful(t), Env: map[string]string{"HEAP_MB": "200"}},
+		"sanitizer":   {Program: stateful(t, "-fsanitize=address")},
+		"untrusted":   {Program: stateful(t), Untrusted: true},
+		"uncontained": {Program: stateful(t), NoSandbox: true},
+	} {
+		config.Workers = 1
+		target := mustOpen(t, config)
+		if _, why := target.Executor(); strings.Contains(why, "Linux 6.7") && name == "sanitizer" {
+			t.Log(why)
+			continue
+		}
+		child := reusedChild(t, target)
+		for i := range 40 {
+			if r := mustRun(t, target, "static heap leak stdio throw"+strings.Repeat(" ", i%20)); r.Outcome != OK {
+				t.Fatalf("%s: %s, %q", name, r.Outcome, r.Stderr)
+			}
+		}
+		if executor, why := target.Executor(); child == "" || reusedChild(t, target) != child {
+			t.Errorf("%s: the process was not kept: %s, because %s", name, executor, why)
+		}
+	}
+}
+
+func TestReplaysStartFromAnUntouchedState(t *testing.T) {
+	target := mustOpen(t, Config{Program: stateful(t), Workers: 1, Deterministic: true})
+	first := mustRun(t, target, "static")
+	for again, err := range target.Replays(t.Context(), []byte("static"), first, Repeats{Calm: 2}) {
+		if err != nil || describe(again) != describe(first) {
+			t.Fatalf("got %v, %v", again, err)
+		}
+	}
+	if executor, why := target.Executor(); executor != ExecutorSnapshot || why != "1 of 1 runs could be undone" {
+		t.Errorf("got %s, because %s", executor, why)
+	}
+}
+
+func TestTheDefaultFollowsWhatRunsDo(t *testing.T) {
+	for input, want := range map[string]string{"thread": "start threads", "timer": "the system call alarm", "crash": "crash"} {
+		target := mustOpen(t, Config{Program: stateful(t), Workers: 1})
+		for range 10 {
+			mustRun(t, target, input)
+		}
+		if executor, why := target.Executor(); executor != ExecutorFork || !strings.Contains(why, want) || reusedChild(t, target) != "" {
+			t.Errorf("%s: got %s, because %s", input, executor, why)
+		}
+		target.launch.snapshots.rest = 1
+		for range 3 {
+			mustRun(t, target, "static")
+		}
+		if executor, why := target.Executor(); executor != ExecutorSnapshot {
+			t.Errorf("after %s: got %s, because %s", input, executor, why)
+		}
+	}
+}
+
+func TestAnImpossibleExecutorIsExplained(t *testing.T) {
+	for want, config := range map[string]Config{
+		"unknown executor":  {Program: probe(t), Executor: "quick"},
+		"it starts threads": {Program: probe(t), Executor: ExecutorSnapshot, Env: map[string]string{"THREAD": "1"}},
+	} {
+		if _, err := Open(t.Context(), config); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func FuzzParseRegions(f *testing.F) {
+	table, _ := os.ReadFile("/proc/self/smaps")
+	f.Add(table, uint64(8<<20))
+	f.Fuzz(func(t *testing.T, table []byte, stackLimit uint64) {
+		var end uint64
+		for _, r := range parseRegions(table, stackLimit) {
+			if r.Start != end || r.End <= end {
+				t.Fatalf("%x follows %x", r, end)
+			}
+			end = r.End
+		}
+		if end != 1<<47-shim.Page {
+			t.Fatalf("the regions end at %x", end)
+		}
+	})
+}
