@@ -1,6 +1,6 @@
-.PHONY: bench bench-scale bench-ranking bench-gaming test-oracle test-newest-clang fuzz-parsers
+.PHONY: bench bench-scale bench-ranking bench-gaming test-oracle test-executors test-newest-clang fuzz-parsers
 
-bench: example-duktape ## Time reward score against the stock route and a bare fork loop
+bench: deps-test example-duktape example-sqlite example-libpng ## Time scoring against the stock route, bare loops and afl-showmap
 	python3 scripts/bench/rewards.py
 
 bench-scale: example-duktape example-sqlite ## Time and memory for 1,000 and 10,000 seeds
@@ -14,6 +14,9 @@ bench-gaming: example-duktape example-sqlite example-libpng ## What replies earn
 
 test-oracle: deps-test build ## Compare outcomes with those that 60 random programs record
 	go test ./questions -count 1 -timeout 1h -run Oracle -v -oracle.programs 60
+
+test-executors: deps-test build ## Compare the executors on 100,000 answers, and watch memory over a million
+	go test ./rewards -count 1 -timeout 2h -run Executors -v -executors.compared 100000 -executors.soaked 1000000
 
 # conda-forge's llvm-cov can lag behind its clang, so the newest that has one is tested too.
 build/llvm-newest:

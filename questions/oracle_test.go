@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -85,9 +86,11 @@ func checkProgram(t *testing.T, llvm cctest.LLVM, program *randomProgram, seed u
 	for _, recording := range []bool{true, false} {
 		text, ids := program.render(recording)
 		source := cctest.WriteFile(t, t.TempDir(), map[bool]string{false: "random.c", true: "random.cc"}[program.cpp], text)
-		target, err := runner.Open(t.Context(), runner.Config{
-			Program: llvm.Compile(t, source, append(flags, "-fsanitize=fuzzer")...), NoForkServer: seed%5 == 3 && !recording,
-		})
+		config := runner.Config{Program: llvm.Compile(t, source, append(flags, "-fsanitize=fuzzer")...), Executor: runner.ExecutorSnapshot}
+		if seed%5 == 3 && !recording {
+			config.Executor = runner.ExecutorProcess
+		}
+		target, err := runner.Open(t.Context(), config)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -100,6 +103,9 @@ func checkProgram(t *testing.T, llvm cctest.LLVM, program *randomProgram, seed u
 			run, err := target.Run(t.Context(), inputs[i])
 			if err != nil {
 				t.Fatal(err)
+			}
+			if config.Executor == runner.ExecutorSnapshot {
+				checkForkAgrees(t, target, tree, inputs[i], run)
 			}
 			if recording {
 				records[i] = readRecords(run.Stderr)
@@ -134,6 +140,20 @@ func checkProgram(t *testing.T, llvm cctest.LLVM, program *randomProgram, seed u
 						totals.stockWrong++
 					}
 				}
+			}
+		}
+	}
+}
+
+// checkForkAgrees extends what is shown of a restored process to a forked one, which is where replays run.
+func checkForkAgrees(t *testing.T, target *runner.Target, tree *sourceTree, input []byte, restored *runner.Result) {
+	for forked, err := range target.Replays(t.Context(), input, restored, runner.Repeats{Calm: 1, Clocked: 1, Shaky: 1, Lucky: 1}) {
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, f := range target.Coverage().Functions {
+			if f.Entries(forked.Counters)+f.Entries(restored.Counters) > 0 && !slices.Equal(tree.function(f).tallies(forked), tree.function(f).tallies(restored)) {
+				t.Errorf("%s has other outcomes after a fork (%s) than after a restore (%s)", f.Name, forked.Outcome, restored.Outcome)
 			}
 		}
 	}

@@ -318,8 +318,12 @@ func killSession(pid int) (status syscall.WaitStatus) {
 }
 
 func (s *forkServer) close() {
+	// An idle server then ends its child and waits for it. Not every container has an init that would.
+	if closeAll(s.requests); s.hasSnapshot && atomic.LoadUint64(&s.control.Child) == 0 {
+		_, _ = s.ws.guard.Wait(s.replies, time.Second)
+	}
 	s.kill()
-	closeAll(s.requests, s.replies)
+	closeAll(s.replies)
 	if s.memory != nil {
 		_ = unix.Munmap(s.memory)
 	}

@@ -30,11 +30,20 @@ func describe(r *Result) string {
 	return fmt.Sprintf("%s %v %d %q %q %v %v", r.Outcome, r.Signal, r.ExitCode, r.Stderr, r.Denied, r.Throws(), r.Counters)
 }
 
-func TestNoRunFindsWhatAnotherLeft(t *testing.T) {
+func TestSnapshots(t *testing.T) {
+	program := stateful(t)
+	t.Run("NoRunFindsWhatAnotherLeft", func(t *testing.T) { testNoRunFindsWhatAnotherLeft(t, program) })
+	t.Run("EarlierRunsTakeNoneOfARunsTime", func(t *testing.T) { testEarlierRunsTakeNoneOfARunsTime(t, program) })
+	t.Run("LargeStatesAreRestored", func(t *testing.T) { testLargeStatesAreRestored(t, program) })
+	t.Run("ReplaysStartFromAnUntouchedState", func(t *testing.T) { testReplaysStartFromAnUntouchedState(t, program) })
+	t.Run("TheDefaultFollowsWhatRunsDo", func(t *testing.T) { testTheDefaultFollowsWhatRunsDo(t, program) })
+}
+
+func testNoRunFindsWhatAnotherLeft(t *testing.T, program string) {
 	const everything = "static tls stack heap leak brk mmap reserved fd stdio rand env handler mask rounding file stat denied parent"
 	undoable := strings.Fields(everything + " longjmp throw exit scribble")
 	lasting := strings.Fields("unmap wiped close umask timer chdir limit pending thread code crash abort hang")
-	config := Config{Program: stateful(t), Workers: 1, Timeout: 100 * time.Millisecond, Executor: ExecutorSnapshot}
+	config := Config{Program: program, Workers: 1, Timeout: 100 * time.Millisecond, Executor: ExecutorSnapshot}
 	target := mustOpen(t, config)
 	for _, input := range slices.Concat(undoable, lasting) {
 		for _, input := range []string{input, input + " ", input, everything} {
@@ -51,8 +60,8 @@ func TestNoRunFindsWhatAnotherLeft(t *testing.T) {
 	}
 }
 
-func TestEarlierRunsTakeNoneOfARunsTime(t *testing.T) {
-	target := mustOpen(t, Config{Program: stateful(t), Workers: 1, Timeout: 70 * time.Millisecond, Executor: ExecutorSnapshot})
+func testEarlierRunsTakeNoneOfARunsTime(t *testing.T, program string) {
+	target := mustOpen(t, Config{Program: program, Workers: 1, Timeout: 70 * time.Millisecond, Executor: ExecutorSnapshot})
 	for range 6 {
 		if r := mustRun(t, target, "clock"); r.Outcome != OK {
 			t.Fatalf("got %s, %q", r.Outcome, r.Stderr)
@@ -60,12 +69,12 @@ func TestEarlierRunsTakeNoneOfARunsTime(t *testing.T) {
 	}
 }
 
-func TestLargeStatesAreRestored(t *testing.T) {
+func testLargeStatesAreRestored(t *testing.T, program string) {
 	for name, config := range map[string]Config{
-		"heap":        {Program: stateful(t), Env: map[string]string{"HEAP_MB": "200"}},
+		"heap":        {Program: program, Env: map[string]string{"HEAP_MB": "200"}},
 		"sanitizer":   {Program: stateful(t, "-fsanitize=address")},
-		"untrusted":   {Program: stateful(t), Untrusted: true},
-		"uncontained": {Program: stateful(t), NoSandbox: true},
+		"untrusted":   {Program: program, Untrusted: true},
+		"uncontained": {Program: program, NoSandbox: true},
 	} {
 		config.Workers = 1
 		target := mustOpen(t, config)
@@ -75,7 +84,7 @@ func TestLargeStatesAreRestored(t *testing.T) {
 		}
 		child := reusedChild(t, target)
 		for i := range 40 {
-			if r := mustRun(t, target, "static heap leak stdio throw"+strings.Repeat(" ", i%20)); r.Outcome != OK {
+			if r := mustRun(t, target, "static heap leak stdio longjmp"+strings.Repeat(" ", i%20)); r.Outcome != OK {
 				t.Fatalf("%s: %s, %q", name, r.Outcome, r.Stderr)
 			}
 		}
@@ -85,8 +94,8 @@ func TestLargeStatesAreRestored(t *testing.T) {
 	}
 }
 
-func TestReplaysStartFromAnUntouchedState(t *testing.T) {
-	target := mustOpen(t, Config{Program: stateful(t), Workers: 1, Deterministic: true})
+func testReplaysStartFromAnUntouchedState(t *testing.T, program string) {
+	target := mustOpen(t, Config{Program: program, Workers: 1, Deterministic: true})
 	first := mustRun(t, target, "static")
 	for again, err := range target.Replays(t.Context(), []byte("static"), first, Repeats{Calm: 2}) {
 		if err != nil || describe(again) != describe(first) {
@@ -98,9 +107,9 @@ func TestReplaysStartFromAnUntouchedState(t *testing.T) {
 	}
 }
 
-func TestTheDefaultFollowsWhatRunsDo(t *testing.T) {
+func testTheDefaultFollowsWhatRunsDo(t *testing.T, program string) {
 	for input, want := range map[string]string{"thread": "start threads", "timer": "the system call alarm", "crash": "crash"} {
-		target := mustOpen(t, Config{Program: stateful(t), Workers: 1})
+		target := mustOpen(t, Config{Program: program, Workers: 1})
 		for range 10 {
 			mustRun(t, target, input)
 		}
@@ -118,9 +127,10 @@ func TestTheDefaultFollowsWhatRunsDo(t *testing.T) {
 }
 
 func TestAnImpossibleExecutorIsExplained(t *testing.T) {
+	program := probe(t)
 	for want, config := range map[string]Config{
-		"unknown executor":  {Program: probe(t), Executor: "quick"},
-		"it starts threads": {Program: probe(t), Executor: ExecutorSnapshot, Env: map[string]string{"THREAD": "1"}},
+		"unknown executor":  {Program: program, Executor: "quick"},
+		"it starts threads": {Program: program, Executor: ExecutorSnapshot, Env: map[string]string{"THREAD": "1"}},
 	} {
 		if _, err := Open(t.Context(), config); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

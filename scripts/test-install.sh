@@ -16,7 +16,7 @@ check() (
   alone reward test >test.log 2>&1
   [ "$(tail -n 1 test.log)" = 'Reward test correct' ]
   alone doctor >doctor.log || true # it misses the compiler
-  grep -E 'ok +demo: speed +fork server' doctor.log
+  grep -E 'ok +demo: speed +executor snapshot' doctor.log
 )
 
 echo "== From the archive"

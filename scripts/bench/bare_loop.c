@@ -1,10 +1,11 @@
-/* The yardstick for `make bench`: the least that running each input in a fresh
- * fork can cost. Preloaded into a coverage binary, it forks for every
- * length-prefixed input on stdin and copies the counters to shared memory. It
- * contains nothing and checks nothing.
+/* The yardsticks for `make bench`: the least that it can cost to run each input
+ * in a fresh fork, or to run them all in one process without any reset. Preloaded
+ * into a coverage binary, it runs every length-prefixed input on stdin and copies
+ * the counters to shared memory. It contains nothing and checks nothing.
  *
  * The arguments are link-time addresses in hex: the entry point,
- * LLVMFuzzerTestOneInput, and the start and the end of the counters. */
+ * LLVMFuzzerTestOneInput, and the start and the end of the counters.
+ * With a fifth argument, it forks. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stdint.h>
@@ -26,13 +27,13 @@ static int loop(int argc, char **argv, char **envp) {
   static uint8_t input[1 << 20];
   uint32_t length;
   while (fread(&length, sizeof length, 1, stdin) == 1 && fread(input, 1, length, stdin) == length) {
-    if (fork() == 0) {
+    int forks = argc > 5, status = 0;
+    if (!forks || fork() == 0) {
       ((int (*)(const uint8_t *, size_t))(bias + address[1]))(input, length);
       memcpy(shared, (void *)(bias + address[2]), size);
-      _exit(0);
+      if (forks) _exit(0);
     }
-    int status;
-    if (wait(&status) < 0 || status != 0) _exit(1);
+    if (forks && (wait(&status) < 0 || status != 0)) _exit(1);
   }
   _exit(0);
 }

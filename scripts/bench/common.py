@@ -7,7 +7,8 @@ import resource
 import subprocess
 import sys
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +43,17 @@ def measure(command: Sequence[str | Path], **options: Any) -> tuple[float, resou
     if status != 0:
         sys.exit(f"{command} failed")
     return time.perf_counter() - start, usage
+
+
+@contextmanager
+def on_cores(count: int) -> Iterator[None]:
+    """Keeps this process, and those that it starts, to some cores."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(allowed)[:count])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
 
 
 def records(lines: bytes) -> list[Record]:

@@ -1,22 +1,34 @@
-"""Times `reward score` on Duktape against the stock LLVM route and a bare fork loop."""
+"""Times `reward score` and `reward serve` against other ways to learn what an input does.
+
+Usage: rewards.py [duktape] [mix] [sqlite] [libpng]
+"""
 
 import base64
+import json
 import os
-import random
-import re
 import statistics
-import struct
+import subprocess
+import sys
 import tempfile
 import time
+import urllib.request
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 
-from common import BRANCHFLIP, ROOT, Goals, Record, answer, config, measure, records, run, write_records
+from common import BRANCHFLIP, Goals, Record, answer, config, measure, on_cores, records, run, write_records
+from yardsticks import afl_showmap, bare_loop, stock_route
 
-PROGRAM = ROOT / "build" / "duktape" / "duktape_fuzzer"
-ANSWERS = int(os.environ.get("ANSWERS", "6000"))
-ROUNDS = 3
-STOCK_RUNS = 4
+ROUNDS = int(os.environ.get("ROUNDS", "3"))
+# The answers go through this many questions again and again, so that each way gets the same blend.
+CYCLE, BATCH = 200, 1000
+# A workload is a target, whether it gets the mix, and how many answers the fast ways get.
+WORKLOADS = {
+    "duktape": ("duktape", False, 3000),
+    "mix": ("duktape", True, 3000),
+    "sqlite": ("sqlite", False, 2000),
+    "libpng": ("libpng", False, 5000),
+}
 
 
 def make_input(question: Record, number: int, mixed: bool) -> bytes:
@@ -29,78 +41,93 @@ def make_input(question: Record, number: int, mixed: bool) -> bytes:
     return seed + b"/*%d*/" % number
 
 
-def stock_route(inputs: list[bytes], work: Path) -> float:
-    """Returns the seconds per input of a run, a merge and an lcov export."""
-    version = re.search(rb"clang version (\d+)", PROGRAM.read_bytes())
-    suffix = version.group(1).decode() if version else ""
-    start = time.perf_counter()
-    for data in inputs:
-        (work / "input").write_bytes(data)
-        run([PROGRAM, work / "input"], env={"LLVM_PROFILE_FILE": str(work / "raw")})
-        run([f"llvm-profdata-{suffix}", "merge", "-sparse", work / "raw", "-o", work / "merged"])
-        run(
-            [
-                f"llvm-cov-{suffix}",
-                "export",
-                "-format=lcov",
-                "-skip-expansions",
-                PROGRAM,
-                f"-instr-profile={work}/merged",
-            ]
-        )
-    return (time.perf_counter() - start) / len(inputs)
+class Workload:
+    """Answers to a target's best questions. The first cycle of them only warms a scorer up."""
+
+    def __init__(self, name: str, work: Path) -> None:
+        self.target, mixed, self.count = WORKLOADS[name]
+        self.work, self.book = work, work / f"{self.target}.jsonl"
+        if not self.book.exists():
+            run([BRANCHFLIP, "questions", *config(self.target), f"--limit={CYCLE}", f"--output={self.book}"])
+        known = [q for q in records(self.book.read_bytes()) if q["witness_b64"] is not None]
+        self.questions = [known[n % CYCLE % len(known)] for n in range(CYCLE + self.count)]
+        self.inputs = [make_input(question, n, mixed) for n, question in enumerate(self.questions)]
+        self.answers = list(map(answer, self.questions, self.inputs))
+
+    def command(self, count: int, *flags: str) -> list[str]:
+        files = [f"--questions={self.book}", f"--answers={write_records(self.work / 'answers', self.answers[:count])}"]
+        return [BRANCHFLIP, "reward", "score", *config(self.target), *files, *flags]
+
+    def score(self, count: int, cores: int, *flags: str) -> float:
+        with on_cores(cores):
+            warm_up, whole = (measure(self.command(n, f"--jobs={cores}", *flags))[0] for n in (CYCLE, CYCLE + count))
+        return (whole - warm_up) / count
+
+    def serve(self) -> float:
+        """Sends one batch after another to a service with two workers, and decodes the replies."""
+        items = [
+            {"ground_truth": q["ground_truth"], "response": a["response"]} for q, a in zip(self.questions, self.answers)
+        ]
+        batches = [items[:CYCLE]] + [items[at : at + BATCH] for at in range(CYCLE, len(items), BATCH)]
+        command = [BRANCHFLIP, "reward", "serve", *config(self.target), "--jobs=2", "--listen=127.0.0.1:0"]
+        pipe, opener, times = subprocess.PIPE, urllib.request.build_opener(urllib.request.ProxyHandler({})), []
+        command += ["--exit-with-stdin", "--findings="]
+        with on_cores(2), subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as service:
+            assert service.stdout
+            url = service.stdout.readline().decode().strip() + "/v1/score"
+            for body in [json.dumps({"items": batch}).encode() for batch in batches]:
+                with opener.open(url, body) as reply:
+                    assert all("score" in result for result in json.load(reply)["results"])
+                times.append(time.perf_counter())
+        return (times[-1] - times[0]) / self.count
 
 
-def bare_loop(inputs: list[bytes], work: Path) -> float:
-    run(["cc", "-O2", "-shared", "-fPIC", Path(__file__).with_name("bare_loop.c"), "-o", work / "bare.so"])
-    symbols = {fields[-1]: fields[0] for fields in map(str.split, run(["nm", PROGRAM]).decode().splitlines())}
-    names = ["_start", "LLVMFuzzerTestOneInput", "__start___llvm_prf_cnts", "__stop___llvm_prf_cnts"]
-    (work / "inputs").write_bytes(b"".join(struct.pack("<I", len(data)) + data for data in inputs))
-    with (work / "inputs").open("rb") as stdin:
-        environment = {"LD_PRELOAD": str(work / "bare.so"), "LD_BIND_NOW": "1"}
-        seconds, _ = measure([PROGRAM, *(symbols[name] for name in names)], stdin=stdin, env=environment)
-    return seconds / len(inputs)
+def compare(name: str, work: Path, goals: Goals) -> None:
+    w = Workload(name, work)
+    results = run(w.command(3 * CYCLE))
+    if results != run(w.command(3 * CYCLE, "--executor=fork")):
+        sys.exit(f"{name}: the executors disagree")
+    print(f"\n{name}: {dict(Counter(result['status'] for result in records(results)))}")
 
+    ways: dict[str, Callable[[], float]] = {
+        "stock route": lambda: stock_route(w.target, w.inputs[:1], work),
+        "bare fork loop": lambda: bare_loop(w.target, w.inputs[: 2 * CYCLE], work, forks=True),
+        "in-process loop": lambda: bare_loop(w.target, w.inputs, work, forks=False),
+        "afl-showmap": lambda: afl_showmap(w.target, w.inputs, work),
+        "--executor fork": lambda: w.score(2 * CYCLE, 1, "--executor=fork"),
+        "one worker": lambda: w.score(w.count, 1),
+        "two workers": lambda: w.score(w.count, 2),
+        "service": w.serve,
+    }
+    if name == "mix":
+        ways["--preset strict"] = lambda: w.score(w.count, 1, "--preset=strict")
+    # Rounds alternate, so that a drift in the machine's speed hits all alike.
+    rounds = [[way() for way in ways.values()] for _ in range(ROUNDS)]
+    seconds = {way: statistics.median(times) for way, times in zip(ways, zip(*rounds))}
+    for way, spent in seconds.items():
+        print(f"  {way:<18}{spent * 1000:9.3f} ms per answer")
 
-def compare(questions: list[Record], mixed: bool, work: Path, goals: Goals) -> None:
-    chosen = random.Random(1).choices(questions, k=ANSWERS)
-    inputs = [make_input(question, number, mixed) for number, question in enumerate(chosen)]
-    answers = write_records(work / "answers.jsonl", map(answer, chosen, inputs))
-    score = [BRANCHFLIP, "reward", "score", *config("duktape"), f"--questions={work}/q.jsonl", f"--answers={answers}"]
-    statuses = Counter(result["status"] for result in records(run(score)))
-    print(f"\n{ANSWERS} distinct answers, {'mixed' if mixed else 'plain'}: {dict(statuses)}")
+    def check(way: str, against: str, least: float) -> None:
+        speed = seconds[against] / seconds[way]
+        goals.check(f"  {way}: {speed:.2f}x the speed of {against}", f"at least {least:g}", speed >= least)
 
-    # Rounds alternate, so that a drift in the machine's speed hits all alike. Start-up is included.
-    rounds = [
-        (
-            stock_route(inputs[:STOCK_RUNS], work),
-            bare_loop(inputs, work),
-            measure([*score, "--jobs=1"])[0] / ANSWERS,
-            measure([*score, "--jobs=2"])[0] / ANSWERS,
-            measure([*score, "--jobs=1", "--preset=strict"])[0] / ANSWERS,
-        )
-        for _ in range(ROUNDS)
-    ]
-    stock, bare, one, two, strict = (statistics.median(times) for times in zip(*rounds))
-    ways = {"stock route": stock, "bare fork loop": bare, "one worker": one, "two workers": two, "strict": strict}
-    for name, seconds in ways.items():
-        print(f"  {name:<16}{seconds * 1000:9.3f} ms per answer")
-    limit = 1.8 if mixed else 1.5
-    goals.check(f"  one worker is {stock / one:.0f}x as fast as the stock route", "at least 150", stock / one >= 150)
-    goals.check(f"  it takes {one / bare:.2f}x the time of the bare loop", f"at most {limit}", one / bare <= limit)
-    goals.check(f"  two workers are {one / two:.2f}x as fast as one", "at least 1.7", one / two >= 1.7)
-    goals.check(f"  aimed takes {one / strict:.2f}x the time of strict", "at most 1.1", one / strict <= 1.1)
+    check("one worker", "--executor fork", 1)
+    if name == "duktape":
+        check("one worker", "stock route", 700)
+        check("one worker", "bare fork loop", 2)
+        check("one worker", "in-process loop", 0.5)
+        check("two workers", "one worker", 1.8)
+        check("service", "two workers", 0.85)
+    elif name == "mix":
+        check("one worker", "stock route", 500)
+        check("one worker", "--preset strict", 0.91)
 
 
 def main() -> None:
     goals = Goals()
     with tempfile.TemporaryDirectory() as directory:
-        work = Path(directory)
-        everything = records(run([BRANCHFLIP, "questions", *config("duktape")]))
-        questions = [question for question in everything if question["witness_b64"] is not None][:500]
-        write_records(work / "q.jsonl", questions)
-        for mixed in (False, True):
-            compare(questions, mixed, work, goals)
+        for name in sys.argv[1:] or WORKLOADS:
+            compare(name, Path(directory), goals)
     goals.finish()
 
 

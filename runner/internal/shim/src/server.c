@@ -74,8 +74,9 @@ static struct request await_request(void) {
   long n;
   do n = raw_syscall(SYS_read, FD_REQUESTS + FD_SHIFT, (long)&request, sizeof request, 0);
   while (n == -EINTR);
-  if (n != sizeof request) raw_exit(0);
-  return request;
+  if (n == sizeof request) return request;
+  snapshot_end();
+  raw_exit(0);
 }
 
 /* Moves the counters into shared memory, where they outlive any death of a child. */

@@ -164,6 +164,7 @@ void walk_stack(int (*visit)(const struct frame *, void *), void *arg);
 int snapshot_prepare(struct control *shared);
 u64 snapshot_await(u64 open_files);
 void snapshot_leave(void);
+void snapshot_end(void);
 struct reply snapshot_adopt(pid_t child);
 struct reply snapshot_take(void);
 struct reply snapshot_run(struct request request);

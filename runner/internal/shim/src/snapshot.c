@@ -100,13 +100,17 @@ static int resume(int request, long signal) {
   return await_child();
 }
 
-static struct reply end_child(enum fate fate, enum cause cause, u64 detail) {
+void snapshot_end(void) {
   if (kept->child.pid) raw_syscall(SYS_kill, kept->child.pid, SIGKILL, 0, 0);
   while (kept->child.pid) await_child();
-  return (struct reply){.fate = fate, .cause = cause, .detail = detail};
 }
 
-static struct reply failure(long call) { return end_child(FATE_REFUSED, CAUSE_FAILED, (u64)call); }
+static struct reply refuse(enum cause cause, u64 detail) {
+  snapshot_end();
+  return (struct reply){.fate = FATE_REFUSED, .cause = cause, .detail = detail};
+}
+
+static struct reply failure(long call) { return refuse(CAUSE_FAILED, (u64)call); }
 
 /* A page that the child has written is its own. The others it shares with the server or a file. */
 static int scan_pages(u64 start, u64 end, int may_be_written) {
@@ -163,7 +167,7 @@ static int move_own(long call) {
 
 /* Takes charge of a new child, and waits until it is confined. */
 struct reply snapshot_adopt(pid_t child) {
-  if (kept->child.pid) end_child(FATE_ENDED, CAUSE_NONE, 0);
+  snapshot_end();
   zero_bytes(&kept->child, sizeof kept->child);
   kept->child.pid = child;
   if (trace(PTRACE_SEIZE, 0, (void *)(PTRACE_O_TRACESECCOMP | PTRACE_O_TRACESYSGOOD | PTRACE_O_EXITKILL))) return failure(SYS_ptrace);
@@ -274,6 +278,8 @@ static int note_call(const struct user_regs_struct *call, u64 *new_size) {
     case SYS_mprotect:
     case SYS_madvise:
       return remap(first, second);
+    case SYS_sigaltstack:
+      return !first;
     case SYS_rt_sigaction:
       if (second) kept->child.signals |= 1ul << (first - 1) % 64;
       return 1;
@@ -295,14 +301,14 @@ static struct reply follow(void) {
       reply.max_rss_kb = (u64)kept->child.usage.ru_maxrss;
       return reply;
     } else if (stops == MAX_CALLS) {
-      return end_child(FATE_REFUSED, CAUSE_CALLS, 0);
+      return refuse(CAUSE_CALLS, 0);
     } else if (stop == SECCOMP_STOP) {
       lasts = !note_call(&regs, &new_size);
     } else if (stop == RETURN_STOP) {
       lasts = (long)regs.rax >= 0 && !remap(regs.rax, new_size);
       new_size = 0;
     } else if (stop == SIGSYS || stop >= NSIG) { /* a call that only a fork may make, or job control */
-      return end_child(FATE_REFUSED, CAUSE_CALL, regs.orig_rax);
+      return refuse(CAUSE_CALL, regs.orig_rax);
     } else {
       signal = stop;
     }
@@ -315,8 +321,8 @@ static struct reply follow(void) {
  * written as before. That does not hold for writes by the sandbox's guard, of which the request tells. */
 struct reply snapshot_run(struct request request) {
   if (!kept->child.pid) return failure(SYS_ptrace);
-  if ((faults() != kept->child.scanned_faults || request.way == WAY_REUSE_GUARDED) && !find_written()) return end_child(FATE_REFUSED, CAUSE_MEMORY, 0);
-  if (!restore(request.input_size)) return end_child(FATE_REFUSED, CAUSE_SIGNAL, 0);
+  if ((faults() != kept->child.scanned_faults || request.way == WAY_REUSE_GUARDED) && !find_written()) return refuse(CAUSE_MEMORY, 0);
+  if (!restore(request.input_size)) return refuse(CAUSE_SIGNAL, 0);
   const struct rusage *usage = &kept->child.usage;
   control->child_microseconds = (u64)((usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) * 1000000 + usage->ru_utime.tv_usec + usage->ru_stime.tv_usec);
   __atomic_store_n(&control->child, (u64)kept->child.pid, __ATOMIC_RELEASE);
@@ -325,6 +331,6 @@ struct reply snapshot_run(struct request request) {
   if (reply.fate == FATE_REFUSED) return reply;
   if (!reply.cause && usage->ru_maxrss > kept->child.first_rss_kb + MAX_GROWTH_KB) reply.cause = CAUSE_MEMORY;
   if (!reply.cause && !kept->child.pid) reply.cause = CAUSE_SIGNAL;
-  if (reply.cause || kept->child.copied > LIFETIME_PAGES) reply.fate = end_child(FATE_ENDED, CAUSE_NONE, 0).fate;
+  if (reply.cause || kept->child.copied > LIFETIME_PAGES) reply.fate = FATE_ENDED, snapshot_end();
   return reply;
 }
