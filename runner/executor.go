@@ -32,7 +32,9 @@ func (c *Config) noSnapshots(why string) error {
 
 // Executor returns how inputs are being run, and why. The default can change with what the runs do.
 func (t *Target) Executor() (_ Executor, because string) {
-	if t.launch.library == nil {
+	if t.hosted != nil {
+		return Executor(t.config.Runtime), "that is the target's runtime"
+	} else if t.launch.library == nil {
 		return ExecutorProcess, t.launch.fallback
 	}
 	r := &t.launch.snapshots
