@@ -22,7 +22,7 @@ func TestRustIsContained(t *testing.T) {
 	defer func() { _ = listener.Close() }()
 	attempts := []string{"read " + secret, "thread " + secret, "write " + filepath.Join(dir, "new"), "connect " + listener.Addr().String(), "exec /bin/true"}
 
-	bothWays(t, Config{Program: program, MemoryMB: 64}, func(t *testing.T, target *Target) {
+	eachWay(t, Config{Program: program, MemoryMB: 64}, func(t *testing.T, target *Target) {
 		for _, input := range append(attempts, "env PLANTED_KEY") {
 			if got := said(mustRun(t, target, input)); got != "refused" {
 				t.Errorf("%s: %s", input, got)
