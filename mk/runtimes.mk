@@ -9,6 +9,8 @@ test-runtimes: test-runtimes-rust test-runtimes-jvm test-runtimes-dotnet ## Test
 
 # Rust
 
+RUST_PROGRAMS ?= 4
+
 $(RUNTIMES)/bin/cargo-fuzz:
 	cargo install -q --debug --locked cargo-fuzz --version 0.13.2 --root $(RUNTIMES)
 
@@ -19,7 +21,9 @@ $(RUNTIMES)/crate/coverage-binary: $(RUNTIMES)/bin/cargo-fuzz
 	cp $(@D)/target/*/coverage/*/release/parse $@
 
 test-runtimes-rust: deps-test $(RUNTIMES)/crate/coverage-binary ## Only Rust (needs rustup, with stable and nightly)
-	$(call runtime-scripts,rust)
+	LIBFUZZER=$$(clang-19 -print-file-name=libclang_rt.fuzzer-x86_64.a) $(call runtime-scripts,rust)
+	for rustc in 'rustc -Copt-level=0' 'rustc -Copt-level=3' 'rustc -Copt-level=1 -Cpanic=abort' 'rustc +nightly -Zcoverage-options=branch -Copt-level=1'; do \
+	  go test ./questions -count 1 -run TestRustOutcomesAreTrue -rust-programs $(RUST_PROGRAMS) -rustc "$$rustc" || exit; done
 
 # The JVM
 

@@ -37,6 +37,7 @@ func TestScripts(t *testing.T) {
 			env.Setenv("HOME", filepath.Join(env.WorkDir, ".home"))
 			env.Setenv("RUSTUP_HOME", cmp.Or(os.Getenv("RUSTUP_HOME"), filepath.Join(os.Getenv("HOME"), ".rustup")))
 			env.Setenv("CARGO_HOME", cmp.Or(os.Getenv("CARGO_HOME"), filepath.Join(os.Getenv("HOME"), ".cargo")))
+			env.Setenv("LIBFUZZER", os.Getenv("LIBFUZZER"))
 			env.Setenv("CACHE", cache)
 			env.Setenv("CI", os.Getenv("CI"))
 			env.Values["t"] = env.T()

@@ -41,10 +41,10 @@ var (
 	onlyPrints = regexp.MustCompile(`^\++ (echo|printf|cat|tail) `)
 	// realError starts a message that says what is wrong; consequence one that says only that something was.
 	realError = regexp.MustCompile(`(^|: )(fatal )?error: |undefined reference to|multiple definition of|cannot find -l|^CMake Error|^\[ERROR\] (\S.*\.java:\[|Failed to)|^\* What went wrong:|` +
-		`: command not found|: unbound variable|\*\*\* .*Stop\.$`)
-	consequence = regexp.MustCompile(`^\++ |linker command failed|too many errors emitted|ld returned \d`)
+		`^error\[E\d+\]: |: command not found|: unbound variable|\*\*\* .*Stop\.$`)
+	consequence = regexp.MustCompile(`^\++ |linker command failed|^error: could not compile|too many errors emitted|ld returned \d`)
 	// partOfError is an excerpt, a note or the body of CMake's message.
-	partOfError = regexp.MustCompile(`^\s|: note: |^>>> |^Call Stack|^$`)
+	partOfError = regexp.MustCompile(`^\s|^\d+ +\||: note: |^>>> |^Call Stack|^$`)
 	caret       = regexp.MustCompile(`^[\s~]*\^[\s~]*$`)
 	inCode      = regexp.MustCompile(`:\d+:\d+: error: `) // a missing header is a fatal error
 	diagnostic  = regexp.MustCompile(`: (warning|error|note): `)
