@@ -1,6 +1,7 @@
 package questions
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 
@@ -287,6 +288,8 @@ func (w *wayFinder) entryOf(n *sitter.Node) (count llvmcov.Count) {
 				done = extentOf(parent).hi // after its value
 			case isField(at, "function") && extentOf(at).hi == hi:
 				done = extentOf(parent).hi // a name is counted with its call
+			case is(parent, "token_tree"), is(parent, "macro_invocation") && bytes.ContainsRune(w.code(lo, extentOf(parent).hi), '?'):
+				sure = false // a macro may run its arguments at any time
 			case is(parent, "match_expression") && extentOf(at) == extent{lo, hi} && hasGuard(parent):
 				sure = false // rustc gives this value the count of a guard
 			}

@@ -18,6 +18,9 @@ func rustStack(text string) (frames []Frame) {
 	_, text, _ = strings.Cut(text, "\nstack backtrace:\n")
 	text, _, _ = strings.Cut(text, "\nnote: ")
 	for _, m := range rustFrame.FindAllStringSubmatch(text, -1) {
+		if m[1] == "rust_fuzzer_test_input" { // what follows is libFuzzer's
+			break
+		}
 		f := Frame{Function: plainName(m[1])}
 		if m[2] != "" {
 			f.File, f.Line, f.Column = filepath.Clean(m[2]), number(m[3]), number(m[4])
