@@ -77,6 +77,7 @@ type builder struct {
 	nulls       []*runner.Result
 	junkRuns    []bool   // by counter: some null input raises it
 	nullTallies sync.Map // of [][]llvmcov.Tally, by *function
+	fuzzTarget  func() string
 	writers     func() map[string]bool
 	callers     func() map[*llvmcov.Function][]place
 	reachable   func() map[*llvmcov.Function]bool
@@ -115,6 +116,7 @@ func newBuilder(ctx context.Context, target *runner.Target, options Options) (b 
 	b = &builder{target: target, options: options, tree: newSourceTree(options.Sources, target.Coverage(), target.SourceChecksums())}
 	b.survey.total = make([]uint64, target.Coverage().NumCounters)
 	b.survey.branches = map[*llvmcov.Function][]branchSurvey{}
+	b.fuzzTarget = sync.OnceValue(b.findFuzzTarget)
 	b.writers, b.callers = sync.OnceValue(b.findWriters), sync.OnceValue(b.tree.findCallers)
 	if b.template, err = parseTemplate(cmp.Or(options.Template, DefaultTemplate)); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrTemplate, err)

@@ -165,6 +165,7 @@ func (b *builder) composeForSeed(ctx context.Context, seed []byte, group []*cand
 			}
 			stack, q.StackSource = graph.stackOf(c.function.Function), "call_graph"
 		}
+		stack = withoutGlue(stack)
 		frames := b.framesOf(stack, c, run.Counters)
 		if guesses := !b.options.All && c.function.source.preprocessed; guesses && b.isStartUp(c, frames) {
 			b.drop(StartUp)

@@ -9,15 +9,16 @@ import (
 
 // prompter renders the prompts of one seed.
 type prompter struct {
-	template *promptTemplate
-	budget   int
-	counters []uint64
-	slices   map[sliceKey]renderedSlice
-	origins  origins
+	template   *promptTemplate
+	budget     int
+	counters   []uint64
+	slices     map[sliceKey]renderedSlice
+	origins    origins
+	fuzzTarget string
 }
 
 func (b *builder) newPrompter(counters []uint64) *prompter {
-	return &prompter{b.template, b.options.MaxPromptTokens, counters, map[sliceKey]renderedSlice{}, origins{builder: b, counters: counters, nodes: map[lead]*node{}}}
+	return &prompter{b.template, b.options.MaxPromptTokens, counters, map[sliceKey]renderedSlice{}, origins{builder: b, counters: counters, nodes: map[lead]*node{}}, b.fuzzTarget()}
 }
 
 // layout is a prompt in the making.
@@ -49,7 +50,7 @@ func (p *prompter) render(q *Question, c *candidate, frames []frame, seen observ
 // fill renders the template with some slices of the stack's functions and of others, and returns by how many tokens that is too long.
 func (l *layout) fill(shown []renderedSlice, others, definitions []string) (excess int, err error) {
 	data, language := l.data, languageOf(l.q.File).fence
-	data.Code = fenced(language, joinSlices(l.frames, shown, l.mostNames))
+	data.Code = fenced(language, l.fuzzTarget+joinSlices(l.frames, shown, l.mostNames))
 	if len(others) > 0 {
 		data.Origins = fenced(language, strings.TrimSuffix(strings.Join(others, "\n"), "\n"))
 	}

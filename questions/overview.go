@@ -37,7 +37,7 @@ func (t *Tracker) Overview() (o Overview, err error) {
 	for _, f := range t.b.selected {
 		branches[path.Base(f.Files[f.Body().File])] += float64(len(f.Branches))
 	}
-	o.Files = mostFirst(branches)
+	o.Files, o.Harness = mostFirst(branches), strings.TrimSpace(t.b.fuzzTarget())
 	for _, mapped := range t.b.target.Coverage().Functions {
 		// In Rust, the function with libFuzzer's name only calls the harness.
 		if isHarness(mapped) && (o.Harness == "" || mapped.Name != "main" && (mapped.Name != harnessEntry || languageOf(mapped.Files[0]).preprocessed)) {

@@ -68,9 +68,6 @@ func (s Sources) Selects(path string) bool {
 	return len(s.Only) == 0 && !othersCrate.MatchString(path)
 }
 
-// othersCrate matches the files of Rust's standard library, and of the dependencies that cargo has downloaded.
-var othersCrate = regexp.MustCompile(`/(?:rustc/[0-9a-f]{40}|rustlib/src|(?:registry/src|git/checkouts)/[^/]+-[0-9a-f]{16})/.*\.rs$`)
-
 // file is a source file. If it is missing, text is nil.
 type file struct {
 	*language
@@ -119,7 +116,7 @@ func (tree *sourceTree) file(built string) *file {
 	}
 	path, found := tree.Find(built)
 	var text []byte
-	if info, err := os.Stat(path); found && err == nil && info.Size() <= maxSourceSize {
+	if info, err := os.Stat(path); found && err == nil && info.Size() <= maxSourceSize && !isFuzzingGlue(built) {
 		text, _ = os.ReadFile(path) // unreadable counts as missing
 	}
 	f := newFile(path, text)

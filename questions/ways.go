@@ -205,7 +205,7 @@ func (w *wayFinder) addArms(n *sitter.Node) {
 	arm := func(count llvmcov.Count, text string, decision *sitter.Node, code extent) int {
 		i := slices.IndexFunc(w.Branches, func(b llvmcov.Branch) bool { return b.Kind == llvmcov.Arm && slices.Equal(b.True, count) })
 		c := condition{text: text}
-		if is(n, "match_arm") {
+		if is(n, "match_arm") && code != (extent{}) {
 			c.kind = armCondition
 		}
 		w.add(llvmcov.Outcome{Branch: i, Value: true}, c, decision, code)
@@ -213,8 +213,12 @@ func (w *wayFinder) addArms(n *sitter.Node) {
 	}
 	switch test := field("condition"); {
 	case is(n, "match_arm"):
-		text := w.text(n.Parent().Parent().ChildByFieldName("value")) + " matches " + w.text(field("pattern"))
-		arm(w.entryOf(field("value")), text, field("pattern"), extentOf(field("value")))
+		value, pattern := w.text(n.Parent().Parent().ChildByFieldName("value")), field("pattern")
+		arm(w.entryOf(field("value")), value+" matches "+w.text(pattern), pattern, extentOf(field("value")))
+		// Strings are compared one after another, so an arm is not reached while an earlier one matches.
+		if pattern.ChildCount() == 1 && is(pattern.Child(0), "string_literal") && n.PrevNamedSibling() != nil {
+			arm(w.entryOf(pattern), value+" matches no arm before "+w.text(pattern), pattern, extent{})
+		}
 	case is(n, "if_expression"):
 		arm(w.entryOf(field("consequence")), w.text(test), test, behind(n, true))
 		otherwise := w.lastCharacter(n) // stands for an else that is not there

@@ -220,3 +220,20 @@ func (l *location) ownGuest() *llvmcov.Function {
 	}
 	return l.guests[0]
 }
+
+// CallingFiles returns the files in which debug information places the calls that a function
+// makes. They differ from its own if it is written in the arguments of a macro.
+func (t *Target) CallingFiles(f *llvmcov.Function) (files []string) {
+	for _, m := range t.modules {
+		for _, host := range m.index().hosts[f] {
+			for _, call := range slices.Concat(host.Calls, host.TailCalls) {
+				for _, frame := range (address{m, call.PC}).locate().frames {
+					if slices.Contains(frame.named, f) && !slices.Contains(files, frame.File) {
+						files = append(files, frame.File)
+					}
+				}
+			}
+		}
+	}
+	return files
+}
