@@ -22,7 +22,7 @@ var (
 	// called matches a name before its parameters, which `void (*f(int))(int)` tells from a type.
 	called    = regexp.MustCompile(`(~?\w+)#* ?(?:\( ?(?:[^*& ]|$)|$)`)
 	qualifier = regexp.MustCompile(`(?:\w+#* ?:: ?)*$`)
-	specifier = regexp.MustCompile(`\b(?:static|inline|virtual|extern|explicit|constexpr|friend)\b(?: "\?*")?|\b[A-Z0-9_]*(?:API|EXPORT|EXTERN|LIB)\b`)
+	specifier = regexp.MustCompile(`\b(?:static|inline|virtual|extern|explicit|constexpr|friend)\b(?: "\?*")?|\b[A-Z0-9_]*(?:API|EXPORT|IMPORT|EXTERN|LIB)\b`)
 	wrapped   = regexp.MustCompile(`^[A-Z_0-9]+ ?\((.*)\)$`) // as in CJSON_PUBLIC(char *)
 	template  = regexp.MustCompile(`<[^<>]*>`)
 	squeeze   = strings.NewReplacer(" ", "", "#", "")

@@ -47,6 +47,9 @@ func (t *Tree) locate(ctx context.Context, name, signature string) located {
 	files := t.search(ctx, t.paths, word)
 	namesakes := symbols(files, func(s *symbol) bool { return s.kind == function && s.name == short })
 	wanted := slices.DeleteFunc(ctext.ParseSignature(signature, "").Params, func(p string) bool { return p == "void" || strings.HasSuffix(p, "this") })
+	for i := range wanted {
+		wanted[i], _ = ctext.SplitParam(wanted[i]) // a declaration may name it otherwise than the definition
+	}
 	fit := func(s *symbol) int {
 		if (s.scope == "") != (scope == "") {
 			return s.resemblance(wanted) - 50

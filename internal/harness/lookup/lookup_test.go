@@ -90,6 +90,16 @@ func TestIncludeAndDeclarations(t *testing.T) {
 	expect(t, "a macro", tree.Declarations(t.Context(), "PATH_CLOSED"), "#define PATH_CLOSED 1")
 }
 
+func TestParametersWithOtherNamesInTheHeader(t *testing.T) {
+	dir := t.TempDir()
+	cctest.WriteFile(t, dir, "doc.h", "class Doc {\n  void Parse();\n public:\n  void Parse(const char *xml, size_t bytes = 0);\n};\n")
+	cctest.WriteFile(t, dir, "doc.cc", "void Doc::Parse(const char *p, size_t len) {}\n")
+	f := open(t, dir).Function(t.Context(), "Doc::Parse", "void Doc::Parse(const char *p, size_t len)")
+	if expect(t, "the declaration", f.Declaration, "*xml"); !f.Member {
+		t.Error("it is no member")
+	}
+}
+
 func TestLongCallerInAWindowsFile(t *testing.T) {
 	dir := t.TempDir()
 	filler := strings.Repeat("  other();\r\n", 100)
