@@ -46,3 +46,15 @@ test-runtimes-jvm: deps-test $(JAZZER_JARS) $(RUNTIMES)/gson/gson-sources.jar ##
 
 test-runtimes-dotnet: deps-test ## Only .NET (needs its SDK)
 	$(call runtime-scripts,dotnet)
+
+# What the JVM and .NET have in common
+
+.PHONY: test-runtimes-hosted bench-runtimes
+
+test-runtimes: test-runtimes-hosted
+
+test-runtimes-hosted: deps-test ## Only the tests that the JVM and .NET share, at full size
+	go test ./internal/hosted/conformance -count 1 -timeout 1h -programs 10 -endings
+
+bench-runtimes: deps-test build/newtonsoft/Fuzzers.dll ## A warm JVM and .NET against a process per answer (CONFIGS)
+	go test ./internal/hosted/conformance -run '^$$' -bench Runtimes -benchtime 1x -timeout 1h -configs '$(abspath configs/newtonsoft.yaml $(CONFIGS))'

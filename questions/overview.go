@@ -39,6 +39,9 @@ func (t *Tracker) Overview() (o Overview, err error) {
 	}
 	o.Files, o.Harness = mostFirst(branches), strings.TrimSpace(t.b.fuzzTarget())
 	for _, mapped := range t.b.target.Coverage().Functions {
+		if o.Harness != "" && mapped.Direct != nil && mapped.Entries(t.b.survey.total) == 0 {
+			continue // an assembly may have many
+		}
 		// In Rust, the function with libFuzzer's name only calls the harness.
 		if isHarness(mapped) && (o.Harness == "" || mapped.Name != "main" && (mapped.Name != harnessEntry || languageOf(mapped.Files[0]).preprocessed)) {
 			if f := t.b.tree.function(mapped); f != nil {

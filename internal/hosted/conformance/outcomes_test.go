@@ -22,15 +22,9 @@ func TestOutcomesAreTrue(t *testing.T) {
 		for seed := range uint64(*programs) {
 			t.Run(fmt.Sprint(c.name, "/", seed), func(t *testing.T) {
 				t.Parallel()
-				recorder, err := os.ReadFile("testdata/Recorder" + c.extension)
-				if err != nil {
-					t.Fatal(err)
-				}
-				w := &writer{Rand: rand.New(rand.NewPCG(seed, 1)), java: c.extension == ".java", proofs: map[string]proof{}}
-				before, _, _ := strings.Cut(string(recorder), "// The program")
-				text := before + w.program(24) + "}\n"
-				target := open(t, c.config(t, "Recorder", cctest.WriteFile(t, t.TempDir(), "Recorder"+c.extension, text)))
-				claims := w.claims(t, target.Coverage(), text, strings.Count(before, "\n"))
+				w, config, skipped := c.randomProgram(t, seed)
+				target := open(t, config)
+				claims := w.claims(t, target.Coverage(), skipped)
 				tied := slices.DeleteFunc(slices.Clone(w.leaves), func(leaf string) bool {
 					return !slices.ContainsFunc(claims, func(c claim) bool { return strings.Contains(c.text, leaf) })
 				})
@@ -44,6 +38,18 @@ func TestOutcomesAreTrue(t *testing.T) {
 	}
 }
 
+// randomProgram also returns how many lines precede the random part.
+func (c compiler) randomProgram(t testing.TB, seed uint64) (_ *writer, _ runner.Config, skipped int) {
+	recorder, err := os.ReadFile("testdata/Recorder" + c.extension)
+	if err != nil {
+		t.Fatal(err)
+	}
+	w := &writer{Rand: rand.New(rand.NewPCG(seed, 1)), java: c.extension == ".java", proofs: map[string]proof{}}
+	before, _, _ := strings.Cut(string(recorder), "// The program")
+	w.text = before + w.program(24) + "}\n"
+	return w, c.config(t, "Recorder", cctest.WriteFile(t, t.TempDir(), "Recorder"+c.extension, w.text)), strings.Count(before, "\n")
+}
+
 // A claim is a branch that is tied to a condition.
 type claim struct {
 	function *llvmcov.Function
@@ -53,7 +59,8 @@ type claim struct {
 }
 
 // claims returns those that lie after some lines.
-func (w *writer) claims(t *testing.T, program *llvmcov.Program, text string, skipped int) (claims []claim) {
+func (w *writer) claims(t *testing.T, program *llvmcov.Program, skipped int) (claims []claim) {
+	text := w.text
 	lines := strings.SplitAfter(text, "\n")
 	offset := func(p llvmcov.Position) int { return len(strings.Join(lines[:p.Line-1], "")) + p.Column - 1 }
 	for _, f := range program.Functions {
@@ -79,11 +86,7 @@ func (w *writer) claims(t *testing.T, program *llvmcov.Program, text string, ski
 func (w *writer) check(t *testing.T, target *runner.Target, claims []claim) {
 	seen, crashes := map[string]bool{}, 0
 	for range 300 {
-		input := make([]byte, 150)
-		for i := range input {
-			input[i] = byte(w.Uint32())
-		}
-		result := run(t, target, string(input))
+		result := run(t, target, string(w.input()))
 		if result.Outcome == runner.Crash {
 			crashes++
 		} else if result.Outcome != runner.OK {

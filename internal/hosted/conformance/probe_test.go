@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"flag"
 	"fmt"
 	"net"
 	"os"
@@ -18,11 +19,10 @@ import (
 	"branchflip/runner"
 )
 
+var slowEndings = flag.Bool("endings", false, "also test the endings that take long")
+
 func TestProbe(t *testing.T) {
-	for i, c := range compilers {
-		if i > 0 && compilers[i-1].runtime == c.runtime {
-			continue
-		}
+	for _, c := range onePerRuntime() {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			text, err := os.ReadFile("testdata/Probe" + c.extension)
@@ -89,6 +89,9 @@ func testEndings(t *testing.T, config runner.Config) {
 		"": runner.OK, "throw": runner.Crash, "recurse": runner.Crash, "exit": runner.Exit, "spin": runner.Timeout, "sleep": runner.Timeout, "hog": runner.OOM,
 		strings.Repeat("x", 1<<19): runner.OK,
 	} {
+		if !*slowEndings && (input == "sleep" || input == "recurse" || input == "hog") {
+			continue
+		}
 		r := run(t, target, "fire;fire;"+input)
 		if r.Outcome != want || fire.Entries(r.Counters) != 2 {
 			t.Errorf("%.20s: %s after %d calls, not %s after 2: %.300s", input, r.Outcome, fire.Entries(r.Counters), want, r.Stderr)
@@ -102,24 +105,7 @@ func testEndings(t *testing.T, config runner.Config) {
 }
 
 func testRewards(t *testing.T, config runner.Config, extension string) {
-	target := open(t, config)
-	corpus, err := questions.OpenCorpus(cctest.WriteFile(t, t.TempDir(), "seed", "fire"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer corpus.Close()
-	set, err := questions.Build(t.Context(), target, corpus.Seeds, questions.Options{All: true})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer set.Close()
-	var all []*questions.Question
-	for q, err := range set.All() {
-		if err != nil {
-			t.Fatal(err)
-		}
-		all = append(all, q)
-	}
+	all := ask(t, open(t, config), []questions.Seed{questions.NewSeed("plain", []byte("fire")), questions.NewSeed("lucky", []byte("fire;toss"))}, questions.Options{All: true})
 	find := func(part string) *questions.Question {
 		i := slices.IndexFunc(all, func(q *questions.Question) bool { return strings.HasSuffix(q.Condition, part) && q.Want })
 		if i < 0 {
@@ -127,7 +113,7 @@ func testRewards(t *testing.T, config runner.Config, extension string) {
 		}
 		return all[i]
 	}
-	static, global, long, label := find("armed"), find(`("armed") != null`), find("length > Probe.LONGEST"), find(`case "toss"`)
+	static, global, long, label := find("armed"), find(`("armed") != null`), find("length > Probe.LONGEST"), find(`case "linger"`)
 	prompt := long.Prompt[len(long.Prompt)-1].Content
 	for _, part := range []string{map[string]string{".java": "```java", ".cs": "```csharp"}[extension], "LONGEST = 40;", "IS NOT TAKEN (FALSE):\n        if (length >"} {
 		if !strings.Contains(prompt, part) || long.StackSource != "observed" || len(long.Stack) != 3 {
@@ -135,29 +121,27 @@ func testRewards(t *testing.T, config runner.Config, extension string) {
 		}
 	}
 
+	if i := slices.IndexFunc(all, func(q *questions.Question) bool { return strings.HasSuffix(q.Condition, "< 0.5") }); i >= 0 {
+		t.Errorf("there is a question about luck: %s", all[i].Condition)
+	}
+
 	// Scoring needs no sources.
 	if err := os.Remove(config.Sources[0]); err != nil {
 		t.Fatal(err)
 	}
-	scorer, err := rewards.NewScorer(open(t, config))
-	if err != nil {
-		t.Fatal(err)
-	}
+	scorer := scorerOf(t, open(t, config))
 	for _, step := range []struct {
 		q     *questions.Question
 		input string
 		paid  bool
 	}{
 		{long, "fire" + strings.Repeat("!", 40), true}, {long, "fire!", false}, {long, "fire" + strings.Repeat("!", 40) + ";throw", true},
-		{label, "toss", true}, {label, "arm", false},
+		{label, "arm", false},
 		{static, "arm", false}, {static, "fire!", false}, {static, "arm;fire", true}, {static, "fire!", false},
 		{global, "set", false}, {global, "fire!", false}, {global, "set;fire", true}, {global, "fire!", false},
-		{label, "linger", false}, {long, "fire!", false}, {long, "fire!!", false},
+		{label, "linger", true}, {long, "fire!", false}, {long, "fire!!", false},
 	} {
-		v, err := scorer.ScoreInput(t.Context(), step.q.GroundTruth, []byte(step.input), "")
-		if err != nil {
-			t.Fatal(err)
-		} else if v.Status == rewards.Inverted != step.paid || step.paid && v.Score < 1 {
+		if v := score(t, scorer, answer{step.q.GroundTruth, []byte(step.input)}); v.Status == rewards.Inverted != step.paid || step.paid && v.Score < 1 {
 			t.Errorf("%s for %s: %+v", step.input, step.q.Condition, v.Result)
 		}
 	}

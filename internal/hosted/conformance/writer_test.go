@@ -22,6 +22,15 @@ type writer struct {
 	// proofs are by a condition's text. One that has no id in it follows a comment that has.
 	proofs map[string]proof
 	leaves []string
+	text   string
+}
+
+func (w *writer) input() []byte {
+	input := make([]byte, 150)
+	for i := range input {
+		input[i] = byte(w.Uint32())
+	}
+	return input
 }
 
 func (w *writer) id() int { w.ids++; return w.ids }

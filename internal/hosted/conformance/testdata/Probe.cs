@@ -38,7 +38,7 @@ public class Probe {
     }
 
     static void toss() {
-        if (Random.Shared.NextDouble() < 0.25) Console.Error.Write("lucky");
+        if (Random.Shared.NextDouble() < 0.5) Console.Error.Write("lucky");
     }
 
     static int recurse(int depth) => recurse(depth + 1) + 1;

@@ -31,7 +31,7 @@ public class Probe {
     }
 
     static void toss() {
-        if (Math.random() < 0.25) System.err.print("lucky");
+        if (Math.random() < 0.5) System.err.print("lucky");
     }
 
     static int recurse(int depth) { return recurse(depth + 1) + 1; }
