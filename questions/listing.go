@@ -21,6 +21,7 @@ const (
 type listing struct {
 	*slicer
 	marker string // goes above the focus
+	margin []byte // the indentation of a method in its class, which is left out
 
 	out        strings.Builder
 	line       []byte // the one being written
@@ -33,6 +34,9 @@ type listing struct {
 // render returns the kept code, with a mark for each gap. Only comments and code that is compiled out go without one.
 func (s *slicer) render(marker string) string {
 	l := &listing{slicer: s, marker: marker, lineEnd: -1}
+	if !s.source.preprocessed {
+		l.margin = indentOf(s.source.text[s.source.lines[s.source.position(s.head).Line-1]:])
+	}
 	l.out.Grow(1024)
 	l.out.WriteString(s.fileComment())
 	body := s.statements()
@@ -149,11 +153,13 @@ func (l *listing) moveTo(at int) {
 		l.number = l.source.position(at).Line
 		l.lineEnd = l.source.lineEnd(l.number)
 		whole := text[l.source.lines[l.number-1]:l.lineEnd]
-		l.line = append(l.line, whole[:len(whole)-len(bytes.TrimLeft(whole, " \t"))]...)
+		l.line = append(l.line, bytes.TrimPrefix(indentOf(whole), l.margin)...)
 	case at > l.end && (strings.IndexByte(",);", text[at]) < 0 || !bytes.HasSuffix(text[:at], []byte("*/"))):
 		l.line = append(l.line, ' ')
 	}
 }
+
+func indentOf(line []byte) []byte { return line[:len(line)-len(bytes.TrimLeft(line, " \t"))] }
 
 // endLine keeps a comment that follows shown code and ends on its line.
 func (l *listing) endLine() {
@@ -169,7 +175,10 @@ func (l *listing) endLine() {
 	text := asUTF8(string(l.line))
 	if l.marker != "" && l.source.lines[l.number-1] <= l.focus && l.focus <= l.lineEnd {
 		indent := text[:len(text)-len(strings.TrimLeft(text, " \t"))]
-		l.out.WriteString(asUTF8(l.commentAbove(l.number)) + indent + l.marker + "\n")
+		for line := range strings.Lines(asUTF8(l.commentAbove(l.number))) {
+			l.out.WriteString(strings.TrimPrefix(line, string(l.margin)))
+		}
+		l.out.WriteString(indent + l.marker + "\n")
 	} else {
 		opens := strings.HasSuffix(text, "{")
 		if text = clip.Short(text, 300); opens && !strings.HasSuffix(text, "{") {

@@ -135,7 +135,7 @@ func (c *candidate) describeSwitch(tallies []llvmcov.Tally) (sentences []string)
 		})
 		texts := make([]string, len(chosen))
 		for i := range min(len(chosen), most) {
-			texts[i] = "`" + c.function.labelText(chosen[i]) + "`"
+			texts[i] = "`" + strings.ReplaceAll(c.function.labelText(chosen[i]), ": case ", "`, `") + "`"
 		}
 		if len(texts) > 0 {
 			sentences = append(sentences, opening+clip.List(texts, most)+".")

@@ -53,7 +53,7 @@ type Jump struct {
 	Fallen int    `json:"fallen"`
 }
 
-// Switch is a jump to one of many places.
+// Switch is a jump to one of many places. With columns, it may be at the statement before its own, or at column 0 if there is none.
 type Switch struct {
 	At   At    `json:"at"`
 	Arms []Arm `json:"arms"`

@@ -87,12 +87,10 @@ func (s *choice) readLabels(section *sitter.Node, group *caseGroup, text []byte)
 
 // tieSwitch ties the arms of a compiled switch, whose branches start at an index.
 func (t *tier) tieSwitch(compiled Switch, first int) {
-	isAt := func(s *choice, at At) bool { return s.head.meets(t.file.extentOf(at)) }
-	found := slices.DeleteFunc(slices.Clone(t.switches), func(s *choice) bool { return !isAt(s, compiled.At) })
-	if len(found) != 1 || found[0].unsure || count(t.from.Switches, func(other Switch) bool { return isAt(found[0], other.At) }) != 1 {
+	s := t.sourceOf(compiled)
+	if s == nil || s.unsure || count(t.from.Switches, func(other Switch) bool { return t.sourceOf(other) == s }) != 1 {
 		return
 	}
-	s := found[0]
 	hasDefault := slices.ContainsFunc(s.cases, func(g *caseGroup) bool { return g.isDefault })
 	arms := slices.DeleteFunc(slices.Clone(compiled.Arms), func(a Arm) bool { return a.Default && !hasDefault })
 	marked := slices.ContainsFunc(compiled.Arms, func(a Arm) bool { return a.Default })
@@ -102,7 +100,11 @@ func (t *tier) tieSwitch(compiled Switch, first int) {
 		// The cases of one line are told apart by their order.
 		near := slices.DeleteFunc(slices.Clone(s.cases), func(g *caseGroup) bool {
 			at := t.file.extentOf(a.At)
-			return !g.code.meets(at) || t.from.hasColumns() && !g.code.encloses(at)
+			if !t.from.hasColumns() {
+				return !g.code.meets(at)
+			}
+			// The code of a switch that starts a case can run together with that of the outer one.
+			return !g.code.encloses(at) || slices.ContainsFunc(t.switches, func(inner *choice) bool { return extent{g.code.lo, at.lo}.holds(inner.head.lo) })
 		})
 		if len(near) > 1 && len(arms) == len(s.cases) && !t.from.hasColumns() && slices.Contains(near, s.cases[i]) {
 			near = s.cases[i : i+1]
@@ -126,6 +128,20 @@ func (t *tier) tieSwitch(compiled Switch, first int) {
 		t.bind(first+i, &condition{extent: s.operand, guards: s.guards}, false)
 		t.Direct.Branches[first+i].Switch = 0
 	}
+}
+
+// sourceOf returns the only switch that a compiled one can stand for, or nil.
+func (t *tier) sourceOf(compiled Switch) *choice {
+	at := t.file.extentOf(compiled.At)
+	found := slices.DeleteFunc(slices.Clone(t.switches), func(s *choice) bool { return !s.head.meets(at) })
+	if len(found) == 1 {
+		return found[0]
+	}
+	next := slices.IndexFunc(t.switches, func(s *choice) bool { return s.head.lo >= at.hi || slices.Contains(compiled.At[1:], 0) })
+	if len(found) > 0 || next < 0 || !t.from.hasColumns() {
+		return nil
+	}
+	return t.switches[next]
 }
 
 func count[T any](all []T, is func(T) bool) (n int) {

@@ -116,20 +116,29 @@ sealed class Rewriter
         var document = statements[^1].Point.Document; // a constructor starts with initialisers, which may be in other files
         var starts = statements.ToDictionary(statement => statement.First);
         JsonArray lines = [], jumps = [], switches = [];
+        void CountSwitches(Statement statement, JsonArray at)
+        {
+            foreach (var exits in statement.Switches())
+            {
+                JsonArray arms = [];
+                foreach (var arm in exits.GroupBy(edge => Statement.Arrival(edge.To, starts)).OrderBy(arm => arm.Key?.Point.Offset ?? int.MaxValue))
+                {
+                    arm.ToList().ForEach(edge => edits.Along(edge, Hit(count)));
+                    arms.Add(new JsonObject { ["at"] = At(arm.Key), ["counter"] = count++ });
+                }
+                if (arms.Count > 1)
+                    switches.Add(new JsonObject { ["at"] = at.DeepClone(), ["arms"] = arms });
+            }
+        }
+        var firstLine = statements[0].Point.StartLine;
+        CountSwitches(Statement.Opening(method, statements[0]), [firstLine, 0, firstLine, 0]);
         foreach (var statement in statements.Where(statement => statement.Point.Document == document))
         {
             edits.Before(statement.First, Hit(count));
             lines.Add(new JsonObject { ["at"] = At(statement), ["counter"] = count++ });
             foreach (var (jump, test) in statement.Jumps())
                 jumps.Add(new JsonObject { ["at"] = At(statement), ["test"] = test, ["taken"] = Along(new(jump, 0)), ["fallen"] = Along(new(jump, Edge.Onward)) });
-            JsonArray arms = [];
-            foreach (var arm in statement.SwitchExits().GroupBy(edge => Statement.Arrival(edge.To, starts)).OrderBy(arm => arm.Key?.Point.Offset ?? int.MaxValue))
-            {
-                arm.ToList().ForEach(edge => edits.Along(edge, Hit(count)));
-                arms.Add(new JsonObject { ["at"] = At(arm.Key), ["counter"] = count++ });
-            }
-            if (arms.Count > 1)
-                switches.Add(new JsonObject { ["at"] = At(statement), ["arms"] = arms });
+            CountSwitches(statement, At(statement));
         }
         var function = new JsonObject
         {

@@ -39,14 +39,34 @@ sealed class Statement(SequencePoint point, List<Instruction> visible, List<Inst
             yield return (whole, JumpsIfTrue(whole) ? "whole-true" : "whole-false");
     }
 
-    /// <summary>Returns the edges that leave the hidden comparisons and tables by which a switch chooses its section.</summary>
-    public IEnumerable<Edge> SwitchExits()
+    /// <summary>Returns the hidden code before a method's first visible point, which can be a switch on a parameter.</summary>
+    public static Statement Opening(MethodDefinition method, Statement first) =>
+        new(null, [], method.Name == "MoveNext" ? [] : [.. method.Body.Instructions.TakeWhile(i => i != first.First)], method);
+
+    /// <summary>
+    /// Returns, for each switch, the edges that leave the hidden comparisons and tables by which it chooses its section.
+    /// Optimised code has no visible point for a switch on a variable, so one can follow any statement.
+    /// </summary>
+    public IEnumerable<List<Edge>> Switches()
     {
         // At the start of a try block or of a handler, hidden code is for resuming or disposing.
-        var dispatch = hidden.TakeWhile(i => !method.Body.ExceptionHandlers.Any(h => h.TryStart == i || h.HandlerStart == i || h.FilterStart == i)).ToHashSet();
-        if (!dispatch.Any(IsConditional) || dispatch.Any(IsAwait) || WholeCondition() != null || !Edge.OutOf(visible[^1]).Any(edge => edge.To == hidden[0]))
-            return [];
-        return hidden.Where(dispatch.Contains).SelectMany(Edge.OutOf).Where(edge => !dispatch.Contains(edge.To));
+        var code = hidden.TakeWhile(i => !method.Body.ExceptionHandlers.Any(h => h.TryStart == i || h.HandlerStart == i || h.FilterStart == i))
+            .Where(i => Edge.OutOf(i).Any()).ToHashSet();
+        if (!code.Any(IsConditional) || code.Any(IsAwait) || WholeCondition() != null)
+            yield break;
+        var entries = method.Body.Instructions.Where(i => !code.Contains(i)).SelectMany(Edge.OutOf).Select(edge => edge.To)
+            .Append(method.Body.Instructions[0]).Where(code.Contains).ToHashSet();
+        HashSet<Instruction> taken = [];
+        foreach (var entry in hidden.Where(entries.Contains))
+        {
+            bool IsInside(Edge edge) => code.Contains(edge.To) && !entries.Contains(edge.To);
+            List<Instruction> dispatch = [entry];
+            for (var i = 0; i < dispatch.Count; i++)
+                dispatch.AddRange(Edge.OutOf(dispatch[i]).Where(IsInside).Select(edge => edge.To).Except(dispatch).ToList());
+            if (dispatch.Any(IsConditional) && !taken.Overlaps(dispatch))
+                yield return [.. dispatch.SelectMany(Edge.OutOf).Where(edge => !IsInside(edge))];
+            taken.UnionWith(dispatch);
+        }
     }
 
     /// <summary>Returns the statement that control comes to from an instruction without another decision, or null.</summary>

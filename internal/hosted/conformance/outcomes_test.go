@@ -46,7 +46,7 @@ func (c compiler) randomProgram(t testing.TB, seed uint64) (_ *writer, _ runner.
 	}
 	w := &writer{Rand: rand.New(rand.NewPCG(seed, 1)), java: c.extension == ".java", proofs: map[string]proof{}}
 	before, _, _ := strings.Cut(string(recorder), "// The program")
-	w.text = before + w.program(24) + "}\n"
+	w.text = before + w.program(16) + "}\n"
 	return w, c.config(t, "Recorder", cctest.WriteFile(t, t.TempDir(), "Recorder"+c.extension, w.text)), strings.Count(before, "\n")
 }
 

@@ -82,6 +82,9 @@ func testContainment(t *testing.T, config runner.Config) {
 
 func testEndings(t *testing.T, config runner.Config) {
 	config.Timeout, config.MemoryMB = 700*time.Millisecond, 64
+	if *slowEndings {
+		config.Timeout = 10 * time.Second // .NET is slow to report a stack overflow
+	}
 	target := open(t, config)
 	functions := target.Coverage().Functions
 	fire := functions[slices.IndexFunc(functions, func(f *llvmcov.Function) bool { return f.DisplayName() == "Probe.fire" })]
@@ -115,7 +118,7 @@ func testRewards(t *testing.T, config runner.Config, extension string) {
 	}
 	static, global, long, label := find("armed"), find(`("armed") != null`), find("length > Probe.LONGEST"), find(`case "linger"`)
 	prompt := long.Prompt[len(long.Prompt)-1].Content
-	for _, part := range []string{map[string]string{".java": "```java", ".cs": "```csharp"}[extension], "LONGEST = 40;", "IS NOT TAKEN (FALSE):\n        if (length >"} {
+	for _, part := range []string{map[string]string{".java": "```java", ".cs": "```csharp"}[extension], "LONGEST = 40;", "IS NOT TAKEN (FALSE):\n    if (length >"} {
 		if !strings.Contains(prompt, part) || long.StackSource != "observed" || len(long.Stack) != 3 {
 			t.Errorf("the prompt lacks %q, or its stack %q is not the observed one:\n%s", part, long.Stack, prompt)
 		}

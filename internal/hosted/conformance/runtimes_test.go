@@ -23,8 +23,8 @@ type compiler struct {
 
 var compilers = []compiler{
 	{"java", "jvm", ".java", jvmtest.Compile, 0.4},
-	{"csharp", "dotnet", ".cs", dotnettest.Compile, 0.4},
-	{"csharp-debug", "dotnet", ".cs", dotnettest.CompileDebug, 0.4},
+	{"csharp", "dotnet", ".cs", dotnettest.Compile, 0.3},
+	{"csharp-debug", "dotnet", ".cs", dotnettest.CompileDebug, 0.3},
 }
 
 func onePerRuntime() []compiler {

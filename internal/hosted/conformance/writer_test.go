@@ -194,13 +194,17 @@ func (w *writer) statement(s scope) string {
 func mark(id int) string { return fmt.Sprintf("/*%05d*/", id) }
 
 // choice writes a switch on numbers that are dense or sparse, or on strings.
-func (w *writer) choice(s scope) string {
+func (w *writer) choice(s scope) (whole string) {
 	id, step, quote := w.id(), []int{1, 1000}[w.IntN(2)], w.pick("", "", `"`)
 	operand := fmt.Sprintf("k(%d, %d)", id, step)
 	if quote != "" {
 		operand = `"" + ` + operand
 	}
 	text, values, taken := "switch ("+operand+") {"+w.gap(), w.Perm(4), map[int]bool{}
+	if name := fmt.Sprint("v", id); w.IntN(2) == 0 { // which leaves Roslyn no code of the switch's own
+		text, operand = "{ var "+name+" = "+operand+"; keep("+name+");"+w.gap()+"switch ("+name+") {"+w.gap(), name
+		defer func() { whole += " }" }()
+	}
 	for range 1 + w.IntN(3) {
 		own := values[:min(1+w.IntN(2), len(values)-1)]
 		var labels []string
@@ -209,7 +213,13 @@ func (w *writer) choice(s scope) string {
 		}
 		if values = values[len(own):]; len(own) > 0 {
 			w.define(strings.Join(labels, ": "), id, func(v int) bool { return slices.Contains(own, v) })
-			text += strings.Join(labels, ": ") + ":" + w.gap() + w.pick("", "step(); ", w.statements(s), w.statements(s)) +
+			text += strings.Join(labels, ": ") + ":" + w.gap()
+			if operand[0] == 'v' && !w.java && w.IntN(2) == 0 { // whose code runs together with that of the outer switch
+				never := fmt.Sprint("case ", quote, -w.id(), quote)
+				w.proofs[never] = proof{false: w.proofs[strings.Join(labels, ": ")][true]}
+				text += "switch (" + operand + ") { " + never + ": step(); break; }" + w.gap()
+			}
+			text += w.pick("", "step(); ", w.statements(s), w.statements(s)) +
 				w.pick("break;", "break;", w.either("step();", "break;")) + w.gap()
 		}
 	}
