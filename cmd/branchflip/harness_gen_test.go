@@ -99,7 +99,7 @@ func (l genLibrary) test(t *testing.T) {
 		reasons []string // of each attempt
 		prompts [][]string
 	}{
-		{"right first time", replies{l.reply(l.good)}, "--refinements 1", []string{"", ""}, [][]string{l.background, {"was never", "<-- here"}}},
+		{"right first time", replies{l.reply(l.good)}, "--refinements 1", []string{"", ""}, [][]string{l.background, {"No input can take it to", "No harness runs these functions"}}},
 		{"repaired at the third attempt", replies{l.reply(l.misspelt), l.reply(l.good + ")"), l.reply(l.good)}, "",
 			[]string{"build_failed", "build_failed", ""}, [][]string{nil, {"error:", "from the errors", l.declaration}}},
 		{"never builds", neverBuilds, "", strings.Fields(strings.Repeat("build_failed ", 6)), [][]string{nil, {"undeclared identifier 'undeclared0'"}}},
