@@ -72,6 +72,8 @@ func parseNative(text string) (_ *Report, start int) {
 		// With abort_on_error, a signal follows the report of undefined behaviour.
 		if undefined, start := parseUndefined(before); !r.explainAbort(before) && undefined != nil && strings.Contains(rest, "__ubsan") {
 			return undefined, start
+		} else if r.Kind == Panic { // whose backtrace may be long
+			return r, max(strings.LastIndex(before, " panicked at "), 0)
 		}
 	}
 	return r, at[0]

@@ -69,6 +69,7 @@ func plainName(name string) string {
 	if strings.HasPrefix(name, "<") { // Rust's <Type as Trait>::method
 		return name
 	}
+	name = strings.ReplaceAll(name, "::<", "<") // and its generic arguments
 	operator := ""
 	if at := operatorName.FindStringIndex(name); at != nil {
 		name, operator = name[:at[0]], strings.TrimSpace(name[at[0]:at[1]])
