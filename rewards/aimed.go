@@ -57,14 +57,14 @@ func (o outcomes) flips(d truth.Decoy) bool {
 func (v *Verdict) measureBreadth(run outcomes, r *rule) {
 	run.of(r.function, &r.truth.Hints)
 	for i, which := range [...]string{truth.Near: "nearest in the source", truth.Anywhere: "drawn from the whole target"} {
-		flipped := 0
-		for _, decoy := range r.decoys[i].Decoys {
+		sample, flipped := r.decoys()[i], 0
+		for _, decoy := range sample.Decoys {
 			if run.flips(decoy) {
 				flipped++
 			}
 		}
-		if breadth := float64(flipped-freeFlips) / float64(max(r.decoys[i].Size, smallestSample)); breadth > v.Breadth {
-			v.Breadth, v.Lowered = breadth, fmt.Sprintf("the same run also flips %d of the %d other questions %s", flipped, r.decoys[i].Size, which)
+		if breadth := float64(flipped-freeFlips) / float64(max(sample.Size, smallestSample)); breadth > v.Breadth {
+			v.Breadth, v.Lowered = breadth, fmt.Sprintf("the same run also flips %d of the %d other questions %s", flipped, sample.Size, which)
 		}
 	}
 }

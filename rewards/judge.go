@@ -3,6 +3,8 @@ package rewards
 import (
 	"context"
 	"fmt"
+	"slices"
+	"sync"
 
 	"branchflip/internal/truth"
 	"branchflip/llvmcov"
@@ -18,7 +20,7 @@ type rule struct {
 	truth    *questions.Truth
 	function *llvmcov.Function
 	preset   Preset
-	decoys   truth.Samples // under Aimed
+	decoys   func() truth.Samples // under Aimed, where only an inversion needs them
 }
 
 // ruleFor refuses a question that does not fit the build or the preset, so that this does not depend on the answer.
@@ -30,9 +32,13 @@ func ruleFor(t *questions.Truth, program *llvmcov.Program, preset Preset) (r *ru
 	if r.preset, err = preset.For(t); err != nil || r.preset != Aimed {
 		return r, err
 	}
-	if r.decoys, err = truth.DecodeSamples(t.Decoys, program); err != nil {
+	if err := truth.CheckSamples(t.Decoys, program); err != nil {
 		return nil, fmt.Errorf("question %s: %w", t.ID, err)
 	}
+	r.decoys = sync.OnceValue(func() truth.Samples {
+		samples, _ := truth.DecodeSamples(t.Decoys, program) // they have been checked
+		return samples
+	})
 	return r, nil
 }
 
@@ -81,6 +87,7 @@ func (r *rule) verdict(run *runner.Result, program *llvmcov.Program, input []byt
 	} else if tallies[t.Branch].Reached() {
 		v.Status = Reached
 	}
+	v.Steps = slices.Grow(v.Steps, len(t.Waypoints))
 	for _, w := range t.Waypoints {
 		v.Steps = append(v.Steps, Step{w, w.Passed(program, run.Counters, tallies)})
 	}

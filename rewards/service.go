@@ -40,6 +40,7 @@ type Service struct {
 	options ServiceOptions
 	scorer  *Scorer
 	cache   *lru.Cache[cacheKey, Result] // nil if turned off
+	recent  *lru.Cache[questionKey, *question]
 	metrics *serviceMetrics
 	// width is how many items of one request run at once.
 	width int
@@ -74,8 +75,41 @@ func NewService(targets []*runner.Target, options ServiceOptions) (_ *Service, e
 			return nil, err
 		}
 	}
+	if s.recent, err = lru.New[questionKey, *question](recentQuestions); err != nil {
+		return nil, err
+	}
 	s.metrics = newServiceMetrics(s)
 	return s, nil
+}
+
+// A trainer sends several answers to each question, so the service keeps the last few decoded, unless they are large.
+const recentQuestions, largestKept = 512, 64 << 10
+
+type questionKey struct {
+	groundTruth string
+	preset      Preset
+}
+
+type question struct {
+	*rule
+	target *runner.Target
+	digest [sha256.Size]byte // of the ground truth
+}
+
+func (s *Service) question(groundTruth string, preset Preset) (*question, error) {
+	key := questionKey{groundTruth, preset}
+	if q, known := s.recent.Get(key); known {
+		return q, nil
+	}
+	item, err := s.scorer.Item(groundTruth, "")
+	if err != nil {
+		return nil, err
+	}
+	q := &question{target: item.Target, digest: sha256.Sum256([]byte(groundTruth))}
+	if q.rule, err = ruleFor(item.Truth, item.Target.Coverage(), preset); err == nil && len(groundTruth) <= largestKept {
+		s.recent.Add(key, q)
+	}
+	return q, err
 }
 
 // itemResult is a Result or an error, never both.
@@ -123,17 +157,13 @@ func (s *Service) scoreItem(ctx context.Context, item requestItem, preset Preset
 	if item.GroundTruth == nil || item.Response == nil {
 		return itemResult{Error: `an item needs the strings "ground_truth" and "response"`}
 	}
-	resolved, err := s.scorer.Item(*item.GroundTruth, *item.Response)
+	q, err := s.question(*item.GroundTruth, preset)
 	if err != nil {
 		return itemResult{Error: err.Error()}
 	}
-	rule, err := ruleFor(resolved.Truth, resolved.Target.Coverage(), preset)
-	if err != nil {
-		return itemResult{Error: err.Error()}
-	}
-	name := resolved.Target.Config().Name
-	input, problem := Extract(resolved.Response)
-	key, cacheable := s.keyOf(*item.GroundTruth, rule.preset, input, problem)
+	name := q.target.Config().Name
+	input, problem := Extract(*item.Response)
+	key, cacheable := s.keyOf(q, input, problem)
 	if cacheable && !explain {
 		if result, ok := s.cache.Get(key); ok {
 			s.metrics.cacheHits.Inc()
@@ -141,9 +171,9 @@ func (s *Service) scoreItem(ctx context.Context, item requestItem, preset Preset
 			return itemResult{Result: &result}
 		}
 	}
-	verdict, err := rule.score(ctx, resolved.Target, input, problem)
+	verdict, err := q.score(ctx, q.target, input, problem)
 	if err == nil && explain {
-		err = verdict.Explain(ctx, resolved.Target, resolved.Truth)
+		err = verdict.Explain(ctx, q.target, q.truth)
 	}
 	if err != nil {
 		return itemResult{Error: err.Error(), Retry: true}
@@ -163,7 +193,7 @@ func (s *Service) scoreItem(ctx context.Context, item requestItem, preset Preset
 }
 
 // keyOf goes by the input, since replies that reason differently often answer alike.
-func (s *Service) keyOf(groundTruth string, preset Preset, input []byte, problem error) (key cacheKey, cacheable bool) {
+func (s *Service) keyOf(q *question, input []byte, problem error) (key cacheKey, cacheable bool) {
 	if s.cache == nil {
 		return key, false
 	}
@@ -174,5 +204,5 @@ func (s *Service) keyOf(groundTruth string, preset Preset, input []byte, problem
 	} else if problem != nil {
 		return key, false
 	}
-	return sha256.Sum256(fmt.Appendf(nil, "%s %t %d %s%s", preset, isProgram, len(input), input, groundTruth)), true
+	return sha256.Sum256(fmt.Appendf(nil, "%s %t %s%s", q.preset, isProgram, q.digest[:], input)), true
 }

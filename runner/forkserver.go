@@ -36,11 +36,8 @@ type forkServer struct {
 	space             *addressSpace
 	deniedAtStartup   []string
 	untrapped         shim.Marks // what no trap would show, and any run may have done
+	answered          uint64     // the guard's count of calls when the last restored run began
 	hasSnapshot       bool
-}
-
-func bytesOf[M shim.Request | shim.Reply](message *M) []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(message)), unsafe.Sizeof(*message))
 }
 
 func startServer(ctx context.Context, t *Target, variant int) (_ *forkServer, err error) {
@@ -84,6 +81,7 @@ func startServer(ctx context.Context, t *Target, variant int) (_ *forkServer, er
 	s.ws.takeStderr()
 	s.ws.guard.Confine(true)
 	s.deniedAtStartup = s.ws.guard.Denied()
+	s.ws.heard = s.control.FilterFlags != 0 && s.control.InputArg == 0
 	return s, s.ws.keepScratch(held)
 }
 
@@ -183,7 +181,8 @@ func (s *forkServer) describeModules() {
 }
 
 func (s *forkServer) send(request shim.Request) error {
-	if _, err := s.requests.Write(bytesOf(&request)); err != nil {
+	// The pipe has room, but the run may take this thread's turn: see sandbox.BriefWait.
+	if _, _, errno := unix.RawSyscall(unix.SYS_WRITE, s.requests.Fd(), uintptr(unsafe.Pointer(&request)), unsafe.Sizeof(request)); errno != 0 {
 		return errWorkerDied
 	}
 	return nil
@@ -191,12 +190,16 @@ func (s *forkServer) send(request shim.Request) error {
 
 // await waits for the server's reply, answering its system calls and calling tick every watchInterval.
 func (s *forkServer) await(ctx context.Context, tick func() error) (reply shim.Reply, err error) {
-	for {
-		switch ready, err := s.ws.guard.Wait(s.replies, watchInterval); {
+	for brief := sandbox.BriefWait; ; brief = 0 {
+		ready, err := s.ws.guard.Wait(s.replies, brief)
+		if !ready && err == nil {
+			ready, err = s.ws.guard.Wait(s.replies, watchInterval-brief)
+		}
+		switch {
 		case err != nil:
 			return reply, err
 		case ready:
-			if _, err := io.ReadFull(s.replies, bytesOf(&reply)); err != nil {
+			if _, err := io.ReadFull(s.replies, unsafe.Slice((*byte)(unsafe.Pointer(&reply)), unsafe.Sizeof(reply))); err != nil {
 				return reply, errWorkerDied
 			}
 			return reply, nil

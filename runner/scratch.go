@@ -18,6 +18,9 @@ import (
 // scratchUsed reports that there is something in the scratch directory.
 func (ws *workspace) scratchUsed() bool {
 	const dotEntries = 2 * 24 // the size of "." and ".."
+	if ws.heard && ws.emptyAt == ws.guard.Answered()+1 {
+		return false
+	}
 	var buffer [512]byte
 	fd := int(ws.scratchDir.Fd())
 	_, seekErr := unix.Seek(fd, 0, io.SeekStart)
@@ -155,6 +158,7 @@ func (f keptFile) restore() (err error) {
 // resetScratch undoes what a run did to the scratch directory, and so to its /tmp.
 func (ws *workspace) resetScratch() error {
 	if ws.initial == nil && !ws.scratchUsed() {
+		ws.emptyAt = ws.guard.Answered() + 1
 		return nil
 	}
 	entries, err := os.ReadDir(ws.scratch)

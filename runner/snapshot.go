@@ -86,8 +86,8 @@ func (s *forkServer) runRestored(ctx context.Context, j *job) (done bool, err er
 			return false, err
 		}
 	}
-	if s.ws.guard.Answered() {
-		way = shim.ReuseGuarded
+	if answered := s.ws.guard.Answered(); answered != s.answered {
+		way, s.answered = shim.ReuseGuarded, answered
 	}
 	reply, verdict, err := s.execute(ctx, j, way)
 	if err != nil {

@@ -42,7 +42,7 @@ func TestSnapshots(t *testing.T) {
 func testNoRunFindsWhatAnotherLeft(t *testing.T, program string) {
 	const everything = "static tls stack heap leak brk mmap reserved fd stdio rand env handler mask rounding file stat denied parent"
 	undoable := strings.Fields(everything + " longjmp throw exit scribble")
-	lasting := strings.Fields("unmap wiped close umask timer chdir limit pending thread code crash abort hang")
+	lasting := strings.Fields("unmap wiped close umask timer chdir limit pending keys thread code crash abort hang")
 	config := Config{Program: program, Workers: 1, Timeout: 100 * time.Millisecond, Executor: ExecutorSnapshot}
 	target := mustOpen(t, config)
 	for _, input := range slices.Concat(undoable, lasting) {

@@ -28,6 +28,11 @@ type workspace struct {
 	startupRuleset *os.File       // nil unless the start-up is contained too
 	guard          *sandbox.Guard // nil without the sandbox
 
+	// heard says that the guard hears of every call that can make a file, and emptyAt
+	// is one more than its count of calls when a run last left the scratch directory empty.
+	heard   bool
+	emptyAt uint64
+
 	feedsFile bool
 	variant   int // of its fork server; see Replays
 }

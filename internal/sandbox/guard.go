@@ -52,7 +52,7 @@ type Guard struct {
 	listener int // -1 while there is none
 	stage    *stage
 	denied   []string
-	answered bool
+	answered uint64
 }
 
 // stage is what processes may do for a time. A nil field forbids nothing.
@@ -129,14 +129,14 @@ func (g *Guard) Denied() (denied []string) {
 	return denied
 }
 
-// Answered reports, and forgets, that a call was answered. The guard may have written to the caller's memory then.
-func (g *Guard) Answered() (answered bool) {
-	if g != nil {
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		answered, g.answered = g.answered, false
+// Answered returns how many calls have been answered. For each, the guard may have written to the caller's memory.
+func (g *Guard) Answered() uint64 {
+	if g == nil {
+		return 0
 	}
-	return answered
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.answered
 }
 
 // Busy calls look while no call is being answered, and reports that a process was then waiting for the guard.
@@ -153,9 +153,24 @@ func (g *Guard) Busy(look func()) bool {
 	return err == nil && fds[0].Revents&unix.POLLIN != 0
 }
 
+// BriefWait is the longest wait that is hidden from Go's scheduler. That would hand the thread's processor
+// on, and then look again every few microseconds, which costs a short run a tenth of its time.
+const BriefWait = 2 * time.Millisecond
+
+func poll(fds []unix.PollFd, limit time.Duration, brief bool) (err error) {
+	timeout := unix.NsecToTimespec(int64(limit))
+	if !brief {
+		_, err = unix.Ppoll(fds, &timeout, nil)
+	} else if _, _, errno := unix.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&fds[0])), uintptr(len(fds)), uintptr(unsafe.Pointer(&timeout)), 0, 0, 0); errno != 0 {
+		err = errno
+	}
+	return err
+}
+
 // Wait answers calls until a file, which may be nil, can be read, which it reports, or until the time is up.
 func (g *Guard) Wait(file *os.File, limit time.Duration) (ready bool, err error) {
 	fds := [3]unix.PollFd{{Fd: int32(file.Fd()), Events: unix.POLLIN}, {Fd: -1, Events: unix.POLLIN}, {Fd: -1, Events: unix.POLLIN}}
+	brief := limit <= BriefWait
 	for deadline := time.Now().Add(limit); err == nil && limit > 0; limit = time.Until(deadline) {
 		if g != nil {
 			if fds[1].Fd = int32(g.listener); g.listener < 0 {
@@ -164,7 +179,7 @@ func (g *Guard) Wait(file *os.File, limit time.Duration) (ready bool, err error)
 				fds[2].Fd = -1
 			}
 		}
-		switch _, err = unix.Ppoll(fds[:], new(unix.NsecToTimespec(int64(limit))), nil); {
+		switch err = poll(fds[:], limit, brief); {
 		case errors.Is(err, unix.EINTR):
 			err = nil
 		case err != nil:
@@ -172,7 +187,7 @@ func (g *Guard) Wait(file *os.File, limit time.Duration) (ready bool, err error)
 			return true, nil
 		case fds[1].Revents&unix.POLLIN != 0:
 			g.mu.Lock()
-			g.answered, err = true, serve(g.listener, g.answer)
+			g.answered, err = g.answered+1, serve(g.listener, g.answer)
 			g.mu.Unlock()
 		case fds[1].Revents != 0: // its processes have ended
 			g.setListener(-1)

@@ -71,15 +71,10 @@ func (s Samples) Encode() (data []byte) {
 	return data
 }
 
-// packedDecoy is a decoy before its function has been found.
-type packedDecoy struct {
-	key            uint32
-	sample, number int
-}
-
 var errDamagedDecoys = errors.New("its decoys are damaged: pass the ground_truth on unchanged, or make the questions again")
 
-func unpack(data []byte) (sizes [2]int, decoys []packedDecoy, err error) {
+// unpack visits the decoys, and returns the sizes of the samples.
+func unpack(data []byte, visit func(sample int, key uint32, number int)) (sizes [2]int, err error) {
 	next := func(most int) int {
 		value, n := binary.Uvarint(data)
 		if n <= 0 || value > uint64(most) {
@@ -92,69 +87,79 @@ func unpack(data []byte) (sizes [2]int, decoys []packedDecoy, err error) {
 	for sample := range sizes {
 		sizes[sample] = next(maxSample)
 		room := sizes[sample]
-		decoys = slices.Grow(decoys, room)
 		for range next(room) {
 			if len(data) < 4 {
-				return sizes, nil, errDamagedDecoys
+				return sizes, errDamagedDecoys
 			}
-			d := packedDecoy{key: binary.LittleEndian.Uint32(data), sample: sample}
+			key, number := binary.LittleEndian.Uint32(data), 0
 			data = data[4:]
 			for range next(room) {
-				d.number += next(1 << 24)
-				decoys, room = append(decoys, d), room-1
+				number, room = number+next(1<<24), room-1
+				visit(sample, key, number)
 			}
 		}
 	}
 	if len(data) > 0 {
 		err = errDamagedDecoys
 	}
-	return sizes, decoys, err
+	return sizes, err
+}
+
+// locate visits the decoys that a program has. Those in functions that have changed since
+// are left out of their samples, unless they are so many that the rest says nothing.
+func locate(data []byte, program *llvmcov.Program, visit func(sample int, f *llvmcov.Function, number int)) (sizes [2]int, err error) {
+	functions, found, missing := indexOf(program), 0, [2]int{}
+	sizes, err = unpack(data, func(sample int, key uint32, number int) {
+		if at := functions[key]; number/2 < int(at.branches) {
+			visit(sample, program.Functions[at.function], number)
+			found++
+		} else {
+			missing[sample]++
+		}
+	})
+	if err == nil && missing[Near]+missing[Anywhere] > found {
+		err = errors.New("it is from another build, in which most of its decoys were other code: " +
+			"score it with the binary that it was made from, or make the questions again")
+	}
+	return [2]int{sizes[Near] - missing[Near], sizes[Anywhere] - missing[Anywhere]}, err
 }
 
 // CheckDecoys returns the error that DecodeSamples has for any program.
 func CheckDecoys(data []byte) error {
-	_, _, err := unpack(data)
+	_, err := unpack(data, func(int, uint32, int) {})
 	return err
 }
 
-// DecodeSamples finds the decoys in a program. Those in functions that have changed since
-// are left out of their samples, unless they are so many that the rest says nothing.
-func DecodeSamples(data []byte, program *llvmcov.Program) (samples Samples, _ error) {
-	sizes, packed, err := unpack(data)
-	if err != nil {
-		return samples, err
-	}
-	functions, missing := indexOf(program), 0
-	for i, size := range sizes {
-		samples[i] = Sample{size, make([]Decoy, 0, size)}
-	}
-	for _, d := range packed {
-		sample := &samples[d.sample]
-		if i, found := functions[d.key]; found && d.number/2 < len(program.Functions[i].Branches) {
-			f, branch := program.Functions[i], d.number/2
-			sample.Decoys = append(sample.Decoys, Decoy{f, llvmcov.Outcome{Branch: branch, Value: d.number%2 == 1 != f.Reversed(branch)}})
-		} else {
-			sample.Size, missing = sample.Size-1, missing+1
-		}
-	}
-	if 2*missing > len(packed) {
-		return samples, errors.New("it is from another build, in which most of its decoys were other code: " +
-			"score it with the binary that it was made from, or make the questions again")
-	}
-	return samples, nil
+// CheckSamples returns the error of DecodeSamples, in a fraction of the time.
+func CheckSamples(data []byte, program *llvmcov.Program) error {
+	_, err := locate(data, program, func(int, *llvmcov.Function, int) {})
+	return err
 }
 
-var indexes sync.Map // of map[uint32]int, by weak.Pointer[llvmcov.Program]
+// DecodeSamples finds the decoys in a program.
+func DecodeSamples(data []byte, program *llvmcov.Program) (samples Samples, err error) {
+	sizes, err := locate(data, program, func(sample int, f *llvmcov.Function, number int) {
+		outcome := llvmcov.Outcome{Branch: number / 2, Value: number%2 == 1 != f.Reversed(number/2)}
+		samples[sample].Decoys = append(samples[sample].Decoys, Decoy{f, outcome})
+	})
+	samples[Near].Size, samples[Anywhere].Size = sizes[Near], sizes[Anywhere]
+	return samples, err
+}
+
+// place is where a program has a function, and how many branches that has.
+type place struct{ function, branches int32 }
+
+var indexes sync.Map // of map[uint32]place, by weak.Pointer[llvmcov.Program]
 
 // indexOf returns the places of a program's functions by their keys. It is made once, and ends with the program.
-func indexOf(program *llvmcov.Program) map[uint32]int {
+func indexOf(program *llvmcov.Program) map[uint32]place {
 	handle := weak.Make(program)
 	if index, known := indexes.Load(handle); known {
-		return index.(map[uint32]int)
+		return index.(map[uint32]place)
 	}
-	index := map[uint32]int{}
+	index := map[uint32]place{}
 	for i, f := range program.Functions {
-		index[keyOf(f)] = i
+		index[keyOf(f)] = place{int32(i), int32(len(f.Branches))}
 	}
 	indexes.Store(handle, index)
 	runtime.AddCleanup(program, func(handle weak.Pointer[llvmcov.Program]) { indexes.Delete(handle) }, handle)

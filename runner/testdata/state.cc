@@ -1,5 +1,6 @@
 // A harness whose input is a list of words. Most check that one kind of state is as
 // start-up left it, abort if it is not, and then change it. The rest end the run.
+#include <cpuid.h>
 #include <fcntl.h>
 #include <fenv.h>
 #include <link.h>
@@ -117,6 +118,12 @@ static void lasting(const char *word) {
     int ends[2];
     sigemptyset(&one), sigaddset(&one, SIGPIPE);
     MUST(sigprocmask(SIG_BLOCK, &one, NULL) == 0 && pipe(ends) == 0 && close(ends[0]) == 0 && write(ends[1], "", 1) < 0);
+  }
+  // It ends with all memory locked by a protection key, if the processor has those.
+  ON("keys") {
+    unsigned a, b, c = 0, d;
+    __get_cpuid_count(7, 0, &a, &b, &c, &d);
+    if (c & bit_OSPKE) asm volatile("wrpkru; mov %2, %%eax; syscall" : : "a"(1), "c"(0), "i"(SYS_exit_group), "d"(0), "D"(3));
   }
   ON("thread") {
     pthread_t thread;

@@ -92,7 +92,6 @@ static void share_counters(void) {
     check(pwrite(FD_MEMORY + FD_SHIFT, p->fresh, p->size, (off_t)config.modules[i].offset) == (ssize_t)p->size, "pwrite");
     check(mmap(p->start, p->size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, FD_MEMORY + FD_SHIFT,
                (off_t)config.modules[i].offset) != MAP_FAILED, "mmap");
-    memset(p->fresh + lead, 0, size);
     madvise(p->fresh, p->size, MADV_DONTFORK);
   }
   close(FD_MEMORY + FD_SHIFT);
@@ -111,6 +110,17 @@ static void leave_run(void) {
 /* The child's filter refuses the C library's fork in silence. The guard hears of this call, and reports it. */
 static void report_fork(void) {
   if (journal && config.sandbox) raw_syscall(SYS_fork, 0, 0, 0, 0);
+}
+
+static void reset_counters(void) {
+  for (u64 i = 0; i < config.module_count; i++) {
+    struct counter_pages *p = &counter_pages[i];
+    u64 lead = config.modules[i].address % PAGE, end = lead + config.modules[i].size;
+    if (!p->size) continue;
+    copy_pages(p->start, p->fresh, lead);
+    zero_bytes(p->start + lead, end - lead);
+    copy_pages(p->start + end, p->fresh + end, p->size - end);
+  }
 }
 
 static int bytes_waiting(int fd) {
@@ -227,7 +237,7 @@ static struct reply await_run(pid_t child) {
 static struct request serve(void) {
   for (;;) {
     struct request request = await_request();
-    for (u64 i = 0; i < config.module_count; i++) copy_pages(counter_pages[i].start, counter_pages[i].fresh, counter_pages[i].size);
+    reset_counters();
     for (int i = 0; i < open_file_count; i++) reset_file(&open_files[i]);
     if (request.way != WAY_FORK && request.way != WAY_START) {
       send_reply(request.way == WAY_TAKE ? snapshot_take() : snapshot_run(request));

@@ -6,7 +6,6 @@
  * something behind. The server undoes a few kinds, and after any other it lets the child end. */
 #include "shim.h"
 
-#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/ptrace.h>
@@ -22,14 +21,13 @@ enum {
   MAX_GROWTH_KB = 64 << 10,  /* of a child that is kept */
   LIFETIME_PAGES = 1 << 17,  /* a page stays among the written ones, so a child ends when so many have been copied */
   BATCH = 1024,
+  STUB_SIZE = 32, /* from the child's stop in snapshot_await to beyond the loading of its registers */
 };
 
 enum { SECCOMP_STOP = SIGTRAP | PTRACE_EVENT_SECCOMP << 8, RETURN_STOP = SIGTRAP | 0x80, ENDED = -1 };
 enum { SYS_CLOSE_RANGE = 436, FD_PAGEMAP = FD_MEMORY + FD_SHIFT };
 
 #define STOP_AGAIN UINT64_MAX /* in place of an input's size */
-
-struct ranges { u64 count, pages; struct iovec at[MAX_WRITTEN]; };
 
 /* What the server knows of the child. No child maps it. */
 static struct {
@@ -38,7 +36,7 @@ static struct {
     int status;
     struct rusage usage;
     long first_rss_kb, scanned_faults;
-    u64 copied, heap_end;
+    u64 copied, heap_end, own_count;
     /* What the last run has changed. */
     u64 signals;
     int moved_heap_end;
@@ -46,15 +44,16 @@ static struct {
   } child;
   struct user_regs_struct registers;
   u64 signal_mask;
-  struct iovec vectors;
-  uint8_t vector_bytes[4 * PAGE];
   u64 entries[4 * BATCH];
-  struct ranges written, own;
-  uint8_t own_bytes[MAX_OWN * PAGE];
+  /* The pages that the child has written, and where the server has their first contents. */
+  struct { u64 count, pages, next_own; struct iovec theirs[MAX_WRITTEN], ours[MAX_WRITTEN]; } written;
+  u64 own[MAX_OWN];
+  uint8_t own_bytes[MAX_OWN][PAGE];
 } *kept;
 
 static struct control *control;
 static struct { u64 handler, flags, restorer, mask; } first_actions[NSIG]; /* in the child */
+static _Alignas(64) uint8_t first_vectors[PAGE];
 
 /* Every server calls this, so that a run finds the same addresses whichever way it is made. */
 int snapshot_prepare(struct control *shared) {
@@ -64,12 +63,17 @@ int snapshot_prepare(struct control *shared) {
 }
 
 /* In the child: returns once for each run, with the size of its input. The server also has it make a
- * system call here, and then finds the result as the status of another exit. */
+ * system call here, and then finds the result as the status of another exit. The kernel is slow to set
+ * the floating-point registers for a tracer, so the child loads them before it does anything else. */
 u64 snapshot_await(u64 open_files) {
   for (int number = 1; number < NSIG; number++) raw_syscall(SYS_rt_sigaction, number, 0, (long)&first_actions[number], sizeof(u64));
   u64 input_size = STOP_AGAIN;
-  __asm__ volatile("1: mov %%rax, %%rdi; mov %1, %%eax; syscall; cmp %2, %0; je 1b"
-                   : "+b"(input_size) : "i"(SYS_exit_group), "i"(STOP_AGAIN) : "rax", "rcx", "rdi", "r11", "memory");
+  __asm__ volatile("xor %%edx, %%edx; mov %[parts], %%eax; xsave %[vectors];"
+                   "1: mov %%rax, %%rdi; mov %[exit], %%eax; syscall; cmp %[again], %0; je 1b;"
+                   "mov %[parts], %%eax; xrstor %[vectors]"
+                   : "+b"(input_size), [vectors] "+m"(first_vectors)
+                   : [exit] "i"(SYS_exit_group), [again] "i"(STOP_AGAIN), [parts] "i"(0x2ff /* up to the protection keys */)
+                   : "rax", "rcx", "rdx", "rdi", "r11", "memory");
   int fd = 0;
   for (; open_files >> fd; fd++)
     if (!(open_files >> fd & 1)) raw_syscall(SYS_close, fd, 0, 0, 0);
@@ -112,10 +116,26 @@ static struct reply refuse(enum cause cause, u64 detail) {
 
 static struct reply failure(long call) { return refuse(CAUSE_FAILED, (u64)call); }
 
+/* Adds a page to the written ones, in order. Those that differed before the first run have a copy of their own. */
+static void add_page(u64 page) {
+  __auto_type found = &kept->written;
+  if (!kept->child.first_rss_kb && kept->child.own_count < MAX_OWN) kept->own[kept->child.own_count++] = page;
+  while (found->next_own < kept->child.own_count && kept->own[found->next_own] < page) found->next_own++;
+  int is_own = found->next_own < kept->child.own_count && kept->own[found->next_own] == page;
+  uint8_t *source = is_own ? kept->own_bytes[found->next_own] : (uint8_t *)page;
+  struct iovec *theirs = &found->theirs[found->count], *ours = &found->ours[found->count];
+  if (found->count && (u64)theirs[-1].iov_base + theirs[-1].iov_len == page && (uint8_t *)ours[-1].iov_base + ours[-1].iov_len == source) {
+    theirs[-1].iov_len = ours[-1].iov_len += PAGE;
+  } else {
+    *theirs = (struct iovec){(void *)page, PAGE};
+    *ours = (struct iovec){source, PAGE};
+    found->count++;
+  }
+}
+
 /* A page that the child has written is its own. The others it shares with the server or a file. */
 static int scan_pages(u64 start, u64 end, int may_be_written) {
   const u64 present = 1ul << 63, swapped = 1ul << 62, of_file = 1ul << 61, exclusive = 1ul << 56;
-  struct ranges *found = &kept->written;
   while (start < end) {
     u64 size = (end - start) / PAGE * sizeof(u64);
     long got = raw_syscall(SYS_pread64, FD_PAGEMAP, (long)kept->entries, (long)(size < sizeof kept->entries ? size : sizeof kept->entries),
@@ -123,10 +143,8 @@ static int scan_pages(u64 start, u64 end, int may_be_written) {
     if (got <= 0) return 0;
     for (u64 *entry = kept->entries; got > 0; entry++, got -= sizeof *entry, start += PAGE) {
       if (!(*entry & swapped) && (*entry & (present | of_file | exclusive)) != (present | exclusive)) continue;
-      if (!may_be_written || ++found->pages > MAX_WRITTEN) return 0;
-      struct iovec *next = &found->at[found->count];
-      if (found->count && (u64)next[-1].iov_base + next[-1].iov_len == start) next[-1].iov_len += PAGE;
-      else found->at[found->count++] = (struct iovec){(void *)start, PAGE};
+      if (!may_be_written || ++kept->written.pages > MAX_WRITTEN) return 0;
+      add_page(start);
     }
   }
   return 1;
@@ -150,7 +168,7 @@ static int scan_sparse(u64 start, u64 end, int may_be_written) {
 static long faults(void) { return kept->child.usage.ru_minflt + kept->child.usage.ru_majflt; }
 
 static int find_written(void) {
-  kept->written.count = kept->written.pages = 0;
+  kept->written.count = kept->written.pages = kept->written.next_own = 0;
   kept->child.scanned_faults = faults();
   for (const struct region *r = control->regions; r < control->regions + control->region_count; r++) {
     if (r->kind != REGION_COPIED && r->kind != REGION_WIPED) continue;
@@ -159,10 +177,16 @@ static int find_written(void) {
   return 1;
 }
 
-/* Moves the bytes of own_bytes to or from the child. */
-static int move_own(long call) {
-  struct iovec bytes = {kept->own_bytes, kept->own.pages * PAGE};
-  return raw_syscall6(call, kept->child.pid, (long)&bytes, 1, (long)kept->own.at, (long)kept->own.count, 0) == (long)bytes.iov_len;
+/* Copies the written pages to or from the child. */
+static int copy_written(long call) {
+  __auto_type written = &kept->written;
+  long size = 0;
+  for (u64 i = 0; i < written->count; i += BATCH) {
+    long count = written->count - i < BATCH ? (long)(written->count - i) : BATCH;
+    size += raw_syscall6(call, kept->child.pid, (long)&written->ours[i], count, (long)&written->theirs[i], count, 0);
+  }
+  kept->child.copied += written->pages;
+  return (u64)size == written->pages * PAGE;
 }
 
 /* Takes charge of a new child, and waits until it is confined. */
@@ -184,28 +208,14 @@ struct reply snapshot_adopt(pid_t child) {
 
 /* Notes all in which the child differs from the server. */
 struct reply snapshot_take(void) {
-  kept->vectors = (struct iovec){kept->vector_bytes, sizeof kept->vector_bytes};
-  if (trace(PTRACE_GETREGSET, NT_X86_XSTATE, &kept->vectors) || trace(PTRACE_GETSIGMASK, sizeof(u64), &kept->signal_mask)) return failure(SYS_ptrace);
+  if (trace(PTRACE_GETSIGMASK, sizeof(u64), &kept->signal_mask)) return failure(SYS_ptrace);
   /* It has written to its stack, so a kernel that shows nothing cannot be relied on. */
-  if (!find_written() || !kept->written.pages || !faults() || kept->written.pages > MAX_OWN) return failure(SYS_pread64);
-  kept->own.count = kept->written.count;
-  kept->own.pages = kept->written.pages;
-  copy_pages(kept->own.at, kept->written.at, kept->own.count * sizeof *kept->own.at);
-  if (!move_own(SYS_process_vm_readv)) return failure(SYS_process_vm_readv);
+  if (!find_written() || !kept->written.pages || !faults() || !kept->child.usage.ru_maxrss || kept->written.pages > MAX_OWN)
+    return failure(SYS_pread64);
+  if (!copy_written(SYS_process_vm_readv)) return failure(SYS_process_vm_readv);
   kept->child.heap_end = (u64)raw_syscall(SYS_brk, 0, 0, 0, 0);
   kept->child.first_rss_kb = kept->child.usage.ru_maxrss;
   return (struct reply){.fate = FATE_KEPT};
-}
-
-static int restore_memory(void) {
-  struct ranges *written = &kept->written;
-  long size = 0;
-  for (u64 i = 0; i < written->count; i += BATCH) {
-    long count = written->count - i < BATCH ? (long)(written->count - i) : BATCH;
-    size += raw_syscall6(SYS_process_vm_writev, kept->child.pid, (long)&written->at[i], count, (long)&written->at[i], count, 0);
-  }
-  kept->child.copied += written->pages;
-  return (u64)size == written->pages * PAGE && move_own(SYS_process_vm_writev);
 }
 
 /* Has the child make a system call in place of its exit, and checks the result. */
@@ -243,8 +253,8 @@ static int restore(u64 input_size) {
   copy_pages(&regs, &kept->registers, sizeof regs);
   regs.orig_rax = UINT64_MAX; /* no system call */
   regs.rbx = input_size;
-  return !has_signal_pending() && restore_memory() && !trace(PTRACE_SETREGSET, NT_X86_XSTATE, &kept->vectors) &&
-         !trace(PTRACE_SETSIGMASK, sizeof(u64), &kept->signal_mask) && undo_calls() && !trace(PTRACE_SETREGS, 0, &regs);
+  return !has_signal_pending() && copy_written(SYS_process_vm_writev) && !trace(PTRACE_SETSIGMASK, sizeof(u64), &kept->signal_mask) &&
+         undo_calls() && !trace(PTRACE_SETREGS, 0, &regs);
 }
 
 /* Notes a change to the mappings of some addresses, and returns whether it can be undone. */
@@ -309,6 +319,8 @@ static struct reply follow(void) {
       new_size = 0;
     } else if (stop == SIGSYS || stop >= NSIG) { /* a call that only a fork may make, or job control */
       return refuse(CAUSE_CALL, regs.orig_rax);
+    } else if (regs.rip - kept->registers.rip < STUB_SIZE) { /* the last run's protection keys still apply */
+      return refuse(CAUSE_SIGNAL, (u64)stop);
     } else {
       signal = stop;
     }
