@@ -7,6 +7,7 @@ import (
 	"io"
 	"iter"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/errgroup"
 
 	"branchflip/internal/store"
@@ -67,6 +68,23 @@ func ScoreAll(ctx context.Context, items iter.Seq2[Item, error], preset Preset, 
 		err     error
 	}
 	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	rules, err := lru.New[Item, *rule](recentQuestions)
+	if err != nil {
+		return err
+	}
+	score := func(item Item) (_ *Verdict, err error) {
+		question := Item{Target: item.Target, Truth: item.Truth}
+		rule, known := rules.Get(question)
+		if !known {
+			if rule, err = ruleFor(item.Truth, item.Target.Coverage(), preset); err != nil {
+				return nil, err
+			}
+			rules.Add(question, rule)
+		}
+		input, problem := Extract(item.Response)
+		return rule.score(ctx, item.Target, input, problem)
+	}
 	work, ordered := make(chan *task, lookahead), make(chan *task, lookahead)
 	// The reader may be blocked on its input for good, so nothing waits for it.
 	go func() {
@@ -85,7 +103,7 @@ func ScoreAll(ctx context.Context, items iter.Seq2[Item, error], preset Preset, 
 	for range max(goroutines, 1) {
 		workers.Go(func() error {
 			for t, ok := receive(ctx, work); ok; t, ok = receive(ctx, work) {
-				t.verdict, t.err = Score(ctx, t.Target, t.Truth, t.Response, preset)
+				t.verdict, t.err = score(t.Item)
 				close(t.done)
 			}
 			return nil

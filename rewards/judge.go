@@ -23,6 +23,9 @@ type rule struct {
 	decoys   func() truth.Samples // under Aimed, where only an inversion needs them
 }
 
+// A question usually has several answers, so the rules of this many are kept.
+const recentQuestions = 512
+
 // ruleFor refuses a question that does not fit the build or the preset, so that this does not depend on the answer.
 func ruleFor(t *questions.Truth, program *llvmcov.Program, preset Preset) (r *rule, err error) {
 	r = &rule{truth: t}

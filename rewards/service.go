@@ -82,8 +82,8 @@ func NewService(targets []*runner.Target, options ServiceOptions) (_ *Service, e
 	return s, nil
 }
 
-// A trainer sends several answers to each question, so the service keeps the last few decoded, unless they are large.
-const recentQuestions, largestKept = 512, 64 << 10
+// largestKept is the size of the largest ground truth that stays among the recent ones.
+const largestKept = 64 << 10
 
 type questionKey struct {
 	groundTruth string

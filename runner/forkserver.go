@@ -181,7 +181,7 @@ func (s *forkServer) describeModules() {
 }
 
 func (s *forkServer) send(request shim.Request) error {
-	// The pipe has room, but the run may take this thread's turn: see sandbox.BriefWait.
+	// The pipe has room, but the run may take this thread's turn: see Guard.WaitInPlace.
 	if _, _, errno := unix.RawSyscall(unix.SYS_WRITE, s.requests.Fd(), uintptr(unsafe.Pointer(&request)), unsafe.Sizeof(request)); errno != 0 {
 		return errWorkerDied
 	}
@@ -190,12 +190,12 @@ func (s *forkServer) send(request shim.Request) error {
 
 // await waits for the server's reply, answering its system calls and calling tick every watchInterval.
 func (s *forkServer) await(ctx context.Context, tick func() error) (reply shim.Reply, err error) {
-	for brief := sandbox.BriefWait; ; brief = 0 {
-		ready, err := s.ws.guard.Wait(s.replies, brief)
-		if !ready && err == nil {
-			ready, err = s.ws.guard.Wait(s.replies, watchInterval-brief)
-		}
-		switch {
+	wait := s.ws.guard.Wait
+	if s.t.launch.waitsInPlace {
+		wait = s.ws.guard.WaitInPlace
+	}
+	for ; ; wait = s.ws.guard.Wait {
+		switch ready, err := wait(s.replies, watchInterval); {
 		case err != nil:
 			return reply, err
 		case ready:

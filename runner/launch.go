@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,6 +32,8 @@ type launch struct {
 	fallback string
 
 	snapshots snapshotRecord
+	// waitsInPlace says that each worker has a core, which its run needs anyway.
+	waitsInPlace bool
 }
 
 func (l *launch) profile() sandbox.Profile {
@@ -89,7 +92,7 @@ func (t *Target) chooseLaunch(ctx context.Context) error {
 		l.library, err = shim.Library(ctx)
 	}
 	if err == nil {
-		l.harness, l.args = true, c.Args
+		l.harness, l.args, l.waitsInPlace = true, c.Args, c.Workers <= runtime.GOMAXPROCS(0)
 		if !hasEntry || !libFuzzer && c.readsFile() {
 			viaMain()
 		}

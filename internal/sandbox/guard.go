@@ -153,13 +153,20 @@ func (g *Guard) Busy(look func()) bool {
 	return err == nil && fds[0].Revents&unix.POLLIN != 0
 }
 
-// BriefWait is the longest wait that is hidden from Go's scheduler. That would hand the thread's processor
-// on, and then look again every few microseconds, which costs a short run a tenth of its time.
-const BriefWait = 2 * time.Millisecond
+// Wait answers calls until a file, which may be nil, can be read, which it reports, or until the time is up.
+func (g *Guard) Wait(file *os.File, limit time.Duration) (ready bool, err error) {
+	return g.wait(file, limit, false)
+}
 
-func poll(fds []unix.PollFd, limit time.Duration, brief bool) (err error) {
+// WaitInPlace is Wait for a short time, during which other goroutines do not get this one's processor. Once Go's
+// scheduler has handed a processor on, it looks again every few microseconds, which costs a run a tenth of its time.
+func (g *Guard) WaitInPlace(file *os.File, limit time.Duration) (ready bool, err error) {
+	return g.wait(file, limit, true)
+}
+
+func poll(fds []unix.PollFd, limit time.Duration, inPlace bool) (err error) {
 	timeout := unix.NsecToTimespec(int64(limit))
-	if !brief {
+	if !inPlace {
 		_, err = unix.Ppoll(fds, &timeout, nil)
 	} else if _, _, errno := unix.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&fds[0])), uintptr(len(fds)), uintptr(unsafe.Pointer(&timeout)), 0, 0, 0); errno != 0 {
 		err = errno
@@ -167,10 +174,8 @@ func poll(fds []unix.PollFd, limit time.Duration, brief bool) (err error) {
 	return err
 }
 
-// Wait answers calls until a file, which may be nil, can be read, which it reports, or until the time is up.
-func (g *Guard) Wait(file *os.File, limit time.Duration) (ready bool, err error) {
+func (g *Guard) wait(file *os.File, limit time.Duration, inPlace bool) (ready bool, err error) {
 	fds := [3]unix.PollFd{{Fd: int32(file.Fd()), Events: unix.POLLIN}, {Fd: -1, Events: unix.POLLIN}, {Fd: -1, Events: unix.POLLIN}}
-	brief := limit <= BriefWait
 	for deadline := time.Now().Add(limit); err == nil && limit > 0; limit = time.Until(deadline) {
 		if g != nil {
 			if fds[1].Fd = int32(g.listener); g.listener < 0 {
@@ -179,7 +184,7 @@ func (g *Guard) Wait(file *os.File, limit time.Duration) (ready bool, err error)
 				fds[2].Fd = -1
 			}
 		}
-		switch err = poll(fds[:], limit, brief); {
+		switch err = poll(fds[:], limit, inPlace); {
 		case errors.Is(err, unix.EINTR):
 			err = nil
 		case err != nil:

@@ -109,8 +109,12 @@ func unpack(data []byte, visit func(sample int, key uint32, number int)) (sizes 
 // are left out of their samples, unless they are so many that the rest says nothing.
 func locate(data []byte, program *llvmcov.Program, visit func(sample int, f *llvmcov.Function, number int)) (sizes [2]int, err error) {
 	functions, found, missing := indexOf(program), 0, [2]int{}
+	lastKey, at := uint32(0), functions[0]
 	sizes, err = unpack(data, func(sample int, key uint32, number int) {
-		if at := functions[key]; number/2 < int(at.branches) {
+		if key != lastKey {
+			lastKey, at = key, functions[key]
+		}
+		if number/2 < int(at.branches) {
 			visit(sample, program.Functions[at.function], number)
 			found++
 		} else {
