@@ -132,7 +132,10 @@ func FromAnswer(signal, stderr string, stack []string) *Report {
 
 // FromRun describes a run of a coverage binary, or is nil if that ended well.
 func FromRun(run *runner.Result) *Report {
-	var r *Report
+	r := fromException(run)
+	if r != nil {
+		return r
+	}
 	switch run.Outcome {
 	case runner.Crash:
 		r = FromSignal(run.Signal, run.Stderr)

@@ -37,7 +37,7 @@ func FindKit(ctx context.Context) (kit Kit, err error) {
 		return kit, err
 	}
 	pom, _ := sources.ReadFile("java/pom.xml")
-	kit.jars, err = cached(ctx, "jars", sha256.Sum256(pom), func(dir string) error {
+	kit.jars, err = store.Cached(ctx, "jvm/jars", sha256.Sum256(pom), func(dir string) error {
 		maven, err := toolchain.Find("mvn", "maven, which fetches Jazzer")
 		if err != nil {
 			return err
@@ -88,7 +88,7 @@ func (k Kit) ownClasspath(ctx context.Context) ([]string, error) {
 	if err := hashTree(sum, java, ""); err != nil {
 		return nil, err
 	}
-	classes, err := cached(ctx, "host", [32]byte(sum.Sum(nil)), func(dir string) error {
+	classes, err := store.Cached(ctx, "jvm/host", [32]byte(sum.Sum(nil)), func(dir string) error {
 		if err := errors.Join(os.CopyFS(dir, java), k.unpackUnsafeProvider(dir)); err != nil {
 			return err
 		}
@@ -124,30 +124,6 @@ func (k Kit) unpackUnsafeProvider(dir string) error {
 		return fmt.Errorf("%s is damaged (%w): remove its directory", k.jar("jazzer"), err)
 	}
 	return store.WriteBytes(filepath.Join(dir, class), data)
-}
-
-// cached returns a directory in the user's cache, and fills it first if it is new.
-func cached(ctx context.Context, kind string, key [32]byte, fill func(dir string) error) (string, error) {
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		return "", fmt.Errorf("JVM targets need a cache directory: %w", err)
-	}
-	home := filepath.Join(cache, "branchflip", Name, kind)
-	dir := filepath.Join(home, fmt.Sprintf("%x", key[:8]))
-	if store.IsDir(dir) {
-		return dir, nil
-	} else if err := os.MkdirAll(home, 0o777); err != nil {
-		return "", fmt.Errorf("%w; set XDG_CACHE_HOME to a directory that you can write to", err)
-	}
-	unlock, err := store.Lock(ctx, home)
-	if err != nil {
-		return "", err
-	}
-	defer unlock()
-	if store.IsDir(dir) {
-		return dir, nil
-	}
-	return dir, store.CreateDir(dir, fill)
 }
 
 // hashTree hashes the names and the contents of the files in a tree that have a suffix.

@@ -56,6 +56,8 @@ func prepare(ctx context.Context, target hosted.Target) (*hosted.Host, error) {
 			[]string{QuickStart, "-cp", Path(own...), "branchflip.Host", Path(classpath...), target.Class}, target.Args),
 		Env:  map[string]string{"LC_ALL": Locale},
 		Read: slices.Concat(kit.Files(), own[:1], classpath),
+		// Only one class loader can load a native library, whose state is the process's anyway.
+		OneShot: store.Exists(filepath.Join(rewritten, "native")),
 	}, nil
 }
 
@@ -73,7 +75,7 @@ func (k Kit) rewrite(ctx context.Context, own, classpath []string) (string, erro
 		}
 		_, _ = fmt.Fprintf(sum, "%x\n", sha256.Sum256(data))
 	}
-	return cached(ctx, "targets", [32]byte(sum.Sum(nil)), func(dir string) error {
+	return store.Cached(ctx, "jvm/targets", [32]byte(sum.Sum(nil)), func(dir string) error {
 		return k.run(ctx, slices.Concat([]string{k.Tool("java"), QuickStart, "-cp", Path(own...), "branchflip.Rewriter", dir}, classpath)...)
 	})
 }

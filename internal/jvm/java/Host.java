@@ -100,13 +100,21 @@ final class Host {
     Globals warm = new Globals();
     untouched.restore();
     Loader loader = new Loader(files);
-    var task = new FutureTask<>(() -> run(loader, new Harness(loader, name, args), freshBank, input, watched));
+    var task = new FutureTask<>(() -> run(loader, startAgain(loader), freshBank, input, watched));
     Thread thread = new Thread(null, task, "main", 0, false);
     thread.setContextClassLoader(loader);
     thread.start();
     thread.join();
     warm.restore();
     return task.get();
+  }
+
+  private Harness startAgain(Loader loader) throws Harness.Unusable {
+    try {
+      return new Harness(loader, name, args);
+    } catch (Harness.Unusable e) {
+      throw new Harness.Unusable(e.getMessage() + "It did start once. If it can only once in a process, pass --no-fork-server.");
+    }
   }
 
   private static Map<String, Object> run(Loader loader, Harness harness, LongBuffer bank, byte[] input, BitSet watched)

@@ -33,7 +33,8 @@ import org.objectweb.asm.tree.MethodNode;
 
 /**
  * Writes classes.jar, with probes in the classes of a classpath, and map.json, which says what
- * each counter counts. Its arguments are the directory for those, and the classpath's entries.
+ * each counter counts. An empty file named native says that some method is. Its arguments are the
+ * directory for those, and the classpath's entries.
  */
 final class Rewriter {
   /** The classes that are on a harness's classpath without being its subject. */
@@ -42,6 +43,7 @@ final class Rewriter {
 
   private final List<Object> functions = new ArrayList<>();
   private int counters;
+  private boolean hasNative;
 
   public static void main(String[] arguments) throws IOException {
     Map<String, byte[]> classes = new TreeMap<>();
@@ -64,6 +66,9 @@ final class Rewriter {
       fail("no class on the classpath was compiled from Java with line numbers: correct the key classpath, or compile with -g");
     }
     Files.writeString(Path.of(arguments[0], "map.json"), Json.write(Json.object("functions", rewriter.functions)));
+    if (rewriter.hasNative) {
+      Files.createFile(Path.of(arguments[0], "native"));
+    }
   }
 
   private static void fail(String message) {
@@ -106,6 +111,7 @@ final class Rewriter {
     List<Object> added = new ArrayList<>();
     int next = counters;
     for (MethodNode method : type.methods) {
+      hasNative |= (method.access & ACC_NATIVE) != 0;
       if (tooLarge.contains(method.name + method.desc) || method.instructions.size() == 0) {
         continue;
       } else if (method.name.equals("<clinit>")) {
