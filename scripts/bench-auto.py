@@ -44,7 +44,9 @@ def run_auto(tree: Path, flags: list[str]) -> dict[str, Any]:
     """Returns the record. Having no harness to fuzz is a result, and any other failure is one."""
     status = subprocess.run([BRANCHFLIP, "auto", *flags], cwd=tree, stdout=sys.stderr, check=False).returncode
     record: dict[str, Any] = json.loads((tree / ".branchflip" / "auto" / "auto.json").read_text())
-    if not record.get("headers") or (status not in (0, 3) and not record.get("error", "").startswith("there is no harness")):
+    if not record.get("headers") or (
+        status not in (0, 3) and not record.get("error", "").startswith("there is no harness")
+    ):
         sys.exit(f"bench-auto: auto failed on {tree}")
     return record
 
@@ -64,7 +66,9 @@ def cpu_seconds(pid: int, own: bool = False) -> float:
     """Returns the CPU time of a process's descendants, those that have ended too."""
     try:
         user, system, *children = map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15])
-        living = [int(child) for path in Path(f"/proc/{pid}/task").glob("*/children") for child in path.read_text().split()]
+        living = [
+            int(child) for path in Path(f"/proc/{pid}/task").glob("*/children") for child in path.read_text().split()
+        ]
     except OSError:
         return 0
     ticks = sum(children) + (user + system if own else 0)
@@ -91,8 +95,20 @@ def fuzz(config: Path, name: str, target: Target, seconds: float) -> None:
 
 
 def covered(config: Path, name: str, target: Target, files: set[str]) -> set[tuple[str, int]]:
-    subprocess.run([BRANCHFLIP, "build", name, "--config", config, "--variant", "coverage"], check=True, capture_output=True)
-    command = [BRANCHFLIP, "cover", "--target", name, "--config", str(config), "--format", "lcov", *sandbox_flags(target)]
+    subprocess.run(
+        [BRANCHFLIP, "build", name, "--config", config, "--variant", "coverage"], check=True, capture_output=True
+    )
+    command = [
+        BRANCHFLIP,
+        "cover",
+        "--target",
+        name,
+        "--config",
+        str(config),
+        "--format",
+        "lcov",
+        *sandbox_flags(target),
+    ]
     lines, file = set(), ""
     for row in subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.splitlines():
         kind, _, value = row.partition(":")
@@ -111,7 +127,9 @@ def compare(tree: Path, record: dict[str, Any], project: Path, seconds: float) -
     sides = {"ours": ours, "theirs": their_targets(project, tree)}
     for side, targets in sides.items():
         named = {f"compare-{side}-{name}": target for name, target in targets.items()}
-        config.write_text(yaml.safe_dump({"build": own["build"], "defaults": {"corpus": own["defaults"]["corpus"]}, "targets": named}))
+        config.write_text(
+            yaml.safe_dump({"build": own["build"], "defaults": {"corpus": own["defaults"]["corpus"]}, "targets": named})
+        )
         for name, target in named.items():
             for state in ("corpus", "campaigns"):
                 shutil.rmtree(tree / ".branchflip" / state / name, ignore_errors=True)
@@ -126,18 +144,26 @@ def compare(tree: Path, record: dict[str, Any], project: Path, seconds: float) -
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--libraries", default=",".join(LIBRARIES))
-    parser.add_argument("--work", type=Path, default=ROOT / "build" / "bench-auto", help="kept, so that a second run resumes")
+    parser.add_argument(
+        "--work", type=Path, default=ROOT / "build" / "bench-auto", help="kept, so that a second run resumes"
+    )
     parser.add_argument("--oss-fuzz", type=Path, help="the directory `projects` of a checkout of OSS-Fuzz")
     parser.add_argument("--cpu-seconds", type=float, default=60, help="of fuzzing, for each side")
     options, flags = parser.parse_known_args()
     for name in options.libraries.split(","):
         tree = prepare(name, options.work.resolve())
-        record = run_auto(tree, flags) if flags else json.loads((tree / ".branchflip" / "auto" / "auto.json").read_text())
+        record = (
+            run_auto(tree, flags) if flags else json.loads((tree / ".branchflip" / "auto" / "auto.json").read_text())
+        )
         row = (
             f"{name}: {' '.join(record['libraries'])} with {' '.join(record['headers'])}; {len(record['harnesses'] or [])} harnesses, "
             f"{record['spent']['tokens']} tokens, {len(record.get('findings', []))} findings, {record['covered_lines']} of {record['lines']} lines"
         )
-        if options.oss_fuzz and record["harnesses"] and their_targets(project := options.oss_fuzz.resolve() / name, tree):
+        if (
+            options.oss_fuzz
+            and record["harnesses"]
+            and their_targets(project := options.oss_fuzz.resolve() / name, tree)
+        ):
             row += compare(tree, record, project, options.cpu_seconds)
         print(row, flush=True)
 

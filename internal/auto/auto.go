@@ -57,6 +57,8 @@ type run struct {
 	saved  time.Time
 	// modelErr is why the model is asked no more. Fuzzing goes on without it.
 	modelErr error
+	// late is true if the last turn of writing ran out of time.
+	late bool
 	// ranks is true if new harnesses can be built for the project.
 	ranks bool
 }
@@ -111,6 +113,8 @@ func (j *Job) Run(ctx context.Context) (_ *Record, err error) {
 const (
 	writingTime, writingTokens = 0.5, 0.7
 	fuzzingTime                = 0.25
+	// startingTime stands for writingTime while there is nothing to fuzz.
+	startingTime = 0.9
 	// firstSlice bounds a harness's first turn of fuzzing, and doubles with each turn.
 	firstSlice = time.Minute
 )
@@ -125,12 +129,14 @@ func (r *run) steps(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		part := startingTime
 		if len(targets) > 0 {
+			part = writingTime
 			if err := r.fuzz(ctx, targets, min(r.share(fuzzingTime), slice*time.Duration(len(targets))), 1-writingTokens); err != nil {
 				return err
 			}
 		}
-		if more, err = r.write(ctx); err != nil {
+		if more, err = r.write(ctx, time.Now().Add(r.share(part))); err != nil {
 			return err
 		}
 		more = more && r.share(writingTime) > 2*r.TrialTime
@@ -151,7 +157,7 @@ func (r *run) noHarness() error {
 	switch {
 	case r.modelErr != nil:
 		return r.modelErr
-	case r.share(1) == 0:
+	case r.late:
 		return errors.New("the time ran out before there was a harness to fuzz: run the command again to go on")
 	case r.Model == nil && r.ranks:
 		return errors.New("there is no harness to fuzz, and no public function that takes just a buffer or a string made a good one: " +

@@ -22,8 +22,8 @@ func (r *run) gate() harness.Selection {
 }
 
 // write adds harnesses for what is uncovered, and reports whether another turn might add more.
-func (r *run) write(ctx context.Context) (more bool, _ error) {
-	round := gen.Round{Selection: r.gate(), Dir: filepath.Join(r.dir, "plain"), Until: time.Now().Add(r.share(writingTime))}
+func (r *run) write(ctx context.Context, until time.Time) (more bool, _ error) {
+	round := gen.Round{Selection: r.gate(), Dir: filepath.Join(r.dir, "plain"), Until: until}
 	name, origin := "plain", ByRule
 	if r.Model != nil {
 		name, origin = "write", ByModel
@@ -36,6 +36,7 @@ func (r *run) write(ctx context.Context) (more bool, _ error) {
 	err := r.step(name, func() (string, error) {
 		harvest, err := round.Run(ctx)
 		r.spend(round.Dir, model.Spend{Tokens: harvest.Usage.Tokens(), Cost: harvest.Usage.Cost})
+		r.late = harvest.Spent && time.Now().After(until)
 		var names []string
 		for _, adopted := range harvest.Adopted {
 			verdict, loadErr := harness.LoadVerdict(adopted.Dir)
@@ -57,9 +58,13 @@ func (r *run) write(ctx context.Context) (more bool, _ error) {
 		switch tried := "Tried " + project.Counted(len(harvest.Tried), "function"); {
 		case names != nil:
 			return tried + ", and added " + clip.List(names, 8) + ".", err
+		case r.late:
+			return "The time for writing ran out, and no harness was added.", err
+		case harvest.Spent:
+			return "The budget for writing ran out, and no harness was added.", err
 		case harvest.Tried != nil:
 			return tried + ", and added no harness.", err
-		case harvest.Spent || err != nil:
+		case err != nil:
 			return "", err
 		case r.Model == nil:
 			return "No function is left for a plain harness.", nil

@@ -95,6 +95,9 @@ func choose(dir string, given builder.Recipe) (p plan, err error) {
 			if wantsLibrary || !buildsHarnesses(source, *p.Build) && len(ownHarnesses(source, files)) > 0 {
 				p = libraryPlan(source)
 			}
+			if wantsLibrary && p.Build.Library == noSources {
+				return p, fmt.Errorf("%s has no build files and no C or C++ sources: go to the project's own directory", source)
+			}
 			p.addFound(source, given.Source, files)
 		}
 	}

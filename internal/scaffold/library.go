@@ -113,6 +113,8 @@ func makeLibraries(dir string) (all []string) {
 	return all
 }
 
+const noSources = "# Compile the library here, with $CC or $CXX.\n"
+
 // compileAll returns the commands for sources that come with no build.
 func compileAll(dir string) (commands string) {
 	includes, objects := "-I.", map[string]bool{}
@@ -131,7 +133,7 @@ func compileAll(dir string) (commands string) {
 		commands, objects[stem(file.path)] = commands+"\n", true
 	}
 	if commands == "" {
-		return "# Compile the library here, with $CC or $CXX.\n"
+		return noSources
 	}
 	return commands
 }
