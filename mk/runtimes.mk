@@ -44,8 +44,20 @@ test-runtimes-jvm: deps-test $(JAZZER_JARS) $(RUNTIMES)/gson/gson-sources.jar ##
 
 # .NET
 
-test-runtimes-dotnet: deps-test ## Only .NET (needs its SDK)
-	$(call runtime-scripts,dotnet)
+# The directory that has the command sharpfuzz, and SharpFuzz.dll in it or below it.
+SHARPFUZZ ?= $(HOME)/.dotnet/tools
+DOTNET_SDK := $(TOOLS)/dotnet/lib/dotnet
+CSC = DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1 $(DOTNET_SDK)/dotnet $(DOTNET_SDK)/sdk/*/Roslyn/bincore/csc.dll -nologo -optimize -debug:portable -target:library -warn:0 \
+  $$(printf -- '-r:%s ' $(DOTNET_SDK)/packs/Microsoft.NETCore.App.Ref/*/ref/*/*.dll)
+
+build/newtonsoft/Fuzzers.dll: $(wildcard examples/newtonsoft/*.cs) | deps-test
+	UPSTREAM=1 scripts/debian-source.sh newtonsoft-json build/sources/newtonsoft-json
+	mkdir -p $(@D)
+	@$(CSC) -out:$(@D)/Newtonsoft.Json.dll examples/newtonsoft/Permissions.cs -recurse:'build/sources/newtonsoft-json/Src/Newtonsoft.Json/*.cs'
+	@$(CSC) -out:$@ -r:$(@D)/Newtonsoft.Json.dll examples/newtonsoft/JsonFuzzer.cs
+
+test-runtimes-dotnet: build/newtonsoft/Fuzzers.dll ## Only .NET (needs SharpFuzz's command, in the directory SHARPFUZZ)
+	PATH="$(SHARPFUZZ):$$PATH"; $(call runtime-scripts,dotnet)
 
 # What the JVM and .NET have in common
 

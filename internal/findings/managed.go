@@ -98,31 +98,3 @@ func parseJavaFrame(line string) (Frame, bool) {
 	}
 	return f, true
 }
-
-var (
-	dotNetHeader = regexp.MustCompile(`(?m)(?:^(?:Unhandled exception\. )?| ---> )((?:\w+\.)+\w*Exception)(?: \(0x\w+\))?(?:: (.*))?$`)
-	dotNetFrame  = regexp.MustCompile(`^   at ([^(]+)\(.*?\)(?: in (.+):line (\d+))?\s*$`)
-)
-
-// parseDotNet reads an exception as .NET prints it: the headers from the outside
-// in, and then the stacks from the inside out.
-func parseDotNet(text string) (*Report, int) {
-	stack := strings.Index(text, "\n   at ")
-	if stack < 0 {
-		return nil, 0
-	}
-	headers := dotNetHeader.FindAllStringSubmatch(text[:stack], -1)
-	if headers == nil {
-		return nil, 0
-	}
-	var frames []Frame
-	for line := range strings.Lines(text[stack+1:]) {
-		if m := dotNetFrame.FindStringSubmatch(line); m != nil {
-			frames = append(frames, Frame{Function: m[1], File: m[2], Line: number(m[3])})
-		} else if !strings.HasPrefix(strings.TrimSpace(line), "--- End of") {
-			break
-		}
-	}
-	cause := headers[len(headers)-1]
-	return &Report{Tool: toolDotNet, Kind: cause[1], Message: cause[2], Frames: ownFrames(frames)}, stack
-}

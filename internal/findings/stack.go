@@ -105,7 +105,7 @@ var (
 	interceptedName = regexp.MustCompile(`^(?:(?:mem|str|wcs)[a-z]{2,8}|bcmp|bcopy|bzero|[cm]alloc|realloc(?:array)?|free|posix_memalign|aligned_alloc|` +
 		`v?(?:f|s|sn|as)?printf|printf_common|(?:__isoc\d+_)?v?[fs]?scanf|f?(?:read|write|puts|gets)|ato(?:i|l|ll)|qsort(?:_r)?|bsearch|` +
 		`abort|raise|gsignal|exit|MemcmpInterceptorCommon|StrtolFixAndCheck)$`)
-	managedRuntime = regexp.MustCompile(`^(?:javax?|jdk|sun|com\.sun|kotlin|scala|com\.code_intelligence\.jazzer|jaz|System|SharpFuzz)\.`)
+	managedRuntime = regexp.MustCompile(`^(?:javax?|jdk|sun|com\.sun|kotlin|scala|com\.code_intelligence\.jazzer|jaz|System|SharpFuzz|Branchflip)\.`)
 )
 
 func (f Frame) isRuntime() bool {

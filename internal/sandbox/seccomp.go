@@ -269,11 +269,11 @@ func before(rest filter, rules ...filter) filter {
 	return slices.Concat(load(archOffset), when(is(unix.AUDIT_ARCH_X86_64), load(numberOffset), slices.Concat(rules...)), rest)
 }
 
-// treeFilter is a run's filter, and what it takes to run programs.
+// treeFilter is a host's filter, and what it takes to run programs.
 func treeFilter() filter {
 	// LeakSanitizer stops its process's threads by tracing them. Landlock keeps tracing inside the sandbox.
 	// A fork server gives up its privileges once more.
-	return before(runFilter(),
+	return before(hostFilter(),
 		when(is(unix.SYS_EXECVE), consult),
 		when(is(unix.SYS_RT_SIGACTION), load(argOffset), when(is(uint32(unix.SIGALRM)), consult), allow),
 		when(is(unix.SYS_CLONE, unix.SYS_FORK, unix.SYS_VFORK, unix.SYS_SETSID, unix.SYS_SETPGID, unix.SYS_GETPGID, unix.SYS_PTRACE,

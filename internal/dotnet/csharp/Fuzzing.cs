@@ -42,20 +42,25 @@ static unsafe class Fuzzing
         }
     }
 
-    /// <summary>Runs an input. It returns null, or the text of the exception that escaped.</summary>
+    /// <summary>Runs an input, for at most some seconds unless they are 0. It returns null, or the report of a failure.</summary>
     [UnmanagedCallersOnly]
-    static nint Run(byte* data, int size)
+    static nint Run(byte* data, int size, int seconds)
     {
         Trace.PrevLocation = 0;
         forgetCoreLibEdge?.Invoke();
+        using var limit = seconds > 0 ? new CancellationTokenSource(TimeSpan.FromSeconds(seconds)) : null;
         try
         {
-            target(new ReadOnlySpan<byte>(data, size));
+#pragma warning disable SYSLIB0046 // Aborting a thread is unsafe, but the process ends with it, and nothing else gives its stack.
+            if (limit != null)
+                System.Runtime.ControlledExecution.Run(() => target(new ReadOnlySpan<byte>(data, size)), limit.Token);
+            else
+                target(new ReadOnlySpan<byte>(data, size));
             return 0;
         }
         catch (Exception e)
         {
-            return Marshal.StringToCoTaskMemUTF8(e.ToString());
+            return Marshal.StringToCoTaskMemUTF8(limit?.IsCancellationRequested == true ? $"Timed out.\n{e.StackTrace}" : $"Unhandled exception. {e}");
         }
     }
 }

@@ -19,7 +19,8 @@ typedef int initialize_t(const char *program, const char *domain, int count, con
 typedef int create_delegate_t(void *host, unsigned id, const char *assembly, const char *type, const char *method, void *function);
 
 __attribute__((section("__libfuzzer_extra_counters"), aligned(64))) static uint8_t counters[1 << 16];
-static const char *(*run)(const uint8_t *data, int size);
+static const char *(*run)(const uint8_t *data, int size, int seconds);
+static int seconds; /* that an input may take, or 0 to leave that to libFuzzer */
 
 static char *join(const char *dir, const char *name) {
   char *path;
@@ -33,6 +34,12 @@ static int is_replay(int argc, char **argv) {
   for (int i = 1; i < argc; i++)
     if (argv[i][0] != '-') return stat(argv[i], &info) == 0 && S_ISREG(info.st_mode);
   return 0;
+}
+
+/* Takes over libFuzzer's limit on time, which gives no managed stack, and leaves it a later one for code that cannot be stopped. */
+static void take_timeout(int argc, char **argv) {
+  for (int i = 1; i < argc; i++)
+    if (sscanf(argv[i], "-timeout=%d", &seconds) == 1 && seconds > 0 && asprintf(&argv[i], "-timeout=%d", seconds + 10) < 0) err(1, "asprintf");
 }
 
 static char *list_assemblies(const char *dir) {
@@ -70,7 +77,9 @@ static int read_settings(const char *path, char **words) {
 int LLVMFuzzerInitialize(int *argc, char ***argv) {
   char *program = realpath("/proc/self/exe", NULL), *words[most_words];
   if (!program) err(1, "/proc/self/exe");
-  char *dir = join(strndup(program, strrchr(program, '/') - program), is_replay(*argc, *argv) ? "lib/replay" : "lib/fuzz");
+  int replay = is_replay(*argc, *argv);
+  if (replay) take_timeout(*argc, *argv);
+  char *dir = join(strndup(program, strrchr(program, '/') - program), replay ? "lib/replay" : "lib/fuzz");
   if (strchr(dir, ':')) errx(1, ".NET cannot run from %s, which has a colon: move it", dir);
   int count = read_settings(join(dir, "fuzzer.txt"), words);
   words[0] = join(dir, words[0]);
@@ -99,9 +108,9 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-  const char *exception = run(data, (int)size);
-  if (exception) {
-    fprintf(stderr, "Unhandled exception. %s\n", exception);
+  const char *report = run(data, (int)size, seconds);
+  if (report) {
+    fprintf(stderr, "%s\n", report);
     abort();
   }
   return 0;
