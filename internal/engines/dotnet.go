@@ -7,6 +7,7 @@ import (
 	"branchflip/internal/builder"
 	"branchflip/internal/dotnet"
 	"branchflip/internal/project"
+	"branchflip/internal/sandbox"
 )
 
 // driveDotNet starts the folder that the build made for a fuzzer, or one in the cache for an assembly of the user's.
@@ -24,6 +25,7 @@ func driveDotNet(o *Options, target project.Target) error {
 		}
 	}
 	o.Launcher, o.Dir, o.Contained = []string{program}, target.Dir, true
+	o.Target.ReadPaths = append(o.Target.ReadPaths, sandbox.MachineFiles...)
 	for _, arg := range target.Args {
 		o.Launcher = append(o.Launcher, "--arg="+arg)
 	}

@@ -45,10 +45,13 @@ func ProgramRules(program string, read []string) Rules {
 	return rules
 }
 
-// HostRules returns what a virtual machine may read and execute. It sizes itself by /proc and by its control group.
+// MachineFiles are what a virtual machine sizes itself by.
+var MachineFiles = []string{"/proc", "/sys/devices/system", "/sys/fs/cgroup", "/sys/kernel/mm"}
+
+// HostRules returns what a virtual machine may read and execute.
 func HostRules(program string, read []string) Rules {
 	rules := SystemRules(Read | Execute)
-	rules.Allow(Read, "/proc", "/sys/devices/system", "/sys/fs/cgroup", "/sys/kernel/mm")
+	rules.Allow(Read, MachineFiles...)
 	rules.Allow(Read|Execute, append([]string{program}, read...)...)
 	return rules
 }

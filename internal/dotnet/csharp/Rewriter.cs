@@ -55,8 +55,8 @@ sealed class Rewriter
         try
         {
             var module = ModuleDefinition.ReadModule(path, new ReaderParameters { AssemblyResolver = resolver });
-            if (module.Attributes.HasFlag(ModuleAttributes.ILLibrary))
-                (module.Attributes, module.Architecture) = (ModuleAttributes.ILOnly, TargetArchitecture.I386); // which stands for any processor
+            // This stands for any processor. What Cecil writes for x64 does not load.
+            (module.Attributes, module.Architecture) = (ModuleAttributes.ILOnly, TargetArchitecture.I386);
             return module;
         }
         catch (BadImageFormatException)
