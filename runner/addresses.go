@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 )
@@ -21,6 +22,7 @@ type addressSpace struct {
 	files   map[string]uint64 // the start of each file with code, by path
 	mapped  uint64            // bytes in all
 	modules []loadedModule    // in the order of Target.modules
+	shares  bool              // some of it is writable, and stays shared after a fork
 }
 
 type loadedModule struct {
@@ -74,11 +76,20 @@ func parseMapping(line []byte) (m mapping, ok bool) {
 	return m, true
 }
 
+var sharedMemoryName = regexp.MustCompile(`^(/dev/zero|/SYSV|/memfd:|\[anon_shmem:)`)
+
+// isSharedMemory leaves out our own, and files, which are put back if they lie in the scratch directory.
+func (m mapping) isSharedMemory() bool {
+	return strings.HasSuffix(m.rights, "s") && strings.Contains(m.rights, "w") &&
+		sharedMemoryName.MatchString(m.path) && !strings.HasPrefix(m.path, "/memfd:branchflip-")
+}
+
 func parseMaps(table []byte) *addressSpace {
 	space := &addressSpace{files: map[string]uint64{}}
 	starts := map[string]uint64{}
 	for line := range bytes.Lines(table) {
 		m, _ := parseMapping(line)
+		space.shares = space.shares || m.isSharedMemory()
 		if space.mapped += m.hi - m.lo; !filepath.IsAbs(m.path) {
 			continue
 		}

@@ -64,6 +64,8 @@ func startServer(ctx context.Context, t *Target, variant int) (_ *forkServer, er
 	}
 	if s.space, err = t.readAddressSpace(s.pid); err != nil {
 		return nil, err
+	} else if s.space.shares {
+		return nil, errShares
 	}
 	s.describeModules()
 	held, err := heldFiles(s.pid)
@@ -122,6 +124,7 @@ func (s *forkServer) share(file *os.File) (err error) {
 	c, program := s.control, t.launch.program
 	c.TotalSize, c.Entry, c.Preloads = uint64(childSize), program.Entry, uint64(1+len(t.config.Preload))
 	c.ModuleCount, c.FileLimit, c.OpenLimit = uint64(len(t.modules)), maxFileSize, shim.OpenLimit
+	c.ResidentLimitKB = uint64(t.config.MemoryMB) << 10
 	if t.launch.harness {
 		c.TestOne, c.Initialize = program.Symbol("LLVMFuzzerTestOneInput"), program.Symbol("LLVMFuzzerInitialize")
 	}

@@ -59,8 +59,11 @@ var quietLibFuzzer = []string{
 	"-timeout=0", "-rss_limit_mb=0", "-malloc_limit_mb=0", "-detect_leaks=0",
 }
 
-// errThreaded reports a program that cannot be forked after its start-up.
-var errThreaded = errors.New("it starts threads before it reads its input, and a fork would lose them")
+// These report a program that cannot be forked after its start-up.
+var (
+	errThreaded = errors.New("it starts threads before it reads its input, and a fork would lose them")
+	errShares   = errors.New("it maps shared memory before it reads its input, and a fork would find there what the last one left")
+)
 
 // chooseLaunch picks the fastest way to run the target that works.
 func (t *Target) chooseLaunch(ctx context.Context) error {
@@ -106,7 +109,7 @@ func (t *Target) chooseLaunch(ctx context.Context) error {
 			t.coverage.Fold(t.startup)
 			return server.trySnapshot(ctx)
 		}
-		if !errors.Is(err, errThreaded) {
+		if !errors.Is(err, errThreaded) && !errors.Is(err, errShares) {
 			return err
 		}
 	}

@@ -111,8 +111,10 @@ func TestFallbacksSayWhy(t *testing.T) {
 	for why, config := range map[string]Config{
 		"stripped":       {Program: probe(t, "-s")},
 		"starts threads": {Program: probe(t), Env: map[string]string{"THREAD": "1"}},
+		"shared memory":  {Program: probe(t), Env: map[string]string{"SHARE": "1"}},
 	} {
 		target := mustOpen(t, config)
+		mustRun(t, target, "state")
 		if r := mustRun(t, target, "state"); !strings.Contains(target.Fallback(), why) || said(r) != "1 1 1" || r.Outcome != OK {
 			t.Errorf("want %q: got %q, %s, %q", why, target.Fallback(), r.Outcome, said(r))
 		}

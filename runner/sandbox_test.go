@@ -114,34 +114,32 @@ func TestSandboxAsAnOrdinaryUser(t *testing.T) {
 	}
 }
 
-// The test hides Landlock from one of its own threads, as an old kernel would.
-func TestMissingLandlockIsNamed(t *testing.T) {
-	program, done := probe(t), make(chan error)
-	go func() {
+// without runs a test on a thread that lacks a system call, as under an old kernel. So do the processes that it starts.
+func without(t *testing.T, call uint32, test func(*testing.T)) {
+	t.Run("without "+sandbox.CallName(call), func(t *testing.T) {
 		runtime.LockOSThread() // the thread ends with the goroutine
 		f := []syscall.SockFilter{
 			{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS}, // the call's number
-			{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: unix.SYS_LANDLOCK_CREATE_RULESET, Jf: 1},
+			{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: call, Jf: 1},
 			{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)},
 			{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ALLOW},
 		}
 		_ = unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
 		_, _, _ = unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0,
 			uintptr(unsafe.Pointer(&syscall.SockFprog{Len: uint16(len(f)), Filter: &f[0]})))
+		test(t)
+	})
+}
+
+func TestMissingLandlockIsNamed(t *testing.T) {
+	program := probe(t)
+	without(t, unix.SYS_LANDLOCK_CREATE_RULESET, func(t *testing.T) {
 		_, err := Open(t.Context(), Config{Program: program})
-		done <- err
-		target, err := Open(t.Context(), Config{Program: program, NoSandbox: true})
-		if err == nil {
-			target.Close()
+		if err == nil || !strings.Contains(err.Error(), "lacks Landlock") || !strings.Contains(err.Error(), "--no-sandbox") {
+			t.Errorf("got %v", err)
 		}
-		done <- err
-	}()
-	if err := <-done; err == nil || !strings.Contains(err.Error(), "lacks Landlock") || !strings.Contains(err.Error(), "--no-sandbox") {
-		t.Errorf("got %v", err)
-	}
-	if err := <-done; err != nil {
-		t.Errorf("without the sandbox: %v", err)
-	}
+		mustOpen(t, Config{Program: program, NoSandbox: true})
+	})
 }
 
 func TestFilterFitsTheForkServer(t *testing.T) {

@@ -8,7 +8,10 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"branchflip/internal/cctest"
+	"branchflip/internal/sandbox"
 	"branchflip/runner/internal/shim"
 )
 
@@ -34,6 +37,7 @@ func TestSnapshots(t *testing.T) {
 	program := stateful(t)
 	t.Run("NoRunFindsWhatAnotherLeft", func(t *testing.T) { testNoRunFindsWhatAnotherLeft(t, program) })
 	t.Run("EarlierRunsTakeNoneOfARunsTime", func(t *testing.T) { testEarlierRunsTakeNoneOfARunsTime(t, program) })
+	t.Run("EarlierRunsTakeNoneOfARunsMemory", func(t *testing.T) { testEarlierRunsTakeNoneOfARunsMemory(t, program) })
 	t.Run("LargeStatesAreRestored", func(t *testing.T) { testLargeStatesAreRestored(t, program) })
 	t.Run("ReplaysStartFromAnUntouchedState", func(t *testing.T) { testReplaysStartFromAnUntouchedState(t, program) })
 	t.Run("TheDefaultFollowsWhatRunsDo", func(t *testing.T) { testTheDefaultFollowsWhatRunsDo(t, program) })
@@ -69,6 +73,17 @@ func testEarlierRunsTakeNoneOfARunsTime(t *testing.T, program string) {
 	}
 }
 
+func testEarlierRunsTakeNoneOfARunsMemory(t *testing.T, program string) {
+	target := mustOpen(t, Config{Program: program, Workers: 1, MemoryMB: 16})
+	before := reusedChild(t, target)
+	if r := mustRun(t, target, "swell"); r.Outcome != OOM {
+		t.Errorf("got %s, %q", r.Outcome, r.Stderr)
+	}
+	if r := mustRun(t, target, "static"); r.Outcome != OK || reusedChild(t, target) == before {
+		t.Errorf("the next run got %s, in the process %s", r.Outcome, reusedChild(t, target))
+	}
+}
+
 func testLargeStatesAreRestored(t *testing.T, program string) {
 	for name, config := range map[string]Config{
 		"heap":        {Program: program, Env: map[string]string{"HEAP_MB": "200"}},
@@ -90,6 +105,8 @@ func testLargeStatesAreRestored(t *testing.T, program string) {
 		}
 		if executor, why := target.Executor(); child == "" || reusedChild(t, target) != child {
 			t.Errorf("%s: the process was not kept: %s, because %s", name, executor, why)
+		} else if table, err := os.ReadFile("/proc/" + strings.TrimSpace(child) + "/smaps"); err != nil || strings.Contains(string(table), " mg ") {
+			t.Errorf("%s: the kernel may merge its pages, which would hide writes (%v)", name, err)
 		}
 	}
 }
@@ -135,6 +152,26 @@ func TestAnImpossibleExecutorIsExplained(t *testing.T) {
 		if _, err := Open(t.Context(), config); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
+	}
+}
+
+func TestForkStepsInWhereRestoringFails(t *testing.T) {
+	program := probe(t)
+	for _, call := range []uint32{unix.SYS_PTRACE, unix.SYS_PROCESS_VM_READV, unix.SYS_PROCESS_VM_WRITEV, unix.SYS_CLOSE_RANGE} {
+		without(t, call, func(t *testing.T) {
+			target := mustOpen(t, Config{Program: program, Workers: 1})
+			if executor, why := target.Executor(); executor != ExecutorFork || !strings.Contains(why, sandbox.CallName(call)) {
+				t.Errorf("got %s, because %s", executor, why)
+			}
+			for range 2 {
+				if got := said(mustRun(t, target, "state")); got != "1 1 1" {
+					t.Errorf("the state is %q", got)
+				}
+			}
+			if _, err := Open(t.Context(), Config{Program: program, Executor: ExecutorSnapshot}); err == nil || !strings.Contains(err.Error(), "choose auto") {
+				t.Errorf("got %v", err)
+			}
+		})
 	}
 }
 

@@ -225,10 +225,10 @@ func (t *Target) doWithRetries(ctx context.Context, j *job) (err error) {
 	}
 }
 
-func (t *Target) attempt(ctx context.Context, j *job, fresh bool) error {
+func (t *Target) attempt(ctx context.Context, j *job, restart bool) error {
 	buffer := t.counters.Get().(*[]uint64)
 	j.result = &Result{Counters: *buffer, buffer: buffer, target: t}
-	w, err := t.takeWorker(ctx, j.variant, fresh)
+	w, err := t.takeWorker(ctx, j.variant, restart)
 	if err != nil {
 		return err
 	}
@@ -245,13 +245,13 @@ func (t *Target) attempt(ctx context.Context, j *job, fresh bool) error {
 	return nil
 }
 
-// takeWorker returns an idle worker or starts one. After a death it has to be
-// fresh, since whatever killed one worker may have killed the idle ones too.
-func (t *Target) takeWorker(ctx context.Context, variant int, fresh bool) (w worker, err error) {
+// takeWorker returns an idle worker or starts one. After a death it has to start
+// one, since whatever killed one worker may have killed the idle ones too.
+func (t *Target) takeWorker(ctx context.Context, variant int, restart bool) (w worker, err error) {
 	t.mu.Lock()
 	closed := t.closed
 	for i, idle := range slices.Backward(t.idle) {
-		if s, forks := idle.(*forkServer); !fresh && (!forks || s.ws.variant == variant) {
+		if s, forks := idle.(*forkServer); !restart && (!forks || s.ws.variant == variant) {
 			w, t.idle = idle, slices.Delete(t.idle, i, i+1)
 			break
 		}

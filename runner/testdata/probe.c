@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/random.h>
 #include <sys/resource.h>
@@ -18,7 +19,7 @@
 #include <unistd.h>
 
 extern char **environ;
-static int initialised, runs;
+static int initialised, own_runs, *runs = &own_runs;
 static FILE *opened_early;
 
 static void *idle(void *arg) { return pause(), arg; }
@@ -27,6 +28,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) {
   pthread_t thread;
   initialised++;
   if (getenv("THREAD")) pthread_create(&thread, NULL, idle, NULL);
+  if (getenv("SHARE")) runs = mmap(NULL, sizeof *runs, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (getenv("EARLY_FILE")) {
     opened_early = fopen("early", "w+");
     fputs("abc", opened_early);
@@ -48,7 +50,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   memcpy(line, data, size < sizeof line ? size : sizeof line - 1);
   strsep(&arg, " ");
 #define ON(command) if (!strcmp(line, command))
-  ON("state") fprintf(stderr, "%d %d %d", initialised, ++runs, open("mine", O_CREAT | O_EXCL | O_WRONLY, 0600) >= 0);
+  ON("state") fprintf(stderr, "%d %d %d", initialised, ++*runs, open("mine", O_CREAT | O_EXCL | O_WRONLY, 0600) >= 0);
   ON("early") fprintf(stderr, "%c %d", fgetc(opened_early), unlink("early"));
   ON("chance") {
     unsigned a = 0, b = 0;

@@ -38,6 +38,7 @@ extern "C" int LLVMFuzzerInitialize(int *, char ***) {
   heap_size = getenv("HEAP_MB") ? atoi(getenv("HEAP_MB")) * (size_t)MB : 16 * PAGE;
   heap = (char *)memset(malloc(heap_size), 1, heap_size);
   *(mapped = map(0, PAGE, WRITABLE, 0)) = 1;
+  madvise(mapped, PAGE, MADV_MERGEABLE);
   reserved = map(0, MB, PROT_NONE, 0);
   *(wiped = map(0, PAGE, WRITABLE, 0)) = 1;
   madvise(wiped, PAGE, MADV_WIPEONFORK);
@@ -99,12 +100,16 @@ static void undoable(const char *word, size_t size) {
   ON("parent") {
     iovec from = {heap, 1}, to = {&data, 1};
     MUST(syscall(SYS_process_vm_writev, getppid(), &from, 1, &to, 1, 0) < 0);
+    char memory[32];
+    snprintf(memory, sizeof memory, "/proc/%d/mem", getppid());
+    MUST(open(memory, O_WRONLY) < 0 && open("/proc/self/mem", O_WRONLY) < 0);
   }
 }
 
 static void lasting(const char *word) {
   ON("unmap") MUST(mapped[1] == 0 && mprotect(mapped, PAGE, PROT_READ) == 0);
   ON("wiped") MUST(wiped[0]++ == 0);
+  ON("swell") map(0, 16 * MB, WRITABLE, MAP_POPULATE);
   ON("close") MUST(close(0) == 0);
   ON("umask") MUST(umask(0) == 022);
   ON("timer") MUST(alarm(100) == 0);

@@ -71,6 +71,7 @@ type Control struct {
 	InputArg, InputOffset             uint64
 	FilterFlags                       uint64
 	MemoryLimit, FileLimit, OpenLimit uint64
+	ResidentLimitKB                   uint64
 	ModuleCount                       uint64
 	Modules                           [MaxModules]struct{ Address, Size, Offset uint64 }
 	TrapCount                         uint64

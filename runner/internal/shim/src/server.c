@@ -199,8 +199,7 @@ static void confine_server(void) {
 
 static int confine_child(int reused) {
   long failed = raw_syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL, 0, 0);
-  /* When the kernel merges pages into a huge one, they become writable without a fault. */
-  if (reused) failed |= raw_syscall(SYS_prctl, PR_SET_THP_DISABLE, 1, 0, 0);
+  if (reused) failed |= snapshot_begin();
   if (reused && !config.sandbox) failed |= raw_syscall(SYS_prctl, PR_SET_NO_NEW_PRIVS, 1, 0, 0);
   if (raw_syscall(SYS_getppid, 0, 0, 0, 0) != server_pid) raw_exit(0);
   if (config.sandbox) {

@@ -73,7 +73,7 @@ struct control {
   u64 sandbox;
   u64 input_arg, input_offset; /* where argv has the name of the input file, if input_arg is not 0 */
   u64 filter_flags; /* if not 0, server_filter has a guard, and applies from the start */
-  u64 memory_limit, file_limit, open_limit;
+  u64 memory_limit, file_limit, open_limit, resident_limit_kb;
   /* Set after start-up. */
   u64 module_count;
   struct { u64 address, size, offset; } modules[MAX_MODULES]; /* counters, and their pages' place in the file */
@@ -162,6 +162,7 @@ void walk_stack(int (*visit)(const struct frame *, void *), void *arg);
 
 /* snapshot.c */
 int snapshot_prepare(struct control *shared);
+long snapshot_begin(void);
 u64 snapshot_await(u64 open_files);
 void snapshot_leave(void);
 void snapshot_end(void);

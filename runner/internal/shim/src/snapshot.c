@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/uio.h>
@@ -62,11 +63,20 @@ int snapshot_prepare(struct control *shared) {
   return kept != MAP_FAILED && madvise(kept, sizeof *kept, MADV_DONTFORK) == 0;
 }
 
+/* In the child, before its filter: from then on, these calls would fail until the server has attached.
+ * The kernel must not merge pages. In a huge one they become writable without a fault, and among equal
+ * ones they look unwritten. */
+long snapshot_begin(void) {
+  long failed = raw_syscall(SYS_prctl, PR_SET_THP_DISABLE, 1, 0, 0);
+  raw_syscall(SYS_madvise, 0, (1l << 47) - PAGE, MADV_UNMERGEABLE, 0); /* it complains of the gaps, and does the rest */
+  for (int number = 1; number < NSIG; number++) failed |= raw_syscall(SYS_rt_sigaction, number, 0, (long)&first_actions[number], sizeof(u64));
+  return failed;
+}
+
 /* In the child: returns once for each run, with the size of its input. The server also has it make a
  * system call here, and then finds the result as the status of another exit. The kernel is slow to set
  * the floating-point registers for a tracer, so the child loads them before it does anything else. */
 u64 snapshot_await(u64 open_files) {
-  for (int number = 1; number < NSIG; number++) raw_syscall(SYS_rt_sigaction, number, 0, (long)&first_actions[number], sizeof(u64));
   u64 input_size = STOP_AGAIN;
   __asm__ volatile("xor %%edx, %%edx; mov %[parts], %%eax; xsave %[vectors];"
                    "1: mov %%rax, %%rdi; mov %[exit], %%eax; syscall; cmp %[again], %0; je 1b;"
@@ -77,7 +87,7 @@ u64 snapshot_await(u64 open_files) {
   int fd = 0;
   for (; open_files >> fd; fd++)
     if (!(open_files >> fd & 1)) raw_syscall(SYS_close, fd, 0, 0, 0);
-  if (raw_syscall(SYS_CLOSE_RANGE, fd, ~0u, 0, 0)) raw_syscall(SYS_fork, 0, 0, 0, 0); /* which has the run refused */
+  raw_syscall(SYS_CLOSE_RANGE, fd, ~0u, 0, 0);
   return input_size;
 }
 
@@ -206,24 +216,26 @@ struct reply snapshot_adopt(pid_t child) {
   return failure(SYS_seccomp);
 }
 
-/* Notes all in which the child differs from the server. */
-struct reply snapshot_take(void) {
-  if (trace(PTRACE_GETSIGMASK, sizeof(u64), &kept->signal_mask)) return failure(SYS_ptrace);
-  /* It has written to its stack, so a kernel that shows nothing cannot be relied on. */
-  if (!find_written() || !kept->written.pages || !faults() || !kept->child.usage.ru_maxrss || kept->written.pages > MAX_OWN)
-    return failure(SYS_pread64);
-  if (!copy_written(SYS_process_vm_readv)) return failure(SYS_process_vm_readv);
-  kept->child.heap_end = (u64)raw_syscall(SYS_brk, 0, 0, 0, 0);
-  kept->child.first_rss_kb = kept->child.usage.ru_maxrss;
-  return (struct reply){.fate = FATE_KEPT};
-}
-
 /* Has the child make a system call in place of its exit, and checks the result. */
 static int inject(u64 result, u64 call, u64 a, u64 b, u64 c, u64 d) {
   struct user_regs_struct regs;
   copy_pages(&regs, &kept->registers, sizeof regs);
   regs.orig_rax = call, regs.rdi = a, regs.rsi = b, regs.rdx = c, regs.r10 = d, regs.r8 = regs.r9 = 0;
   return !trace(PTRACE_SETREGS, 0, &regs) && resume(PTRACE_CONT, 0) == SECCOMP_STOP && !trace(PTRACE_GETREGS, 0, &regs) && regs.rdi == result;
+}
+
+/* Notes all in which the child differs from the server, and tries the calls that restoring needs. */
+struct reply snapshot_take(void) {
+  if (trace(PTRACE_GETSIGMASK, sizeof(u64), &kept->signal_mask)) return failure(SYS_ptrace);
+  /* It has written to its stack, so a kernel that shows nothing cannot be relied on. */
+  if (!find_written() || !kept->written.pages || !faults() || !kept->child.usage.ru_maxrss || kept->written.pages > MAX_OWN)
+    return failure(SYS_pread64);
+  if (!copy_written(SYS_process_vm_readv)) return failure(SYS_process_vm_readv);
+  if (!copy_written(SYS_process_vm_writev)) return failure(SYS_process_vm_writev);
+  if (!inject(0, SYS_CLOSE_RANGE, ~0u, ~0u, 0, 0)) return failure(SYS_CLOSE_RANGE);
+  kept->child.heap_end = (u64)raw_syscall(SYS_brk, 0, 0, 0, 0);
+  kept->child.first_rss_kb = kept->child.usage.ru_maxrss;
+  return (struct reply){.fate = FATE_KEPT};
 }
 
 static int undo_calls(void) {
@@ -341,7 +353,9 @@ struct reply snapshot_run(struct request request) {
   struct reply reply = follow();
   control->child = 0;
   if (reply.fate == FATE_REFUSED) return reply;
-  if (!reply.cause && usage->ru_maxrss > kept->child.first_rss_kb + MAX_GROWTH_KB) reply.cause = CAUSE_MEMORY;
+  /* The peak cannot be reset, and would count against every later run. */
+  int swollen = usage->ru_maxrss > kept->child.first_rss_kb + MAX_GROWTH_KB || (u64)usage->ru_maxrss > control->resident_limit_kb;
+  if (!reply.cause && swollen) reply.cause = CAUSE_MEMORY;
   if (!reply.cause && !kept->child.pid) reply.cause = CAUSE_SIGNAL;
   if (reply.cause || kept->child.copied > LIFETIME_PAGES) reply.fate = FATE_ENDED, snapshot_end();
   return reply;
