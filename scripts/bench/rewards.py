@@ -1,33 +1,32 @@
-"""Times `reward score` and `reward serve` against other ways to learn what an input does.
+"""Times `reward score` against other ways to learn what an input does.
 
-Usage: rewards.py [duktape] [mix] [sqlite] [libpng]
+Usage: rewards.py [duktape] [mix] [sqlite] [libpng] [heap] [asan]
 """
 
 import base64
-import json
 import os
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
-import urllib.request
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
+from builds import library, program, rebuild
 from common import BRANCHFLIP, Goals, Record, answer, config, measure, on_cores, records, run, write_records
 from yardsticks import afl_showmap, bare_loop, stock_route
 
 ROUNDS = int(os.environ.get("ROUNDS", "3"))
 # The answers go through this many questions again and again, so that each way gets the same blend.
-CYCLE, BATCH = 200, 1000
+CYCLE = 200
 # A workload is a target, whether it gets the mix, and how many answers the fast ways get.
 WORKLOADS = {
-    "duktape": ("duktape", False, 3000),
+    "duktape": ("duktape", False, 6000),
     "mix": ("duktape", True, 3000),
-    "sqlite": ("sqlite", False, 2000),
-    "libpng": ("libpng", False, 5000),
+    "sqlite": ("sqlite", False, 3000),
+    "libpng": ("libpng", False, 10000),
+    "heap": ("duktape", False, 1000),
+    "asan": ("duktape", False, 1000),
 }
 
 
@@ -41,11 +40,24 @@ def make_input(question: Record, number: int, mixed: bool) -> bytes:
     return seed + b"/*%d*/" % number
 
 
+def large_state(name: str, work: Path) -> list[str]:
+    """Returns the flags for a Duktape that has much memory to put back, if the workload is one of those."""
+    if name == "heap":
+        keys: Record = {"program": str(program("duktape")), "ld_preload": [str(library("ballast.c", work))]}
+    elif name == "asan":
+        keys = {"program": str(rebuild("duktape", "asan"))}
+    else:
+        return []
+    path = write_records(work / f"{name}.yaml", [{"targets": {"duktape": keys | {"deterministic": True}}}])
+    return [f"--config={path}"]
+
+
 class Workload:
     """Answers to a target's best questions. The first cycle of them only warms a scorer up."""
 
     def __init__(self, name: str, work: Path) -> None:
         self.target, mixed, self.count = WORKLOADS[name]
+        self.large_state = large_state(name, work)
         self.work, self.book = work, work / f"{self.target}.jsonl"
         if not self.book.exists():
             run([BRANCHFLIP, "questions", *config(self.target), f"--limit={CYCLE}", f"--output={self.book}"])
@@ -56,30 +68,12 @@ class Workload:
 
     def command(self, count: int, *flags: str) -> list[str]:
         files = [f"--questions={self.book}", f"--answers={write_records(self.work / 'answers', self.answers[:count])}"]
-        return [BRANCHFLIP, "reward", "score", *config(self.target), *files, *flags]
+        return [BRANCHFLIP, "reward", "score", *(self.large_state or config(self.target)), *files, *flags]
 
     def score(self, count: int, cores: int, *flags: str) -> float:
         with on_cores(cores):
             warm_up, whole = (measure(self.command(n, f"--jobs={cores}", *flags))[0] for n in (CYCLE, CYCLE + count))
         return (whole - warm_up) / count
-
-    def serve(self) -> float:
-        """Sends one batch after another to a service with two workers, and decodes the replies."""
-        items = [
-            {"ground_truth": q["ground_truth"], "response": a["response"]} for q, a in zip(self.questions, self.answers)
-        ]
-        batches = [items[:CYCLE]] + [items[at : at + BATCH] for at in range(CYCLE, len(items), BATCH)]
-        command = [BRANCHFLIP, "reward", "serve", *config(self.target), "--jobs=2", "--listen=127.0.0.1:0"]
-        pipe, opener, times = subprocess.PIPE, urllib.request.build_opener(urllib.request.ProxyHandler({})), []
-        command += ["--exit-with-stdin", "--findings="]
-        with on_cores(2), subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as service:
-            assert service.stdout
-            url = service.stdout.readline().decode().strip() + "/v1/score"
-            for body in [json.dumps({"items": batch}).encode() for batch in batches]:
-                with opener.open(url, body) as reply:
-                    assert all("score" in result for result in json.load(reply)["results"])
-                times.append(time.perf_counter())
-        return (times[-1] - times[0]) / self.count
 
 
 def compare(name: str, work: Path, goals: Goals) -> None:
@@ -90,15 +84,17 @@ def compare(name: str, work: Path, goals: Goals) -> None:
     print(f"\n{name}: {dict(Counter(result['status'] for result in records(results)))}")
 
     ways: dict[str, Callable[[], float]] = {
-        "stock route": lambda: stock_route(w.target, w.inputs[:1], work),
-        "bare fork loop": lambda: bare_loop(w.target, w.inputs[: 2 * CYCLE], work, forks=True),
-        "in-process loop": lambda: bare_loop(w.target, w.inputs, work, forks=False),
-        "afl-showmap": lambda: afl_showmap(w.target, w.inputs, work),
-        "--executor fork": lambda: w.score(2 * CYCLE, 1, "--executor=fork"),
+        "--executor fork": lambda: w.score(w.count // 4, 1, "--executor=fork"),
         "one worker": lambda: w.score(w.count, 1),
-        "two workers": lambda: w.score(w.count, 2),
-        "service": w.serve,
     }
+    if not w.large_state:
+        ways |= {
+            "two workers": lambda: w.score(w.count, 2),
+            "in-process loop": lambda: bare_loop(w.target, w.inputs, work, forks=False),
+            "bare fork loop": lambda: bare_loop(w.target, w.inputs[: 3 * CYCLE], work, forks=True),
+            "afl-showmap": lambda: afl_showmap(w.target, w.inputs, work),
+            "stock route": lambda: stock_route(w.target, w.inputs[:1], work),
+        }
     if name == "mix":
         ways["--preset strict"] = lambda: w.score(w.count, 1, "--preset=strict")
     # Rounds alternate, so that a drift in the machine's speed hits all alike.
@@ -117,7 +113,6 @@ def compare(name: str, work: Path, goals: Goals) -> None:
         check("one worker", "bare fork loop", 2)
         check("one worker", "in-process loop", 0.5)
         check("two workers", "one worker", 1.8)
-        check("service", "two workers", 0.85)
     elif name == "mix":
         check("one worker", "stock route", 500)
         check("one worker", "--preset strict", 0.91)

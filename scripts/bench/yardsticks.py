@@ -1,24 +1,17 @@
 """Other ways to learn what inputs do. Each function returns the seconds that one input takes."""
 
-import os
-import re
 import shutil
 import struct
 import time
 from pathlib import Path
 
-from common import ROOT, measure, on_cores, run
-
-
-def program(target: str) -> Path:
-    return ROOT / "build" / target / f"{target}_fuzzer"
+from builds import clang_version, library, program, rebuild
+from common import measure, on_cores, run
 
 
 def stock_route(target: str, inputs: list[bytes], work: Path) -> float:
     """Runs the program, merges its profile and exports that as lcov."""
-    binary = program(target)
-    version = re.search(rb"clang version (\d+)", binary.read_bytes())
-    suffix = version.group(1).decode() if version else ""
+    binary, suffix = program(target), clang_version(target)
     export = [f"llvm-cov-{suffix}", "export", "-format=lcov", "-skip-expansions", f"-instr-profile={work}/merged"]
     start = time.perf_counter()
     with on_cores(1):
@@ -31,29 +24,15 @@ def stock_route(target: str, inputs: list[bytes], work: Path) -> float:
 
 
 def bare_loop(target: str, inputs: list[bytes], work: Path, forks: bool) -> float:
-    binary, library = program(target), work / "bare.so"
-    if not library.exists():
-        run(["cc", "-O2", "-shared", "-fPIC", Path(__file__).with_name("bare_loop.c"), "-o", library])
+    binary = program(target)
+    environment = {"LD_PRELOAD": str(library("bare_loop.c", work)), "LD_BIND_NOW": "1"}
     symbols = {fields[-1]: fields[0] for fields in map(str.split, run(["nm", binary]).decode().splitlines())}
     names = ["_start", "LLVMFuzzerTestOneInput", "__start___llvm_prf_cnts", "__stop___llvm_prf_cnts"]
     arguments = [symbols[name] for name in names] + ["fork"] * forks
     (work / "inputs").write_bytes(b"".join(struct.pack("<I", len(data)) + data for data in inputs))
     with (work / "inputs").open("rb") as stdin, on_cores(1):
-        seconds, _ = measure([binary, *arguments], stdin=stdin, env={"LD_PRELOAD": str(library), "LD_BIND_NOW": "1"})
+        seconds, _ = measure([binary, *arguments], stdin=stdin, env=environment)
     return seconds / len(inputs)
-
-
-def build_for_afl(target: str) -> Path:
-    """Builds the same sources with AFL++'s edge coverage, once."""
-    sources, binary = ROOT / "build" / target / "src", ROOT / "build" / target / f"{target}_afl"
-    if not binary.exists() or binary.stat().st_mtime < program(target).stat().st_mtime:
-        print(f"Compiling {target} for AFL++")
-        # The stamp's last line has the directory and then the flags of the coverage build.
-        flags = program(target).with_name(f"{target}.stamp").read_text().rsplit(f"{target}/src ", 1)[1].split()
-        flags = [flag for flag in flags if not flag.startswith(("-g", "-fprofile", "-fcoverage"))]
-        environment = os.environ | {"AFL_DONT_OPTIMIZE": "1"}
-        run(["afl-clang-fast", *sources.rglob("*.c"), *flags, "-o", binary], cwd=sources, env=environment)
-    return binary
 
 
 def afl_showmap(target: str, inputs: list[bytes], work: Path) -> float:
@@ -63,6 +42,6 @@ def afl_showmap(target: str, inputs: list[bytes], work: Path) -> float:
     (work / "afl").mkdir()
     for number, data in enumerate(inputs):
         (work / "afl" / str(number)).write_bytes(data)
-    binary = build_for_afl(target)
+    binary = rebuild(target, "afl")
     with on_cores(1):
         return measure([*command, binary], cwd=work)[0] / len(inputs)

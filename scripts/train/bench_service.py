@@ -14,8 +14,8 @@ from pathlib import Path
 
 from workload import Answer, as_lines, load_reward, make_answers, score_directly, serve
 
-STEP, ROUNDS, THREADS = 128 * 8, 3, 8
-LEAST_SHARE, MOST_SECONDS = 0.7, 3.0
+STEP, ROUNDS, THREADS = 128 * 8, 9, 8
+LEAST_FOR_BATCHES, LEAST_SHARE, MOST_SECONDS = 0.85, 0.7, 3.0
 
 
 def main() -> None:
@@ -57,8 +57,10 @@ def main() -> None:
     seconds["reward score"] -= seconds.pop("start-up")  # the services are warm too
     shares = {name: seconds["reward score"] / value for name, value in seconds.items()}
     for name, value in seconds.items():
-        row = {"way": name, "step_seconds": round(value, 2), "answers_per_second": round(STEP / value)}
+        row = {"way": name, "step_seconds": round(value, 3), "answers_per_second": round(STEP / value)}
         print(json.dumps(row | {"share": round(shares[name], 2)}))
+    if shares["compute_score_batch"] < LEAST_FOR_BATCHES:
+        sys.exit(f"The goal for batches is {LEAST_FOR_BATCHES:.0%} of reward score's throughput")
     if min(shares.values()) < LEAST_SHARE or max(seconds.values()) >= MOST_SECONDS:
         sys.exit(f"The goals are {LEAST_SHARE:.0%} of reward score's throughput, and a step in {MOST_SECONDS:g} s")
 
