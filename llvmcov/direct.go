@@ -9,6 +9,8 @@ type Direct struct {
 	Display string
 	// Harness reports the function that takes the input.
 	Harness bool
+	// Input tells a reader how a harness splits its input, or is "".
+	Input string
 	// Counters is how many counters the function has.
 	Counters int
 	// Lines has the counts of the pieces of code on each line.

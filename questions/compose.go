@@ -155,6 +155,15 @@ func (b *builder) composeForSeed(ctx context.Context, seed []byte, group []*cand
 	if err != nil {
 		return err
 	}
+	forDecoys := tallies
+	if b.target.KeepsState() { // breadth is measured in a fresh run, which also fills the target's caches
+		fresh, err := b.target.RunFresh(ctx, seed)
+		if err != nil {
+			return err
+		}
+		defer fresh.Release()
+		forDecoys = newTallyCache(fresh)
+	}
 	prompts := b.newPrompter(run.Counters)
 	var graph *callGraph
 	for i, c := range stable {
@@ -183,7 +192,7 @@ func (b *builder) composeForSeed(ctx context.Context, seed []byte, group []*cand
 			b.drop(TooLong)
 			continue
 		}
-		if err := b.finish(q, c, stack, tallies); err != nil {
+		if err := b.finish(q, c, stack, tallies, b.decoys.samples(c, forDecoys)); err != nil {
 			return err
 		}
 	}
@@ -202,7 +211,7 @@ func (b *builder) newQuestion(c *candidate) *Question {
 }
 
 // finish adds the witness and the ground truth, and stores the question.
-func (b *builder) finish(q *Question, c *candidate, stack []runner.Call, seed tallyCache) (err error) {
+func (b *builder) finish(q *Question, c *candidate, stack []runner.Call, seed tallyCache, decoys truth.Samples) (err error) {
 	if c.witness != none {
 		if q.Witness, err = b.readSeed(c.witness); err != nil {
 			return err
@@ -212,7 +221,7 @@ func (b *builder) finish(q *Question, c *candidate, stack []runner.Call, seed ta
 	t := &Truth{
 		Version: truth.Version, ID: q.ID, Target: q.Target, Function: f.Name, Fingerprint: f.Fingerprint,
 		Branch: c.branch, Want: c.want, Seed: c.seed, Hints: *f.hints(),
-		Preset: truth.DefaultPreset, Decoys: b.decoys.samples(c, seed).Encode(),
+		Preset: truth.DefaultPreset, Decoys: decoys.Encode(),
 	}
 	t.Hints.Ways = slices.DeleteFunc(slices.Clone(t.Hints.Ways), func(w runner.Way) bool { return w.Branch != c.branch })
 	for _, call := range stack {

@@ -32,6 +32,14 @@ func (b *builder) framesOf(stack []runner.Call, c *candidate, counters []uint64)
 	return frames
 }
 
+// inputNote returns what a reader has to know of how a harness splits its input, or "".
+func (fr frame) inputNote() string {
+	if fr.source == nil || fr.source.Direct == nil {
+		return ""
+	}
+	return fr.source.Direct.Input
+}
+
 // callOnLine returns the first place on a line where a function names another, if its stacks have no columns.
 func (f *function) callOnLine(g *llvmcov.Function, line int) (int, bool) {
 	if f.Direct == nil {

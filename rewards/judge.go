@@ -60,21 +60,44 @@ func (r *rule) judge(ctx context.Context, target *runner.Target, input []byte) (
 	}
 	defer first.Release()
 	v, err := decide(first)
-	if err != nil || v.Status != Inverted {
+	if err != nil {
 		return v, err
+	} else if v.Status != Inverted {
+		return r.confirmProgress(ctx, target, v)
 	}
+	measured := r.preset != Aimed
 	for again, err := range target.Replays(ctx, input, first, confirmations) {
 		if err != nil {
 			return nil, err
 		}
 		second, err := decide(again)
+		if !measured && target.KeepsState() { // what earlier answers have left in a cache must not hide breadth
+			v.measureBreadth(newOutcomes(again), r)
+			measured = true
+		}
 		again.Release()
 		if second.Flaky = true; err != nil || second.Status != Inverted {
 			return second, err
 		}
 	}
-	if r.preset == Aimed {
+	if !measured {
 		v.measureBreadth(newOutcomes(first), r)
+	}
+	return v, nil
+}
+
+// confirmProgress keeps the state that earlier answers have left from earning a share of the score for one that does not invert.
+func (r *rule) confirmProgress(ctx context.Context, target *runner.Target, v *Verdict) (*Verdict, error) {
+	if !target.KeepsState() || r.preset.score(v) <= r.preset.score(&Verdict{}) {
+		return v, nil
+	}
+	run, err := target.RunFresh(ctx, v.Input)
+	if err != nil {
+		return nil, err
+	}
+	defer run.Release()
+	if fresh := r.verdict(run, target.Coverage(), v.Input); r.preset.score(fresh) < r.preset.score(v) {
+		return fresh, nil
 	}
 	return v, nil
 }

@@ -66,6 +66,8 @@ func (h *host) start(ctx context.Context) (err error) {
 		return err
 	case reply.Error != "":
 		return errors.New(reply.Error)
+	case reply.OOM:
+		return fmt.Errorf("%s ran out of memory before it read an input: raise memory_mb, which is %d", h.t.config.Name, h.t.config.MemoryMB)
 	case reply.Exception != "":
 		return fmt.Errorf("%s threw an exception before it read an input: %s", h.t.config.Name, clip.Short(reply.Exception, 2000))
 	}
@@ -188,7 +190,8 @@ func (h *host) run(ctx context.Context, j *job) error {
 	if err := h.ws.feed(j.input); err != nil {
 		return err
 	}
-	request := hosted.Request{Fresh: j.fresh && !oneShot, Watched: j.watched, Input: j.input}
+	// A new process is untouched already, and its memory may not hold a second copy of the target.
+	request := hosted.Request{Fresh: j.fresh && h.used, Watched: j.watched, Input: j.input}
 	counters, used := h.bank(request.Fresh), h.used
 	clear(counters)
 	reply, verdict, err := h.exchange(ctx, j, request)

@@ -24,6 +24,18 @@ type Repeats struct {
 	Lucky int
 }
 
+// KeepsState reports that what [Target.Run] does may depend on earlier inputs, as through the static fields of a warm virtual machine.
+func (t *Target) KeepsState() bool { return t.hosted != nil && !t.config.NoForkServer }
+
+// RunFresh is [Target.Run] from a state that no earlier input has touched. It is slower.
+func (t *Target) RunFresh(ctx context.Context, input []byte) (*Result, error) {
+	j := &job{input: input, fresh: true}
+	if err := t.do(ctx, j); err != nil {
+		return nil, err
+	}
+	return j.result, nil
+}
+
 // Replays yields further runs of the input that gave first, to show whether what
 // it did was luck. Each starts from a state that no earlier input has touched. Where luck may play a part,
 // they take turns on variants of the fork server, each with a start-up, a clock and a process id of its own.

@@ -28,6 +28,10 @@ type coverage struct{ target *runner.Target }
 
 func (c coverage) Reproduce(ctx context.Context, input []byte) (*Report, error) {
 	run, err := c.target.Run(ctx, input)
+	if err == nil && run.Outcome != runner.OK && c.target.KeepsState() { // an earlier input may be to blame
+		run.Release()
+		run, err = c.target.RunFresh(ctx, input)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -55,6 +59,9 @@ func (c coverage) FirstFailure(ctx context.Context, inputs [][]byte) (int, *Repo
 
 func (c coverage) Command() string {
 	config := c.target.Config()
+	if config.Runtime != "" { // there is no program to start
+		return "branchflip replay " + Quote(config.Name) + " @@"
+	}
 	argv := append([]string{config.Program}, config.Args...)
 	named := strings.Contains(strings.Join(config.Args, " "), "@@")
 	if !named && c.target.IsHarness() {

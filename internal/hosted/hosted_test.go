@@ -62,6 +62,25 @@ func TestJumpsAreTiedOnlyIfAllFit(t *testing.T) {
 	}
 }
 
+func TestAnInnerClassOnTheSameLineIsNotMistaken(t *testing.T) {
+	for _, c := range []struct{ text, outer, inner, want string }{
+		{"class A { void f() { if (a) g(new B() { void f() { if (!b) h(); } }); } }", "A.f", "A.1.f", ""},
+		{"class A { A() { if (a) g(new B() { int n = !b ? 1 : 2; }); } }", "A.<init>", "A.1.<init>", "a"},
+	} {
+		outer, inner := method("A.java", At{1}, "zero"), method("A.java", At{1}, "nonzero")
+		outer.Display, inner.Display, inner.Name = c.outer, c.inner, "A$1.f()"
+		p, err := (&Map{[]Function{outer, inner}}).program(t.Context(), []string{write(t, filepath.Join(t.TempDir(), "A.java"), c.text)})
+		if err != nil {
+			t.Fatal(err)
+		}
+		for i, want := range []string{c.want, ""} {
+			if b := p.Functions[i].Branches[0]; c.text[b.Start.Column-1:b.End.Column-1] != want {
+				t.Errorf("in %s, function %d has its jump at %v", c.text, i, b.Span)
+			}
+		}
+	}
+}
+
 func TestColumnsAndChecksums(t *testing.T) {
 	const text = "\ufeffclass A { void f() { g(\"é😀\"); if (n > 1) g(); } }\r\n"
 	path := write(t, filepath.Join(t.TempDir(), "é b", "A.cs"), text)

@@ -22,6 +22,8 @@ type Function struct {
 	Display string `json:"display"`
 	// Harness marks the function that takes the input.
 	Harness bool `json:"harness"`
+	// Input tells a reader how a harness splits its input, where the sources do not show that. It is optional.
+	Input string `json:"input"`
 	// File is the source's path at build time, or the end of it. The checksums are optional, in hexadecimal.
 	File   string `json:"file"`
 	MD5    string `json:"md5"`

@@ -82,7 +82,7 @@ func (at At) nowhere() llvmcov.Span {
 
 // untied returns all that is known of a function without its source.
 func (f *Function) untied() *llvmcov.Function {
-	direct := &llvmcov.Direct{Display: f.Display, Harness: f.Harness, Counters: f.Counters, Lines: map[int][]llvmcov.Count{}}
+	direct := &llvmcov.Direct{Display: f.Display, Harness: f.Harness, Input: f.Input, Counters: f.Counters, Lines: map[int][]llvmcov.Count{}}
 	first := slices.MinFunc(f.Lines, func(x, y Line) int { return x.At[0] - y.At[0] })
 	out := &llvmcov.Function{
 		Name: f.Name, Fingerprint: f.fingerprint(), Files: []string{f.File}, Direct: direct,

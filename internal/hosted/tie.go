@@ -21,7 +21,9 @@ import (
 type scope struct {
 	extent
 	name string
-	body *sitter.Node
+	// written is the name in the source, which for a constructor is that of its class.
+	written string
+	body    *sitter.Node
 }
 
 // tie gives the functions of a file their places in it, where those are certain.
@@ -45,7 +47,7 @@ func (f *sourceFile) tie(ctx context.Context, functions []pair, constantFlags ma
 		}
 	}
 	for s, all := range claims {
-		if s.name == lambda && len(all) > 1 && !all[0].from.hasColumns() {
+		if len(all) > 1 && !all[0].from.hasColumns() {
 			continue // one of them only shares its lines
 		}
 		r := reader{dialect: d, text: f.text, constantFlags: constantFlags, statement: extentOf(s.body)}
@@ -64,11 +66,12 @@ func (f *sourceFile) tie(ctx context.Context, functions []pair, constantFlags ma
 func (f *sourceFile) scopesIn(n *sitter.Node, d *dialect, scopes []*scope) []*scope {
 	inner := children(n, false)
 	if name, ok := d.functions[n.Type()]; ok {
-		if own := n.ChildByFieldName("name"); name == "" && own != nil {
-			name = own.Content(f.text)
+		var written string
+		if own := n.ChildByFieldName("name"); own != nil {
+			written = own.Content(f.text)
 		}
 		if body := cmp.Or(n.ChildByFieldName("body"), childOfKind(n, "block", "arrow_expression_clause")); body != nil {
-			scopes = append(scopes, &scope{extentOf(n), name, body})
+			scopes = append(scopes, &scope{extentOf(n), cmp.Or(name, written), written, body})
 		}
 	}
 	for _, child := range inner {
@@ -88,7 +91,7 @@ func (f *sourceFile) scopeOf(compiled *Function, scopes []*scope) (found *scope)
 		var has int
 		if compiled.hasColumns() {
 			has = count(code, func(e extent) bool { return extentOf(s.body).encloses(e) || s.name != lambda && s.encloses(e) })
-		} else if s.name == name {
+		} else if s.name == name && (name != "<init>" || strings.HasSuffix(compiled.Display, strings.ReplaceAll(s.written, "$", ".")+".<init>")) {
 			has = count(code, s.meets)
 		}
 		// A constructor also has the code of the fields' initializers.

@@ -14,23 +14,23 @@ import (
 	"branchflip/runner"
 )
 
-func TestShapes(t *testing.T) {
+func TestJava(t *testing.T) {
 	t.Parallel()
-	target := jvmtest.Compile(t, "Shapes", "testdata/Shapes.java")
+	target := jvmtest.Compile(t, "Shapes", "testdata/Shapes.java", "testdata/Stateful.java")
+	configOf := func(class string) runner.Config {
+		return runner.Config{Runtime: jvm.Name, Classpath: target.Classpath, Class: class, Sources: []string{"testdata"}, Workers: 1, Timeout: time.Minute}
+	}
+	t.Run("what an input leaves earns nothing", func(t *testing.T) { testState(t, configOf("Stateful")) })
+	t.Run("a start that needs much memory", func(t *testing.T) { testLargeStart(t, configOf("Large")) })
 	t.Run("the map has only the jumps of the source", func(t *testing.T) { testMap(t, target) })
 	t.Run("the provider is Jazzer's", func(t *testing.T) {
-		opened, err := runner.Open(t.Context(), runner.Config{Runtime: jvm.Name, Classpath: target.Classpath, Class: target.Class, Timeout: time.Minute})
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer opened.Close()
-		run, err := opened.Run(t.Context(), []byte(`a\\b\.rest`+"\x02\x01"))
+		run, err := open(t, configOf("Shapes")).Run(t.Context(), []byte(`a\\b\.rest`+"\x02\x01"))
 		if want := `java.lang.IllegalStateException: 258 a\b 4`; err != nil || run.Exception != want {
 			t.Errorf("got %+v and %v, want %s", run, err, want)
 		}
 	})
 	t.Run("a class that is not there", func(t *testing.T) {
-		_, err := runner.Open(t.Context(), runner.Config{Runtime: jvm.Name, Classpath: target.Classpath, Class: "shapes"})
+		_, err := runner.Open(t.Context(), configOf("shapes"))
 		if err == nil || !strings.Contains(err.Error(), "the class shapes is not on the classpath") {
 			t.Error(err)
 		}
@@ -45,6 +45,7 @@ func testMap(t *testing.T, target hosted.Target) {
 	var described struct {
 		Functions []struct {
 			Display  string
+			Input    string
 			Jumps    []struct{ Test string }
 			Switches []struct{ Arms []struct{ Keys int } }
 		}
@@ -57,6 +58,9 @@ func testMap(t *testing.T, target hosted.Target) {
 	for _, f := range described.Functions {
 		if want, err := strconv.Atoi(f.Display[len(f.Display)-1:]); err == nil && len(f.Jumps) != want {
 			t.Errorf("%s has the jumps %v", f.Display, f.Jumps)
+		}
+		if (f.Input != "") != (f.Display == "Shapes.fuzzerTestOneInput") {
+			t.Errorf("%s says of its input: %q", f.Display, f.Input)
 		}
 		for _, jump := range f.Jumps {
 			details[f.Display] += jump.Test + " "

@@ -139,6 +139,8 @@ func (w *writer) block(s scope) string { return "{" + w.gap() + w.statements(s) 
 func (w *writer) statement(s scope) string {
 	if s.depth++; s.depth > 3 {
 		return "step();"
+	} else if w.java && w.IntN(6) == 0 {
+		return w.javaStatement(s)
 	}
 	loop, apart := s, scope{depth: s.depth, function: s.function}
 	loop.inLoop = true

@@ -123,6 +123,12 @@ final class Host {
     loader.recorder.start(bank, watched);
     Throwable thrown = harness.run(input);
     loader.recorder.stop(reply);
+    // A class whose initialiser ran out of stack or heap stays unusable. Those of the JDK do not say so.
+    if (loader.recorder.initializerFailure instanceof VirtualMachineError
+        || thrown instanceof VirtualMachineError
+        || thrown instanceof LinkageError) {
+      reply.put("spent", true);
+    }
     if (thrown != null) {
       reply.put("exception", trace(thrown));
       reply.put("oom", thrown instanceof OutOfMemoryError);

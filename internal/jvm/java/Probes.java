@@ -148,16 +148,20 @@ final class Probes {
     }
     LabelNode start = new LabelNode();
     LabelNode failed = new LabelNode();
-    body.insert(start);
     body.insert(call("initializing", "I", 1));
+    body.insert(start);
     body.add(failed);
     if (hasFrames) {
       body.add(new FrameNode(F_FULL, 0, new Object[0], 1, new Object[] {"java/lang/Throwable"}));
     }
+    body.add(new InsnNode(DUP)); // noted without a call, for which the stack may have no room
+    body.add(new FieldInsnNode(GETSTATIC, "branchflip/Probe", "recorder", "Lbranchflip/Recorder;"));
+    body.add(new InsnNode(SWAP));
+    body.add(new FieldInsnNode(PUTFIELD, "branchflip/Recorder", "initializerFailure", "Ljava/lang/Throwable;"));
     body.add(call("initializing", "I", -1));
     body.add(new InsnNode(ATHROW));
     initializer.tryCatchBlocks.add(new TryCatchBlockNode(start, failed, failed, null));
-    initializer.maxStack += 2;
+    initializer.maxStack += 3;
   }
 
   /** Returns a call of a method of Probe, whose last arguments are constants. */

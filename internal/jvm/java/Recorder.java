@@ -15,6 +15,8 @@ public final class Recorder {
 
   public boolean random;
   public int clock;
+  /** What the last initialiser that failed in this run has thrown. */
+  public Throwable initializerFailure;
 
   private LongBuffer counters; // null between runs
   private BitSet watched; // null if none is
@@ -27,6 +29,7 @@ public final class Recorder {
   void start(LongBuffer counters, BitSet watched) {
     this.watched = watched.isEmpty() ? null : watched;
     this.counters = counters;
+    initializerFailure = null;
   }
 
   /** Ends a run, and adds what it saw to a reply. */

@@ -28,7 +28,9 @@ import org.objectweb.asm.ClassTooLargeException;
 import org.objectweb.asm.ClassWriter;
 import org.objectweb.asm.MethodTooLargeException;
 import org.objectweb.asm.tree.ClassNode;
+import org.objectweb.asm.tree.InvokeDynamicInsnNode;
 import org.objectweb.asm.tree.LineNumberNode;
+import org.objectweb.asm.tree.MethodInsnNode;
 import org.objectweb.asm.tree.MethodNode;
 
 /**
@@ -40,6 +42,13 @@ final class Rewriter {
   /** The classes that are on a harness's classpath without being its subject. */
   private static final Pattern BYSTANDER =
       Pattern.compile("(META-INF|com/code_intelligence/jazzer|org/junit|junit|org/opentest4j|org/hamcrest)/.*");
+
+  private static final String PROVIDER = "com/code_intelligence/jazzer/api/FuzzedDataProvider";
+  /** The provider's source is in no prompt. */
+  private static final String PROVIDER_RULES =
+      "The FuzzedDataProvider takes single numbers and booleans from the END of the input: the last byte is the most significant, "
+          + "and a range takes only the bytes that its width needs. It takes strings and arrays from the start. "
+          + "consumeString stops at its limit, or at a backslash and the byte after it; two backslashes stand for one.";
 
   private final List<Object> functions = new ArrayList<>();
   private int counters;
@@ -151,6 +160,16 @@ final class Rewriter {
             .anyMatch(node -> node instanceof LineNumberNode);
   }
 
+  /** Reports a harness that does more with a provider than to take all of the input in one piece. */
+  private static boolean splitsInput(MethodNode harness) {
+    return Arrays.stream(harness.instructions.toArray())
+        .anyMatch(
+            node ->
+                node instanceof MethodInsnNode call
+                    && (call.owner.equals(PROVIDER) ? !call.name.startsWith("consumeRemainingAs") : call.desc.contains(PROVIDER))
+                || node instanceof InvokeDynamicInsnNode lambda && lambda.desc.contains(PROVIDER));
+  }
+
   private static Object describe(ClassNode type, MethodNode method, Probes probes) {
     int simpleName = type.name.lastIndexOf('/') + 1;
     String name =
@@ -158,10 +177,12 @@ final class Rewriter {
             .replaceFirst("^lambda\\$new\\$.*", "<init>.<lambda>")
             .replaceFirst("^lambda\\$static\\$.*", "<clinit>.<lambda>")
             .replaceFirst("^lambda\\$([^$]*)\\$.*", "$1.<lambda>");
+    boolean isHarness = method.name.equals("fuzzerTestOneInput");
     return Json.object(
         "name", type.name + "." + method.name + method.desc,
         "display", type.name.substring(simpleName).replace('$', '.') + "." + name,
-        "harness", method.name.equals("fuzzerTestOneInput"),
+        "harness", isHarness,
+        "input", isHarness && splitsInput(method) ? PROVIDER_RULES : "",
         "file", type.name.substring(0, simpleName) + type.sourceFile,
         "counters", probes.counters,
         "lines", probes.lines,

@@ -9,6 +9,8 @@ public class Recorder {
     static int at;
     static StringBuilder records;
 
+    enum Way { A, B, C, D }
+
     static class Boom extends RuntimeException {
         Boom() { super(null, null, false, false); }
     }
@@ -43,6 +45,7 @@ public class Recorder {
     static String s(int id) { return "" + n(id); }
     static int[] a(int id) { return new int[n(id)]; }
     static int k(int id, int step) { return 10000 * id + step * n(id); }
+    static java.io.StringReader resource() { return step() == 0 ? null : new java.io.StringReader(""); }
     static void keep(Object value) { }
     static void call(Runnable code) { code.run(); }
 

@@ -1,0 +1,82 @@
+package jvm_test
+
+import (
+	"strings"
+	"testing"
+
+	"branchflip/internal/findings"
+	"branchflip/questions"
+	"branchflip/rewards"
+	"branchflip/runner"
+)
+
+func open(t *testing.T, config runner.Config) *runner.Target {
+	t.Helper()
+	target, err := runner.Open(t.Context(), config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(target.Close)
+	return target
+}
+
+func askToFire(t *testing.T, target *runner.Target) *questions.Question {
+	set, err := questions.Build(t.Context(), target, []questions.Seed{questions.NewSeed("seed", []byte("arm."))}, questions.Options{All: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer set.Close()
+	for q, err := range set.All() {
+		if err != nil {
+			t.Fatal(err)
+		} else if q.Condition == `text.endsWith("!")` {
+			return q
+		}
+	}
+	t.Fatal("there is no question about fire")
+	return nil
+}
+
+func testState(t *testing.T, config runner.Config) {
+	target := open(t, config)
+	q := askToFire(t, target)
+	scorer, err := rewards.NewScorer(target)
+	if err != nil {
+		t.Fatal(err)
+	}
+	score := func(input string, preset rewards.Preset) *rewards.Verdict {
+		v, err := scorer.ScoreInput(t.Context(), q.GroundTruth, []byte(input), preset)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return v
+	}
+	if own, other := score("arm?", rewards.Classic), score("?", rewards.Classic); own.Score != 1 || other.Status != rewards.Missed {
+		t.Errorf("an answer that arms has %+v, and the next one %+v", own.Result, other.Result)
+	}
+	if first, cached := score("arm1234!", rewards.Aimed), score("arm1234!", rewards.Aimed); first.Breadth == 0 || cached.Score != first.Score {
+		t.Errorf("a broad answer has %+v, and then %+v", first.Result, cached.Result)
+	}
+	for _, input := range []string{"late and deep", "late"} {
+		if run, err := target.Run(t.Context(), []byte(input)); err != nil || run.Outcome != runner.OK {
+			t.Errorf("%s: %+v, %v", input, run, err)
+		}
+	}
+	if report, err := findings.Coverage(target).Reproduce(t.Context(), []byte("spoilt")); report != nil || err != nil {
+		t.Errorf("an input is blamed for an earlier one: %+v, %v", report, err)
+	}
+}
+
+func testLargeStart(t *testing.T, config runner.Config) {
+	config.MemoryMB = 32
+	if _, err := runner.Open(t.Context(), config); err == nil || !strings.Contains(err.Error(), "raise memory_mb") {
+		t.Errorf("with too little memory: %v", err)
+	}
+	config.MemoryMB = 80
+	target := open(t, config)
+	for range 2 {
+		if run, err := target.RunFresh(t.Context(), nil); err != nil || run.Outcome != runner.OK {
+			t.Errorf("with room for one copy: %+v, %v", run, err)
+		}
+	}
+}

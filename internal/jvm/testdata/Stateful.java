@@ -1,0 +1,53 @@
+import java.util.HashSet;
+import java.util.Set;
+
+/** Keeps things from one input to the next. */
+public class Stateful {
+  static final Set<String> cache = new HashSet<>();
+  static boolean armed, deep;
+  static int total;
+
+  public static void fuzzerTestOneInput(byte[] data) {
+    String text = new String(data);
+    armed |= text.startsWith("arm");
+    if (armed) fire(text);
+    if (cache.add(text)) compile(text);
+    if (text.startsWith("late")) late(text.endsWith("deep"));
+    if (text.equals("spoilt") && cache.contains("late")) throw new IllegalStateException();
+  }
+
+  static void fire(String text) {
+    if (text.endsWith("!")) total++;
+  }
+
+  static void compile(String text) {
+    if (text.contains("1")) total++;
+    if (text.contains("2")) total++;
+    if (text.contains("3")) total++;
+    if (text.contains("4")) total++;
+  }
+
+  static void late(boolean overflows) {
+    deep = overflows;
+    try {
+      total += Late.VALUE;
+    } catch (StackOverflowError e) {
+      total = 0;
+    }
+  }
+
+  static int recurse() {
+    return recurse() + 1;
+  }
+
+  static class Late {
+    static final int VALUE = deep ? recurse() : 1;
+  }
+}
+
+/** Needs 40 MB from its start. */
+class Large {
+  static final byte[] TABLE = new byte[40 << 20];
+
+  public static void fuzzerTestOneInput(byte[] data) {}
+}
