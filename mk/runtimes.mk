@@ -34,11 +34,15 @@ $(JAZZER_JARS):
 	mvn -q -B dependency:copy -DoutputDirectory="$(CURDIR)/$(@D)" \
 	  -Dartifact=com.code-intelligence:$(subst -$(JAZZER_VERSION).jar,,$(@F)):$(JAZZER_VERSION)
 
-$(RUNTIMES)/gson/gson-sources.jar:
+build/gson/gson-sources.jar:
 	for kind in jar jar:sources; do mvn -q -B dependency:copy -DoutputDirectory="$(CURDIR)/$(@D)" \
 	  -Dmdep.stripVersion -Dartifact=com.google.code.gson:gson:2.11.0:$$kind || exit; done
 
-test-runtimes-jvm: deps-test $(JAZZER_JARS) $(RUNTIMES)/gson/gson-sources.jar ## Only the JVM (needs a JDK, Maven and Gradle)
+build/gson/classes/GsonFuzzer.class: examples/gson/GsonFuzzer.java build/gson/gson-sources.jar
+	unzip -qo build/gson/gson-sources.jar -d build/gson/src
+	javac -g -cp build/gson/gson.jar -d $(@D) $<
+
+test-runtimes-jvm: deps-test $(JAZZER_JARS) build/gson/classes/GsonFuzzer.class ## Only the JVM (needs a JDK, Maven and Gradle)
 	go test ./internal/harness -count 1 -timeout 1h -tags runtimes -run Java
 	$(call runtime-scripts,(jazzer|jvm))
 
@@ -68,5 +72,5 @@ test-runtimes: test-runtimes-hosted
 test-runtimes-hosted: deps-test ## Only the tests that the JVM and .NET share, at full size
 	go test ./internal/hosted/conformance -count 1 -timeout 1h -programs 10 -endings
 
-bench-runtimes: deps-test build/newtonsoft/Fuzzers.dll ## A warm JVM and .NET against a process per answer (CONFIGS)
-	go test ./internal/hosted/conformance -run '^$$' -bench Runtimes -benchtime 1x -timeout 1h -configs '$(abspath configs/newtonsoft.yaml $(CONFIGS))'
+bench-runtimes: deps-test build/gson/classes/GsonFuzzer.class build/newtonsoft/Fuzzers.dll ## A warm JVM and .NET against a process per answer (CONFIGS)
+	go test ./internal/hosted/conformance -run '^$$' -bench Runtimes -benchtime 1x -timeout 1h -configs '$(abspath configs/gson.yaml configs/newtonsoft.yaml $(CONFIGS))'
