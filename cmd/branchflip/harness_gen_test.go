@@ -22,10 +22,13 @@ type genLibrary struct {
 	head                            string
 	good, misspelt, other, constant string
 	// covered is a function that the existing harness runs, and same calls it as that does.
+	// Without them, the cases that do not depend on the language are left out.
 	covered, same string
 	// background is in the first prompt, and declaration in the one that follows the misspelt body.
 	background  []string
 	declaration string
+	// refinement is in the prompt that follows the good body. It is nil if only inputs are lacking.
+	refinement []string
 }
 
 var genLibraries = []genLibrary{
@@ -42,15 +45,15 @@ var genLibraries = []genLibrary{
 	},
 	{
 		name: "tinyxml2", harness: "parse_fuzzer.cpp", symbol: "_ZNK8tinyxml211XMLDocument5PrintEPNS_10XMLPrinterE",
-		signature: "void tinyxml2::XMLDocument::Print(XMLPrinter *)",
-		head:      "#include \"tinyxml2.h\"\nusing namespace tinyxml2;\nextern \"C\"\n",
-		good:      "XMLDocument d;\nXMLPrinter p;\nd.Parse(text);\nd.Print(&p);",
-		misspelt:  "XMLDocument d;\nXMLPrinter p;\np.CloseAll();",
-		other:     "XMLDocument d, copy;\nd.Parse(text);\nd.DeepCopy(&copy);",
-		constant:  "XMLDocument d;\nXMLPrinter p;\nd.Parse(\"<a b='c'>d</a>\");\nd.Print(&p);",
-		covered:   "_ZN8tinyxml211XMLDocument5ParseEPKcm", same: "XMLDocument d;\nif (size < 3) d.Parse((const char *)data, size);",
+		signature:   "void tinyxml2::XMLDocument::Print(XMLPrinter *)",
+		head:        "#include \"tinyxml2.h\"\nusing namespace tinyxml2;\nextern \"C\"\n",
+		good:        "XMLDocument d;\nXMLPrinter p;\nd.Parse(text);\nd.Print(&p);",
+		misspelt:    "XMLDocument d;\nXMLPrinter p;\np.CloseAll();",
+		other:       "XMLDocument d, copy;\nd.Parse(text);\nd.DeepCopy(&copy);",
+		constant:    "XMLDocument d;\nXMLPrinter p;\nd.Parse(\"<a b='c'>d</a>\");\nd.Print(&p);",
 		background:  []string{"Print the Document.", "void XMLDocument::Print(", "class XMLPrinter", "xmltest.cpp"},
 		declaration: "void CloseElement(",
+		refinement:  []string{"No input can take it to", "No harness runs these functions"},
 	},
 }
 
@@ -92,24 +95,33 @@ func (l genLibrary) test(t *testing.T) {
 	}
 
 	type replies = []modeltest.Response
-	for _, test := range []struct {
+	type scenario struct {
 		name    string
 		replies replies
 		flags   string
 		reasons []string // of each attempt
 		prompts [][]string
-	}{
-		{"right first time", replies{l.reply(l.good)}, "--refinements 1", []string{"", ""}, [][]string{l.background, {"No input can take it to", "No harness runs these functions"}}},
-		{"repaired at the third attempt", replies{l.reply(l.misspelt), l.reply(l.good + ")"), l.reply(l.good)}, "",
-			[]string{"build_failed", "build_failed", ""}, [][]string{nil, {"error:", "from the errors", l.declaration}}},
-		{"never builds", neverBuilds, "", strings.Fields(strings.Repeat("build_failed ", 6)), [][]string{nil, {"undeclared identifier 'undeclared0'"}}},
+	}
+	repaired := scenario{"repaired at the third attempt", replies{l.reply(l.misspelt), l.reply(l.good + ")"), l.reply(l.good)}, "--refinements 1",
+		[]string{"build_failed", "build_failed", ""}, [][]string{l.background, {"error:", "from the errors", l.declaration}, nil, l.refinement}}
+	if l.refinement != nil {
+		repaired.reasons = append(repaired.reasons, "")
+	}
+	scenarios := []scenario{
+		repaired,
 		{"never calls the function", replies{l.reply(l.other)}, "--max-repairs 1", []string{"function_not_run", "function_not_run"}, [][]string{nil, {"function_not_run"}}},
 		{"calls it with a constant", replies{l.reply(l.constant)}, "--max-repairs 0", []string{"input_ignored"}, nil},
-		{"crashes in itself", replies{l.reply(l.good + "\nif (size > 4 && data[0] % 4 == 1) ((volatile char *)text)[strlen(text) + 1] = 1;")}, "--max-repairs 1",
-			[]string{"crash_in_harness", "crash_in_harness"}, [][]string{nil, {"heap-buffer-overflow"}}},
-		{"adds nothing", replies{l.reply(l.same)}, "--max-repairs 0", []string{"no_new_coverage"}, nil},
-		{"deletes an existing harness", replies{deleting}, "--max-repairs 0", []string{"original_changed"}, nil},
-	} {
+	}
+	if l.covered != "" {
+		scenarios = append(scenarios, []scenario{
+			{"never builds", neverBuilds, "", strings.Fields(strings.Repeat("build_failed ", 6)), [][]string{nil, {"undeclared identifier 'undeclared0'"}}},
+			{"crashes in itself", replies{l.reply(l.good + "\nif (size > 4 && data[0] % 4 == 1) ((volatile char *)text)[strlen(text) + 1] = 1;")}, "--max-repairs 1",
+				[]string{"crash_in_harness", "crash_in_harness"}, [][]string{nil, {"heap-buffer-overflow"}}},
+			{"adds nothing", replies{l.reply(l.same)}, "--max-repairs 0", []string{"no_new_coverage"}, nil},
+			{"deletes an existing harness", replies{deleting}, "--max-repairs 0", []string{"original_changed"}, nil},
+		}...)
+	}
+	for _, test := range scenarios {
 		t.Run(test.name, func(t *testing.T) {
 			function := fmt.Sprintf("{name: %s, signature: %q}", l.symbol, l.signature)
 			if test.name == "adds nothing" {

@@ -28,7 +28,9 @@ type Adoption struct {
 	NoBuild, NoSandbox bool
 	// Distinct passes over a harness that found no bug, and whose new lines better ones have too.
 	Distinct bool
-	Notify   project.Notifier
+	// Once passes over a harness that was adopted in this way before, so that one that a user has deleted stays away.
+	Once   bool
+	Notify project.Notifier
 }
 
 // Run adopts the Winners of a directory, and builds them for coverage. With an error, it returns those adopted so far.
@@ -44,7 +46,14 @@ func (a *Adoption) Run(ctx context.Context, dir string) (all []*Adopted, _ error
 	}
 	a.Config = cmp.Or(a.Config, config.Find(), config.FileName)
 	for _, v := range winners {
+		mark := filepath.Join(v.Dir, adoptedMark)
+		if a.Once && store.Exists(mark) {
+			continue
+		}
 		adopted, err := Adopt(v, a.Config, a.Name)
+		if err == nil && a.Once {
+			err = store.WriteBytes(mark, nil)
+		}
 		if err != nil {
 			return all, err
 		}

@@ -11,6 +11,7 @@ import (
 
 	"branchflip/internal/clip"
 	"branchflip/internal/findings"
+	"branchflip/internal/harness/lookup"
 	"branchflip/internal/store"
 	"branchflip/llvmcov"
 	"branchflip/questions"
@@ -140,7 +141,10 @@ func (lib library) at(frame findings.Frame) (found *llvmcov.Function) {
 	return found
 }
 
-var releases = regexp.MustCompile(`(?i)free|delete|destroy|release|dispose|close|clear|unref|~`)
+var releasesPart = regexp.MustCompile(`(?i)delete|clear|~`)
+
+// mayRelease reports whether a function's name says that it releases what it is given, or a part of that.
+func mayRelease(name string) bool { return lookup.Releases(name) || releasesPart.MatchString(name) }
 
 // attributeCrash marks a crash as a candidate bug, unless the harness's code or its handling of memory is at fault.
 func (t *trial) attributeCrash(inLibrary func(findings.Frame) bool) error {
@@ -154,7 +158,7 @@ func (t *trial) attributeCrash(inLibrary func(findings.Frame) bool) error {
 	}
 	freed := report.FreedBy()
 	if by, user := caller(freed), caller(report.Frames); by == 0 ||
-		by > 0 && user >= 0 && releases.MatchString(freed[by-1].Function) && freed[by] != report.Frames[user] {
+		by > 0 && user >= 0 && mayRelease(freed[by-1].Function) && freed[by] != report.Frames[user] {
 		return reject(CrashInHarness, "The harness uses memory that it released at %s: %s.", filepath.Base(freed[by].Place()), report.Title())
 	}
 	t.verdict.Crash.Bug = true

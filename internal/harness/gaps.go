@@ -185,9 +185,24 @@ func (c *callFinder) setter(name string, member bool, public func(*node) bool) *
 	return nil
 }
 
+var (
+	beforeDeclared = regexp.MustCompile(`^\s*(?:\w+[\s*]+)+(?:[^()]*,[\s*]*)?$`)
+	afterDeclared  = regexp.MustCompile(`^\s*[;,=[]`)
+	notAType       = regexp.MustCompile(`^\s*(?:return|else)\b`)
+)
+
 // declares reports a local variable.
 func (n *node) declares(name string) bool {
-	return regexp.MustCompile(`[;{}]\s*(?:\w+[\s*]+)+(?:[^;(){}]*,[\s*]*)?` + name + `\s*[;,=[]`).Match(bytes.ReplaceAll(n.body, []byte("return"), nil))
+	for at, word := range ctext.Words(n.body) {
+		if string(word) != name {
+			continue
+		}
+		before := n.body[bytes.LastIndexAny(n.body[:at], ";{}")+1 : at]
+		if beforeDeclared.Match(before) && !notAType.Match(before) && afterDeclared.Match(n.body[at+len(word):]) {
+			return true
+		}
+	}
+	return false
 }
 
 var (

@@ -10,6 +10,7 @@ import (
 	"branchflip/internal/ctext"
 	"branchflip/internal/findings"
 	"branchflip/internal/harness/benchmark"
+	"branchflip/internal/harness/lookup"
 	"branchflip/llvmcov"
 	"branchflip/runner"
 )
@@ -37,8 +38,9 @@ func (t *trial) blameLeak(ctx context.Context) error {
 		return t.ownLeak()
 	}
 	called := t.library.at(stack[depth-1])
-	lost := !t.newNode(called, t.library[called], sourceTexts{}).mayHandOut()
-	if !lost && t.cleansUp() {
+	cleansUp, skipsTearDown := t.releases()
+	lost := !skipsTearDown && !t.newNode(called, t.library[called], sourceTexts{}).mayHandOut()
+	if !lost && cleansUp {
 		var err error
 		if lost, err = t.twinsPass(ctx, stack[:depth]); err != nil {
 			return err
@@ -63,15 +65,21 @@ func (n *node) mayHandOut() bool {
 	})
 }
 
-// cleansUp reports whether the harness names a function of the library that releases something, or a class with a destructor.
-func (t *trial) cleansUp() bool {
-	named := wordsOf(ctext.Mask(t.code))
-	for f := range t.library {
-		if _, name := ctext.SplitName(f.DisplayName()); releases.MatchString(name) && named[strings.TrimPrefix(name, "~")] {
-			return true
+// releases reports whether the harness names a function of the library that releases something, or a class with a destructor.
+// It also reports whether it leaves out one that takes no pointer, and so releases what the library keeps in its own variables.
+func (t *trial) releases() (cleansUp, skipsTearDown bool) {
+	named, texts := wordsOf(ctext.Mask(t.code)), sourceTexts{}
+	for f, file := range t.library {
+		switch _, name := ctext.SplitName(f.DisplayName()); {
+		case !mayRelease(name):
+		case named[strings.TrimPrefix(name, "~")]:
+			cleansUp = true
+		case lookup.Releases(name):
+			n := t.newNode(f, file, texts)
+			skipsTearDown = skipsTearDown || !n.static && !n.mayHandOut() && !strings.Contains(n.describe().Signature, "*")
 		}
 	}
-	return false
+	return cleansUp, skipsTearDown
 }
 
 func wordsOf(code []byte) map[string]bool {

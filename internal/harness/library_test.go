@@ -91,7 +91,8 @@ func testBlame(t *testing.T, g, impatient *Gate) {
 		want                 Reason
 		words                string
 	}{
-		{"a leak inside one call", "note_check", "note_check(data, size);", g, "", "candidate bug (memory-leak)"},
+		{"a leak inside one call", "note_check", "note_start();\nnote_check(data, size);\nnote_finish();", g, "", "candidate bug (memory-leak)"},
+		{"a set-up without its tear-down", "note_start", "note_start();", g, HarnessLeaks, ""},
 		{"a leak despite the destructor", "note_parse", "note_free(note_parse(text));", g, "", "candidate bug (memory-leak)"},
 		{"a way out without the destructor", "note_parse", "note *n = note_parse(size > 3 ? \"long\" : text);\nif (size < 9) note_free(n);", g, HarnessLeaks, ""},
 		{"a call that never returns", "note_skip", "note_skip(data, size);", impatient, "", "candidate bug (timeout)"},

@@ -14,9 +14,10 @@ import (
 
 // What an accepted harness's directory also holds, so that it can be adopted.
 const (
-	filesDir   = "files"   // the new and changed files, by their paths below $SRC
-	projectDir = "project" // the OSS-Fuzz project directory, if that changed
-	binaryFile = "fuzzer"  // the binary, if it found a candidate bug
+	filesDir    = "files"   // the new and changed files, by their paths below $SRC
+	projectDir  = "project" // the OSS-Fuzz project directory, if that changed
+	binaryFile  = "fuzzer"  // the binary, if it found a candidate bug
+	adoptedMark = "adopted" // see Adoption.Once
 )
 
 // rejection is the failure of a check.
@@ -34,7 +35,7 @@ func reject(reason Reason, format string, args ...any) error {
 // newVerdict begins a verdict, and removes what an earlier one left in its directory.
 func (g *Gate) newVerdict(dir, harness string) (*Verdict, error) {
 	dir, err := filepath.Abs(dir)
-	for _, name := range []string{VerdictFile, CorpusDir, filesDir, projectDir, binaryFile, crashFile} {
+	for _, name := range []string{VerdictFile, CorpusDir, filesDir, projectDir, binaryFile, crashFile, adoptedMark} {
 		if err == nil {
 			err = os.RemoveAll(filepath.Join(dir, name))
 		}

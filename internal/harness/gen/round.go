@@ -139,7 +139,7 @@ func (r Round) choose(ctx context.Context, gate *harness.Gate) (*benchmark.File,
 }
 
 func (r Round) adopt(ctx context.Context, h *Harvest) error {
-	adoption := harness.Adoption{Config: r.Selection.Config, Distinct: true, NoBuild: true, Notify: r.Selection.Notify}
+	adoption := harness.Adoption{Config: r.Selection.Config, Distinct: true, Once: true, NoBuild: true, Notify: r.Selection.Notify}
 	all, err := adoption.Run(ctx, r.Dir)
 	h.Adopted = append(h.Adopted, slices.DeleteFunc(all, func(a *harness.Adopted) bool { return a.Known })...)
 	if errors.Is(err, harness.ErrNoWinner) {

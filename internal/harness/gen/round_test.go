@@ -1,6 +1,7 @@
 package gen
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -26,6 +27,7 @@ func TestRounds(t *testing.T) {
 	r := Round{Dir: filepath.Join(dir, "rounds"), Functions: 1, Selection: harness.Selection{
 		Config: filepath.Join(dir, config.FileName), Options: harness.Options{Runs: 1000, RunTime: 10 * time.Minute},
 	}}
+	original, _ := os.ReadFile(r.Selection.Config)
 	run := func(want string) *Harvest {
 		t.Helper()
 		h, err := r.Run(t.Context())
@@ -52,6 +54,10 @@ func TestRounds(t *testing.T) {
 		t.Errorf("used %+v", h.Usage)
 	}
 	run("[int note_skip(const char *text, size_t size)] [] true")
+	// What the user has deleted does not come back.
+	if err := errors.Join(os.RemoveAll(filepath.Join(dir, "harnesses")), os.WriteFile(r.Selection.Config, original, 0o666)); err != nil {
+		t.Fatal(err)
+	}
 	r.Model.TokenBudget, r.Until = 0, time.Now()
 	if run("[] [] true"); len(server.Requests()) != 1 {
 		t.Errorf("%d requests", len(server.Requests()))

@@ -24,6 +24,7 @@ type file struct {
 	// code is text without comments, directives, decorations and the insides of literals.
 	text, code []byte
 	symbols    []*symbol
+	included   []string // the base names of its headers
 }
 
 type kind int
@@ -69,6 +70,9 @@ func parse(ctx context.Context, name string, text []byte, d decorations) *file {
 		if d[m.name] == 0 {
 			f.symbols = append(f.symbols, &symbol{file: f, kind: macroName, name: m.name, lo: m.lo, hi: m.hi})
 		}
+	}
+	for _, m := range includeLine.FindAllSubmatch(text, -1) {
+		f.included = append(f.included, path.Base(string(m[2])))
 	}
 	eraseDirectives(f.code)
 	d.erase(f.code)

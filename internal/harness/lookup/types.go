@@ -13,7 +13,7 @@ import (
 var (
 	standardWord = regexp.MustCompile(`^(?:const|volatile|struct|union|enum|class|typedef|using|unsigned|signed|char|short|int|long|float|double|` +
 		`void|bool|static|extern|inline|virtual|explicit|public|protected|private|std|string|FILE|s?size_t|u?int\d+_t)$`)
-	releases    = regexp.MustCompile(`(?i)free|delete$|destroy|release|close|dispose|unref|clean_?up|fini(?:sh)?$|end$`)
+	releases    = regexp.MustCompile(`(?i)free|delete$|destroy|release|close|dispose|unref|clean_?up|fini(?:sh|ali[sz]e)?$|shut_?down|deinit|(?:_end|(?-i:End))$`)
 	numberParam = regexp.MustCompile(`^(?:unsigned|int|long|bool)\b`)
 	prepares    = regexp.MustCompile(`(?i)init|setup|create|new|open`)
 	reads       = regexp.MustCompile(`(?i)parse|read|load|from|decode`)
@@ -118,9 +118,7 @@ func (f *file) sees(other *file) bool {
 	return f.path == other.path || f.includes(other.path)
 }
 
-func (f *file) includes(header string) bool {
-	return slices.ContainsFunc(includeLine.FindAllSubmatch(f.text, -1), func(m [][]byte) bool { return path.Base(string(m[2])) == path.Base(header) })
-}
+func (f *file) includes(header string) bool { return slices.Contains(f.included, path.Base(header)) }
 
 // provider names the class through which a harness gets an object that it cannot construct:
 // a subclass that it can construct, or else a class that makes such objects.

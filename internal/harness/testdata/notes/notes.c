@@ -68,4 +68,10 @@ int note_skip(const char *text, size_t size) {
   return at;
 }
 
+static void *volatile table;
+
+void note_start(void) { table = malloc(8); }
+
+void note_finish(void) { free(table); }
+
 int note_private(int n) { return n + 1; }

@@ -8,3 +8,5 @@ void note_set_strict(note *n, int strict);
 int note_weigh(const note *n, int digits);
 int note_check(const char *text, size_t size);
 int note_skip(const char *text, size_t size);
+void note_start(void);
+void note_finish(void);
