@@ -45,6 +45,13 @@ func (t *Tracker) Blockers(ctx context.Context, limit int) ([]Blocker, error) {
 	return blockers, nil
 }
 
+// Dropped says why Questions last left out a blocker that it might have asked about, or returns "".
+func (t *Tracker) Dropped(id string) Reason {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.b.dropped[id]
+}
+
 // Counters returns the sum of the added inputs' counters.
 func (t *Tracker) Counters() []uint64 {
 	t.mu.Lock()

@@ -90,6 +90,7 @@ type builder struct {
 	set     *Set     // the one being made
 	report  *Report
 	decoys  *decoyPool
+	dropped map[string]Reason // by id, of the candidates that were ranked
 }
 
 // Build runs seeds and returns questions about the outcomes that they miss. Over
@@ -114,6 +115,7 @@ func newBuilder(ctx context.Context, target *runner.Target, options Options) (b 
 	options.MaxPromptTokens = cmp.Or(options.MaxPromptTokens, DefaultMaxPromptTokens)
 	options.MaxPerFunction = cmp.Or(options.MaxPerFunction, DefaultMaxPerFunction)
 	b = &builder{target: target, options: options, tree: newSourceTree(options.Sources, target.Coverage(), target.SourceChecksums())}
+	b.dropped = map[string]Reason{}
 	b.survey.total = make([]uint64, target.Coverage().NumCounters)
 	b.survey.branches = map[*llvmcov.Function][]branchSurvey{}
 	b.fuzzTarget = sync.OnceValue(b.findFuzzTarget)
@@ -282,7 +284,7 @@ func (b *builder) findCandidates(ctx context.Context, wanted func(*candidate) bo
 					continue
 				}
 				if reason := b.assess(c); reason != "" {
-					b.drop(reason)
+					b.dropSome(reason, 1)
 				} else {
 					found[i] = append(found[i], c)
 				}
@@ -344,10 +346,22 @@ func (b *builder) readSeed(key seedKey) ([]byte, error) {
 	return data, nil
 }
 
-// drop counts a candidate as dropped, and returns true.
-func (b *builder) drop(reason Reason) bool {
-	b.dropSome(reason, 1)
+// drop notes why a candidate is dropped, and returns true.
+func (b *builder) drop(c *candidate, reason Reason) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.report.Dropped[reason]++
+	b.dropped[c.id] = reason
 	return true
+}
+
+// dropUnstable drops those of a group that are not stable.
+func (b *builder) dropUnstable(group, stable []*candidate) {
+	for _, c := range group {
+		if len(stable) < len(group) && !slices.Contains(stable, c) {
+			b.drop(c, Unstable)
+		}
+	}
 }
 
 func (b *builder) dropSome(reason Reason, n int) {

@@ -100,7 +100,7 @@ func (b *builder) confirmWitnesses(ctx context.Context, batch []*candidate) ([]*
 			return err
 		}
 		run.Release()
-		b.dropSome(Unstable, len(groups[i])-len(stable))
+		b.dropUnstable(groups[i], stable)
 		groups[i] = stable
 		return nil
 	})
@@ -140,7 +140,7 @@ func (b *builder) composeForSeed(ctx context.Context, seed []byte, group []*cand
 		return err
 	}
 	defer run.Release()
-	b.dropSome(Unstable, len(group)-len(stable))
+	b.dropUnstable(group, stable)
 	probes := make([]runner.Probe, len(stable))
 	for i, c := range stable {
 		probes[i] = runner.Probe{Function: c.function.Function, Outcome: llvmcov.Outcome{Branch: c.branch, Value: !c.want}, Hints: c.function.hints()}
@@ -177,10 +177,10 @@ func (b *builder) composeForSeed(ctx context.Context, seed []byte, group []*cand
 		stack = withoutGlue(stack)
 		frames := b.framesOf(stack, c, run.Counters)
 		if guesses := !b.options.All && c.function.source.preprocessed; guesses && b.isStartUp(c, frames) {
-			b.drop(StartUp)
+			b.drop(c, StartUp)
 			continue
 		} else if guesses && !seen[i].steered && b.isSetting(c) {
-			b.drop(HarnessSetting)
+			b.drop(c, HarnessSetting)
 			continue
 		}
 		for _, fr := range frames {
@@ -189,7 +189,7 @@ func (b *builder) composeForSeed(ctx context.Context, seed []byte, group []*cand
 		if fits, err := prompts.render(q, c, frames, seen[i]); err != nil {
 			return err
 		} else if !fits {
-			b.drop(TooLong)
+			b.drop(c, TooLong)
 			continue
 		}
 		if err := b.finish(q, c, stack, tallies, b.decoys.samples(c, forDecoys)); err != nil {

@@ -143,9 +143,9 @@ func (b *builder) rank(all []*candidate) []*candidate {
 		switch {
 		case b.options.All:
 		case asked[place]:
-			return b.drop(Duplicate)
+			return b.drop(c, Duplicate)
 		case b.options.MaxPerFunction > 0 && perFunction[home] >= b.options.MaxPerFunction:
-			return b.drop(FunctionQuota)
+			return b.drop(c, FunctionQuota)
 		}
 		c.priority = math.Round(c.priority/(1+float64(perFunction[home])/40)*1e4) / 1e4
 		asked[place] = true

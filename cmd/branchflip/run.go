@@ -113,6 +113,7 @@ func printRun(r *everyday.Job, stats campaign.Stats, target project.Target) {
 	name := toolchain.Quote(target.Name)
 	if len(met) > 0 {
 		notef("\nNext: fix the bug and run `branchflip replay %s`, or look for others with `branchflip run %[1]s --keep-going`.", name)
+		notef("`branchflip report %s` shows it with its source.", toolchain.Quote(nearby(cmp.Or(r.Results, stats.FindingsDir))))
 	} else if r.Findings.Lost() != nil {
 		return
 	} else if len(target.Launcher) == 0 {

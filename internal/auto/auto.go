@@ -191,7 +191,8 @@ func (r *run) save() error {
 	for _, f := range bugs {
 		r.record.Findings = append(r.record.Findings, f.ID)
 	}
-	return errors.Join(err, store.WriteJSON(filepath.Join(r.dir, RecordFile), r.record))
+	copies := filepath.Join(r.dir, campaign.FindingsName) // so that the run can be read alone
+	return errors.Join(err, r.store().CopyTo(copies, r.record.Findings), store.WriteJSON(filepath.Join(r.dir, RecordFile), r.record))
 }
 
 func (j *Job) store() *findings.Store { return j.Findings.Store(filepath.Dir(j.ResultsDir())) }

@@ -72,9 +72,7 @@ func (r *run) fuzzOne(ctx context.Context, name string, duration time.Duration, 
 	} else if stats.Err() != nil {
 		r.dropModel(stats.Err())
 	}
-	if job.Model != nil {
-		h.Campaign = r.relative(job.Results)
-	}
+	h.Campaign = r.relative(job.Results)
 	h.Findings = slices.Compact(slices.Sorted(slices.Values(append(h.Findings, stats.Findings...))))
 	ran := max(*cmp.Or(stats.Executions, &before)-before, 0)
 	h.Executions += ran

@@ -110,6 +110,7 @@ func (c *campaign) askBranch(ctx context.Context, p *pending) (r result) {
 	r.apply = func() error {
 		if p.busy = false; attempt.Triage(r.err) == attempt.Skip {
 			c.queue.remove(p)
+			c.queue.refused[p.ID] = true
 		}
 		for _, a := range answers {
 			if err := c.recordAnswer(p, a); err != nil {

@@ -78,7 +78,7 @@ func (p *parts) runWithSolver(ctx context.Context) (Stats, error) {
 		err = fmt.Errorf("no input of the fuzzer in %s could be measured, so nothing was asked: check that it fuzzes there, and that branchflip cover runs the seeds", c.out)
 	}
 	c.crashes.Close()
-	c.state, err = "stopped", cmp.Or(err, c.noteFindings())
+	c.state, err = "stopped", cmp.Or(err, c.noteFindings(c.crashes.Tally().IDs))
 	return c.stats(), cmp.Or(err, c.publish(), c.snapshot(context.WithoutCancel(ctx), true))
 }
 
@@ -128,7 +128,7 @@ func (c *campaign) loop(ctx context.Context) error {
 		if err := c.snapshot(ctx, false); err != nil {
 			return err
 		}
-		if err := c.noteFindings(); err != nil || c.stopsAt(c.crashes.Tally()) {
+		if err := c.noteFindings(c.crashes.Tally().IDs); err != nil || c.stopsAt(c.crashes.Tally()) {
 			return err
 		}
 		if goOn, err := c.report(); err != nil || !goOn || c.scheduler.givesUp(time.Now()) || c.Standalone && c.exhausted() {

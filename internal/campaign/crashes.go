@@ -61,9 +61,9 @@ func (c *campaign) isCrashSample(report *findings.Report) bool {
 
 func (p *parts) stopsAt(tally findings.Tally) bool { return p.StopAtFinding && len(tally.IDs) > 0 }
 
-// noteFindings brings the journal's findings up to date.
-func (c *campaign) noteFindings() error {
-	for _, id := range c.crashes.Tally().IDs {
+// noteFindings adds those to the journal that it lacks.
+func (c *campaign) noteFindings(ids []string) error {
+	for _, id := range ids {
 		if !slices.Contains(c.results.Findings, id) {
 			if err := c.results.record(Event{Finding: id}); err != nil {
 				return err

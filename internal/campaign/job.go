@@ -38,7 +38,7 @@ type Job struct {
 	Attach bool
 	// Standalone runs no fuzzer. The useful answers become files in Fuzzer.Out, and the run ends when nothing is left to ask.
 	Standalone bool
-	// Model answers the questions. Without one the fuzzer runs alone, and there is no journal.
+	// Model answers the questions. Without one the fuzzer runs alone, and the journal stays as it is.
 	Model     *attempt.Config
 	Questions questions.Options
 	Aim       project.Aim
@@ -110,6 +110,7 @@ func (j *Job) Target(ctx context.Context) (project.Target, error) {
 // parts are what a job has opened. A fuzzer that runs alone has no target and no solver.
 type parts struct {
 	*Job
+	subject   project.Target
 	out       string // the fuzzer's directory
 	results   *results
 	target    *runner.Target // the coverage binary
@@ -123,7 +124,7 @@ type parts struct {
 // Run runs or resumes the campaign, until its duration or ctx ends or the fuzzer
 // stops. It returns the statistics that it wrote last, whose Err the caller must report.
 func (j *Job) Run(ctx context.Context, target project.Target) (none Stats, err error) {
-	p := &parts{Job: j}
+	p := &parts{Job: j, subject: target}
 	if err := p.chooseKinds(ctx); err != nil {
 		return none, err
 	}

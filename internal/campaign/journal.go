@@ -54,8 +54,10 @@ type Input struct {
 
 // A Reply is one to a wide ask. They are numbered from 1, in the journal's order.
 type Reply struct {
-	Kind  string `json:"kind"`
-	Model string `json:"model"`
+	// Number keeps a lost line from shifting the numbers of later replies. Without it, a reply follows the last.
+	Number int    `json:"number,omitempty"`
+	Kind   string `json:"kind"`
+	Model  string `json:"model"`
 	// Gaps are the keys of those that the request showed.
 	Gaps []string `json:"gaps,omitempty"`
 	model.Reply
@@ -209,7 +211,9 @@ func (s *Summary) Add(event *Event, at store.Extent) error {
 	case event.Ask != nil:
 		return s.addAsk(event.Ask, at)
 	case event.Reply != nil:
-		s.sources = append(s.sources, &source{number: len(s.sources) + 1, kind: event.Reply.Kind, at: at})
+		s.sources = append(s.sources, &source{
+			number: max(event.Reply.Number, s.nextReply()), kind: event.Reply.Kind, at: at, seconds: event.Seconds, usage: event.Reply.Usage,
+		})
 		s.Asks.replied(event.Reply.Kind, event.Reply.Usage)
 		s.Usage.Add(event.Reply.Usage)
 		s.addModel(event.Reply.Model)
@@ -218,7 +222,8 @@ func (s *Summary) Add(event *Event, at store.Extent) error {
 		return s.withSource(event.Round.Reply, func(from *source) { from.addRound(event.Round) })
 	case event.Input != nil && event.Input.Reply != 0:
 		return s.withSource(event.Input.Reply, func(from *source) {
-			from.gain, s.offered = from.gain+event.Input.Gain, append(s.offered, at)
+			from.addInput(event.Input)
+			s.offered = append(s.offered, at)
 			s.Asks.gained(from.kind, event.Input.Gain)
 		})
 	}
@@ -231,11 +236,20 @@ func (s *Summary) countShown(gaps []string, times int) {
 	}
 }
 
+// nextReply returns the number of the next reply to a wide ask.
+func (s *Summary) nextReply() int {
+	if len(s.sources) == 0 {
+		return 1
+	}
+	return s.sources[len(s.sources)-1].number + 1
+}
+
 func (s *Summary) withSource(number int, use func(*source)) error {
-	if number < 1 || number > len(s.sources) {
+	i, known := slices.BinarySearchFunc(s.sources, number, func(from *source, n int) int { return cmp.Compare(from.number, n) })
+	if !known {
 		return fmt.Errorf("it belongs to the unknown reply %d; delete that line", number)
 	}
-	use(s.sources[number-1])
+	use(s.sources[i])
 	return nil
 }
 

@@ -45,6 +45,7 @@ type queue struct {
 
 	items    []*pending
 	known    map[string]bool    // the ids of all that have been in it
+	refused  map[string]bool    // those of them that the server would not take
 	failures map[string]float64 // by function, in units of maxAttempts
 	supply   supply
 }
@@ -64,7 +65,7 @@ func newQueue(builtin bool, maxAttempts, concurrency int) *queue {
 		// A burst shares one plan. Other edits of a seed that hangs would hang too, each at the cost of a thousand runs.
 		q = &queue{maxAttempts: cmp.Or(maxAttempts, 64), burst: 8, batch: 128, dropsHangs: true}
 	}
-	q.known, q.failures = map[string]bool{}, map[string]float64{}
+	q.known, q.refused, q.failures = map[string]bool{}, map[string]bool{}, map[string]float64{}
 	return q
 }
 

@@ -3,11 +3,8 @@ package campaign
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"hash/fnv"
-	"io/fs"
-	"path/filepath"
 	"slices"
 
 	"branchflip/internal/engines"
@@ -31,8 +28,11 @@ type resumption struct {
 
 // resume does what must come before the fuzzer starts.
 func (c *campaign) resume() error {
-	var last Snapshot
-	if err := Format.Read(filepath.Join(c.Results, SnapshotName), &last); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	last, err := c.results.lastSnapshot()
+	if err != nil {
+		return err
+	}
+	if err := c.noteFindings(last.Findings); err != nil { // runs without a model add nothing to the journal
 		return err
 	}
 	if c.results.unlabelled {

@@ -13,6 +13,7 @@ import (
 	"branchflip/internal/attempt"
 	"branchflip/internal/clip"
 	"branchflip/internal/findings"
+	"branchflip/internal/model"
 	"branchflip/internal/project"
 	"branchflip/internal/store"
 	"branchflip/runner"
@@ -35,19 +36,61 @@ const (
 // A source is a reply to a wide ask. It is in the journal before its inputs run, and each round
 // of those is noted once it is over, so a kill at any moment only makes a round run again.
 type source struct {
-	number int // from 1
-	kind   string
-	at     store.Extent
+	number  int // from 1
+	kind    string
+	at      store.Extent
+	seconds float64
+	usage   model.Usage
 
-	rounds, paid int // how many are over, and how many of them found something
-	inputs, gain int
-	first        Round
+	rounds, paid        int // how many are over, and how many of them found something
+	inputs, gain        int
+	kept, crashes, hung int
+	first               Round
 	// gainBefore is the gain when the last round ended, and dry counts the rounds since one found something.
 	gainBefore, dry int
 }
 
+// A Harvest is what one reply to a wide ask has cost and found.
+type Harvest struct {
+	Number  int          `json:"number"`
+	Kind    string       `json:"kind"`
+	At      store.Extent `json:"-"` // of its event
+	Seconds float64      `json:"seconds"`
+	Usage   model.Usage  `json:"usage"`
+	Rounds  int          `json:"rounds"`
+	// Of the Inputs of those rounds, Kept added coverage, Crashes are samples of a crash, and Hangs ran out of time or memory.
+	Inputs      int `json:"inputs"`
+	Kept        int `json:"kept"`
+	Crashes     int `json:"crashes"`
+	Hangs       int `json:"hangs"`
+	NewOutcomes int `json:"new_outcomes"`
+	// Problem and Messages are those of its first Round.
+	Problem  string   `json:"problem,omitempty"`
+	Messages []string `json:"messages,omitempty"`
+}
+
+// Harvests returns one for each reply to a wide ask, in order.
+func (s *Summary) Harvests() []Harvest {
+	all := make([]Harvest, len(s.sources))
+	for i, from := range s.sources {
+		all[i] = Harvest{
+			Number: from.number, Kind: from.kind, At: from.at, Seconds: from.seconds, Usage: from.usage, Rounds: from.rounds, Inputs: from.inputs,
+			Kept: from.kept, Crashes: from.crashes, Hangs: from.hung, NewOutcomes: from.gain, Problem: from.first.Problem, Messages: from.first.Messages,
+		}
+	}
+	return all
+}
+
+func (s *source) addInput(input *Input) {
+	if s.gain += input.Gain; input.Crash {
+		s.crashes++
+	} else {
+		s.kept++
+	}
+}
+
 func (s *source) addRound(r *Round) {
-	if s.rounds++; s.rounds == 1 {
+	if s.rounds, s.hung = s.rounds+1, s.hung+r.Hangs; s.rounds == 1 {
 		s.first = *r
 	}
 	if s.inputs, s.dry = s.inputs+r.Inputs, s.dry+1; s.gain > s.gainBefore {

@@ -2,7 +2,9 @@ package campaign
 
 import (
 	"context"
+	"errors"
 	"io"
+	"io/fs"
 	"path/filepath"
 	"time"
 
@@ -33,7 +35,26 @@ type Snapshot struct {
 	Stats
 	Written time.Time `json:"written"`
 	// Blockers are as of the listing, which may be some minutes older.
-	Blockers []questions.Blocker `json:"blockers"`
+	Blockers []Blocker `json:"blockers"`
+	// Alone reports that the latest run had no model, and so measured no coverage.
+	Alone bool `json:"alone,omitempty"`
+}
+
+// lastSnapshot returns that of the last run, which is empty if there was none.
+func (r *results) lastSnapshot() (last Snapshot, err error) {
+	if err = Format.Read(filepath.Join(r.dir, SnapshotName), &last); errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	return last, err
+}
+
+// writeSnapshot also brings the copies of its findings up to date.
+func (p *parts) writeSnapshot(s Snapshot) error {
+	if err := p.collector.Store.CopyTo(filepath.Join(p.results.dir, FindingsName), s.Findings); err != nil {
+		return err
+	}
+	s.Written = time.Now().UTC().Truncate(time.Second)
+	return store.Write(filepath.Join(p.results.dir, SnapshotName), func(w io.Writer) error { return store.EncodeLine(w, s) })
 }
 
 // snapshots is what a campaign remembers of the last one.
@@ -56,12 +77,7 @@ func (c *campaign) snapshot(ctx context.Context, ended bool) error {
 		s.outcomes, s.nextSurvey = outcomes, time.Now().Add(time.Since(start)*surveyRatio)
 	}
 	s.next = time.Now().Add(snapshotEvery)
-	if err := c.collector.Store.CopyTo(filepath.Join(c.results.dir, FindingsName), c.results.Findings); err != nil {
-		return err
-	}
-	return store.Write(filepath.Join(c.results.dir, SnapshotName), func(w io.Writer) error {
-		return store.EncodeLine(w, Snapshot{c.stats(), time.Now().UTC().Truncate(time.Second), s.blockers})
-	})
+	return c.writeSnapshot(Snapshot{Stats: c.stats(), Blockers: c.explain(s.blockers)})
 }
 
 func (c *campaign) survey(ctx context.Context) error {
@@ -71,5 +87,6 @@ func (c *campaign) survey(ctx context.Context) error {
 	}
 	c.snapshots.blockers = blockers
 	report := covreport.Of(c.target.Coverage(), c.tracker.Counters(), c.Questions.Sources)
+	report.Locate = c.subject.InUsersTree(report.Locate) // where the frames of findings lie
 	return store.Write(filepath.Join(c.results.dir, ListingName), report.Listing().Write)
 }

@@ -37,7 +37,8 @@ func (c *campaign) nextWide(ctx context.Context, r *rung) (task, error) {
 				return nil
 			}
 			r.fruitless, r.refused = r.fruitless+1, 0 // until one of its inputs is kept
-			return c.results.record(Event{Reply: &Reply{Kind: r.kind, Model: c.solver.Label(), Gaps: request.Gaps, Reply: reply}, Spent: c.solver.Spent()})
+			numbered := &Reply{Number: c.results.nextReply(), Kind: r.kind, Model: c.solver.Label(), Gaps: request.Gaps, Reply: reply}
+			return c.results.record(Event{Reply: numbered, Spent: c.solver.Spent()})
 		}}
 	}, nil
 }

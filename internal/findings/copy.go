@@ -20,7 +20,7 @@ func (s *Store) CopyTo(dir string, ids []string) error {
 		if copied, err := os.Stat(filepath.Join(dir, id, recordFile)); err == nil && (os.SameFile(original, copied) || copied.ModTime().After(original.ModTime())) {
 			continue
 		}
-		for _, name := range []string{inputFile, logFile, recordFile} { // the record makes it a finding
+		for _, name := range []string{inputFile, logFile, excerptFile, recordFile} { // the record makes it a finding
 			data, err := os.ReadFile(filepath.Join(s.dir, id, name))
 			if err == nil {
 				err = store.WriteBytes(filepath.Join(dir, id, name), data)

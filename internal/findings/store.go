@@ -39,6 +39,8 @@ const (
 	logFile    = "report.txt"
 	inputFile  = "input"  // the smallest input that shows the bug
 	othersDir  = "others" // more inputs that showed it, such as the first
+
+	excerptFile = "source.json"
 )
 
 // Status says whether a finding's input still shows it.
@@ -100,6 +102,9 @@ func (f *Finding) Inputs() []string {
 // Store is a directory with a directory for each finding. Several goroutines and
 // processes may use it at once.
 type Store struct {
+	// Damaged, if set, is told of each record that List cannot read, and List goes on without it.
+	Damaged func(error)
+
 	dir   string
 	limit int
 }
@@ -137,9 +142,13 @@ func (s *Store) List(target string) (list []*Finding, err error) {
 			continue
 		}
 		f, err := load(filepath.Join(s.dir, entry.Name()))
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+		case err != nil && s.Damaged != nil:
+			s.Damaged(err)
+		case err != nil:
 			return nil, err
-		} else if err == nil && (target == "" || f.Target == target) {
+		case target == "" || f.Target == target:
 			list = append(list, f)
 		}
 	}
@@ -259,8 +268,13 @@ func (s *Store) lock() (unlock func(), err error) {
 	return store.Lock(context.Background(), s.dir)
 }
 
-// save writes the record, and the log if it is at hand.
+// save writes the record, the log if it is at hand, and the source unless a fix has changed that.
 func (f *Finding) save() error {
+	if f.Status != Fixed {
+		if err := f.saveExcerpts(); err != nil {
+			return err
+		}
+	}
 	if f.Log != "" {
 		if err := store.WriteBytes(f.LogPath(), []byte(f.Log)); err != nil {
 			return err

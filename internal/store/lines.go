@@ -27,6 +27,9 @@ type Cursor struct {
 	Format *Format
 	// Growing leaves a last line that has no end unread: it is being written, or a kill cut it.
 	Growing bool
+	// Damaged, if set, is given the error that a line would stop Scan with, and Scan goes on.
+	// A line of a newer format is not damaged.
+	Damaged func(error)
 	// Offset and Lines count what has been read.
 	Offset int64
 	Lines  int
@@ -56,7 +59,10 @@ func Scan[T any](r io.Reader, c *Cursor, visit func(*T, Extent) error) error {
 				err = visit(record, Extent{end - int64(len(line)), int64(len(line))})
 			}
 			if err != nil {
-				return fmt.Errorf("%s:%d: %w", c.Name, c.Lines+1, err)
+				if err = fmt.Errorf("%s:%d: %w", c.Name, c.Lines+1, err); c.Damaged == nil || errors.Is(err, ErrNewer) {
+					return err
+				}
+				c.Damaged(err)
 			}
 		}
 		c.Offset, c.Lines = end, c.Lines+1
