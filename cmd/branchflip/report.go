@@ -12,10 +12,10 @@ import (
 func newReportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "report DIR",
-		Short: "Show a dataset, an evaluation, a campaign or an experiment as web pages",
+		Short: "Show campaigns, evaluations, datasets, findings and other results as web pages",
 		Long: `Serve pages about the results in and below DIR on loopback, and print their URL, or
 write them as a static site. Served pages follow results that are still growing.
-Evaluations on the same questions are compared side by side.`,
+Evaluations are compared question by question. A damaged line is left out, with a warning.`,
 		Example: `  branchflip report out
   branchflip report evaluations -o site`,
 		Args: cobra.ExactArgs(1),
@@ -42,14 +42,21 @@ Evaluations on the same questions are compared side by side.`,
 		for _, line := range r.Contents() {
 			notef("Found the %s", line)
 		}
+		warn := func() {
+			for _, warning := range r.Warnings() {
+				notef("warning: %s", warning)
+			}
+		}
 		if listener != nil {
+			warn()
 			notef("Serving until Ctrl-C")
 			printf("http://%s/\n", listener.Addr())
 			return r.Serve(cmd.Context(), listener)
 		}
 		var bar progress
-		defer bar.clear()
-		if err = r.Export(cmd.Context(), *output, bar.update); err == nil {
+		err = r.Export(cmd.Context(), *output, bar.update)
+		if bar.clear(); err == nil {
+			warn()
 			printf("%s\n", filepath.Join(*output, report.IndexName))
 		}
 		return err

@@ -28,7 +28,7 @@ func writeGenerator(ctx context.Context, s Subject, r *Request) error {
 		return err
 	}
 	// This comes on top of the prompt's budget, which it could fill alone.
-	r.show("Your last generator:", programIn(s.Last.Response))
+	r.show("Your last generator:", ProgramIn(s.Last.Response))
 	r.say("%s\n\nWrite a better one. Mend what failed, and aim at what is still not covered. "+
 		"The last one is kept, so leave out what it does well.", s.Last.Feedback)
 	return nil
@@ -36,8 +36,8 @@ func writeGenerator(ctx context.Context, s Subject, r *Request) error {
 
 func someLines(tokens int) string { return fmt.Sprintf("a program of %d lines or more", tokens/30) }
 
-// programIn returns a reply's last answer, whether or not it is marked as a program.
-func programIn(reply string) string {
+// ProgramIn returns a reply's last answer, whether or not it is marked as a program.
+func ProgramIn(reply string) string {
 	text, err := rewards.Extract(reply)
 	if program, ok := errors.AsType[*rewards.ProgramError](err); ok {
 		return program.Source
@@ -46,7 +46,7 @@ func programIn(reply string) string {
 }
 
 func sampleGenerator(ctx context.Context, reply string, round, maxInput int, _ bool) (Inputs, error) {
-	inputs := Inputs{Program: programIn(reply)}
+	inputs := Inputs{Program: ProgramIn(reply)}
 	if inputs.Program == "" {
 		return Inputs{Problem: noAnswer}, nil
 	}

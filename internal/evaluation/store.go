@@ -103,10 +103,18 @@ func ReadSamples(dir string, visit func(*Sample)) error {
 // checked refuses the lines that are not samples.
 func checked(visit func(*Sample)) func(*Sample, store.Extent) error {
 	return func(s *Sample, _ store.Extent) error {
-		if s.ID == "" || s.Solver == "" || s.Status == "" || s.Attempt < 0 {
-			return errors.New("not a sample: delete the line, and eval will make it again")
+		err := s.Check()
+		if err == nil {
+			visit(s)
 		}
-		visit(s)
-		return nil
+		return err
 	}
+}
+
+// Check reports a line that decodes, but is not a sample.
+func (s *Sample) Check() error {
+	if s.ID == "" || s.Solver == "" || s.Status == "" || s.Attempt < 0 {
+		return errors.New("not a sample: delete the line, and eval will make it again")
+	}
+	return nil
 }

@@ -12,7 +12,7 @@ import (
 // agentReader shows the run of a coding agent, with a data file for each round.
 type agentReader struct{ dir directory }
 
-func (a *agentReader) resources() ([]resource, error) {
+func (a *agentReader) resources(*warnings) ([]resource, error) {
 	if err := a.dir.check(agent.RecordFile); err != nil {
 		return nil, err
 	}
@@ -29,8 +29,9 @@ func (a *agentReader) resources() ([]resource, error) {
 
 // evidence returns a round's prompt and transcript, and the text of its logs and of the files that it left, by name.
 func (a *agentReader) evidence(round agent.Round) (any, error) {
+	var w warnings
 	own, transcript := a.dir.sub(round.Dir), []agent.Entry{}
-	err := follow(own, agent.TranscriptFile, nil, new(tail), func(entry *agent.Entry, _ store.Extent) error {
+	err := follow(own, agent.TranscriptFile, nil, new(tail), &w, func(entry *agent.Entry, _ store.Extent) error {
 		entry.Text = shorten(entry.Text)
 		transcript = append(transcript, *entry)
 		return nil
@@ -52,5 +53,5 @@ func (a *agentReader) evidence(round agent.Round) (any, error) {
 			logs[path.Join(verdict.Harness, name)] = a.dir.sub(verdict.Evidence).readText(name)
 		}
 	}
-	return map[string]any{"prompt": own.readText("prompt.md"), "transcript": transcript, "files": files, "logs": logs}, nil
+	return map[string]any{"prompt": own.readText("prompt.md"), "transcript": transcript, "files": files, "logs": logs, "warnings": w}, nil
 }

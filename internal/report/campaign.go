@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"branchflip/internal/campaign"
@@ -22,8 +23,23 @@ type campaignReader struct {
 
 	model    string
 	summary  *campaign.Summary
-	coverage []campaign.Point
+	coverage []point
 	progress []progress
+	kept     map[int][]keptInput // by the number of their reply
+}
+
+// A point has the coverage at some time, and the outcomes that each kind of ask had found by then.
+type point struct {
+	campaign.Point
+	Asks map[string]int `json:"asks"`
+}
+
+func pointOf(p campaign.Point, asks campaign.Yields) point {
+	found := map[string]int{}
+	for kind, y := range asks {
+		found[kind] = y.NewOutcomes
+	}
+	return point{p, found}
 }
 
 // progress has a campaign's figures at some time.
@@ -37,14 +53,14 @@ type progress struct {
 	Tokens    int     `json:"tokens"`
 }
 
-func (c *campaignReader) resources() ([]resource, error) {
+func (c *campaignReader) resources(w *warnings) ([]resource, error) {
 	if c.summary == nil || c.journal.replaced(c.dir, campaign.JournalName) {
-		*c = campaignReader{dir: c.dir, summary: campaign.NewSummary(), coverage: []campaign.Point{}, progress: []progress{}}
+		*c = campaignReader{dir: c.dir, summary: campaign.NewSummary(), coverage: []point{}, progress: []progress{}, kept: map[int][]keptInput{}}
 	}
-	if err := follow(c.dir, campaign.JournalName, campaign.Format, &c.journal, c.index); err != nil {
+	if err := follow(c.dir, campaign.JournalName, campaign.Format, &c.journal, w, c.index); err != nil {
 		return nil, err
 	}
-	snapshot, err := readOptional[campaign.Snapshot](c.dir, campaign.SnapshotName, campaign.Format)
+	snapshot, err := readOptional[campaign.Snapshot](c.dir, campaign.SnapshotName, campaign.Format, w)
 	if err != nil {
 		return nil, err
 	}
@@ -52,20 +68,37 @@ func (c *campaignReader) resources() ([]resource, error) {
 	if snapshot != nil {
 		c.model, running = snapshot.Model, snapshot.State != "stopped" && time.Since(snapshot.Written) < silence
 	}
-	sources, err := c.sources.read(c.dir, campaign.ListingName)
+	sources, err := c.sources.read(c.dir, campaign.ListingName, w)
 	if err != nil {
 		return nil, err
 	}
-	found, err := findingResources(c.dir)
+	found, err := (&findingsReader{c.dir.sub(campaign.FindingsName)}).resources(w)
 	if err != nil {
 		return nil, err
 	}
+	stats := c.latest(snapshot)
 	overview := single("overview", fmt.Sprint(c.journal.Offset, c.dir.stamp(campaign.SnapshotName), running), map[string]any{
-		"snapshot": snapshot, "running": running, "totals": c.totals(), "models": c.summary.Models, "usage": c.summary.Usage, "statuses": c.summary.Statuses,
-		"coverage": c.coverage, "progress": c.progress, "numbers": c.numbersOfBlockers(snapshot),
+		"snapshot": snapshot, "running": running, "totals": progressOf(stats), "asks": stats.Asks, "now": pointOf(campaign.Point{Seconds: stats.Seconds, Coverage: stats.Coverage}, stats.Asks),
+		"models": c.summary.Models, "usage": c.summary.Usage, "statuses": c.summary.Statuses, "coverage": c.coverage, "progress": c.progress, "numbers": c.numbersOfBlockers(snapshot),
 	})
-	listed := c.catalog.resources(fmt.Sprint(c.summary.Asked, len(c.entries)), [2]string{"Best reply", "Gave the fuzzer"}, readers{c.question, c.reply})
-	return append(append(append(listed, overview), sources...), found...), nil
+	var listed []resource
+	if snapshot == nil || snapshot.Model != "" || c.journal.Offset > 0 { // otherwise it has never had a model
+		listed = c.catalog.resources(fmt.Sprint(c.summary.Asked, len(c.entries)), [2]string{"Best reply", "Gave the fuzzer"}, readers{c.question, c.reply})
+	}
+	return slices.Concat(listed, []resource{overview}, sources, found, c.harvestResources(fmt.Sprint(c.journal.Offset))), nil
+}
+
+// latest returns the campaign's figures from its snapshot, which no damaged line takes from, unless its journal is newer.
+func (c *campaignReader) latest(snapshot *campaign.Snapshot) campaign.Stats {
+	s := c.summary
+	if snapshot == nil || snapshot.Model == "" || snapshot.Seconds <= 0 || snapshot.Seconds < s.Seconds {
+		return campaign.Stats{Seconds: s.Seconds, Counts: s.Counts, Asks: s.Asks, Coverage: s.Coverage, Spent: s.Spent}
+	}
+	stats := snapshot.Stats
+	if stats.Asks == nil { // it is from before there were kinds of ask
+		stats.Asks = s.Asks
+	}
+	return stats
 }
 
 // numbersOfBlockers says which questions are about the blockers, by id.
@@ -81,8 +114,7 @@ func (c *campaignReader) numbersOfBlockers(snapshot *campaign.Snapshot) map[stri
 	return numbers
 }
 
-func (c *campaignReader) totals() progress {
-	s := c.summary
+func progressOf(s campaign.Stats) progress {
 	return progress{s.Seconds, s.Asked, s.Asks.Total().Requests, s.Questions(), s.Answered, s.Accepted, s.Spent.Tokens}
 }
 
@@ -91,16 +123,18 @@ func (c *campaignReader) index(event *campaign.Event, at store.Extent) error {
 		return err
 	}
 	switch {
-	case event.Finding != "":
+	case event.Finding != "", event.EarlierModel != "":
 	case event.Coverage != nil:
-		c.coverage = extend(c.coverage, c.summary.Points[len(c.summary.Points)-1], func(p campaign.Point) float64 { return p.Seconds })
+		c.coverage = extend(c.coverage, pointOf(c.summary.Points[len(c.summary.Points)-1], c.summary.Asks), func(p point) float64 { return p.Seconds })
 	case event.Question != nil:
 		c.add(event.Question, at)
 	case event.Ask != nil:
 		c.find(event.Ask.ID).addAsk(event.Ask, at)
+	case event.Input != nil && event.Input.Reply != 0:
+		c.kept[event.Input.Reply] = append(c.kept[event.Input.Reply], keptInput{at, event.Input.Gain})
 	}
 	if event.Ask != nil || event.Reply != nil {
-		c.progress = extend(c.progress, c.totals(), func(p progress) float64 { return p.Seconds })
+		c.progress = extend(c.progress, progressOf(c.latest(nil)), func(p progress) float64 { return p.Seconds })
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -22,6 +23,8 @@ type entry struct {
 	// These are numbers of the catalog's words.
 	target, file, function, condition, want int
 	line, tokens                            int
+	// These count the samples of an evaluated model.
+	answered, inverted int
 	// facets are two words to filter by, whose meaning depends on the kind of results.
 	facets  [2]string
 	at      store.Extent
@@ -106,14 +109,14 @@ func collectEach[T, U any](items []T, read func(T) (U, error)) (values []U, err 
 
 // list has an array for each column.
 func (c *catalog) list(facets [2]string) any {
-	names := []string{"target", "file", "function", "condition", "want", "first", "second", "line", "tokens", "replies"}
+	names := []string{"target", "file", "function", "condition", "want", "first", "second", "line", "tokens", "replies", "answered", "inverted"}
 	ids, columns := make([]string, len(c.entries)), make([][]int, len(names))
 	for i := range columns {
 		columns[i] = make([]int, len(c.entries))
 	}
 	for n, e := range c.entries {
 		ids[n] = e.id
-		for i, value := range []int{e.target, e.file, e.function, e.condition, e.want, c.word(e.facets[0]), c.word(e.facets[1]), e.line, e.tokens, len(e.replies)} {
+		for i, value := range []int{e.target, e.file, e.function, e.condition, e.want, c.word(e.facets[0]), c.word(e.facets[1]), e.line, e.tokens, len(e.replies), e.answered, e.inverted} {
 			columns[i][n] = value
 		}
 	}
@@ -133,6 +136,7 @@ type detail struct {
 	Witness   *input     `json:"witness"`
 	Waypoints []waypoint `json:"waypoints"`
 	Replies   []reply    `json:"replies"`
+	Warnings  warnings   `json:"warnings,omitempty"`
 }
 
 type waypoint struct {
@@ -145,12 +149,12 @@ func detailOf(e *entry, from readers) (*detail, error) {
 	if err != nil {
 		return nil, err
 	}
+	d := &detail{Question: q, Tokens: q.PromptTokens, Facets: e.facets, Waypoints: []waypoint{}}
 	truth, err := questions.ParseTruth(q.GroundTruth)
 	if err != nil {
-		return nil, fmt.Errorf("question %s: %w", q.ID, err)
+		truth, d.Warnings = &questions.Truth{Seed: q.Seed}, warnings{fmt.Sprintf("the ground truth of question %s: %v", q.ID, err)}
 	}
-	d := &detail{Question: q, Tokens: q.PromptTokens, Facets: e.facets, Seed: inputOf(truth.Seed), Waypoints: []waypoint{}}
-	if q.Witness != nil {
+	if d.Seed = inputOf(truth.Seed); q.Witness != nil {
 		d.Witness = inputOf(q.Witness)
 	}
 	q.Seed, q.Witness, q.GroundTruth, q.Prompt = nil, nil, "", append([]questions.Message{}, q.Prompt...) // the page has excerpts
@@ -175,8 +179,11 @@ type reply struct {
 	Text      string         `json:"text"`
 	Reasoning string         `json:"reasoning,omitempty"`
 	Answer    *input         `json:"answer"`
+	// Program is the answer, if that is one.
+	Program string `json:"program,omitempty"`
 
 	Score    *float64 `json:"score,omitempty"`
+	Turn     int      `json:"turn,omitempty"`
 	Seconds  float64  `json:"seconds,omitempty"`
 	Gain     int      `json:"gain,omitempty"`
 	Accepted bool     `json:"accepted,omitempty"`
@@ -185,8 +192,11 @@ type reply struct {
 // withText adds what the solver said to a reply.
 func (r reply) withText(text, reasoning string, usage model.Usage) reply {
 	r.Text, r.Reasoning, r.Tokens = shorten(text), shorten(reasoning), usage.CompletionTokens
-	if answer, err := rewards.Extract(text); err == nil {
-		r.Answer = inputOf(answer)
+	data, err := rewards.Extract(text)
+	if program, ok := errors.AsType[*rewards.ProgramError](err); ok {
+		r.Program = shorten(program.Source)
+	} else if err == nil {
+		r.Answer = inputOf(data)
 	}
 	return r
 }

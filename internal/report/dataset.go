@@ -19,7 +19,7 @@ type datasetReader struct {
 	catalog
 }
 
-func (s *datasetReader) resources() ([]resource, error) {
+func (s *datasetReader) resources(*warnings) ([]resource, error) {
 	if stamp := s.dir.stamp(datasets.ManifestName); stamp != s.stamp {
 		*s = datasetReader{dir: s.dir, splits: map[string]*datasets.Index{}}
 		if err := s.index(); err != nil {

@@ -93,8 +93,8 @@ func (d directory) stamp(patterns ...string) string {
 	return fmt.Sprint(sum)
 }
 
-// readOptional reads a JSON file that has a version. It returns nil if there is none.
-func readOptional[T any](d directory, name string, format *store.Format) (*T, error) {
+// readOptional reads a JSON file that has a version. It returns nil if there is none, or if it is damaged.
+func readOptional[T any](d directory, name string, format *store.Format, w *warnings) (*T, error) {
 	f, _, err := d.open(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -108,7 +108,7 @@ func readOptional[T any](d directory, name string, format *store.Format) (*T, er
 	}
 	value := new(T)
 	if err := format.Decode(data, value); err != nil {
-		return nil, fmt.Errorf("%s: %w", d.path(name), err)
+		return nil, w.note(fmt.Errorf("%s: %w", d.path(name), err))
 	}
 	return value, nil
 }
@@ -133,6 +133,18 @@ type tail struct {
 	// first reaches to the end of the first record. Inode numbers are reused, so file alone does not tell a new file from the old.
 	first []byte
 	file  os.FileInfo
+	// damaged counts the lines that were left out, and named has the first of them.
+	damaged int
+	named   warnings
+}
+
+// mostNamed is how many of a file's damaged lines get a warning each.
+const mostNamed = 5
+
+func (t *tail) noteDamage(err error) {
+	if t.damaged++; t.damaged <= mostNamed {
+		t.named = append(t.named, err.Error())
+	}
 }
 
 // replaced reports that the file is no longer the one that was read.
@@ -148,14 +160,15 @@ func (t *tail) replaced(d directory, name string) bool {
 }
 
 // follow visits the records that a file has gained. It leaves a line without its end for later.
-func follow[T any](d directory, name string, format *store.Format, t *tail, visit func(*T, store.Extent) error) error {
+// It skips those that are damaged or that visit refuses, and warns of all that it has ever skipped.
+func follow[T any](d directory, name string, format *store.Format, t *tail, w *warnings, visit func(*T, store.Extent) error) error {
 	f, info, err := d.open(name)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = f.Close() }()
-	t.Name, t.Format, t.Growing, t.file = d.path(name), format, true, info
-	return store.Scan(io.NewSectionReader(f, t.Offset, info.Size()-t.Offset), &t.Cursor, func(record *T, at store.Extent) error {
+	t.Name, t.Format, t.Growing, t.Damaged, t.file = d.path(name), format, true, t.noteDamage, info
+	err = store.Scan(io.NewSectionReader(f, t.Offset, info.Size()-t.Offset), &t.Cursor, func(record *T, at store.Extent) error {
 		if t.first == nil {
 			t.first = make([]byte, at.Offset+at.Size)
 			if _, err := f.ReadAt(t.first, 0); err != nil {
@@ -164,4 +177,8 @@ func follow[T any](d directory, name string, format *store.Format, t *tail, visi
 		}
 		return visit(record, at)
 	})
+	if *w = append(*w, t.named...); t.damaged > mostNamed {
+		*w = append(*w, fmt.Sprintf("%s: %d lines are left out in all", t.Name, t.damaged))
+	}
+	return err
 }

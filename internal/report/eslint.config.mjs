@@ -1,5 +1,5 @@
-const browser = `addEventListener atob document Event getSelection history location matchMedia Node performance
-  scrollTo scrollX scrollY setTimeout TextDecoder URLSearchParams window`.split(/\s+/);
+const browser = `addEventListener atob Blob document Event getSelection history location matchMedia navigator Node performance
+  scrollTo scrollX scrollY setTimeout TextDecoder URL URLSearchParams window`.split(/\s+/);
 const rules = `eqeqeq no-const-assign no-dupe-keys no-eval no-fallthrough no-implied-eval no-redeclare no-undef
   no-unreachable no-unsafe-optional-chaining no-unused-vars no-useless-escape no-var prefer-const`.split(/\s+/);
 

@@ -28,7 +28,7 @@ type evaluationReader struct {
 	statuses map[string]map[rewards.Status]int
 }
 
-func (v *evaluationReader) resources() (_ []resource, err error) {
+func (v *evaluationReader) resources(w *warnings) (_ []resource, err error) {
 	if v.statuses == nil || v.asked.replaced(v.dir, evaluation.QuestionsName) || v.samples.replaced(v.dir, evaluation.SamplesName) {
 		*v = evaluationReader{dir: v.dir, statuses: map[string]map[rewards.Status]int{}}
 	}
@@ -38,16 +38,16 @@ func (v *evaluationReader) resources() (_ []resource, err error) {
 	if v.settings, err = evaluation.ReadSettings(v.dir.path(".")); err != nil {
 		return nil, err
 	}
-	summary, err := readOptional[evaluation.Summary](v.dir, evaluation.SummaryName, evaluation.Format)
+	summary, err := readOptional[evaluation.Summary](v.dir, evaluation.SummaryName, evaluation.Format, w)
 	if err != nil {
 		return nil, err
 	}
 	if v.dir.has(evaluation.QuestionsName) { // it is written just after the other files
-		if err := follow(v.dir, evaluation.QuestionsName, questionFormat, &v.asked, v.indexQuestion); err != nil {
+		if err := follow(v.dir, evaluation.QuestionsName, questionFormat, &v.asked, w, v.indexQuestion); err != nil {
 			return nil, err
 		}
 	}
-	if err := follow(v.dir, evaluation.SamplesName, nil, &v.samples, v.indexSample); err != nil {
+	if err := follow(v.dir, evaluation.SamplesName, nil, &v.samples, w, v.indexSample); err != nil {
 		return nil, err
 	}
 	stamp := fmt.Sprint(v.asked.Offset, v.samples.Offset)
@@ -61,6 +61,9 @@ func (v *evaluationReader) indexQuestion(q *questions.Question, at store.Extent)
 }
 
 func (v *evaluationReader) indexSample(s *evaluation.Sample, at store.Extent) error {
+	if err := s.Check(); err != nil {
+		return err
+	}
 	name := v.label(s.Solver)
 	if v.statuses[name] == nil {
 		v.statuses[name] = map[rewards.Status]int{}
@@ -71,7 +74,12 @@ func (v *evaluationReader) indexSample(s *evaluation.Sample, at store.Extent) er
 		return nil // it still counts, though there is no question to show it with
 	}
 	if e.replies = append(e.replies, at); s.Solver == evaluation.Evaluated {
-		e.noteStatus(s.Status)
+		if e.noteStatus(s.Status); s.Answered() {
+			e.answered++
+		}
+		if s.Status == rewards.Inverted {
+			e.inverted++
+		}
 	}
 	if s.Status == rewards.Inverted {
 		solvers := slices.DeleteFunc(strings.Split(e.facets[1], " + "), func(other string) bool { return other == nobody || other == s.Solver })
@@ -94,7 +102,7 @@ func (v *evaluationReader) question(e *entry) (*questions.Question, error) {
 
 func (v *evaluationReader) reply(at store.Extent) (reply, error) {
 	s, err := readAt[evaluation.Sample](v.dir, evaluation.SamplesName, at, nil)
-	shown := reply{By: v.label(s.Solver), Status: s.Status, Outcome: s.Outcome, Feedback: cmp.Or(s.Feedback, s.Error), Passed: s.Passed}
+	shown := reply{By: v.label(s.Solver), Status: s.Status, Outcome: s.Outcome, Feedback: cmp.Or(s.Feedback, s.Error), Passed: s.Passed, Turn: s.Turn}
 	if s.Answered() {
 		shown.Score = &s.Score
 	}

@@ -24,13 +24,13 @@ func inputOf(data []byte) *input {
 }
 
 // readInput returns nil for a file that cannot be read.
-func (d directory) readInput(name string) *input {
+func (d directory) readInput(name string, limit int64) *input {
 	f, info, err := d.open(name)
 	if err != nil {
 		return nil
 	}
 	defer func() { _ = f.Close() }()
-	data, err := io.ReadAll(io.LimitReader(f, maxInput))
+	data, err := io.ReadAll(io.LimitReader(f, limit))
 	if err != nil {
 		return nil
 	}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"time"
 
 	"branchflip/internal/store"
 )
@@ -37,8 +38,9 @@ func (r *Report) Export(ctx context.Context, dir string, progress func(part stri
 	if err := CheckDestination(dir); err != nil {
 		return err
 	}
+	exported := site{Name: r.name, Parts: r.known(), Exported: time.Now().UTC().Truncate(time.Second)}
 	err := store.ReplaceDir(filepath.Join(dir, dataDir), func(data string) error {
-		for n, p := range r.parts {
+		for n, p := range exported.Parts {
 			if err := p.export(ctx, data, n, progress); err != nil {
 				return err
 			}
@@ -50,7 +52,7 @@ func (r *Report) Export(ctx context.Context, dir string, progress func(part stri
 		return err
 	}
 	return store.Write(filepath.Join(dir, IndexName), func(w io.Writer) error {
-		return writePage(w, map[string]any{"site": site{Name: r.name, Parts: r.parts}})
+		return writePage(w, map[string]any{"site": exported})
 	})
 }
 
@@ -58,8 +60,8 @@ func (p *part) export(ctx context.Context, dir string, number int, progress func
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	all, err := p.list()
-	if err != nil {
-		return err
+	if err != nil { // it is among the warnings, and the other parts are of use without it
+		all = []resource{single(indexResource, "", failure(err))}
 	}
 	dir = filepath.Join(dir, strconv.Itoa(number))
 	if err := os.Mkdir(dir, 0o777); err != nil {

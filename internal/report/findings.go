@@ -1,37 +1,43 @@
 package report
 
 import (
+	"cmp"
 	"path/filepath"
 
-	"branchflip/internal/campaign"
 	"branchflip/internal/findings"
 )
 
-// findingResources returns the list of the findings of a campaign, and the evidence for each.
-func findingResources(results directory) ([]resource, error) {
+// maxDownload is the size of the largest input of a finding that its page holds whole.
+const maxDownload = 16 << 20
+
+// findingsReader shows a directory of findings: a project's own, or the copies among some results.
+type findingsReader struct{ dir directory }
+
+func (r *findingsReader) resources(w *warnings) ([]resource, error) {
 	const records = "*/*.json"
-	d := results.sub(campaign.FindingsName)
-	if err := d.check(records); err != nil {
+	if err := r.dir.check(records); err != nil {
 		return nil, err
 	}
-	list, err := findings.NewStore(d.path(".")).List("")
-	if err != nil {
+	var newer error
+	stamp, store := r.dir.stamp(records), findings.NewStore(r.dir.path("."))
+	store.Damaged = func(err error) { newer = cmp.Or(newer, w.note(err)) }
+	list, err := store.List("")
+	if err = cmp.Or(err, newer); err != nil {
 		return nil, err
 	}
-	type listed struct {
-		*findings.Finding
-		Title string `json:"title"`
-	}
-	all, stamp := []listed{}, d.stamp(records)
-	for _, f := range list {
-		all = append(all, listed{f, f.Title()})
-	}
+	all := append([]any{}, findings.WithPaths(list)...)
 	return []resource{single("findings", stamp, all), {"finding", stamp, len(all), func(i int) (any, error) {
-		f := all[i]
-		own := d.sub(f.ID)
-		evidence := map[string]any{"finding": f, "input": own.readInput(filepath.Base(f.InputPath()))}
+		f := list[i]
+		own := r.dir.sub(f.ID)
+		evidence := map[string]any{"finding": all[i], "input": own.readInput(filepath.Base(f.InputPath()), maxDownload)}
 		if log := filepath.Base(f.LogPath()); own.has(log) { // a bare signal leaves none
 			evidence["log"] = own.readText(log)
+		}
+		if evidence["blamed"], _ = f.Location(); len(f.Frames) > 0 {
+			excerpts, err := f.Excerpts()
+			if evidence["excerpts"] = excerpts; err != nil {
+				evidence["warning"] = err.Error()
+			}
 		}
 		return evidence, nil
 	}}}, nil

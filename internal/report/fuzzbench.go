@@ -11,7 +11,11 @@ const (
 // fuzzbenchReader sums up the trials of an experiment. Each is a campaign of its own.
 type fuzzbenchReader struct{ dir directory }
 
-func (f *fuzzbenchReader) resources() ([]resource, error) {
+func (*fuzzbenchReader) patterns() []string {
+	return []string{experimentFolders + "/" + trialResults, trialResults}
+}
+
+func (f *fuzzbenchReader) resources(*warnings) ([]resource, error) {
 	statistics := []string{trialResults + "/question-stats-*.json", experimentFolders + "/" + trialResults + "/question-stats-*.json"}
 	if err := f.dir.check(statistics...); err != nil {
 		return nil, err

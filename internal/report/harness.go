@@ -10,7 +10,7 @@ import (
 // harnessReader shows a harness experiment, with a data file for each sample.
 type harnessReader struct{ dir directory }
 
-func (h *harnessReader) resources() ([]resource, error) {
+func (h *harnessReader) resources(*warnings) ([]resource, error) {
 	records := []string{gen.SettingsFile, "output-*/result.json"}
 	if err := h.dir.check(records...); err != nil {
 		return nil, err
@@ -43,6 +43,7 @@ func (h *harnessReader) resources() ([]resource, error) {
 // evidence returns the text of each file that a sample names, by its path, and
 // the gate's verdict on each harness, by the harness's path.
 func (h *harnessReader) evidence(sample gen.Sample) (_ any, err error) {
+	var w warnings
 	texts, verdicts := map[string]string{}, map[string]*harness.Verdict{}
 	for _, a := range sample.Attempts {
 		for _, name := range append([]string{a.Prompt, a.Reply, a.Harness}, a.Logs...) {
@@ -51,10 +52,10 @@ func (h *harnessReader) evidence(sample gen.Sample) (_ any, err error) {
 			}
 		}
 		if a.Harness != "" {
-			if verdicts[a.Harness], err = readOptional[harness.Verdict](h.dir.sub(path.Dir(a.Harness)), harness.VerdictFile, harness.VerdictFormat); err != nil {
+			if verdicts[a.Harness], err = readOptional[harness.Verdict](h.dir.sub(path.Dir(a.Harness)), harness.VerdictFile, harness.VerdictFormat, &w); err != nil {
 				return nil, err
 			}
 		}
 	}
-	return map[string]any{"texts": texts, "verdicts": verdicts}, nil
+	return map[string]any{"texts": texts, "verdicts": verdicts, "warnings": w}, nil
 }

@@ -9,6 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"strings"
+	"time"
 
 	"branchflip/internal/covreport"
 )
@@ -23,8 +24,12 @@ const generator = `<meta name="generator" content="branchflip report">`
 type site struct {
 	Name  string  `json:"name"`
 	Parts []*part `json:"parts"`
-	// Live says that a server is there to ask for changes.
-	Live bool `json:"live"`
+	// Server is set if there is one to ask for changes, and differs after each start, as the numbers of parts may.
+	Server string `json:"server,omitempty"`
+	// Policy changes with the page's script and style, which a page that outlives an upgrade must then load again.
+	Policy string `json:"policy,omitempty"`
+	// Exported is when a static site was written.
+	Exported time.Time `json:"exported,omitzero"`
 }
 
 // joinAssets returns the matching files one after the other. The scripts share one scope.
@@ -68,14 +73,12 @@ func writePage(w io.Writer, values map[string]any) error {
 
 // WriteCoverage writes source coverage as one page that needs no other file.
 func WriteCoverage(w io.Writer, listing *covreport.Listing) error {
-	values, stamps := map[string]any{"site": site{Name: "coverage", Parts: []*part{{Kind: "coverage", Path: "."}}}}, map[string]string{}
-	for _, res := range sourceResources(listing, "") {
-		stamps[res.name] = ""
+	values, all := map[string]any{"site": site{Name: "coverage", Parts: []*part{{Kind: "coverage", Path: "."}}}}, sourceResources(listing, "")
+	for _, res := range append(all, indexOf(all, nil)) {
 		for i := range res.count {
 			values[dataName(0, res.name, i)], _ = res.get(i) // a listing is in memory
 		}
 	}
-	values[dataName(0, "stamps", 0)] = stamps
 	return writePage(w, values)
 }
 

@@ -2,6 +2,7 @@ package report
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"net"
@@ -50,9 +51,14 @@ func (r *Report) Serve(ctx context.Context, listener net.Listener) error {
 // dataPath matches what dataName makes. A request names values, and never a file.
 var dataPath = regexp.MustCompile(`^/` + dataDir + `/(\d{1,9})/([a-z]+)-(\d{1,9})\.js$`)
 
+// sitePath is that of the data file that tells an open page of the parts that there are now.
+const sitePath = "/" + dataDir + "/site.js"
+
 func (r *Report) handler() http.Handler {
+	server, pagePolicy := rand.Text(), policy()
+	describe := func() site { return site{Name: r.name, Parts: r.search(), Server: server, Policy: pagePolicy} }
 	headers := map[string]string{
-		"Content-Security-Policy": policy() + "; frame-ancestors 'none'",
+		"Content-Security-Policy": pagePolicy + "; frame-ancestors 'none'",
 		// Another site's page must not load a data file as a script of its own.
 		"Cross-Origin-Resource-Policy": "same-origin",
 		"X-Content-Type-Options":       "nosniff",
@@ -70,32 +76,46 @@ func (r *Report) handler() http.Handler {
 			http.Error(w, "A report can only be read.", http.StatusMethodNotAllowed)
 		case request.URL.Path == "/" || request.URL.Path == "/"+IndexName:
 			w.Header().Set("Content-Type", "text/html; charset=utf-8")
-			_ = writePage(w, map[string]any{"site": site{r.name, r.parts, true}}) // the browser has gone
+			_ = writePage(w, map[string]any{"site": describe()}) // the browser has gone
+		case request.URL.Path == sitePath:
+			data, _ := dataFile(describe()) // it has only names
+			writeScript(w, data)
 		case match != nil:
 			part, _ := strconv.Atoi(match[1])
 			i, _ := strconv.Atoi(match[3])
-			r.serveData(w, request, part, match[2], i)
+			r.serveData(w, part, match[2], i)
 		default:
-			http.NotFound(w, request)
+			writeNotFound(w)
 		}
 	})
 }
 
-func (r *Report) serveData(w http.ResponseWriter, request *http.Request, part int, name string, i int) {
+func (r *Report) serveData(w http.ResponseWriter, part int, name string, i int) {
 	var data []byte
 	var err error
-	if part < len(r.parts) {
-		data, err = r.parts[part].file(name, i)
+	if parts := r.known(); part < len(parts) {
+		data, err = parts[part].file(name, i)
 	}
 	if err != nil { // a browser runs no script that comes with an error status
-		data, _ = dataFile(map[string]string{"failure": err.Error()})
+		data, _ = dataFile(failure(err))
 	}
 	if data == nil {
-		http.NotFound(w, request)
+		writeNotFound(w)
 		return
 	}
+	writeScript(w, data)
+}
+
+func writeScript(w http.ResponseWriter, data []byte) {
 	w.Header().Set("Content-Type", "text/javascript; charset=utf-8")
 	_, _ = w.Write(data)
+}
+
+// writeNotFound writes the page with no site in it, which is how its script knows to say so.
+func writeNotFound(w http.ResponseWriter) {
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.WriteHeader(http.StatusNotFound)
+	_ = writePage(w, map[string]any{}) // the browser has gone
 }
 
 // file returns a data file, or nil if there is none such.

@@ -17,7 +17,7 @@ type sourceReader struct {
 }
 
 // read returns no resources while there is no listing.
-func (s *sourceReader) read(d directory, name string) ([]resource, error) {
+func (s *sourceReader) read(d directory, name string, w *warnings) ([]resource, error) {
 	stamp := d.stamp(name)
 	if stamp == s.stamp {
 		return s.resources, nil
@@ -31,7 +31,7 @@ func (s *sourceReader) read(d directory, name string) ([]resource, error) {
 	defer func() { _ = f.Close() }()
 	listing, err := covreport.ReadListing(f)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", d.path(name), err)
+		return nil, w.note(fmt.Errorf("%s: %w", d.path(name), err))
 	}
 	s.stamp, s.resources = stamp, sourceResources(listing, stamp)
 	return s.resources, nil

@@ -18,7 +18,7 @@ async function agentPage(view) {
       ["Most new lines", whole(greatest(acceptedOf(run.result).map((gate) => gate.new_line_count)))],
       ["Rounds", whole(rounds.length), `${duration(total(rounds.map((round) => round.seconds)))} of the agent's work`],
       ["Tokens", compact(total(rounds.map((round) => tokensOf(round.usage)))),
-        rounds.some(({ usage }) => usage.estimated && !usage.cost) ? (cost > 0 ? `cost at least ${cost.toPrecision(3)}` : "cost unknown") : cost > 0 && `cost ${cost.toPrecision(3)}`]),
+        rounds.some(({ usage }) => usage.estimated && !usage.cost) ? (cost > 0 ? `cost at least ${price(cost)}` : "cost unknown") : cost > 0 && `cost ${price(cost)}`]),
     card("Rounds", table(["Round", "Ending", "#Time", "#Tokens", "#Files changed", "#Accepted"], rounds.map((round, n) =>
       [link(view.route("round", n), `Round ${n + 1}`), ending(round), duration(round.seconds), whole(tokensOf(round.usage)),
         round.changes?.length ?? 0, `${acceptedOf(round).length} of ${round.verdicts?.length ?? 0}`]))),
@@ -31,11 +31,12 @@ function transcriptEntry({ kind, tool, text, failed }) {
 }
 
 async function roundPage(view) {
-  const { rounds } = await view.load("overview"), { prompt, transcript, files, logs } = await view.load("round", view.number), round = rounds[view.number];
-  const show = (path) => (/\.(c|cc|cpp|cxx|h|hpp)$/.test(path) ? highlighted : plainText)("File", files[path]);
+  const { rounds } = await view.load("overview"), { prompt, transcript, files, logs, warnings } = await view.load("round", view.number), round = rounds[view.number];
+  const show = (path) => highlighted("File", files[path], languageNamed(extension(path)));
+  view.warnings.push(...(warnings ?? []));
   return [
-    h("div.spread", heading(`Round ${view.number + 1}`, ending(round), duration(round.seconds), round.error),
-      pager(view.number, rounds.length, (n) => view.route("round", n), `${view.number + 1} of ${rounds.length}`)),
+    itemHeading(view.backTo("overview", "Rounds"), itemPager(view.number, rounds.length, (n) => view.route("round", n)),
+      heading(`Round ${view.number + 1}`, ending(round), duration(round.seconds), round.error)),
     card("Verdicts", round.refused || round.verdicts ? verdictFolds(round) : note("None.")),
     round.changes && card("Files", round.changes.map(({ path, kind }) =>
       fold([h("code", path), " ", badge(kind)], kind === "added", () => (kind === "deleted" ? note("Deleted.") : show(path))))),

@@ -1,114 +1,126 @@
-// A campaign, its findings, and a FuzzBench experiment of many campaigns.
+// A campaign's first page.
+
+const ASK_KINDS = new Map(Object.entries({
+  seeds: { tone: "teal", gives: "varied inputs" },
+  gaps: { tone: "violet", gives: "inputs for uncovered code" },
+  generator: { tone: "good", gives: "a program that makes inputs" },
+  branch: { tone: "model", gives: "an input for one branch" },
+}));
+const askTone = (kind) => ASK_KINDS.get(kind)?.tone ?? "warn";
+const kindsOf = (asks) => [...new Set([...ASK_KINDS.keys(), ...Object.keys(asks)])].filter((kind) => Object.hasOwn(asks, kind));
+const perThousand = (outcomes, tokens) => (tokens ? (1000 * outcomes / tokens).toFixed(1) : "–");
 
 const SHOWN_BLOCKERS = 10;
 
-function blockerTable(view, blockers, most, numbers, place) {
-  return table(["Branch", "Function", "Place", "#Regions behind it", ""], blockers.map((b) => [
-    h("span.subject", Object.hasOwn(numbers, b.id) ? link(view.route("question", numbers[b.id]), h("code", b.condition)) : h("code", b.condition), " ", wanted(b.want)),
-    h("code", b.function), place(b.file, b.line), whole(b.unlocks), meter(b.unlocks / most, "warn")]));
+// The causes in blockers.go, as they read after a run and, if that differs, during it.
+const UNASKED = new Map(Object.entries({
+  kind_left_out: ["--asks left out the kind branch."],
+  refused: ["The server refused the question. The next run asks it again."],
+  covered_since: ["An input has had this outcome since."],
+  being_asked: ["The run ended before the reply came.", "It is being asked now."],
+  over_budget: ["The budget ran out. Raise it and run again."],
+  model_failing: ["The model was failing.", "The model is failing."],
+  no_plateau: ["The fuzzer never stalled for as long as --plateau.", "The fuzzer has not stalled for as long as --plateau."],
+  not_yet: ["The run ended before the first reply.", "No reply has come yet."],
+  other_kinds: ["Other kinds of ask had every turn. --asks branch changes that.", "Other kinds of ask have had every turn so far."],
+  outranked: ["Other questions ranked higher. --at aims a run at it.", "Other questions rank higher."],
+}));
+
+function whyUnasked({ unasked, sheets }, running) {
+  const why = UNASKED.get(unasked)?.at(running ? -1 : 0) ?? DROP_REASONS.get(unasked) ?? unasked ?? "The campaign did not record why.";
+  return h("span.why", "No. ", why, sheets > 0 && ` ${plural(sheets, "request")} listed it among the gaps.`);
 }
 
-function blockerCard(view, { snapshot, numbers }, place) {
+function blockerCard(view, { snapshot, numbers, running }, place) {
   // The labels of one switch can block the same code, so each function comes once at first.
-  const blockers = snapshot?.blockers ?? [];
+  const blockers = snapshot?.blockers ?? [], most = greatest(blockers.map((b) => b.unlocks));
   const first = blockers.filter((b) => b === blockers.find((other) => other.function === b.function)).slice(0, SHOWN_BLOCKERS);
   const rest = blockers.filter((b) => !first.includes(b));
-  const rows = (some) => blockerTable(view, some, blockers[0].unlocks, numbers, place);
+  const rows = (some) => table(["Branch", "Place", "#Regions behind it", "Asked about"], some.map((b) => {
+    const route = Object.hasOwn(numbers, b.id) && view.route("question", numbers[b.id], { id: b.id }), condition = h("code", b.condition);
+    return [h("span.subject", route ? link(route, condition) : condition, " ", wanted(b.want), h("small.muted", h("code", b.function))), place(b.file, b.line),
+      [whole(b.unlocks), meter(b.unlocks / most, "warn")], route ? link(route, "Yes. See the replies.") : whyUnasked(b, running && site.server)];
+  }));
   return card("Branches that block the most code",
     blockers.length ? rows(first) : note("None is known."),
     rest.length > 0 && fold(`${rest.length} more`, false, () => rows(rest)));
 }
 
-function campaignTiles({ snapshot, totals, usage, coverage }, findings) {
-  const now = snapshot?.coverage ?? coverage.at(-1) ?? { total: 0, seeds: 0 };
-  return tiles(
-    ["Branch outcomes", whole(now.total), `+${whole(now.total - now.seeds)} since the seeds`],
-    ["Solve rate", percent(totals.solved / totals.questions), `${whole(totals.solved)} of ${plural(totals.questions, "question")}`],
-    ["Replies", whole(totals.replies), `${whole(snapshot?.seeds_offered ?? totals.accepted)} given to the fuzzer`],
-    ["Tokens", compact(totals.tokens), totals.tokens
-      ? `${compact(usage.completion_tokens)} in replies${usage.estimated ? ", estimated" : ""}${usage.cost ? `; cost ${usage.cost.toPrecision(3)}` : ""}` : "none spent"],
-    ["Findings", whole(findings.length), snapshot?.executions ? `in ${compact(snapshot.executions)} executions` : null]);
+// runState is a badge. A static site cannot know whether a campaign is still running.
+function runState({ running, snapshot }) {
+  if (running) return site.server ? badge("running") : badge(`as of ${moment(snapshot.written)}`, "info");
+  return snapshot ? badge(snapshot.state === "stopped" ? "stopped" : "interrupted") : badge("no status recorded");
 }
 
-function askCard({ snapshot }) {
-  const kinds = Object.entries(snapshot?.asks ?? {}).sort(([, a], [, b]) => b.new_outcomes - a.new_outcomes);
-  return kinds.length > 0 && card("Kinds of ask", table(["Kind", "#Requests", "#Tokens", "#New outcomes", "#Per 1,000 tokens"], kinds.map(([kind, y]) =>
-    [kind, whole(y.requests), whole(y.tokens), whole(y.new_outcomes), y.tokens ? (1000 * y.new_outcomes / y.tokens).toFixed(1) : "–"])));
+function findingsTile(view, findings, remark) {
+  return ["Findings", findings.length ? link(view.route("findings"), whole(findings.length)) : "0", remark];
+}
+
+function campaignTiles(view, { snapshot, totals, usage, now }, findings) {
+  return tiles(
+    ["Branch outcomes", whole(now.total), `+${whole(now.total - now.seeds)} since the seeds`],
+    ["Bought by replies", `+${whole(now.model)}`, `in ${plural(totals.replies, "reply", "replies")}`],
+    ["Tokens", compact(totals.tokens), totals.tokens
+      ? `${compact(usage.completion_tokens)} in replies${usage.estimated ? ", estimated" : ""}${usage.cost ? `; cost ${price(usage.cost)}` : ""}` : "none spent"],
+    ["Solve rate", percent(totals.solved / totals.questions), `${whole(totals.solved)} of ${plural(totals.questions, "question")}`],
+    findingsTile(view, findings, snapshot?.executions ? `in ${compact(snapshot.executions)} executions` : null));
+}
+
+function askCard(view, { asks, snapshot, totals }) {
+  const kinds = kindsOf(asks), priced = kinds.some((kind) => asks[kind].cost);
+  const name = (kind) => (asks[kind].requests ? link(kind === "branch" ? view.route("questions") : view.route("replies", undefined, { kind }), kind) : kind);
+  return card("What each kind of ask cost and bought", kinds.length === 0 ? note("Nothing has been asked.") : [
+    table(["Ask", "#Replies", "#Tokens", ...(priced ? ["#Cost"] : []), "#New outcomes", "#Per 1,000 tokens"], kinds.map((kind) => {
+      const { requests, tokens, cost, new_outcomes: outcomes } = asks[kind];
+      return [[h(`i.swatch.${askTone(kind)}`), name(kind), h("small.muted", ASK_KINDS.get(kind)?.gives)],
+        whole(requests), whole(tokens), ...(priced ? [price(cost ?? 0)] : []), h("b", whole(outcomes)), perThousand(outcomes, tokens)];
+    })),
+    note(`${plural(snapshot?.seeds_offered ?? totals.accepted, "input")} went to the ${snapshot?.standalone ? "corpus" : "fuzzer"}.`)]);
+}
+
+// coverageCard splits the replies' share by kind of ask. After a new build has been measured, what the kinds found no longer adds up to it.
+function coverageCard({ coverage, now, asks, snapshot }) {
+  const kinds = kindsOf(asks), measured = now.total ? [...coverage, now] : coverage;
+  const points = measured.length ? [{ ...measured[0], seconds: 0, fuzzer: 0, model: 0, asks: {} }, ...measured] : [];
+  const addsUp = points.every((p) => total(Object.values(p.asks)) === p.model);
+  const replies = addsUp ? kinds.map((kind) => ({ name: `Ask: ${kind}`, tone: askTone(kind), value: (p) => p.asks[kind] ?? 0 })) : [fieldSeries("Replies", "model", "model")];
+  return card("Branch outcomes, by who had them first", timeChart("Branch outcomes over time", points,
+    [fieldSeries("Starting seeds", "plain", "seeds"), ...(snapshot?.standalone ? [] : [fieldSeries("Fuzzer", "info", "fuzzer")]), ...replies], { stacked: true, height: 230, until: now.seconds }));
+}
+
+function questionCards({ progress, totals, statuses, now }) {
+  const points = progress.length ? [{ seconds: 0, questions: 0, solved: 0, accepted: 0, tokens: 0 }, ...progress] : [], until = now.seconds;
+  const spending = totals.tokens > 0
+    ? card("Tokens", timeChart("Tokens over time", points, [fieldSeries("Tokens", "model", "tokens")], { until }))
+    : card("Answers", timeChart("Answers over time", points, [fieldSeries("Given to the fuzzer", "model", "accepted")], { until }));
+  if (totals.asks === 0) return totals.tokens > 0 && h("div.columns", spending);
+  return h("div.columns",
+    card("Questions about one branch", timeChart("Questions over time", points, [fieldSeries("Asked", "plain", "questions"), fieldSeries("Solved", "good", "solved")], { until, height: 150 }),
+      h("h4", "What their replies did"), legend(STATUSES.filter((s) => statuses[s]).map((s) => [statusTone(s), s, whole(statuses[s])])), statusBar(statuses)),
+    spending);
+}
+
+// alonePage is for a fuzzer that has only run without a model.
+function alonePage(view, data, findings) {
+  const { snapshot } = data;
+  return [
+    heading(`Fuzzing of ${snapshot.target}`, runState(data), "without a model", duration(snapshot.seconds)),
+    tiles(findingsTile(view, findings, findings.length > 0 && `${whole(findings.filter((f) => f.status === "open").length)} open`),
+      ["Executions", compact(snapshot.executions ?? 0)], ["Edges", whole(snapshot.edges ?? 0), "as libFuzzer counts them"], ["Corpus", whole(snapshot.inputs), "inputs"]),
+    card("Findings", findingTable(findings, view.key)),
+    note("Branch outcomes, blockers and source coverage are measured in a run with a solver. ", h("code", "--model builtin"), " needs no key.")];
 }
 
 async function campaignPage(view) {
-  const data = await view.load("overview"), findings = await view.load("findings"), place = await placeLinker(view);
-  const { snapshot, totals, statuses } = data, until = Math.max(totals.seconds, snapshot?.seconds ?? 0);
-  const series = (name, tone, field) => ({ name, tone, value: (point) => point[field] });
-  const fromZero = (points, zero) => (points.length ? [{ ...points[0], seconds: 0, ...zero }, ...points] : []);
-  const coverage = fromZero(snapshot?.coverage.total ? [...data.coverage, { ...snapshot.coverage, seconds: until }] : data.coverage, { fuzzer: 0, model: 0 });
-  const progress = fromZero(data.progress, { questions: 0, solved: 0, accepted: 0, tokens: 0 });
-  const models = data.models ?? (snapshot ? [snapshot.model] : []), builtin = models.filter((name) => name.startsWith("builtin (")).length;
-  const solver = builtin === 0 ? "Model" : builtin === models.length ? "Built-in solver" : "Model and built-in solver";
+  const data = await view.load("overview"), findings = await view.load("findings"), place = await placeLinker(view), { snapshot } = data;
+  if (snapshot && !(await view.indexOf()).counts.questions) return alonePage(view, data, findings);
+  const models = data.models ?? (snapshot ? [snapshot.model] : []);
   return [
-    heading(snapshot ? `Campaign on ${snapshot.target}` : "Campaign",
-      badge(data.running ? "running" : snapshot?.state === "stopped" ? "stopped" : "interrupted"), models.join(", "), duration(until), data.running && snapshot.state),
-    snapshot?.model_error && card("The model fails", h("p", snapshot.model_error)),
-    campaignTiles(data, findings),
-    card("Branch outcomes, by who had them first", timeChart("Branch outcomes over time", coverage,
-      [series("Seeds", "plain", "seeds"), series("Fuzzer", "info", "fuzzer"), series(solver, "model", "model")], { stacked: true, widest: 1120, height: 230, until })),
-    askCard(data),
-    h("div.columns",
-      card("Questions", timeChart("Questions over time", progress, [series("Asked", "plain", "questions"), series("Solved", "good", "solved")], { until })),
-      card("Replies", totals.asks > 0 && [legend(STATUSES.filter((s) => statuses[s]).map((s) => [statusTone(s), s, whole(statuses[s])])), statusBar(statuses)],
-        totals.tokens > 0
-          ? timeChart("Tokens over time", progress, [series("Tokens", "model", "tokens")], { until, height: 150 })
-          : timeChart("Replies over time", progress, [series("Given to the fuzzer", "model", "accepted")], { until, height: 150 }))),
-    blockerCard(view, data, place),
-    card("Findings", findingTable(view, findings))];
-}
-
-function findingTable(view, findings) {
-  if (!findings.length) return note("None.");
-  return table(["Finding", "Status", "Found by", "When", "#Input"], findings.map((f, n) =>
-    [link(view.route("finding", n), f.title), badge(f.status), f.found_by, muted(new Date(f.found).toLocaleString()), plural(f.size, "byte")]));
-}
-
-async function findingsPage(view) {
-  const findings = await view.load("findings");
-  return [heading("Findings", plural(findings.length, "bug")), card(null, findingTable(view, findings))];
-}
-
-async function findingPage(view) {
-  const { finding, input, log } = await view.load("finding", view.number), place = await placeLinker(view);
-  return [
-    heading(finding.title, badge(finding.status), finding.target, `found by ${finding.found_by}`, h("code", finding.id)),
-    h("div.columns",
-      card("Stack", finding.message && h("p", finding.message),
-        table(["#", "Function", "Place"], (finding.stack ?? []).map((frame, n) => [n, h("code", frame.function), frame.file && place(frame.file, frame.line)]))),
-      card(["Input ", muted(plural(finding.size, "byte"), finding.first_size > finding.size && `, minimised from ${whole(finding.first_size)}`)],
-        input ? showInput("Input", input) : note("Its file cannot be shown."),
-        finding.command && [h("h4", "To see it again, with the input for @@"), plainText("Command", finding.command)])),
-    log && card("Report", plainText("Report", log))];
-}
-
-function trialRows(summary, most) {
-  const folder = (id) => `${summary.benchmark}-${summary.fuzzer}/trial-${id}/results`;
-  const name = (id) => {
-    const part = site.parts.findIndex((p) => p.trial && p.path.startsWith(summary.home) && `/${p.path}`.endsWith(`/${folder(id)}`));
-    return part < 0 ? `Trial ${id}` : link(`/${part}`, `Trial ${id}`);
-  };
-  return [
-    ...summary.trials.map((t) => [name(t.id), whole(t.asked_cnt), whole(t.asked_cnt - t.dup_asked_cnt), whole(t.answered_cnt), meter(t.answered_cnt / most, "good"),
-      percent(t.answered_cnt / (t.asked_cnt - t.dup_asked_cnt)), whole(t.reanswered_cnt)]),
-    ...summary.missing_trials.map((id) => [name(id), "–", "–", "–", muted("no statistics"), "–", "–"])];
-}
-
-async function fuzzbenchPage(view) {
-  const { benchmarks, warnings } = await view.load("overview"), home = site.parts[view.part].path.replace(/^\.$/, "");
-  const trials = benchmarks.flatMap((b) => b.trials), sum = (field) => total(trials.map((t) => t[field]));
-  const questions = sum("asked_cnt") - sum("dup_asked_cnt"), missing = total(benchmarks.map((b) => b.missing_trials.length));
-  return [
-    heading("FuzzBench experiment", plural(new Set(benchmarks.map((b) => b.benchmark)).size, "benchmark")),
-    tiles(["Trials", whole(trials.length), missing > 0 && `and ${whole(missing)} without statistics`], ["Replies", whole(sum("asked_cnt"))],
-      ["Solve rate", percent(sum("answered_cnt") / questions), `${whole(sum("answered_cnt"))} of ${plural(questions, "question")}`]),
-    warnings && card("Warnings", warnings.map((warning) => h("p", warning))),
-    benchmarks.map((b) => card([b.benchmark, " ", muted(b.fuzzer, b.trials.length > 0 && ` · median ${whole(b.median_answered)} solved`)],
-      table(["Trial", "#Replies", "#Questions", "#Solved", "", "#Solve rate", "#On a repeat"],
-        trialRows({ ...b, home }, greatest(b.trials.map((t) => t.answered_cnt))))))];
+    heading(snapshot ? `Campaign on ${snapshot.target}` : "Campaign", runState(data), models.join(", "), duration(data.now.seconds), data.running && site.server && snapshot.state),
+    snapshot?.model_error && h("section.card.bad.alert", h("h2", "The model fails"), h("p", snapshot.model_error)),
+    snapshot?.alone && note("The latest run had no model, so it added findings and executions here, but no branch outcomes."),
+    campaignTiles(view, data, findings),
+    h("div.columns", coverageCard(data), askCard(view, data)),
+    findings.length > 0 && card("Findings", findingTable(findings, view.key)),
+    blockerCard(view, data, place), questionCards(data)];
 }

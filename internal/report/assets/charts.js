@@ -14,13 +14,14 @@ function ticks(low, high, steps = [1, 2, 5]) {
 }
 
 function timeTicks(end) {
-  const step = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 14400, 21600, 43200].find((s) => s >= end / 7) ?? 86400 * Math.ceil(end / 7 / 86400);
+  const most = window.innerWidth < 500 ? 4 : 6;
+  const step = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 14400, 21600, 43200].find((s) => s >= end / most) ?? 86400 * Math.ceil(end / most / 86400);
   return Array.from({ length: Math.floor(end / step) + 1 }, (_, i) => i * step);
 }
 
 // axes draws a frame, and returns it with the functions that place values in it.
 function axes({ label, widest, height, xs, end, ys, xText }) {
-  const width = Math.max(320, Math.min(widest, window.innerWidth - 80));
+  const width = Math.max(260, Math.min(widest, window.innerWidth - 52));
   const left = 52, right = width - 20, top = 10, bottom = height - 24;
   const x = (v) => left + ((right - left) * (v - xs[0])) / (end - xs[0]);
   const y = (v) => bottom - ((bottom - top) * (v - ys[0])) / (ys.at(-1) - ys[0]);
@@ -32,8 +33,10 @@ function axes({ label, widest, height, xs, end, ys, xText }) {
 }
 
 function legend(entries) {
-  return h("ul.legend", entries.map(([tone, name, value]) => h("li", h(`i.${tone}`), name, " ", value !== undefined && h("b", value))));
+  return h("ul.legend", entries.map(([tone, name, value]) => h("li", h(`i.swatch.${tone}`), name, " ", value !== undefined && h("b", value))));
 }
+
+const fieldSeries = (name, tone, field) => ({ name, tone, value: (point) => point[field] });
 
 // timeChart draws series of {name, tone, value(point)} over points that have seconds.
 // Stacked, the first series is the ground for the others, and the axis may start within it.
@@ -73,7 +76,7 @@ function histogram(label, series, unit) {
   const xs = ticks(0, 1 + greatest(series.flatMap((s) => s.counts.map(([value]) => value)))), end = xs.at(-1), size = xs[1] / 10;
   const bins = Array.from({ length: Math.round(end / size) }, () => series.map(() => 0));
   series.forEach((s, i) => s.counts.forEach(([value, count]) => { bins[Math.floor(Math.max(0, value) / size)][i] += count; }));
-  const { frame, x, y } = axes({ label, widest: 1120, height: 220, xs, end, ys: ticks(0, greatest(bins.map(total))), xText: whole });
+  const { frame, x, y } = axes({ label, widest: 1120, height: 220, xs, end, ys: ticks(0, greatest(bins.map(total))), xText: compact });
   bins.forEach((bin, n) => bin.forEach((count, i) => {
     const below = total(bin.slice(0, i));
     frame.append(svg("rect", { class: series[i].tone, x: x(n * size) + 1, width: x(size) - x(0) - 2, y: y(below + count), height: y(0) - y(count) },

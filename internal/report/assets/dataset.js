@@ -2,6 +2,9 @@
 
 const DROP_REASONS = new Map(Object.entries({
   junk_flips: "A fixed null input has the outcome already.",
+  common: "So many seeds have the outcome that any ordinary input is a right answer.",
+  harness_setting: "Only the harness's calls of an API decide it.",
+  off_aim: "It is neither in the code that was aimed at nor on the way to it.",
   allocation_failure: "The condition tests an allocation.",
   assertion: "The condition is an assertion.",
   constant_configuration: "It reads only the environment, or globals that no input changes.",
@@ -49,9 +52,9 @@ async function datasetPage(view) {
     card(["Prompt lengths ", muted("in estimated tokens")], histogram("Prompt lengths", splits, "tokens")),
     h("div.columns",
       card("Splits", table(["File", "#Rows", "#Median", "#95%", "#Longest"], [
-        ...splits.map((s) => [link(view.route("questions", 0, { first: s.name }), s.file), whole(s.rows), ...lengthsOf(s.counts)]),
+        ...splits.map((s) => [link(view.route("questions", undefined, { first: s.name }), s.file), whole(s.rows), ...lengthsOf(s.counts)]),
         ...Object.values(manifest.sft ?? {}).map((s) => [s.file, whole(s.rows), "–", "–", whole(s.max_prompt_tokens)])])),
       card("Targets", table(["Target", "#Seeds", "#Train", "#Test", "#Solutions"], targets.map((t) =>
-        [link(view.route("questions", 0, { target: t.name }), t.name), ...[t.report.seeds, t.rows.train, t.rows.test, t.report.with_witness].map((n) => whole(n))])))),
+        [link(view.route("questions", undefined, { target: t.name }), t.name), ...[t.report.seeds, t.rows.train, t.rows.test, t.report.with_witness].map((n) => whole(n))])))),
     targets.map(droppedCard)];
 }

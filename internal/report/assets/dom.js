@@ -38,11 +38,32 @@ function shortcut(key, anchor) {
   return set(anchor, { "aria-keyshortcuts": key, title: `Key: ${key}` });
 }
 
+// replacing makes a link take the place of this page in the history.
+const replacing = (anchor) => set(anchor, { "data-replaces": "" });
+// returning makes a link lead to the place where the reader left its page.
+const returning = (anchor) => set(anchor, { "data-returns": "" });
+
+function button(text, pressed) {
+  const element = set(h("button", text), { type: "button" });
+  element.addEventListener("click", () => pressed(element));
+  return element;
+}
+
+function copyButton(label, text) {
+  return set(button(label, async (element) => {
+    element.textContent = await navigator.clipboard.writeText(text).then(() => "Copied", () => "The browser refuses; select the text");
+    setTimeout(() => (element.textContent = label), 2000);
+  }), { "aria-label": label });
+}
+
 const whole = new Intl.NumberFormat("en-US").format;
 const compact = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 3 }).format;
 const percent = (fraction, digits = 1) => (Number.isFinite(fraction) ? `${(100 * fraction).toFixed(digits)}%` : "–");
 const plural = (n, one, many = `${one}s`) => `${whole(n)} ${n === 1 ? one : many}`;
 const baseName = (path) => path.slice(path.lastIndexOf("/") + 1);
+const placeText = (path, line) => baseName(path) + (line ? `:${line}` : "");
+const price = (cost) => String(+cost.toPrecision(3));
+const moment = (time) => new Date(time).toLocaleString(undefined, { year: "numeric", month: "short", day: "numeric", hour: "numeric", minute: "2-digit", timeZoneName: "short" });
 const total = (numbers) => numbers.reduce((a, b) => a + b, 0);
 const greatest = (numbers) => numbers.reduce((a, b) => Math.max(a, b), 0);
 const tokensOf = (usage) => usage.prompt_tokens + usage.completion_tokens;
@@ -73,13 +94,18 @@ function heading(title, ...facts) {
   return h("header.heading", set(h("h1", title), { tabindex: -1 }), h("p.facts", facts.filter(Boolean).map((fact) => h("span", fact))));
 }
 
+// itemHeading puts the ways to an item's list and to its neighbours above its heading.
+function itemHeading(back, neighbours, head) {
+  return h("div", h("div.spread", shortcut("u", back), neighbours), head);
+}
+
 function card(title, ...children) {
   return h("section.card", title && h("h2", title), ...children);
 }
 
 // tiles shows headline figures, each given as [label, value, remark].
 function tiles(...figures) {
-  return h("dl.tiles", figures.filter(Boolean).map(([label, value, remark]) => h("div", h("dt", label), h("dd", value), remark && h("dd.muted", remark))));
+  return h("dl.tiles", figures.filter(Boolean).map(([label, value, remark]) => h("div", h("dt", label), h("dd", value), remark ? h("dd.muted", remark) : null)));
 }
 
 function fold(summary, open, makeBody) {
@@ -92,17 +118,30 @@ function fold(summary, open, makeBody) {
 }
 
 // table takes column titles, of which those that start with "#" are for numbers.
+// On a narrow screen, each row of a wide table becomes a block in which every cell has its title.
 function table(titles, rows) {
-  const cell = (tag, i, content) => h(titles[i].startsWith("#") ? `${tag}.number` : tag, content);
-  return h("div.scroll", h("table",
-    h("thead", h("tr", titles.map((title, i) => set(cell("th", i, title.replace(/^#/, "")), { scope: "col" })))),
-    h("tbody", rows.map((row) => h("tr", row.map((content, i) => cell("td", i, content)))))));
+  const cell = (tag, i, content) => h(titles[i].startsWith("#") ? `${tag}.number` : tag, content), names = titles.map((title) => visible(title.replace(/^#/, "")));
+  return h("div.scroll", h(titles.length > 3 ? "table.wide" : "table",
+    h("thead", h("tr", names.map((name, i) => set(cell("th", i, name), { scope: "col" })))),
+    h("tbody", rows.map((row) => h("tr", row.map((content, i) => set(cell("td", i, content), { "data-title": names[i] })))))));
 }
 
 // pager links to the neighbours of item n, from 0, of count.
 function pager(n, count, route, label) {
-  const step = (to, key, text) => (to >= 0 && to < count ? shortcut(key, link(route(to), text)) : muted(text));
+  const step = (to, key, text) => (to >= 0 && to < count ? shortcut(key, replacing(link(route(to), text))) : muted(text));
   return set(h("nav.pager", step(n - 1, "p", "← Previous"), h("span", label), step(n + 1, "n", "Next →")), { "aria-label": "Pages" });
+}
+
+const itemPager = (n, count, route) => pager(n, count, route, `${whole(n + 1)} of ${whole(count)}`);
+
+const PER_PAGE = 50;
+
+// paged shows the view's page of some items. rows is also given the query that leads from an item back to that page.
+function paged(view, items, none, rows) {
+  if (items.length === 0) return note(none);
+  const pages = Math.ceil(items.length / PER_PAGE), page = (view.number = Math.min(view.number, pages - 1));
+  return [rows(items.slice(page * PER_PAGE, (page + 1) * PER_PAGE), { ...view.filter, page }),
+    pages > 1 && pager(page, pages, (n) => view.route(view.page, n, view.query), `Page ${whole(page + 1)} of ${whole(pages)}`)];
 }
 
 function searchBox(label, value, changed) {
@@ -114,7 +153,8 @@ function searchBox(label, value, changed) {
 
 // chooser takes options as [value, text].
 function chooser(label, options, value, changed) {
-  const select = h("select", options.map(([v, text]) => set(h("option", text), { value: v })));
+  const all = options.some(([v]) => v === value) ? options : [...options, [value, `${value} (0)`]];
+  const select = set(h("select", all.map(([v, text]) => set(h("option", text), { value: v }))), { "aria-label": label });
   select.value = value;
   select.addEventListener("change", () => changed(select.value));
   return h("label", muted(label), select);

@@ -19,7 +19,7 @@ async function harnessesPage(view) {
       ["Candidate bugs", whole(total(functions.map((f) => f.found_bugs)))],
       ["Tokens", compact(total(usage.map(tokensOf))), `in ${plural(usage.length, "reply", "replies")}`]),
     card(null, table(["Function", "#Build success", "#Crash rate", "#Max coverage", "#Max line coverage diff", "#Accepted"], functions.map((f, n) => [
-      h("span.subject", link(view.route("function", n), h("code", f.subject)), h("small.muted", f.project, f.error && ` · ${f.error.split("\n")[0]}`)),
+      h("span.subject", link(functionRoute(view, functions, n), h("code", f.subject)), h("small.muted", f.project, f.error && ` · ${f.error.split("\n")[0]}`)),
       rate(f.build_success_rate, "info"), rate(f.crash_rate, "bad"), rate(f.max_coverage, "good"),
       [percent(f.max_line_coverage_diff), h("small.muted", plural(f.max_new_lines, "new line"))], `${f.accepted} of ${f.samples?.length ?? 0}`])))];
 }
@@ -27,26 +27,25 @@ async function harnessesPage(view) {
 // firstSample returns the number of the data file of a function's first sample.
 const firstSample = (functions, n) => total(functions.slice(0, n).map((f) => f.best.length));
 
-// pin keeps a page on the item with its id, since numbers shift while an experiment runs.
-function pin(view, ids) {
-  if (view.query.has("id")) view.number = ids.indexOf(view.query.get("id"));
-  if (!(view.number in ids)) throw new Error(`There is no such ${view.page}.`);
-  view.shown = () => view.remember("id", ids[view.number]);
+const functionRoute = (view, functions, n) => view.route("function", n, { id: functions[n].id });
+
+function sampleRoute(view, functions, n, i) {
+  return view.route("sample", firstSample(functions, n) + i, { id: `${functions[n].id}.${functions[n].samples[i].number}` });
 }
 
 async function functionPage(view) {
   const { functions } = await view.load("overview");
-  pin(view, functions.map((f) => f.id));
+  view.pin(functions.map((f) => f.id));
   const f = functions[view.number];
   return [
-    h("div.spread", heading(h("code", f.subject), f.project, !f.finished && badge("unfinished")),
-      pager(view.number, functions.length, (n) => view.route("function", n), `${view.number + 1} of ${functions.length}`)),
+    itemHeading(view.backTo("overview", "Functions"), itemPager(view.number, functions.length, (n) => functionRoute(view, functions, n)),
+      heading(h("code", f.subject), f.project, !f.finished && badge("unfinished"))),
     tiles(["Build success", percent(f.build_success_rate)], ["Crash rate", percent(f.crash_rate)], ["Max coverage", percent(f.max_coverage)],
       ["Max line coverage diff", percent(f.max_line_coverage_diff), plural(f.max_new_lines, "new line")]),
     f.error && card("Error", plainText("Error", f.error)),
     card("Samples", table(["Sample", "Verdict", "Why", "#Attempts", "#Coverage", "#New lines"], (f.samples ?? []).map((sample, i) => {
       const best = bestAttempt(f, i);
-      return [[link(view.route("sample", firstSample(functions, view.number) + i), `Sample ${sample.number}`), " ", best?.harness && best.harness === f.best_sample && badge("best", "info")],
+      return [[link(sampleRoute(view, functions, view.number, i), `Sample ${sample.number}`), " ", best?.harness && best.harness === f.best_sample && badge("best", "info")],
         best && verdict(best), muted(best?.detail?.split("\n")[0]), sample.attempts.length, percent(best?.coverage), whole(best?.new_lines ?? 0)];
     })))];
 }
@@ -67,7 +66,7 @@ function gateFindings(gate) {
       plainText("Crash", gate.crash.report)],
     gate.new_lines && [h("h4", "Lines that no existing harness runs"), newLines(gate.new_lines)],
     gate.blockers && fold("Branches that block it", false, () => table(["Branch", "Function", "Place", "#Regions behind it"], gate.blockers.map((b) =>
-      [[h("code", b.condition), " ", wanted(b.want)], h("code", b.function), muted(`${baseName(b.file)}:${b.line}`), whole(b.unlocks)])))];
+      [[h("code", b.condition), " ", wanted(b.want)], h("code", b.function), muted(placeText(b.file, b.line)), whole(b.unlocks)])))];
 }
 
 function attemptFold(attempt, { texts, verdicts }, open) {
@@ -75,19 +74,20 @@ function attemptFold(attempt, { texts, verdicts }, open) {
   const summary = [h("span.ordinal", attempt.number), h("b", STEPS.get(attempt.step) ?? attempt.step), verdict(attempt),
     attempt.built && muted(`${percent(attempt.coverage)} coverage · ${plural(attempt.new_lines, "new line")}`)];
   return fold(summary, open, () => h("div.reply",
-    h("p.prose", gate?.message || attempt.detail), attempt.harness && highlighted("Harness", texts[attempt.harness]), gate && gateFindings(gate),
+    h("p.prose", gate?.message || attempt.detail), attempt.harness && highlighted("Harness", texts[attempt.harness], languageOfFile(attempt.harness)), gate && gateFindings(gate),
     fold("Prompt", false, () => prose("Prompt", texts[attempt.prompt] ?? "")), fold("Reply", !attempt.harness, () => prose("Reply", texts[attempt.reply] ?? "")),
     (attempt.logs ?? []).map((log) => fold(h("code", baseName(log)), false, () => plainText("Log", texts[log])))));
 }
 
 async function samplePage(view) {
   const { functions } = await view.load("overview");
-  pin(view, functions.flatMap((f) => (f.samples ?? []).map((sample) => `${f.id}.${sample.number}`)));
+  view.pin(functions.flatMap((f) => (f.samples ?? []).map((sample) => `${f.id}.${sample.number}`)));
   const evidence = await view.load("sample", view.number);
   const n = functions.findLastIndex((_, i) => firstSample(functions, i) <= view.number), f = functions[n], i = view.number - firstSample(functions, n);
+  view.warnings.push(...(evidence.warnings ?? []));
   const sample = f.samples[i], best = bestAttempt(f, i);
   return [
-    h("div.spread", heading(`Sample ${sample.number}`, best && verdict(best), link(view.route("function", n), h("code", f.subject)), f.project),
-      pager(i, f.samples.length, (other) => view.route("sample", view.number - i + other), `${i + 1} of ${f.samples.length}`)),
+    itemHeading(returning(link(functionRoute(view, functions, n), "‹ Samples")), itemPager(i, f.samples.length, (other) => sampleRoute(view, functions, n, other)),
+      heading(`Sample ${sample.number}`, best && verdict(best), h("code", f.subject), f.project)),
     card("Attempts", h("div.folds", sample.attempts.map((attempt) => attemptFold(attempt, evidence, attempt === best))))];
 }

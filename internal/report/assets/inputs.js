@@ -1,8 +1,13 @@
 // Seeds and answers: as text or as hex, and the difference between two.
 
+// As maxInput in excerpt.go. A finding has more, to be downloaded.
+const SHOWN_BYTES = 65536;
+
+const bytesOf = (base64) => Uint8Array.from(atob(base64), (c) => c.charCodeAt(0));
+
 // decode turns an input into bytes, and into text if it is nothing but that.
 function decode(input) {
-  const bytes = Uint8Array.from(atob(input.b64), (c) => c.charCodeAt(0)), cut = bytes.length < input.size;
+  const bytes = bytesOf(input.b64.slice(0, 2 * SHOWN_BYTES)).subarray(0, SHOWN_BYTES), cut = bytes.length < input.size;
   let text;
   try {
     text = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(bytes, { stream: cut });

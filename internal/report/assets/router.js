@@ -1,176 +1,130 @@
-// Loading data, choosing the page for the address, and keeping it up to date.
-// A route is "/PART/PAGE/NUMBER?QUERY", after the "#".
+// Choosing the page for the address, and keeping it up to date.
 
-const embedded = JSON.parse(document.getElementById("embedded").textContent);
-const site = embedded.site;
 const REFRESH_MS = 2000;
 
-const dataFiles = window.trustedTypes?.createPolicy("data-files", {
-  createScriptURL: (name) => (/^data\/\d+\/[a-z]+-\d+\.js$/.test(name) ? name : null),
-});
+function pageFor(view) {
+  const overviews = {
+    campaign: campaignPage, evaluation: evaluationPage, dataset: datasetPage, "auto run": autoPage,
+    "FuzzBench experiment": fuzzbenchPage, "harness experiment": harnessesPage, "agent run": agentPage,
+  };
+  const ofParts = {
+    overview: overviews[view.kind], questions: questionsPage, question: questionPage, sources: sourcesPage, source: sourcePage,
+    findings: findingsPage, finding: findingPage, replies: repliesPage, reply: replyPage,
+    ...(view.kind === "harness experiment" && { function: functionPage, sample: samplePage }), ...(view.kind === "agent run" && { round: roundPage }),
+  };
+  const pages = view.kind ? ofParts : view.key === "compare" ? { overview: comparisonPage, question: pairPage } : view.key === "" ? { overview: homePage } : {};
+  if (!Object.hasOwn(pages, view.page) || !pages[view.page] || Number.isNaN(view.number)) throw new NotFound();
+  return pages[view.page];
+}
 
-function loadFile(part, resource, i) {
-  const name = `data/${part}/${resource}-${i}.js`;
-  if (name in embedded) return Promise.resolve(embedded[name]);
-  return new Promise((resolve, reject) => {
-    const script = document.createElement("script");
-    script.onload = script.onerror = () => {
-      script.remove();
-      const value = script.json ? JSON.parse(script.json) : { failure: `There is no ${name}${site.live ? ", or the server has stopped" : ""}.` };
-      if (value.failure) reject(new Error(value.failure));
-      else resolve(value);
-    };
-    script.src = dataFiles?.createScriptURL(name) ?? name;
-    document.head.append(script);
+const SECTIONS = { overview: "Overview", questions: "Questions", sources: "Source", findings: "Findings", replies: "Seeds and generators" };
+
+function tabs(view, { stamps }) {
+  const within = { question: "questions", source: "sources", finding: "findings", reply: "replies", function: "overview", sample: "overview", round: "overview" };
+  const section = within[view.page] ?? view.page;
+  return Object.keys(SECTIONS).filter((page) => page in stamps).map((page, i) => {
+    const tab = shortcut(String(i + 1), link((page === section && view.list) || view.route(page), SECTIONS[page]));
+    return page === section ? set(view.list ? returning(tab) : tab, { "aria-current": "page" }) : tab;
   });
 }
 
-// The last value of each resource, so that going back to a long list costs nothing.
-const loaded = new Map();
-
-// A view is one drawing of one page. It notes what it loads, to tell when it is out of date.
-class View {
-  constructor(hash) {
-    const [path, query] = hash.replace(/^#\/?/, "").split("?");
-    const [part, page, number] = path.split("/");
-    const only = site.parts.filter((p) => !p.trial).length === 1 ? 0 : null;
-    this.part = part === "" ? only : Number(part);
-    this.kind = site.parts[this.part]?.kind;
-    this.page = page || (this.kind === "coverage" ? "sources" : "overview");
-    this.number = Number(number ?? 0);
-    this.query = new URLSearchParams(query);
-    this.stamps = new Map();
-    this.used = [];
-    // shown, if a page sets it, runs once the page is first in the document.
-    this.shown = null;
-  }
-
-  async stampsOf(part = this.part) {
-    if (!this.stamps.has(part)) this.stamps.set(part, loadFile(part, "stamps", 0));
-    return this.stamps.get(part);
-  }
-
-  // load gives null if the part has no such resource.
-  async load(resource, i = 0, part = this.part) {
-    const stamp = (await this.stampsOf(part))[resource];
-    this.used.push({ part, resource, stamp });
-    if (stamp === undefined) return null;
-    const last = loaded.get(`${part}/${resource}`);
-    if (last?.i === i && last.stamp === stamp) return last.value;
-    const value = await loadFile(part, resource, i);
-    loaded.set(`${part}/${resource}`, { i, stamp, value });
-    return value;
-  }
-
-  async outdated() {
-    const now = new View("");
-    for (const { part, resource, stamp } of this.used) {
-      if ((await now.stampsOf(part))[resource] !== stamp) return true;
-    }
-    return false;
-  }
-
-  route(page, number, query) {
-    return `/${this.part}/${page}${number === undefined ? "" : `/${number}`}${query ? `?${new URLSearchParams(query)}` : ""}`;
-  }
-
-  // remember puts a choice in the address, without a step in the history.
-  remember(name, value) {
-    if (value) this.query.set(name, value);
-    else this.query.delete(name);
-    history.replaceState(null, "", `#${this.route(this.page, this.number, this.query)}`);
-  }
+// trail names the directory of a view, with a link to what holds it.
+function trail(view) {
+  const { path = ".", parent } = site.parts[view.part] ?? {}, above = partsWhere((p) => p.path === parent)[0];
+  if (path === ".") return link("/", site.name);
+  if (!above || parent === ".") return [link("/", site.name), `/${path}`];
+  return [link(routeOf(partKey(above.part)), `${site.name}/${parent}`), path.slice(parent.length)];
 }
 
-function pageFor(view) {
-  if (view.part === null) return homePage;
-  const overviews = {
-    campaign: campaignPage, evaluation: evaluationPage, dataset: datasetPage,
-    "FuzzBench experiment": fuzzbenchPage, "harness experiment": harnessesPage, "agent run": agentPage,
-  };
-  return view.kind && new Map(Object.entries({
-    overview: overviews[view.kind], questions: questionsPage, question: questionPage, sources: sourcesPage, source: sourcePage,
-    findings: findingsPage, finding: findingPage, function: functionPage, sample: samplePage, round: roundPage,
-  })).get(view.page);
+function notFoundPage(start) {
+  return [heading("Page not found"), card(null, h("p", "This report has no page at that address."), start)];
 }
 
-async function tabs(view) {
-  if (!view.kind) return [];
-  const stamps = await view.stampsOf();
-  const section = { question: "questions", source: "sources", finding: "findings", function: "overview", sample: "overview", round: "overview" }[view.page] ?? view.page;
-  const names = { overview: "Overview", questions: "Questions", sources: "Source", findings: "Findings" };
-  return Object.keys(names).filter((page) => page in stamps).map((page, i) =>
-    set(shortcut(String(i + 1), link(view.route(page), names[page])), page === section ? { "aria-current": "page" } : {}));
+function failurePage(error) {
+  if (error instanceof NotFound) return notFoundPage(link("/", "Go to the start"));
+  const ours = error.constructor === Error;
+  return [heading("This page cannot be shown"), card(null,
+    ours ? h("p", error.message) : [h("p", "These results hold something that the page did not expect."), fold("Details", false, () => plainText("Details", error.stack))],
+    link("/", "Go to the start"))];
 }
 
-const bar = { where: h("span.where"), tabs: set(h("nav.tabs"), { "aria-label": "Sections" }), state: set(h("span.muted"), { role: "status" }) };
+function warningCard(warnings) {
+  return warnings.length > 0 && set(h("section.card.warn.alert", h("h2", "Some of the results are damaged"),
+    h("p", "The pages show the rest. This is left out:"), h("ul", warnings.map((warning) => h("li", warning)))), { role: "note" });
+}
+
+const bar = { where: h("span.where"), tabs: set(h("nav.tabs"), { "aria-label": "Sections" }), notice: set(h("p.notice"), { role: "status" }) };
 const main = h("main");
-let current = null;
+// The view that is shown, how many drawings have begun, and whether the link that was last followed leads back.
+let current = null, drawings = 0, isReturn = false;
 
 // draw shows the page for the address. If it does so again, the reader keeps their place.
-async function draw(again) {
-  const hash = location.hash, next = new View(hash);
-  current = next;
+async function draw({ again = false, indexes } = {}) {
+  const drawing = ++drawings;
   main.ariaBusy = true;
-  let content, links = [];
+  let view = null, content, index = null;
   try {
-    const page = pageFor(next);
-    if (!page) throw new Error("This report has no such page.");
-    links = await tabs(next);
-    if (next.kind && !links.some((tab) => tab.ariaCurrent)) throw new Error("These results have no such page.");
-    content = await page(next);
+    if (current && !again) await loadSite();
+    view = new View(location.hash, indexes);
+    if (view.kind) index = await view.indexOf();
+    content = await pageFor(view)(view);
   } catch (error) {
-    content = [heading("This page cannot be shown"), card(null, h("p", error.message), link("/", "Back to the start"))];
+    view ??= new View(location.hash);
+    view.failed = !(error instanceof NotFound);
+    if (drawing === drawings && again && view.failed && !current.failed) {
+      main.ariaBusy = false;
+      bar.notice.textContent = visible(error.message);
+      return;
+    }
+    content = failurePage(error);
+    view.lost = true;
   }
-  if (current !== next) return;
-  if (again && location.hash !== hash) return draw(true); // the reader has typed meanwhile
-  const restore = again && keepPlace();
-  bar.tabs.replaceChildren(...links);
-  bar.where.textContent = visible([site.name, site.parts[next.part]?.path ?? "."].filter((name) => name !== ".").join("/"));
-  main.replaceChildren(...h("div", content).childNodes);
+  if (drawing !== drawings) return;
+  const stays = again && !current.lost, seen = history.state?.seen || isReturn;
+  const place = stays ? currentPlace() : seen && recall("sessionStorage", location.pathname + view.address);
+  const pressed = document.activeElement.closest(".pager") && document.activeElement.getAttribute("aria-keyshortcuts");
+  if (!view.lost) history.replaceState({ seen: true }, "", `#${view.address}`);
+  [current, isReturn, view.hash] = [view, false, location.hash];
+  bar.tabs.replaceChildren(...(index ? tabs(view, index) : []));
+  bar.where.replaceChildren(h("span", trail(view)));
+  bar.notice.textContent = "";
+  replaceContent(main, h("div", warningCard([...(index?.warnings ?? []), ...view.warnings]), content));
   main.ariaBusy = false;
   document.title = `${main.querySelector("h1").textContent} · branchflip`;
-  if (restore) return restore();
-  main.querySelector("h1").focus({ preventScroll: true });
+  if (!stays) (main.querySelector(`.pager [aria-keyshortcuts="${pressed}"]`) ?? main.querySelector("h1")).focus({ preventScroll: true });
+  if (place) return restorePlace(place);
   scrollTo(0, 0);
-  next.shown?.();
-}
-
-// keepPlace returns a function that gives a redrawn page the reader's focus, folds and scrolling back.
-function keepPlace() {
-  const all = (selector) => [...document.querySelectorAll(selector)];
-  const focusable = "a, input, select, button, summary, [tabindex]", scrolling = ".code, .scroll";
-  const active = document.activeElement, focus = all(focusable).indexOf(active), caret = [active.selectionStart, active.selectionEnd];
-  const open = all("details").map((details) => details.open);
-  const offsets = all(scrolling).map((box) => [box.scrollLeft, box.scrollTop]);
-  const place = [scrollX, scrollY];
-  return () => {
-    open.forEach((was, i) => {
-      const details = document.getElementsByTagName("details")[i];
-      if (!details) return;
-      details.open = was;
-      details.dispatchEvent(new Event("toggle"));
-    });
-    all(scrolling).forEach((box, i) => offsets[i] && box.scrollTo(...offsets[i]));
-    const focused = all(focusable)[focus];
-    focused?.focus({ preventScroll: true });
-    focused?.setSelectionRange?.(...caret);
-    scrollTo(...place);
-  };
+  view.shown?.();
 }
 
 // refresh redraws a page whose data has changed, taking at most a tenth of the time.
 async function refresh() {
-  const started = performance.now(), busy = () => !getSelection().isCollapsed || document.activeElement.matches("select");
+  const started = performance.now(), drawing = drawings;
+  const undisturbed = () => drawing === drawings && main.ariaBusy === "false" && location.hash === current.hash;
   try {
-    const asked = current;
-    if (!document.hidden && (await asked.outdated()) && current === asked && !busy()) await draw(true);
-    bar.state.textContent = "";
+    const outdated = !document.hidden && (await current.outdated());
+    const copying = outdated && !getSelection().isCollapsed && !document.activeElement.matches("input");
+    if (outdated && !copying && undisturbed()) await draw({ again: true });
+    else bar.notice.textContent = copying ? "Updates wait while text is selected." : "";
   } catch (error) {
-    bar.state.textContent = "Not up to date";
-    bar.state.title = error.message;
+    bar.notice.textContent = current.failed ? "" : visible(error.message);
   }
-  setTimeout(refresh, Math.max(REFRESH_MS, 10 * (performance.now() - started)));
+  setTimeout(refresh, Math.max(REFRESH_MS, Math.min(10 * (performance.now() - started), 60000)));
+}
+
+function leave() {
+  if (current && !current.lost) memorize("sessionStorage", location.pathname + current.address, currentPlace());
+}
+
+// Going through items takes no steps in the history, so Back leads to their list.
+function onClick(event) {
+  const anchor = event.target.closest("a");
+  if (!anchor || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
+  isReturn = "returns" in anchor.dataset;
+  if ("replaces" in anchor.dataset) {
+    event.preventDefault();
+    location.replace(anchor.href);
+  }
 }
 
 function onKey(event) {
@@ -190,20 +144,32 @@ function onKey(event) {
 }
 
 function themeButton() {
-  const root = document.documentElement, button = set(h("button", "◐"), { "aria-label": "Switch between light and dark" });
-  button.addEventListener("click", () => {
+  const root = document.documentElement, chosen = recall("localStorage", "theme");
+  if (chosen) root.dataset.theme = chosen;
+  return shortcut("t", set(button("◐", () => {
     const dark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-    root.dataset.theme = dark ? "light" : "dark";
-  });
-  return shortcut("t", button);
+    memorize("localStorage", "theme", (root.dataset.theme = dark ? "light" : "dark"));
+  }), { "aria-label": "Switch between light and dark" }));
 }
 
 function start() {
-  const keys = [["/", "search"], ["j k", "rows"], ["n p", "next, previous"], ["1–4", "sections"], ["t", "theme"]];
-  document.body.append(
-    h("header.bar", h("div", set(link("/", "branch", h("b", "flip")), { class: "brand" }), bar.where, bar.tabs, bar.state, themeButton())),
-    main, h("footer", keys.map(([key, meaning]) => h("span", h("kbd", key), " ", meaning))));
-  addEventListener("hashchange", () => draw(false));
+  const home = (...children) => set(h("a", children), { href: site ? "#/" : "/" });
+  document.body.append(h("header.bar", h("div", set(home("branch", h("b", "flip")), { class: "brand" }), bar.where, bar.tabs, themeButton())), main);
+  if (!site) { // the server has nothing at this path
+    fill(main, notFoundPage(home("Go to the start"))).ariaBusy = false;
+    document.title = "Page not found · branchflip";
+    return;
+  }
+  const keys = [["/", "search"], ["j k", "rows"], ["n p", "next, previous"], ["u", "up to the list"], ["1–5", "sections"], ["t", "theme"]];
+  document.body.append(bar.notice, h("footer", keys.map(([key, meaning]) => h("span.key", h("kbd", key), " ", meaning)),
+    site.exported && h("span.exported", `Exported on ${moment(site.exported)}`)));
+  history.scrollRestoration = "manual";
+  addEventListener("hashchange", () => {
+    leave();
+    draw();
+  });
+  addEventListener("pagehide", leave);
+  addEventListener("click", onClick);
   addEventListener("keydown", onKey);
-  draw(false).then(() => site.live && setTimeout(refresh, REFRESH_MS));
+  draw().then(() => site.server && setTimeout(refresh, REFRESH_MS));
 }

@@ -3,12 +3,26 @@
 const LINES_PER_PAGE = 500;
 const SHOWN_MATCHES = 30;
 
+// The path of a build's copy of a file ends in that of the original. Campaigns used to list only the copy.
+const COPY = /\/\.branchflip\/build(?:\/[^/]+){3}(\/.*)/;
+
+// sourceRouter returns a function that gives the route to a place in the source, or null if the report lacks that file.
+async function sourceRouter(view) {
+  const files = (await view.optional("sources"))?.files ?? [], names = shortNames(files);
+  const only = (matches) => (files.filter(matches).length === 1 ? files.findIndex(matches) : -1);
+  return (path, line) => {
+    let n = files.findIndex((file) => file.built === path || file.file === path);
+    if (n < 0) n = only((file) => (path.startsWith("/") ? COPY.test(file.built) && path.endsWith(COPY.exec(file.built)[1]) : file.file.endsWith(`/${path}`)));
+    return n < 0 ? null : view.route("source", n, { id: names[n], line: line || 1 });
+  };
+}
+
 // placeLinker returns a function that shows a place in the source, as a link if the report has that file.
 async function placeLinker(view) {
-  const files = (await view.load("sources"))?.files ?? [];
+  const routeTo = await sourceRouter(view);
   return (path, line) => {
-    const n = files.findIndex((file) => file.built === path || file.file === path), text = baseName(path) + (line ? `:${line}` : "");
-    return set(n < 0 ? muted(text) : link(view.route("source", n, { line: line || 1 }), text), { title: visible(path) });
+    const route = routeTo(path, line), text = placeText(path, line);
+    return set(route ? link(route, text) : muted(text), { title: visible(path) });
   };
 }
 
@@ -27,20 +41,13 @@ function coverageTiles(summary) {
 }
 
 async function sourcesPage(view) {
-  const { files, total: sum } = await view.load("sources"), names = shortNames(files), results = h("div");
+  const { files, total: sum } = await view.load("sources"), names = shortNames(files), search = view.query.q ?? "";
   const ratio = ({ covered, total: all }) => [[percent(covered / all), h("small.muted", `${whole(covered)} of ${whole(all)}`)], meter(covered / all, "good")];
-  const update = () => {
-    const shown = [...files.keys()].filter((n) => names[n].toLowerCase().includes((view.query.get("q") ?? "").toLowerCase()));
-    results.replaceChildren(shown.length
-      ? table(["File", ...RATIOS.flatMap(([label]) => [`#${label}`, ""])], shown.map((n) => [link(view.route("source", n), names[n]), ...RATIOS.flatMap(([, key]) => ratio(files[n][key]))]))
-      : note("No file matches."));
-  };
-  update();
+  const shown = [...files.keys()].filter((n) => names[n].toLowerCase().includes(search.toLowerCase()));
   return [heading("Source coverage", plural(files.length, "file"), "counts as llvm-cov gives them"), coverageTiles(sum),
-    card(null, h("div.controls", searchBox("File", view.query.get("q") ?? "", (value) => {
-      view.remember("q", value);
-      update();
-    })), results)];
+    card(null, h("div.controls", searchBox("File", search, view.choice("q"))), shown.length === 0 ? note("No file matches.") :
+      table(["File", ...RATIOS.flatMap(([label]) => [`#${label}`, ""])], shown.map((n) =>
+        [link(view.route("source", n, { id: names[n] }), names[n]), ...RATIOS.flatMap(([, key]) => ratio(files[n][key]))])))];
 }
 
 // The compiler has ruled out a side whose count is -1.
@@ -52,15 +59,15 @@ function outcomes([, , , yes, no]) {
   return h("span.outcomes", side("true", yes), side("false", no));
 }
 
-function sourceLines(view, file, first, target) {
-  const last = Math.min(first + LINES_PER_PAGE, file.text.length), opening = endsInComment(file.text.slice(0, first).join("\n")) ? "/*\n" : "\n";
+function sourceLines(file, syntax, first, target, to) {
+  const last = Math.min(first + LINES_PER_PAGE, file.text.length), opening = endsInComment(file.text.slice(0, first).join("\n"), syntax) ? "/*\n" : "\n";
   const branches = file.branches.filter(([line]) => line > first && line <= last);
-  return tokenize(opening + file.text.slice(first, last).join("\n")).slice(1).map((pieces, i) => {
+  return tokenize(opening + file.text.slice(first, last).join("\n"), syntax).slice(1).map((pieces, i) => {
     const number = first + i + 1, count = file.counts[number - 1], here = branches.filter(([line]) => line === number);
     const marks = here.filter(isOneSided).map(([, start, end]) => ({ start, end, kind: "partial" }));
     const state = count < 0 ? "" : count === 0 ? ".unrun" : marks.length ? ".partly" : ".run";
     return h(`span.row${state}${number === target ? ".target" : ""}`,
-      set(link(view.route("source", view.number, { line: number }), number), { tabindex: -1 }), h("span.count", count >= 0 && compact(count)),
+      set(replacing(link(to(number), number)), { tabindex: -1 }), h("span.count", count >= 0 && compact(count)),
       h("span.text", paint(pieces, marks), count !== 0 && here.map(outcomes)));
   });
 }
@@ -80,27 +87,26 @@ function sourceMatches(file, search, to) {
 }
 
 async function sourcePage(view) {
-  const { files } = await view.load("sources"), file = await view.load("source", view.number);
-  const target = Math.min(Number(view.query.get("line")) || 0, file.text.length), to = (line) => view.route("source", view.number, { line });
+  const { files } = await view.load("sources");
+  view.pin(shortNames(files));
+  const file = await view.load("source", view.number), { id, line, from, q = "" } = view.query;
+  const within = (text) => Math.max(0, Math.min(Math.floor(Number(text)) || 0, file.text.length));
+  const target = within(line), to = (number) => view.route("source", view.number, { id, line: number });
   // A line that is asked for has some of its surroundings, and the pages around it follow on from there.
-  const first = view.query.has("from") ? Math.max(0, Number(view.query.get("from")) || 0) : target > LINES_PER_PAGE - 50 ? target - 100 : 0;
-  const last = Math.min(first + LINES_PER_PAGE, file.text.length), matches = h("div.matches");
-  const turn = (key, text, from, possible) => (possible ? shortcut(key, link(view.route("source", view.number, { from }), text)) : muted(text));
-  const jump = (key, text, branch) => (branch ? shortcut(key, link(to(branch[0]), text)) : muted(text));
+  const first = from ? Math.max(0, within(from) - (within(from) === file.text.length)) : target > LINES_PER_PAGE - 50 ? target - 100 : 0;
+  const last = Math.min(first + LINES_PER_PAGE, file.text.length);
+  const step = (key, text, route) => (route ? shortcut(key, replacing(link(route, text))) : muted(text));
+  const turn = (key, text, start, possible) => step(key, text, possible && view.route("source", view.number, { id, from: start }));
+  const jump = (key, text, branch) => step(key, text, branch && to(branch[0]));
   const oneSided = file.branches.filter(isOneSided), at = target || first;
-  const search = (value) => {
-    view.remember("q", value);
-    matches.replaceChildren();
-    fill(matches, [sourceMatches(file, value, to)]);
-  };
   const pages = () => h("nav.pager", turn("p", "← Earlier", Math.max(0, first - LINES_PER_PAGE), first > 0),
     h("span", `Lines ${whole(first + 1)} to ${whole(last)} of ${whole(file.text.length)}`), turn("n", "Later →", last, last < file.text.length));
-  fill(matches, [sourceMatches(file, view.query.get("q") ?? "", to)]);
   view.shown = () => main.querySelector(".target")?.scrollIntoView({ block: "center" });
   return [
-    heading(shortNames(files)[view.number], plural(oneSided.length, "one-sided branch", "one-sided branches")), coverageTiles(files[view.number]),
+    heading(id, plural(oneSided.length, "one-sided branch", "one-sided branches")), coverageTiles(files[view.number]),
     card(null, file.text.length === 0 ? note("The source was missing, or larger than 64 MiB. A target's file_path_prefix says where it lies now.") : [
-      h("div.controls.sticky", searchBox("Function, text or line", view.query.get("q") ?? "", search),
-        h("nav.pager", jump("[", "← [", oneSided.findLast(([line]) => line < at)), h("span", "One-sided branch"), jump("]", "] →", oneSided.find(([line]) => line > at))), pages(), matches),
-      codeBox("Source", sourceLines(view, file, first, target), ".source"), pages()])];
+      h("div.controls.sticky", searchBox("Function, text or line", q, view.choice("q")),
+        h("nav.pager", jump("[", "← [", oneSided.findLast(([n]) => n < at)), h("span", "One-sided branch"), jump("]", "] →", oneSided.find(([n]) => n > at))),
+        pages(), h("div.matches", sourceMatches(file, q, to))),
+      codeBox("Source", sourceLines(file, languageOfFile(id), first, target, to), ".source"), pages()])];
 }

@@ -1,0 +1,52 @@
+// An auto run, which leads to its campaigns and to the harnesses that were tried.
+
+const ORIGINS = new Map(Object.entries({ project: "the project", plain: "a rule", model: "the model" }));
+
+// autoState does not call a run unfinished while one of its campaigns is running.
+function autoState(run, children) {
+  const running = children.find((child) => child.data?.running);
+  if (running) return runState(running.data);
+  if (run.finished || run.error) return badge(run.finished ? "finished" : "stopped");
+  return site.server ? badge("unfinished") : badge(`unfinished as of ${moment(site.exported)}`, "warn");
+}
+
+function harnessTable(run, children) {
+  return table(["Target", "Written by", "#Executions", "#Lines", "#Its alone", "#Tokens", "#Bought by replies", "#Findings"], run.harnesses.map((harness) => {
+    const campaign = children.find((child) => child.name === harness.campaign || child.data?.snapshot?.target === harness.target);
+    const { totals, now } = campaign?.data ?? {}, asked = totals?.replies > 0;
+    return [
+      [campaign ? link(routeOf(partKey(campaign.part)), harness.target) : harness.target, " ", harness.error && badge("does not build", "bad"),
+        h("small.muted.why", harness.error?.split("\n")[0] ?? h("code", harness.function ?? harness.source))],
+      ORIGINS.get(harness.origin) ?? harness.origin, compact(harness.executions), ...[harness.lines, harness.only_lines].map((n) => (run.lines ? whole(n) : "–")),
+      asked ? whole(totals.tokens) : "–", asked ? `+${plural(now.model, "outcome")}` : "–", whole(harness.findings?.length ?? 0)];
+  }));
+}
+
+function experimentCard(run, experiments) {
+  return experiments.length > 0 && card("Harnesses that were tried", table(["Written by", "#Functions", "#With a harness", "#Tokens"], experiments.map(({ part, name, data }) => [
+    link(routeOf(partKey(part)), data.settings.model || name), whole(data.functions.length), whole(data.functions.filter((f) => f.accepted).length), whole(run.spending?.[name]?.tokens ?? 0)])));
+}
+
+async function autoPage(view) {
+  const run = await view.load("overview"), findings = await view.load("findings"), { path } = site.parts[view.part];
+  const children = (await overviewsOf(view, (p) => p.parent === path)).map((child) => ({ ...child, name: child.path.slice(path === "." ? 0 : path.length + 1) }));
+  const harnesses = run.harnesses ?? [], written = harnesses.filter((harness) => harness.origin !== "project").length;
+  const files = (run.files ?? []).toSorted((a, b) => (b.lines - b.covered_lines) - (a.lines - a.covered_lines));
+  view.warnings.push(...children.filter((child) => child.failure).map((child) => child.failure));
+  return [
+    heading(`Auto run on ${run.project}`, autoState(run, children), run.model ?? "without a model", duration(run.seconds)),
+    run.error && h("section.card.bad.alert", h("h2", "The last run ended in an error"), plainText("Error", run.error)),
+    tiles(findingsTile(view, findings, `in ${compact(total(harnesses.map((harness) => harness.executions)))} executions`),
+      ["Lines covered", percent(run.covered_lines / run.lines), run.lines ? `${whole(run.covered_lines)} of ${whole(run.lines)}` : "measured when a run ends"],
+      ["Harnesses", whole(harnesses.length), `${whole(written)} written by this run`],
+      ["Tokens", compact(run.spent.tokens), run.spent.cost ? `cost ${price(run.spent.cost)}` : run.spent.tokens === 0 && "none spent"]),
+    findings.length > 0 && card("Findings", findingTable(findings, view.key), note("Read the harness behind each. One that breaks a rule of the API makes the library crash through no fault of its own.")),
+    card("Harnesses", harnesses.length ? [harnessTable(run, children.filter((child) => child.kind === "campaign")), note("Its alone: lines that no other harness covers.")] : note("None yet.")),
+    run.missed && card(["Public functions that never ran ", muted("A harness for one of these would reach the most new code.")],
+      table(["Function", "Place", "#Lines behind it"], run.missed.map((m) => [h("code", m.signature), muted(placeText(m.file, m.line)), whole(m.reach)]))),
+    h("div.columns",
+      card("Steps", table(["Step", "What came of it", "#Time"], (run.steps ?? []).map((step) => [step.name, step.summary, duration(step.seconds)]))),
+      files.length > 0 && card(["Files ", muted("the most uncovered lines first")], table(["File", "#Covered", "#Lines"], files.map((file) =>
+        [h("code", file.file), [percent(file.covered_lines / file.lines), meter(file.covered_lines / file.lines, "good")], whole(file.lines)])))),
+    experimentCard(run, children.filter((child) => child.kind === "harness experiment" && child.data))];
+}
