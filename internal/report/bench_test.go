@@ -61,7 +61,7 @@ func timeOpening(b *browser, address string) string {
 		times = append(times, eval[float64](b, `new Promise((done) => requestAnimationFrame(() => setTimeout(() => done(performance.now()))))`))
 	}
 	slices.Sort(times)
-	if b.calm(); times[openings/2] >= 1000 || b.text("h1") == "This page cannot be shown" {
+	if b.calm(); times[openings/2] >= 1000 || eval[bool](b, "current.lost === true") {
 		b.t.Errorf("%s took %.0f ms, and shows %q", address, times[openings/2], b.text("h1"))
 	}
 	return fmt.Sprintf("%4.0f ms (at most %4.0f)", times[openings/2], times[openings-1])

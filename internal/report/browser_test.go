@@ -172,6 +172,13 @@ func (b *browser) visit(route string) {
 	eval[any](b, `for (let d; (d = document.querySelector("details:not([open])")); d.dispatchEvent(new Event("toggle"))) d.open = true`)
 }
 
+// click clicks a link, and waits until some elements have a text.
+func (b *browser) click(link, selector, text string) {
+	b.t.Helper()
+	eval[any](b, fmt.Sprintf(`document.querySelector(%q).click()`, link))
+	b.await(fmt.Sprintf(`[...document.querySelectorAll(%q)].some((e) => e.textContent.includes(%q))`, selector, text))
+}
+
 // text returns the text of the matching elements, with "|" between them.
 func (b *browser) text(selector string) string {
 	b.t.Helper()

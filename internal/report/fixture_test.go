@@ -135,23 +135,27 @@ func (f *fixture) export(dir string, format datasets.Format, all iter.Seq2[*ques
 	return manifest
 }
 
-// fuzz starts a campaign with libFuzzer, which keeps its findings outside its
-// results, as in a project. The function that it returns ends it.
-func (f *fixture) fuzz(dir string, solver attempt.Config) (stop func() campaign.Stats) {
-	t, binary := f.t, filepath.Join(f.t.TempDir(), "fuzzer")
-	cctest.Run(t, exec.Command(cctest.Newest().Tool(t, "clang"), "-g", "-fsanitize=fuzzer", f.source, "-o", binary))
-	cctest.WriteFile(t, dir, campaign.JournalName, "") // so that a report opens at once
-	seeds := t.TempDir()
+// job returns a campaign that keeps its findings outside its results, as in a project.
+func (f *fixture) job(dir string, solver attempt.Config) (*campaign.Job, project.Target) {
+	t, seeds := f.t, f.t.TempDir()
 	for _, seed := range hostileSeeds {
 		data, err := seed.Read(runner.DefaultMaxInput)
 		check(t, err)
 		cctest.WriteFile(t, seeds, seed.Name, string(data))
 	}
-	job := &campaign.Job{
-		Targets: &project.Selection{Jobs: 1}, Findings: &triage.Session{Dir: t.TempDir()}, Fuzzer: engines.Options{Out: t.TempDir(), Binary: binary},
+	return &campaign.Job{
+		Targets: &project.Selection{Jobs: 1}, Findings: &triage.Session{Dir: t.TempDir()}, Fuzzer: engines.Options{Out: t.TempDir()},
 		Model: &solver, Results: dir, CPUShare: 1, MaxAttempts: 1,
-	}
-	target := project.Target{Name: "hostile", Target: config.Target{Program: f.target.Config().Program, Corpus: []string{seeds}}}
+	}, project.Target{Name: "hostile", Target: config.Target{Program: f.target.Config().Program, Corpus: []string{seeds}}}
+}
+
+// fuzz starts a campaign with libFuzzer. The function that it returns ends it.
+func (f *fixture) fuzz(dir string, solver attempt.Config) (stop func() campaign.Stats) {
+	t := f.t
+	job, target := f.job(dir, solver)
+	job.Fuzzer.Binary = filepath.Join(t.TempDir(), "fuzzer")
+	cctest.Run(t, exec.Command(cctest.Newest().Tool(t, "clang"), "-g", "-fsanitize=fuzzer", f.source, "-o", job.Fuzzer.Binary))
+	cctest.WriteFile(t, dir, campaign.JournalName, "") // so that a report opens at once
 	ctx, cancel := context.WithCancel(t.Context())
 	var stats campaign.Stats
 	var err error

@@ -72,7 +72,7 @@ func readHarnesses(t *testing.T, b *browser) {
 	b.expect("[aria-label=Harness]", markup, "mended();")
 	b.expect("[aria-label=Prompt]", "crash please")
 	b.expect("tbody td", fileName+"|4|12–14, 20")
-	b.visit(strings.Replace(eval[string](b, "location.hash"), "sample/0", "sample/7", 1)) // as when others have come before it
+	b.visit(strings.Replace(eval[string](b, "location.hash"), "sample/0?", "sample/7?", 1)) // as when others have come before it
 	b.expect("h1", "Sample 1")
 }
 

@@ -21,8 +21,8 @@ type keptInput struct {
 	gain int
 }
 
-// An answer is an input or a program in a reply to a wide ask, or an input that such a program made.
-type answer struct {
+// A wideAnswer is an input or a program in a reply to a wide ask, or an input that such a program made.
+type wideAnswer struct {
 	Input   *input `json:"input,omitempty"`
 	Program string `json:"program,omitempty"`
 	Problem string `json:"problem,omitempty"`
@@ -59,7 +59,7 @@ func (c *campaignReader) harvest(h campaign.Harvest) (any, error) {
 	} else {
 		page["answers"], kept = answersIn(reply.Text, kept)
 	}
-	made := []answer{}
+	made := []wideAnswer{}
 	for _, in := range kept[:min(len(kept), mostKept)] {
 		made = append(made, answerOf(in))
 	}
@@ -67,21 +67,21 @@ func (c *campaignReader) harvest(h campaign.Harvest) (any, error) {
 	return page, err
 }
 
-func answerOf(kept campaign.Input) answer {
-	return answer{Input: inputOf(kept.Data), Kept: true, Gain: kept.Gain, Crash: kept.Crash}
+func answerOf(kept campaign.Input) wideAnswer {
+	return wideAnswer{Input: inputOf(kept.Data), Kept: true, Gain: kept.Gain, Crash: kept.Crash}
 }
 
 // answersIn returns a reply's answers with what came of each, and those of the kept inputs that are none of them.
-func answersIn(reply string, kept []campaign.Input) (answers []answer, others []campaign.Input) {
+func answersIn(reply string, kept []campaign.Input) (answers []wideAnswer, others []campaign.Input) {
 	for data, err := range rewards.ExtractAll(reply) {
 		if len(answers) == mostAnswers {
 			break
 		}
-		a := answer{Input: inputOf(data)}
+		a := wideAnswer{Input: inputOf(data)}
 		if program, ok := errors.AsType[*rewards.ProgramError](err); ok {
-			a = answer{Program: shorten(program.Source)}
+			a = wideAnswer{Program: shorten(program.Source)}
 		} else if err != nil {
-			a = answer{Problem: err.Error()}
+			a = wideAnswer{Problem: err.Error()}
 		} else if i := slices.IndexFunc(kept, func(in campaign.Input) bool { return bytes.Equal(in.Data, data) }); i >= 0 {
 			a = answerOf(kept[i])
 			kept = slices.Delete(kept, i, i+1)

@@ -13,7 +13,9 @@ import (
 
 	"branchflip/datasets"
 	"branchflip/internal/attempt"
+	"branchflip/internal/campaign"
 	"branchflip/internal/covreport"
+	"branchflip/internal/evaluation"
 	"branchflip/internal/model/modeltest"
 	"branchflip/internal/store"
 	"branchflip/questions"
@@ -21,15 +23,22 @@ import (
 
 // crawl follows every link from a report's first page, and returns the kinds of
 // page that it saw. None may fail, or hold an element that results have smuggled in.
+// The first page of each kind in each part must be legible.
 func crawl(b *browser, address string) (pages []string) {
 	b.t.Helper()
 	b.open(address)
+	inspected := map[string]bool{}
 	for routes, i := []string{"#/"}, 0; i < len(routes); i++ {
 		b.visit(routes[i])
-		if parts := strings.Split(routes[i], "/"); len(parts) > 2 {
+		parts := strings.Split(routes[i], "/")
+		if len(parts) > 2 {
 			pages = append(pages, parts[2])
 		}
-		for _, sign := range []string{"cannot be shown", "undefined", "NaN", "[object", "null|", "\u202e"} {
+		if kind := fmt.Sprint(parts[:min(len(parts), 3)]); !inspected[kind] {
+			inspected[kind] = true
+			b.expectLegible()
+		}
+		for _, sign := range []string{"cannot be shown", "not found", "|false|", "undefined", "NaN", "[object", "null|", "\u202e"} {
 			if text := b.text("main *:not(:has(*))"); strings.Contains(text, sign) {
 				b.t.Errorf("%s shows %q in %q", routes[i], sign, text)
 			}
@@ -84,7 +93,7 @@ func TestPages(t *testing.T) {
 	static := export(t, r)
 
 	run("every page shows hostile text as text", func(t *testing.T) {
-		want := []string{"finding", "findings", "overview", "question", "questions", "source", "sources"}
+		want := []string{"finding", "findings", "overview", "question", "questions", "replies", "reply", "source", "sources"}
 		if pages := crawl(b, static); !slices.Equal(pages, want) {
 			t.Errorf("saw the pages %v, want %v", pages, want)
 		}
@@ -112,8 +121,10 @@ func TestPages(t *testing.T) {
 		rate := fmt.Sprintf("%.1f%%%.1f–%.1f", 100*p.Value, 100*p.Low, 100*p.High)
 		b.expect(".card:last-child tbody tr", modelName+rate, attempt.BuiltinLabel, "junk")
 		b.visit(fmt.Sprint("#/", modelPart))
-		b.expect("tbody tr", modelName+rate)
+		b.expect("tbody tr", modelName+rate, fmt.Sprintf("%+.3f", summary.Overall.Lift.Value), "junkquestion-blind")
+		b.expect(".tiles > div", fmt.Sprintf("Best blind pass@1%.1f%%junk", 100*summary.Overall.Rows[1].Pass[0].Value), fmt.Sprintf("Lift%+.3f", summary.Overall.Lift.Value))
 	})
+	run("two evaluations, question by question", func(t *testing.T) { compareEvaluations(t, b, static, filepath.Join(dir, "evaluations")) })
 	run("a dataset", func(t *testing.T) {
 		b.open(fmt.Sprint(static, "#/", datasetPart))
 		b.expect(".tiles > div", fmt.Sprint("Questions", f.set.Report.Questions), fmt.Sprint("Train", manifest.Splits["train"].Rows))
@@ -133,10 +144,14 @@ func TestPages(t *testing.T) {
 			b.call("Emulation.setEmulatedMedia", object{"features": []object{{"name": "prefers-color-scheme", "value": scheme}}}, nil)
 			b.open(static)
 			before := isDark()
-			if b.press("t"); before != (scheme == "dark") || isDark() == before {
-				t.Errorf("with a %s system the page is dark: %t, and after the key: %t", scheme, before, isDark())
+			b.press("t")
+			after := isDark()
+			if b.open(static); before != (scheme == "dark") || after == before || isDark() != after {
+				t.Errorf("with a %s system the page is dark: %t, after the key: %t, and after a reload: %t", scheme, before, after, isDark())
 			}
+			eval[any](b, "localStorage.clear()")
 		}
+		checkTheChecks(b)
 	})
 	run("the policy refuses markup and other sites", func(t *testing.T) { checkPolicy(t, b, static, serve(t, r)) })
 	run("source coverage in one file", func(t *testing.T) { readCoverage(t, f, b) })
@@ -152,13 +167,19 @@ func TestPages(t *testing.T) {
 	})
 	run("a harness experiment", func(t *testing.T) { readHarnesses(t, b) })
 	run("an agent's run", func(t *testing.T) { readAgentRun(t, b) })
-	run("a wrong address", func(*testing.T) {
-		b.open(static)
-		for _, route := range []string{"#/9", "#/0/constructor", "#/0/question/15", "#/1/sources"} {
-			b.visit(route)
-			b.expect("main p", "no such")
-		}
-	})
+	run("a wrong address", func(t *testing.T) { mistypeAddresses(t, b, static, serve(t, r)) })
+	run("seeds and generators", func(t *testing.T) { readWideReplies(t, b) })
+	run("a blocker says why it was not asked about", func(t *testing.T) { explainBlockers(t, f, b) })
+	run("Rust, Java and C#", func(t *testing.T) { highlightLanguages(t, b) })
+	results := runToABug(t)
+	run("a finding of run", func(t *testing.T) { actOnAFinding(t, b, results) })
+	run("an auto run", func(t *testing.T) { readAutoRun(t, b, results) })
+	run("the first release's results", func(t *testing.T) { readEarlierResults(t, b) })
+	run("a live page keeps its item and its focus", func(t *testing.T) { keepTheItemAndTheFocus(t, b) })
+	run("a list keeps its filter and its scroll", func(t *testing.T) { keepTheFilterAndTheScroll(t, b) })
+	run("a restart of the server", func(t *testing.T) { surviveARestart(t, b) })
+	run("an export of a running campaign", func(t *testing.T) { exportWhileRunning(t, b) })
+	run("damaged lines", func(t *testing.T) { readDamagedResults(t, b) })
 }
 
 // followCampaign watches a real campaign, whose model says nothing until the page is open.
@@ -172,22 +193,71 @@ func followCampaign(t *testing.T, f *fixture, b *browser, dir string) {
 		return answer(r)
 	}))
 	b.open(serve(t, openReport(t, dir)))
-	b.expect(".tiles > div", "Replies0", "Findings0")
+	b.expect(".tiles > div", "in 0 replies", "Findings0")
+	b.await(`(catchUp(), main.textContent.includes("No. No reply has come yet."))`)
 	eval[any](b, `document.querySelector(".tabs a").focus()`)
 	close(opened)
-	b.await(`/running.*Findings1.*Model [1-9]/.test(main.textContent)`)
+	b.await(`/running.*Findings1.*Ask: branch [1-9]/.test(main.textContent)`)
 	if focus := eval[string](b, "document.activeElement.textContent"); focus != "Overview" {
 		t.Errorf("the focus has moved to %q", focus)
 	}
 	stats := stop()
 	b.await(`main.textContent.includes("stopped")`)
-	b.expect(".tiles > div", fmt.Sprint("Branch outcomes", stats.Coverage.Total), fmt.Sprint("Replies", stats.Asks.Total().Requests),
+	b.expect(".tiles > div", fmt.Sprint("Branch outcomes", stats.Coverage.Total), fmt.Sprintf("+%din %d replies", stats.Coverage.Model, stats.Asks.Total().Requests),
 		fmt.Sprint(stats.Answered, " of ", stats.Asked-stats.Repeats, " questions"))
-	b.expect(".legend li", fmt.Sprint("Fuzzer ", stats.Coverage.Fuzzer), fmt.Sprint("Model ", stats.Coverage.Model), "Tokens ")
-	b.expect("tbody tr", fmt.Sprint("seeds", stats.Asks["seeds"].Requests), fmt.Sprint("branch", stats.Asked))
+	b.expect(".legend li", fmt.Sprint("Fuzzer ", stats.Coverage.Fuzzer), fmt.Sprint("Ask: branch ", stats.Asks["branch"].NewOutcomes), "Tokens ")
+	b.expect("tbody tr", fmt.Sprint("varied inputs", stats.Asks["seeds"].Requests), fmt.Sprint("for one branch", stats.Asked))
 	b.visit("#/0/finding/0")
 	b.expect("h1", "abort in image")
 	b.expect("[aria-label=Input]", "crash please")
+	b.click("tbody td:last-child a", ".row.target", "abort()")
+}
+
+func compareEvaluations(t *testing.T, b *browser, static, dir string) {
+	first, err := evaluation.Solved(filepath.Join(dir, "model"))
+	check(t, err)
+	second, err := evaluation.Solved(filepath.Join(dir, "builtin"))
+	check(t, err)
+	want := map[[2]bool]int{}
+	for id := range first {
+		want[[2]bool{first[id].Solved > 0, second[id].Solved > 0}]++
+	}
+	b.open(static + "#/@evaluations:model")
+	b.click("main > .facts a", "h1", modelName+" and "+attempt.BuiltinLabel)
+	if got := b.text(".tiles a"); got != fmt.Sprintf("%d|%d|%d|%d", want[[2]bool{true, false}], want[[2]bool{false, true}], want[[2]bool{true, true}], want[[2]bool{}]) {
+		t.Errorf("the groups have %s, want %v", got, want)
+	}
+	b.click(".tiles a", "select option:checked", "Only "+modelName)
+	b.click("tbody a", ".facts", "Only "+modelName+" solved it")
+	b.expect(".pair h2", modelName+" 2 of 2|"+attempt.BuiltinLabel+" 0 of 2")
+	b.expect(".pair > :first-child .folds", "inverted")
+	if !eval[bool](b, `((a, b) => a.top === b.top && a.right < b.left)(...[...main.querySelectorAll(".pair > *")].map((e) => e.getBoundingClientRect()))`) {
+		t.Error("the replies are not side by side")
+	}
+}
+
+// highlightLanguages checks each language in a file and in a question.
+func highlightLanguages(t *testing.T, b *browser) {
+	for _, c := range []struct{ file, fence, code, keywords, strings string }{
+		{"a.rs", "rust", `fn f<'a, 'b>(new: &'a u8) { if ok { panic!(r#"a "fn""#, b'"') } }`, "fn|'a|'b|'a|u8|if|panic!", `r#"a "fn""#|b'"'`},
+		{"A.java", "java", "@Override final boolean fn() { if (ok) return \"\"\"\nclass \"x\"\"\"; }", "@Override|final|boolean|if|return", `"""|class "x"""`},
+		{"A.cs", "csharp", `foreach (var final in all) if (ok) return @"C:" is string;`, "foreach|var|in|if|return|is|string", `@"C:"`},
+	} {
+		dir := t.TempDir()
+		listing := &covreport.Listing{Version: 1, Files: []covreport.ListedFile{{Summary: covreport.Summary{File: "/" + c.file}, Text: []byte(c.code)}}}
+		check(t, store.Write(filepath.Join(dir, campaign.ListingName), listing.Write))
+		q := collect(t, numbered(1))[0]
+		q.Condition, q.Prompt[0].Content = "ok", "```"+c.fence+"\n// THE BRANCH CONDITION `ok` IN THE FOLLOWING LINE IS NOT TAKEN:\n"+c.code+"\n```"
+		check(t, store.Write(filepath.Join(dir, campaign.JournalName), func(w io.Writer) error {
+			return writeJournal(w, func(yield func(*questions.Question, error) bool) { yield(q, nil) })
+		}))
+		b.open(export(t, openReport(t, dir)))
+		for route, box := range map[string]string{"#/0/source/0": ".source", "#/0/question/0": ".slice"} {
+			if b.visit(route); b.text(box+" .keyword") != c.keywords || b.text(box+" .string") != c.strings {
+				t.Errorf("%s in %s has the keywords %s and the strings %s", c.file, box, b.text(box+" .keyword"), b.text(box+" .string"))
+			}
+		}
+	}
 }
 
 func useKeyboard(t *testing.T, b *browser, address string) {

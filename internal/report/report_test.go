@@ -140,23 +140,36 @@ func TestEachReplyKeepsItsModel(t *testing.T) {
 func TestWhatCannotBeRead(t *testing.T) {
 	var newer bytes.Buffer
 	check(t, (&covreport.Listing{Version: 9}).Write(&newer))
-	for _, c := range []struct{ name, text, want string }{
-		{campaign.JournalName, journalOf(t, 1) + "{oops\n", "journal.jsonl:4: invalid character"},
-		{campaign.JournalName, `{"version":9}` + "\n", "journal.jsonl:1: it has format version 9"},
-		{campaign.JournalName, `{"version":1,"ask":{"id":"x"}}` + "\n", `unknown question "x"`},
-		{campaign.SnapshotName, `{"version":9,"state":[]}`, "status.json: it has format version 9"},
-		{campaign.ListingName, newer.String(), "source-coverage.json.gz: it has format version 9"},
-		{campaign.ListingName, "plain", "source-coverage.json.gz: it is damaged"},
+	for _, c := range []struct {
+		name, text, want string
+		refused          bool
+	}{
+		{campaign.JournalName, journalOf(t, 1) + "{oops\n", "journal.jsonl:4: invalid character", false},
+		{campaign.JournalName, strings.Repeat("{oops\n", 9), "journal.jsonl: 9 lines are left out in all", false},
+		{campaign.JournalName, `{"version":9}` + "\n", "journal.jsonl:1: it has format version 9", true},
+		{campaign.JournalName, `{"version":1,"ask":{"id":"x"}}` + "\n", `journal.jsonl:1: a reply to the unknown question "x"`, false},
+		{campaign.SnapshotName, `{"version":9,"state":[]}`, "status.json: it has format version 9", true},
+		{campaign.SnapshotName, `{"version":1,`, "status.json: unexpected end", false},
+		{campaign.ListingName, newer.String(), "source-coverage.json.gz: it has format version 9", true},
+		{campaign.ListingName, "plain", "source-coverage.json.gz: it is damaged", false},
+		{"findings/ab/finding.json", `{"version":9}`, "finding.json: it has format version 9", true},
+		{"findings/ab/finding.json", "{", "finding.json is damaged", false},
 	} {
 		dir := t.TempDir()
 		cctest.WriteFile(t, dir, campaign.JournalName, "")
 		r := openReport(t, dir)
 		cctest.WriteFile(t, dir, c.name, c.text)
-		if _, err := Open(t.Context(), dir); err == nil || !strings.Contains(err.Error(), c.want) {
-			t.Errorf("got %v, want %q", err, c.want)
+		if again, err := Open(t.Context(), dir); (err != nil) != c.refused || err != nil && !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%s: got %v", c.want, err)
+		} else if err == nil {
+			again.Close()
 		}
-		if failure := value[struct{ Failure string }](t, r, "overview", 0).Failure; !strings.Contains(failure, c.want) {
-			t.Errorf("a report that was open says %q, want %q", failure, c.want)
+		said := value[struct {
+			Failure  string
+			Warnings []string
+		}](t, r, indexResource, 0)
+		if (said.Failure != "") != c.refused || !strings.Contains(fmt.Sprint(said), c.want) {
+			t.Errorf("a report that was open says %q, want %q", said, c.want)
 		}
 	}
 }
@@ -184,6 +197,7 @@ func TestNothingOutsideIsShown(t *testing.T) {
 		{nil, "journal.jsonl", record, true},
 		{finding, "status.json", relative, true},
 		{map[string]string{"journal.jsonl": ""}, "findings", outside, true},
+		{finding, "findings/cd/source.json", record, true},
 		{finding, "findings/cd/input", record, false},
 		{finding, "findings/cd/report.txt", record, false},
 		{map[string]string{"samples.jsonl": ""}, "settings.json", record, true},
@@ -288,7 +302,7 @@ func TestLongTextKeepsBothEnds(t *testing.T) {
 			t.Errorf("got %d bytes: %.20q", len(short), short)
 		}
 	}
-	if in := (directory{root, "."}).readInput("log"); len(in.Start) != maxInput || in.Size != int64(len(text)) {
+	if in := (directory{root, "."}).readInput("log", maxInput); len(in.Start) != maxInput || in.Size != int64(len(text)) {
 		t.Errorf("got %d of %d bytes", len(in.Start), in.Size)
 	}
 }

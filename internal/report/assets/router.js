@@ -97,9 +97,9 @@ async function draw({ again = false, indexes } = {}) {
   view.shown?.();
 }
 
-// refresh redraws a page whose data has changed, taking at most a tenth of the time.
-async function refresh() {
-  const started = performance.now(), drawing = drawings;
+// catchUp redraws a page whose data has changed.
+async function catchUp() {
+  const drawing = drawings;
   const undisturbed = () => drawing === drawings && main.ariaBusy === "false" && location.hash === current.hash;
   try {
     const outdated = !document.hidden && (await current.outdated());
@@ -109,6 +109,12 @@ async function refresh() {
   } catch (error) {
     bar.notice.textContent = current.failed ? "" : visible(error.message);
   }
+}
+
+// refresh takes at most a tenth of the time.
+async function refresh() {
+  const started = performance.now();
+  await catchUp();
   setTimeout(refresh, Math.max(REFRESH_MS, Math.min(10 * (performance.now() - started), 60000)));
 }
 
