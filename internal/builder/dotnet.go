@@ -42,6 +42,9 @@ func buildDotNet(ctx context.Context, j *job) (fuzzers []Fuzzer, _ error) {
 	} else if err := j.publish(ctx, kit); err != nil {
 		return nil, err
 	}
+	if j.options.Contained && leadsOut(j.dir, j.output.Work) {
+		return nil, fmt.Errorf("the contained build left a link in %s that leads out of it: have it copy the file", j.output.Work)
+	}
 	for _, program := range candidateAssemblies(j.output.Work) {
 		found, err := kit.Fuzzers(ctx, program, !j.options.Contained || j.options.NoSandbox)
 		if err != nil {
@@ -135,7 +138,7 @@ func (j *job) fuzzProjects() []string {
 // candidateAssemblies returns those in the directories of a directory that mention what a fuzzer must.
 func candidateAssemblies(dir string) (paths []string) {
 	_ = filepath.WalkDir(dir, func(path string, _ os.DirEntry, _ error) error { // what cannot be read has no fuzzer
-		if filepath.Ext(path) == ".dll" && filepath.Dir(filepath.Dir(path)) == dir && !strings.HasPrefix(filepath.Base(path), "SharpFuzz") {
+		if filepath.Ext(path) == ".dll" && store.IsFile(path) && filepath.Dir(filepath.Dir(path)) == dir && !strings.HasPrefix(filepath.Base(path), "SharpFuzz") {
 			if code, _ := os.ReadFile(path); bytes.Contains(code, []byte("FuzzTarget\x00")) || bytes.Contains(code, []byte("SharpFuzz\x00")) {
 				paths = append(paths, path)
 			}

@@ -2,12 +2,9 @@ package dotnet
 
 import (
 	"context"
-	"crypto/sha256"
 	"embed"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -115,36 +112,4 @@ func (k Kit) run(ctx context.Context, limits sandbox.Limits, args ...string) err
 		return explain([]byte(output.String()), err)
 	}
 	return ctx.Err()
-}
-
-// digest hashes our sources, the names and contents of some files, and some words.
-func digest(paths []string, words ...string) (key [32]byte, err error) {
-	sum := sha256.New()
-	_, _ = fmt.Fprintf(sum, "%q", words) // a hash does not fail
-	own, _ := fs.Glob(sources, "*/*")
-	for _, name := range own {
-		text, _ := sources.ReadFile(name)
-		sum.Write(text)
-	}
-	for _, path := range paths {
-		_, _ = io.WriteString(sum, filepath.Base(path))
-		if err := copyTo(sum, path); err != nil {
-			return key, err
-		}
-	}
-	return [32]byte(sum.Sum(nil)), nil
-}
-
-func copyTo(w io.Writer, path string) error {
-	f, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(w, f)
-	return errors.Join(err, f.Close())
-}
-
-// copyFile puts a new file in a directory, so that it does not change one that is linked there.
-func copyFile(path, dir string) error {
-	return store.Write(filepath.Join(dir, filepath.Base(path)), func(w io.Writer) error { return copyTo(w, path) })
 }

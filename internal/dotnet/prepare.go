@@ -2,7 +2,6 @@ package dotnet
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"path/filepath"
 
@@ -16,16 +15,6 @@ const Name = "dotnet"
 
 // Runtime scores inputs on a program's assembly, and on those that it uses and that have portable PDBs.
 var Runtime = hosted.Runtime{Prepare: prepare}
-
-// programFiles returns a program's assembly, and the assemblies, symbols and native libraries beside it.
-func programFiles(program string) ([]string, error) {
-	if program == "" {
-		return nil, errors.New("a .NET target needs the key program, the .dll that has its fuzzer")
-	} else if filepath.Ext(program) != ".dll" || !store.IsFile(program) {
-		return nil, fmt.Errorf("%s is no .dll file: build it with dotnet publish, or correct the target's key program", program)
-	}
-	return filesIn(filepath.Dir(program), ".dll", ".pdb", ".so"), nil
-}
 
 func prepare(ctx context.Context, target hosted.Target) (*hosted.Host, error) {
 	files, err := programFiles(target.Program)
@@ -49,6 +38,7 @@ func prepare(ctx context.Context, target hosted.Target) (*hosted.Host, error) {
 	host := &hosted.Host{
 		Map: filepath.Join(rewritten, "map.json"), Command: append(kit.command("serve", target.Program, rewritten, target.Class), target.Args...),
 		Env: environment(), Read: append(append(kit.Files(), rewritten), files...), Beside: files,
+		OneShot: store.IsFile(filepath.Join(rewritten, "native")), // see Effects.CallsNativeCode
 	}
 	if target.MemoryMB > 0 {
 		host.Env["DOTNET_GCHeapHardLimit"] = fmt.Sprintf("%x", target.MemoryMB<<20)

@@ -98,14 +98,3 @@ func versionOf(name string) (numbers []int) {
 	}
 	return numbers
 }
-
-// filesIn returns the paths of a directory's entries that have one of some suffixes, in order.
-func filesIn(dir string, suffixes ...string) (paths []string) {
-	entries, _ := os.ReadDir(dir) // whoever needs one of them says that it is missing
-	for _, entry := range entries {
-		if slices.ContainsFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(entry.Name(), suffix) }) {
-			paths = append(paths, filepath.Join(dir, entry.Name()))
-		}
-	}
-	return paths
-}

@@ -3,12 +3,15 @@ package engines
 import (
 	"context"
 	"path/filepath"
+	"regexp"
 
 	"branchflip/internal/builder"
 	"branchflip/internal/dotnet"
 	"branchflip/internal/project"
 	"branchflip/internal/sandbox"
 )
+
+var dotNetRefusal = regexp.MustCompile(`(?m)^The fuzzer cannot run: .*`)
 
 // driveDotNet starts the folder that the build made for a fuzzer, or one in the cache for an assembly of the user's.
 func driveDotNet(o *Options, target project.Target) error {
@@ -25,6 +28,7 @@ func driveDotNet(o *Options, target project.Target) error {
 		}
 	}
 	o.Launcher, o.Dir, o.Contained = []string{program}, target.Dir, true
+	o.vm.refusal = dotNetRefusal
 	o.Target.ReadPaths = append(o.Target.ReadPaths, sandbox.MachineFiles...)
 	for _, arg := range target.Args {
 		o.Launcher = append(o.Launcher, "--arg="+arg)

@@ -30,7 +30,7 @@ func jazzer(o *Options, target project.Target) error {
 	}
 	o.Target.ReadPaths = slices.Concat(o.Target.ReadPaths, kit.Files(), target.Classpath)
 	o.Target.Env["LC_ALL"] = jvm.Locale
-	o.vm = virtualMachine{[]string{jvm.QuickStart}, javaSocketFailure}
+	o.vm = virtualMachine{briefArgs: []string{jvm.QuickStart}, socketFailure: javaSocketFailure}
 	return nil
 }
 

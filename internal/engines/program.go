@@ -218,6 +218,8 @@ func (p *Program) observe(ctx context.Context, run process, scratch string, limi
 	}
 	if out.noteProgress(); state.Success() && limited.Err() == nil {
 		return out, nil, nil
+	} else if p.vm.refusal != nil && state.ExitCode() == 1 && p.vm.refusal.Match(out.text) {
+		return nil, nil, fmt.Errorf("%s stopped:\n%s", p.Binary, lastLines(out.text[p.vm.refusal.FindIndex(out.text)[0]:]))
 	}
 	report, status := findings.Parse(out.text), state.Sys().(syscall.WaitStatus)
 	switch {

@@ -30,6 +30,8 @@ type virtualMachine struct {
 	// socketFailure is set if it tries sockets whenever it starts, so that their denial says
 	// nothing. It matches the report of a failure that comes from one.
 	socketFailure *regexp.Regexp
+	// refusal matches its words for a fault of the target's files, which is not the input's.
+	refusal *regexp.Regexp
 }
 
 const socketDenial = "the sandbox denied the system call socket: do without it, or pass --no-sandbox"

@@ -99,7 +99,7 @@ var (
 	systemModule = regexp.MustCompile(`(?:^|/)(?:libc|libm|libpthread|libstdc\+\+|libc\+\+(?:abi)?|libgcc_s|lib[a-z]+san|libclang_rt[\w.-]*|ld-linux[\w-]*|linux-vdso)(?:-[\d.]+)?\.so|<unknown module>`)
 	runtimeName  = regexp.MustCompile(`^(?:_*(?:[amtl]san|ubsan|sanitizer|interceptor)(?:_|::)|__(?:GI_|libc_|cxa_|cxxabiv1|gnu_cxx|pthread_|assert_|rust|clang_call|afl_)|<?(?:fuzzer|std|libfuzzer_sys)::|operator (?:new|delete)|rust_fuzzer_test_input|_start$)`)
 	// The C library's debug information has paths relative to its source tree, whose directory LLVM 14 doubles.
-	runtimeFile = regexp.MustCompile(`/compiler-rt/|/libsanitizer/|/include/(?:[\w-]+/)?(?:c\+\+|bits)/|^/rustc/|/glibc-[^/]*/|/libfuzzer-sys-|aflpp_driver|` +
+	runtimeFile = regexp.MustCompile(`/compiler-rt/|/libsanitizer/|/include/(?:[\w-]+/)?(?:c\+\+|bits)/|^/rustc/|/rustlib/src/|/glibc-[^/]*/|/libfuzzer-sys-|aflpp_driver|` +
 		`^(?:\.\./)*(?:sysdeps|nptl|csu|libio|stdio-common)/|^(?:(?:stdlib/)+(?:abort|exit)|(?:assert/)+assert|(?:malloc/)+malloc|(?:signal/)+raise)\.c$`)
 	// Interceptors are linked into the target under the names that they stand in for.
 	interceptedName = regexp.MustCompile(`^(?:(?:mem|str|wcs)[a-z]{2,8}|bcmp|bcopy|bzero|[cm]alloc|realloc(?:array)?|free|posix_memalign|aligned_alloc|` +

@@ -3,7 +3,6 @@ package scaffold
 import (
 	"cmp"
 	_ "embed"
-	"errors"
 	"fmt"
 	"html"
 	"io/fs"
@@ -29,7 +28,6 @@ var guardedText []byte
 const fuzzProject = `<Project Sdk="Microsoft.NET.Sdk">
   <PropertyGroup>
     <TargetFramework>%s</TargetFramework>
-    <AllowUnsafeBlocks>true</AllowUnsafeBlocks>
     <IsPackable>false</IsPackable>
   </PropertyGroup>
   <ItemGroup>
@@ -71,7 +69,24 @@ func csharpProjects(dir string) (paths []string) {
 	return paths
 }
 
-func isFuzzProject(path string) bool { return strings.Contains(strings.ToLower(path), "fuzz") }
+// isFuzzProject goes by a project's path, which a library for fuzzy matching should not fit.
+var isFuzzProject = regexp.MustCompile(`(?i)fuzz([^iy]|ing)`).MatchString
+
+// homeOfFuzzers returns the project that takes a new fuzzer class, which may not exist yet.
+// In a SharpFuzz program's, a class would take the program's place.
+func homeOfFuzzers(source string, projects []string) string {
+	home := "fuzz"
+	for _, path := range projects {
+		if !isFuzzProject(path) {
+			continue
+		} else if !strings.Contains(textOf(source, path), "SharpFuzz") || has(filepath.Join(source, filepath.Dir(path)), "IFuzzer.cs") {
+			return path
+		} else if filepath.Dir(path) == home {
+			home = "fuzzers"
+		}
+	}
+	return filepath.Join(home, "Fuzzers.csproj")
+}
 
 func detectDotNet(dir string) (plan, bool) {
 	projects := csharpProjects(dir)
@@ -87,10 +102,8 @@ func createFuzzerClass(h Harness, recipe builder.Recipe) (Result, error) {
 	if !csharpName.MatchString(h.Name) {
 		return Result{}, fmt.Errorf("%q cannot name a C# class: choose a name such as ParserFuzzer", h.Name)
 	}
-	projects, project := csharpProjects(recipe.Source), filepath.Join("fuzz", "Fuzzers.csproj")
-	if i := slices.IndexFunc(projects, isFuzzProject); i >= 0 {
-		project = projects[i]
-	}
+	projects := csharpProjects(recipe.Source)
+	project := homeOfFuzzers(recipe.Source, projects)
 	home := filepath.Join(recipe.Source, filepath.Dir(project))
 	h.Path = cmp.Or(h.Path, filepath.Join(home, h.Name+".cs"))
 	file, err := h.checkPlace(home)
@@ -105,13 +118,19 @@ func createFuzzerClass(h Harness, recipe builder.Recipe) (Result, error) {
 		if err != nil {
 			return Result{}, err
 		}
-		result.Files = append(result.Files, filepath.Join(recipe.Source, project), filepath.Join(home, "Guarded.cs"))
-		if err := errors.Join(store.WriteBytes(result.Files[1], fmt.Appendf(nil, fuzzProject, sdk.Framework(), references)), store.WriteBytes(result.Files[2], guardedText)); err != nil {
+		result.Files = append(result.Files, filepath.Join(recipe.Source, project))
+		if err := store.WriteBytes(result.Files[1], fmt.Appendf(nil, fuzzProject, sdk.Framework(), references)); err != nil {
 			return Result{}, err
 		}
 		if len(projects) > 0 && filepath.Dir(projects[0]) == "." {
 			result.Notes = append(result.Notes, "Add to a PropertyGroup of "+projects[0]+", which would otherwise compile the fuzzers too:\n"+
-				"    <DefaultItemExcludes>$(DefaultItemExcludes);fuzz/**</DefaultItemExcludes>")
+				"    <DefaultItemExcludes>$(DefaultItemExcludes);"+filepath.Dir(project)+"/**</DefaultItemExcludes>")
+		}
+	}
+	if guarded := filepath.Join(home, "Guarded.cs"); !store.Exists(guarded) {
+		result.Files = append(result.Files, guarded)
+		if err := store.WriteBytes(guarded, guardedText); err != nil {
+			return Result{}, err
 		}
 	}
 	if len(assemblies) == 0 {
@@ -123,13 +142,13 @@ func createFuzzerClass(h Harness, recipe builder.Recipe) (Result, error) {
 // libraries returns the lines by which a project in fuzz/ refers to the libraries among some projects, and the quoted names of their assemblies.
 func libraries(source string, projects []string) (references string, assemblies []string) {
 	for _, path := range projects {
-		text, _ := os.ReadFile(filepath.Join(source, path)) // the build says if it cannot be read
-		if isFuzzProject(path) || notLibrary.Match(text) {
+		text := textOf(source, path)
+		if isFuzzProject(path) || notLibrary.MatchString(text) {
 			continue
 		}
 		name := strings.TrimSuffix(filepath.Base(path), ".csproj")
-		if match := assemblyName.FindSubmatch(text); match != nil {
-			name = string(match[1])
+		if match := assemblyName.FindStringSubmatch(text); match != nil {
+			name = match[1]
 		}
 		references += fmt.Sprintf("    <ProjectReference Include=\"../%s\" />\n", html.EscapeString(path))
 		assemblies = append(assemblies, strconv.Quote(name))

@@ -28,6 +28,7 @@ func TestInitDetects(t *testing.T) {
 		"CMakeLists.txt .clusterfuzzlite/Dockerfile": {"ClusterFuzzLite", config.OSSFuzz, ""},
 		"pom.xml":             {"Maven", builder.Maven, ""},
 		"settings.gradle.kts": {"Gradle", builder.Gradle, ""},
+		"a/a.csproj":          {".NET", builder.DotNet, ""},
 		"Cargo.toml":          {"Rust", builder.Cargo, ""},
 	} {
 		dir := t.TempDir()

@@ -12,9 +12,9 @@ static unsafe class Fuzzing
     static FuzzTarget target;
     static Action forgetCoreLibEdge;
 
-    /// <summary>Opens a fuzzer, given its assembly's name, its class and its arguments. It returns 0, or 1 if it has printed why not.</summary>
+    /// <summary>Opens a fuzzer, given its assembly's path, its class and its arguments.</summary>
     [UnmanagedCallersOnly]
-    static int Start(byte* counters, int count, nint* words)
+    static void Start(byte* counters, int count, nint* words)
     {
         Trace.SharedMem = counters;
         StandIn.Install();
@@ -33,13 +33,21 @@ static unsafe class Fuzzing
         try
         {
             target = Harness.Open(AssemblyLoadContext.Default.LoadFromAssemblyPath(args[0]), args[1], args[2..]);
-            return 0;
         }
         catch (Problem problem)
         {
-            Console.Error.WriteLine(problem.Message);
-            return 1;
+            Refuse(problem);
         }
+    }
+
+    [DllImport("libc")]
+    static extern void _exit(int status);
+
+    /// <summary>Ends the process behind libFuzzer's back, which would blame the input. Package engines knows the words.</summary>
+    static void Refuse(Problem problem)
+    {
+        Console.Error.WriteLine($"\nThe fuzzer cannot run: {problem.Message}");
+        _exit(1);
     }
 
     /// <summary>Runs an input, for at most some seconds unless they are 0. It returns null, or the report of a failure.</summary>
@@ -60,6 +68,8 @@ static unsafe class Fuzzing
         }
         catch (Exception e)
         {
+            if (Problem.Behind(e) is { } problem)
+                Refuse(problem);
             return Marshal.StringToCoTaskMemUTF8(limit?.IsCancellationRequested == true ? $"Timed out.\n{e.StackTrace}" : $"Unhandled exception. {e}");
         }
     }

@@ -53,15 +53,15 @@ sealed unsafe class Host(string program, string rewritten, string name, string[]
                     Reply["spent"] = true;
             }
         }
-        catch (Problem problem)
-        {
-            Reply["error"] = problem.Message;
-            Send();
-        }
         catch (EndOfStreamException)
         {
-            Environment.Exit(0); // whatever threads the target has
         }
+        catch (Exception e) // Run keeps the target's own, and to die of this one would pass for its crash
+        {
+            Reply["error"] = e is Problem ? e.Message : $"the .NET host has failed: {e}";
+            Send();
+        }
+        Environment.Exit(0); // whatever threads the target has
     }
 
     /// <summary>A copy of the target, and the cultures that its start-up has chosen.</summary>
@@ -99,7 +99,7 @@ sealed unsafe class Host(string program, string rewritten, string name, string[]
         catch (Exception e)
         {
             lock (watched)
-                (Reply["exception"], Reply["stack"]) = (e.ToString(), Frames(new StackTrace(e, true)));
+                (Reply["error"], Reply["exception"], Reply["stack"]) = (Problem.Behind(e)?.Message, e.ToString(), Frames(new StackTrace(e, true)));
         }
         copy.Attach(spare, null, null);
         var isBusy = ThreadPool.ThreadCount > 0 && !SpinWait.SpinUntil(IsPoolIdle, 20);

@@ -22,6 +22,3 @@ public static unsafe class Probe
 
     public static void Note(object result, int effect) => listener?.Invoke(effect, result);
 }
-
-/// <summary>A call that makes a run depend on more than its input, or that outlasts the run.</summary>
-enum Effect { None, Random, Clock, Global, Thread }

@@ -7,9 +7,6 @@ global using System.Threading.Tasks;
 
 namespace Branchflip;
 
-/// <summary>A fault of the target's files, whose message names the cure.</summary>
-sealed class Problem(string message) : Exception(message);
-
 /// <summary>The commands that package dotnet runs.</summary>
 static class Program
 {
@@ -29,7 +26,7 @@ static class Program
                     File.WriteAllText(output, Harness.Describe(program).ToJsonString());
                     return 0;
                 case ["strip", var assembly]:
-                    Rewriter.StripNativeCode(assembly);
+                    Modules.StripNativeCode(assembly);
                     return 0;
                 default:
                     throw new Problem($"unknown command: {string.Join(' ', args)}");

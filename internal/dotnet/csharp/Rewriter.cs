@@ -1,6 +1,4 @@
-using System.Runtime.InteropServices;
 using System.Text.Json.Nodes;
-using System.Text.RegularExpressions;
 using Mono.Cecil;
 using Mono.Cecil.Cil;
 
@@ -9,14 +7,6 @@ namespace Branchflip;
 /// <summary>Makes assemblies count their statements and the edges of their jumps, and writes the map of package hosted.</summary>
 sealed class Rewriter
 {
-    static readonly (Effect, Regex)[] effects =
-    [
-        (Effect.Random, new(@" System\.(Random::(\.ctor\(\)|get_Shared)|Guid::(NewGuid|CreateVersion7)|Security\.Cryptography\.RandomNumberGenerator::|IO\.Path::GetRandomFileName)")),
-        (Effect.Clock, new(@" System\.(DateTime(Offset)?::get_(Now|UtcNow|Today)|Environment::get_TickCount|Diagnostics\.Stopwatch::(get_Elapsed|Get)|TimeProvider::Get)")),
-        (Effect.Global, new(@" System\.(Environment::(SetEnvironmentVariable|set_)|IO\.Directory::SetCurrentDirectory|App(Context|Domain)::Set|Text\.Encoding::RegisterProvider|Console::Set)")),
-        (Effect.Thread, new(@" System\.Threading\.Thread::\.ctor")),
-    ];
-
     readonly JsonArray functions = [];
     MethodReference hit, note;
     int first, count; // the present function's counters
@@ -25,14 +15,16 @@ sealed class Rewriter
     public static void RewriteAll(string program, string output)
     {
         var (rewriter, home) = (new Rewriter(), Path.GetDirectoryName(program));
-        var resolver = new Resolver(home);
+        var modules = new Modules(home);
         List<string> paths = [program];
         for (var i = 0; i < paths.Count; i++)
         {
-            var module = Read(paths[i], resolver);
+            var module = modules.Read(paths[i]);
             paths.AddRange(module.AssemblyReferences.Where(name => !StandIn.Replaces(name.Name))
                 .Select(name => Path.Combine(home, name.Name + ".dll")).Where(File.Exists).Except(paths).ToList());
-            if (!ReadSymbols(module))
+            if (Effects.CallsNativeCode(module))
+                File.WriteAllText(Path.Combine(output, "native"), "");
+            if (!Modules.ReadSymbols(module))
                 continue;
             rewriter.Rewrite(module);
             module.Write(Path.Combine(output, module.Assembly.Name.Name + ".dll"), new WriterParameters { SymbolWriterProvider = new PortablePdbWriterProvider() });
@@ -40,46 +32,6 @@ sealed class Rewriter
         if (rewriter.functions.Count == 0)
             throw new Problem($"{program} has no portable PDB, and no assembly that it uses has one: build with -p:DebugType=portable, and keep each .pdb beside its .dll");
         File.WriteAllText(Path.Combine(output, "map.json"), new JsonObject { ["functions"] = rewriter.functions }.ToJsonString());
-    }
-
-    /// <summary>Replaces an assembly by a new file with only its IL. SharpFuzz refuses precompiled code, which the framework has.</summary>
-    public static void StripNativeCode(string path)
-    {
-        var module = Read(path, new Resolver(Path.GetDirectoryName(path)));
-        File.Delete(path); // it may be a link to the SDK's own file
-        module.Write(path);
-    }
-
-    static ModuleDefinition Read(string path, Resolver resolver)
-    {
-        try
-        {
-            var module = ModuleDefinition.ReadModule(path, new ReaderParameters { AssemblyResolver = resolver });
-            // This stands for any processor. What Cecil writes for x64 does not load.
-            (module.Attributes, module.Architecture) = (ModuleAttributes.ILOnly, TargetArchitecture.I386);
-            return module;
-        }
-        catch (BadImageFormatException)
-        {
-            throw new Problem($"{path} is no .NET assembly: name the .dll that dotnet build makes");
-        }
-    }
-
-    static bool ReadSymbols(ModuleDefinition module)
-    {
-        var pdb = Path.ChangeExtension(module.FileName, ".pdb");
-        try
-        {
-            if (module.GetDebugHeader().Entries.Any(entry => entry.Directory.Type == ImageDebugType.EmbeddedPortablePdb))
-                module.ReadSymbols(new EmbeddedPortablePdbReaderProvider().GetSymbolReader(module, module.FileName));
-            else if (File.Exists(pdb) && File.ReadAllBytes(pdb).AsSpan().StartsWith("BSJB"u8))
-                module.ReadSymbols(new PortablePdbReaderProvider().GetSymbolReader(module, module.FileName));
-        }
-        catch (InvalidOperationException)
-        {
-            throw new Problem($"{pdb} is not from the build that made {Path.GetFileName(module.FileName)}: build again");
-        }
-        return module.HasSymbols;
     }
 
     void Rewrite(ModuleDefinition module)
@@ -156,30 +108,8 @@ sealed class Rewriter
 
     void NoteEffect(Instruction call, Edits edits)
     {
-        var callee = (MethodReference)call.Operand;
-        if (!callee.DeclaringType.Namespace.StartsWith("System") || call.Previous?.OpCode == OpCodes.Tail)
-            return;
-        if (effects.FirstOrDefault(effect => effect.Item2.IsMatch(callee.FullName)).Item1 is not Effect.None and var effect)
+        if (call.Previous?.OpCode != OpCodes.Tail && Effects.Of((MethodReference)call.Operand) is not Effect.None and var effect)
             edits.Along(new(call, Edge.Onward), [
                 Instruction.Create(effect == Effect.Thread ? OpCodes.Dup : OpCodes.Ldnull), Instruction.Create(OpCodes.Ldc_I4, (int)effect), Instruction.Create(OpCodes.Call, note)]);
-    }
-
-    /// <summary>Finds assemblies in a directory or in the framework. Cecil needs them for the types of constants.</summary>
-    sealed class Resolver(string home) : IAssemblyResolver
-    {
-        readonly Dictionary<string, AssemblyDefinition> known = [];
-
-        public AssemblyDefinition Resolve(AssemblyNameReference name, ReaderParameters _) => Resolve(name);
-
-        public AssemblyDefinition Resolve(AssemblyNameReference name)
-        {
-            if (known.TryGetValue(name.Name, out var assembly))
-                return assembly;
-            var path = new[] { home, RuntimeEnvironment.GetRuntimeDirectory() }.Select(dir => Path.Combine(dir, name.Name + ".dll")).FirstOrDefault(File.Exists)
-                ?? throw new Problem($"{name.Name}.dll is not in {home}: use dotnet publish, which puts a program's packages beside it");
-            return known[name.Name] = Read(path, this).Assembly;
-        }
-
-        public void Dispose() { }
     }
 }

@@ -34,7 +34,7 @@ sealed class Statement(SequencePoint point, List<Instruction> visible, List<Inst
         // Around an await, operands are computed out of turn and some jumps are hidden.
         var awaits = hidden.Any(IsAwait);
         foreach (var jump in visible.Where(i => IsConditional(i) && i.OpCode != OpCodes.Switch && !FillsCache(i)))
-            yield return (jump, awaits ? "other" : TestOf(jump));
+            yield return (jump, awaits || MayBeAdded(jump) ? "other" : TestOf(jump));
         if (WholeCondition() is { } whole)
             yield return (whole, JumpsIfTrue(whole) ? "whole-true" : "whole-false");
     }
@@ -124,6 +124,14 @@ sealed class Statement(SequencePoint point, List<Instruction> visible, List<Inst
             ? instruction.Operand as VariableDefinition ?? method.Body.Variables[int.Parse(rest[0])]
             : null;
 
+    /// <summary>
+    /// The compiler adds jumps to join an object to a string and to compute with nullable values. It also drops some, as those of
+    /// "a &amp;&amp; b" and "a ? 1 : 0". A statement with both has as many jumps as conditions, and must not be tied for that.
+    /// </summary>
+    bool MayBeAdded(Instruction jump) =>
+        IsTruthTest(jump) && Edge.OutOf(jump).Any(edge => (edge.To.OpCode == OpCodes.Pop ? edge.To.Next : edge.To).OpCode == OpCodes.Ldnull) && visible.Any(i => Calls(i, "ToString")) ||
+        Calls(jump.Previous, "get_HasValue") && !IsUnoptimised(method.Module) && visible.Any(i => i.OpCode.StackBehaviourPop == StackBehaviour.Pop1_pop1 && IsComputed(i));
+
     /// <summary>Delegates, constant arrays and dynamic call sites are made on first use, and kept in fields that no source can name.</summary>
     static bool FillsCache(Instruction jump) =>
         (jump.Previous.OpCode == OpCodes.Dup ? jump.Previous.Previous : jump.Previous).Operand is FieldReference field &&
@@ -132,7 +140,8 @@ sealed class Statement(SequencePoint point, List<Instruction> visible, List<Inst
     static bool IsUnoptimised(ModuleDefinition module) => module.Assembly.CustomAttributes.Any(attribute =>
         attribute.AttributeType.Name == "DebuggableAttribute" && attribute.GetBlob() is [1, 0, _, 1, ..]); // DisableOptimizations is 0x100
 
-    static bool IsAwait(Instruction i) => i.Operand is MethodReference { Name: "get_IsCompleted" };
+    static bool Calls(Instruction i, string name) => (i.Operand as MethodReference)?.Name == name;
+    static bool IsAwait(Instruction i) => Calls(i, "get_IsCompleted");
     static bool IsBoolean(TypeReference type) => type?.MetadataType == MetadataType.Boolean;
     static bool IsConditional(Instruction i) => i.OpCode.FlowControl == FlowControl.Cond_Branch;
     static bool IsTruthTest(Instruction i) => i != null && (JumpsIfTrue(i) || i.OpCode.Code is Code.Brfalse or Code.Brfalse_S);

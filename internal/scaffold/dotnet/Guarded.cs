@@ -1,6 +1,7 @@
 #nullable disable
 using System;
 using System.ComponentModel;
+using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
 
 /// <summary>
@@ -8,7 +9,7 @@ using System.Runtime.InteropServices;
 /// the data then crashes, which is a finding, where it would otherwise go unnoticed. For Linux.
 /// <code>using var input = new Guarded&lt;byte&gt;(bytes); Parse(input.Span);</code>
 /// </summary>
-sealed unsafe class Guarded<T> : IDisposable where T : unmanaged
+sealed class Guarded<T> : IDisposable where T : unmanaged
 {
     readonly nint mapping, size, start;
     readonly int length;
@@ -18,7 +19,7 @@ sealed unsafe class Guarded<T> : IDisposable where T : unmanaged
     /// <param name="guardStart">Puts the page before the first element, not after the last.</param>
     public Guarded(ReadOnlySpan<T> data, bool guardStart = false)
     {
-        nint page = Environment.SystemPageSize, bytes = (nint)data.Length * sizeof(T), room = (bytes + page - 1) / page * page;
+        nint page = Environment.SystemPageSize, bytes = (nint)data.Length * Unsafe.SizeOf<T>(), room = (bytes + page - 1) / page * page;
         size = room + 2 * page;
         mapping = Pages.Reserve(size);
         Pages.Open(mapping + page, room);
@@ -26,7 +27,9 @@ sealed unsafe class Guarded<T> : IDisposable where T : unmanaged
         data.CopyTo(Span);
     }
 
-    public Span<T> Span => disposed ? throw new ObjectDisposedException(nameof(Guarded<T>)) : new((void*)start, length);
+    public Span<T> Span => disposed
+        ? throw new ObjectDisposedException(nameof(Guarded<T>))
+        : MemoryMarshal.CreateSpan(ref Unsafe.AddByteOffset(ref Unsafe.NullRef<T>(), start), length);
 
     public void Dispose()
     {
