@@ -2,17 +2,20 @@
 """Runs `branchflip auto` on Debian's sources of five libraries, with their own harnesses removed.
 
 It fails unless each builds. Other arguments go to `auto`; without any, the last run's results are used.
-With --oss-fuzz, the harnesses that were written and those of OSS-Fuzz are then fuzzed from the same seeds for the same CPU time.
+With --compare, the harnesses that were written are then fuzzed for the same CPU time as those that were removed.
+cJSON and expat have such harnesses, and OSS-Fuzz runs them.
 """
 
 import argparse
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +26,15 @@ BRANCHFLIP = os.environ.get("BRANCHFLIP", str(ROOT / "bin" / "branchflip"))
 # NAME-SYSTEM is a library less the build files that `auto` would choose before that system's.
 LIBRARIES = ["giflib", "cjson", "libyaml", "expat", "tinyxml2", "libyaml-autotools", "tinyxml2-meson"]
 
+# Expat's build makes each harness once for each of these.
+ENCODINGS = ["UTF-8", "UTF-16", "UTF-16BE", "UTF-16LE", "ISO-8859-1", "ASCII"]
+ENTRY = re.compile(rb"LLVMFuzzerTestOneInput\s*\([^;{]*\)\s*\{")
+
 Target = dict[str, Any]
+
+
+def harnesses(tree: Path) -> list[Path]:
+    return [path for path in sorted(tree.rglob("*.c*")) if path.is_file() and ENTRY.search(path.read_bytes())]
 
 
 def prepare(name: str, work: Path) -> Path:
@@ -32,9 +43,8 @@ def prepare(name: str, work: Path) -> Path:
     if not tree.exists():
         subprocess.run([ROOT / "scripts" / "debian-source.sh", package, source], check=True)
         shutil.copytree(source, tree, symlinks=True)
-        for path in tree.rglob("*.c*"):
-            if path.is_file() and b"LLVMFuzzerTestOneInput" in path.read_bytes():
-                path.unlink()
+        for path in harnesses(tree):
+            path.unlink()
         if system:
             (tree / "CMakeLists.txt").unlink()
     return tree
@@ -51,14 +61,15 @@ def run_auto(tree: Path, flags: list[str]) -> dict[str, Any]:
     return record
 
 
-def their_targets(project: Path, tree: Path) -> dict[str, Target]:
-    """Returns the harnesses in one of OSS-Fuzz's project directories, less those that need protobuf."""
-    targets = {}
-    for path in sorted(project.glob("*.c*")):
-        if "LLVMFuzzerTestOneInput" in path.read_text():
-            common = project / (path.stem.split("_")[0] + "_fuzz_common.cc")
-            flags = [f"-I{tree.parent}", *([str(common)] if common.exists() else [])]
-            targets[path.stem] = {"harness": str(path), "build": {"harness_flags": flags}}
+def their_targets(source: Path) -> dict[str, Target]:
+    targets: dict[str, Target] = {}
+    for path in harnesses(source):
+        if b"ENCODING_FOR_FUZZING" not in path.read_bytes():
+            targets[path.stem] = {"harness": str(path)}
+            continue
+        for encoding in ENCODINGS:
+            flags = [f"-DENCODING_FOR_FUZZING={encoding}"]
+            targets[f"{path.stem}_{encoding}"] = {"harness": str(path), "build": {"harness_flags": flags}}
     return targets
 
 
@@ -75,14 +86,12 @@ def cpu_seconds(pid: int, own: bool = False) -> float:
     return ticks / os.sysconf("SC_CLK_TCK") + sum(cpu_seconds(child, True) for child in living)
 
 
-def sandbox_flags(target: Target) -> list[str]:
-    """Some of OSS-Fuzz's harnesses write to /tmp, which the sandbox would deny them."""
-    return [] if target.get("untrusted") else ["--no-sandbox"]
-
-
-def fuzz(config: Path, name: str, target: Target, seconds: float) -> None:
-    command = [BRANCHFLIP, "run", name, "--config", str(config), "--keep-going", "--no-model", *sandbox_flags(target)]
-    log = config.parent / ".branchflip" / f"{name}.log"
+def fuzz(config: Path, name: str, seconds: float) -> None:
+    state = config.parent / ".branchflip"
+    for kept in ("corpus", "campaigns", "compared"):
+        shutil.rmtree(state / kept / name, ignore_errors=True)
+    flags = ["--config", str(config), "--keep-going", "--no-model", "--findings", str(state / "compared" / name)]
+    command, log = [BRANCHFLIP, "run", name, *flags], state / f"{name}.log"
     with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as run:
         while run.poll() is None and "Fuzzing " not in log.read_text():
             time.sleep(0.05)
@@ -94,21 +103,11 @@ def fuzz(config: Path, name: str, target: Target, seconds: float) -> None:
         run.send_signal(signal.SIGINT)
 
 
-def covered(config: Path, name: str, target: Target, files: set[str]) -> set[tuple[str, int]]:
+def covered(config: Path, name: str, files: set[str]) -> set[tuple[str, int]]:
     subprocess.run(
         [BRANCHFLIP, "build", name, "--config", config, "--variant", "coverage"], check=True, capture_output=True
     )
-    command = [
-        BRANCHFLIP,
-        "cover",
-        "--target",
-        name,
-        "--config",
-        str(config),
-        "--format",
-        "lcov",
-        *sandbox_flags(target),
-    ]
+    command = [BRANCHFLIP, "cover", "--target", name, "--config", str(config), "--format", "lcov"]
     lines, file = set(), ""
     for row in subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.splitlines():
         kind, _, value = row.partition(":")
@@ -119,25 +118,27 @@ def covered(config: Path, name: str, target: Target, files: set[str]) -> set[tup
     return lines
 
 
-def compare(tree: Path, record: dict[str, Any], project: Path, seconds: float) -> str:
-    """Both sides start from the project's sample files, and have no dictionary and no model."""
+def compare(tree: Path, record: dict[str, Any], theirs: dict[str, Target], options: argparse.Namespace) -> str:
+    """Both sides run at once, from the project's sample files, with the same dictionary and no model."""
     own = yaml.safe_load((tree / "branchflip.yaml").read_text())
     ours = {name: {"harness": target["harness"], "untrusted": True} for name, target in own["targets"].items()}
-    config, files, lines = tree / ".branchflip-compare.yaml", {file["file"] for file in record["files"]}, []
-    sides = {"ours": ours, "theirs": their_targets(project, tree)}
-    for side, targets in sides.items():
-        named = {f"compare-{side}-{name}": target for name, target in targets.items()}
-        config.write_text(
-            yaml.safe_dump({"build": own["build"], "defaults": {"corpus": own["defaults"]["corpus"]}, "targets": named})
-        )
-        for name, target in named.items():
-            for state in ("corpus", "campaigns"):
-                shutil.rmtree(tree / ".branchflip" / state / name, ignore_errors=True)
-            fuzz(config, name, target, seconds / len(named))
-        lines.append({line for name, target in named.items() for line in covered(config, name, target, files)})
+
+    def lines_of(side: str, targets: dict[str, Target]) -> set[tuple[str, int]]:
+        for name, target in targets.items():
+            for path in options.dictionaries:
+                if path.stem == name or (path.stem == tree.name and "dict" not in target):
+                    target["dict"] = str(path.resolve())
+        config, named = tree / f".branchflip-{side}.yaml", {f"{side}-{name}": t for name, t in targets.items()}
+        config.write_text(yaml.safe_dump({"build": own["build"], "defaults": own.get("defaults", {}), "targets": named}))
+        for name in named:
+            fuzz(config, name, options.compare / len(named))
+        return {line for name in named for line in covered(config, name, {file["file"] for file in record["files"]})}
+
+    with ThreadPoolExecutor() as pool:
+        our_lines, their_lines = pool.map(lines_of, ["ours", "theirs"], [ours, theirs])
     return (
-        f"; in {seconds:g} CPU seconds our {len(ours)} cover {len(lines[0])}, OSS-Fuzz's {len(sides['theirs'])} cover {len(lines[1])}, "
-        f"and only they cover {len(lines[1] - lines[0])}"
+        f"; in {options.compare:g} CPU seconds our {len(ours)} cover {len(our_lines)}, "
+        f"their {len(theirs)} cover {len(their_lines)}, and only they cover {len(their_lines - our_lines)}"
     )
 
 
@@ -147,8 +148,10 @@ def main() -> None:
     parser.add_argument(
         "--work", type=Path, default=ROOT / "build" / "bench-auto", help="kept, so that a second run resumes"
     )
-    parser.add_argument("--oss-fuzz", type=Path, help="the directory `projects` of a checkout of OSS-Fuzz")
-    parser.add_argument("--cpu-seconds", type=float, default=60, help="of fuzzing, for each side")
+    parser.add_argument("--compare", type=float, metavar="SECONDS", help="of CPU time, for each side")
+    parser.add_argument(
+        "--dictionaries", type=Path, nargs="+", default=[], help="LIBRARY.dict for both sides, or TARGET.dict for one"
+    )
     options, flags = parser.parse_known_args()
     for name in options.libraries.split(","):
         tree = prepare(name, options.work.resolve())
@@ -159,12 +162,8 @@ def main() -> None:
             f"{name}: {' '.join(record['libraries'])} with {' '.join(record['headers'])}; {len(record['harnesses'] or [])} harnesses, "
             f"{record['spent']['tokens']} tokens, {len(record.get('findings', []))} findings, {record['covered_lines']} of {record['lines']} lines"
         )
-        if (
-            options.oss_fuzz
-            and record["harnesses"]
-            and their_targets(project := options.oss_fuzz.resolve() / name, tree)
-        ):
-            row += compare(tree, record, project, options.cpu_seconds)
+        if options.compare and record["harnesses"] and (theirs := their_targets(tree.parent / "sources" / name)):
+            row += compare(tree, record, theirs, options)
         print(row, flush=True)
 
 

@@ -12,13 +12,11 @@ import (
 	"path/filepath"
 	"time"
 
-	"branchflip/internal/builder"
 	"branchflip/internal/campaign"
 	"branchflip/internal/config"
 	"branchflip/internal/findings"
 	"branchflip/internal/model"
 	"branchflip/internal/project"
-	"branchflip/internal/scaffold"
 	"branchflip/internal/store"
 	"branchflip/internal/triage"
 )
@@ -29,7 +27,7 @@ const DefaultTrialTime = 10 * time.Second
 // A Job describes a run. Running it again goes on from where it stopped.
 type Job struct {
 	Dir string // the project's
-	// Duration is how long this run lasts. Builds and replies under way are waited for, and coverage is measured after it.
+	// Duration is how long this run lasts. Builds and harnesses under way are waited for, and coverage is measured after it.
 	Duration time.Duration
 	// Model may be nil. Its budgets are for all runs together.
 	Model *model.Config
@@ -57,6 +55,8 @@ type run struct {
 	saved  time.Time
 	// modelErr is why the model is asked no more. Fuzzing goes on without it.
 	modelErr error
+	// answered is true once the model has replied in this run.
+	answered bool
 	// late is true if the last turn of writing ran out of time.
 	late bool
 	// ranks is true if new harnesses can be built for the project.
@@ -211,20 +211,4 @@ func (r *run) relative(path string) string {
 
 func (j *Job) selection(names ...string) *project.Selection {
 	return &project.Selection{Configs: []string{j.ConfigPath()}, Names: names, Jobs: j.Jobs, NoSandbox: j.NoSandbox, Notify: j.Notify}
-}
-
-// configure gives the project a config that can build it.
-func (r *run) configure() error {
-	if store.Exists(r.config) {
-		return scaffold.UseLibrary(r.config, r.Notify)
-	}
-	result, err := scaffold.Init(r.Dir, builder.Recipe{System: config.Library})
-	if err != nil {
-		return err
-	}
-	r.Notify.Notef("Wrote %s for this %s project.", project.ShortPath(r.config), result.Kind)
-	for _, note := range result.Notes {
-		r.Notify.Notef("note: %s", note)
-	}
-	return nil
 }

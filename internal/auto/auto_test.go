@@ -44,7 +44,7 @@ func TestLinesAreCountedOnce(t *testing.T) {
 
 // Whatever a model replies, the config gets the very commands that were tried, or stays as it is.
 func FuzzCommandsIn(f *testing.F) {
-	for _, commands := range []string{"make", "cd a\n\n\tmake # b: c\r\n", "x\n---\ntargets: {a: 1}", "\x1b[2Jmake"} {
+	for _, commands := range []string{"make", "cd a\n\n\tmake # b: c\r\n", "x\n---\ntargets: {a: 1}", "\x1b[2Jmake", "cd é # —"} {
 		f.Add("Try:\n```sh\n" + commands + "\n```\n")
 	}
 	f.Fuzz(func(t *testing.T, reply string) {

@@ -41,6 +41,7 @@ func (r *run) spend(dir string, spent model.Spend) {
 		r.record.Spending = map[string]model.Spend{}
 	}
 	before := r.record.Spending[r.relative(dir)]
+	r.answered = r.answered || spent.Tokens > before.Tokens
 	r.record.Spent.Tokens += spent.Tokens - before.Tokens
 	r.record.Spent.Cost += spent.Cost - before.Cost
 	r.record.Spending[r.relative(dir)] = spent

@@ -11,7 +11,25 @@ import (
 	"branchflip/internal/clip"
 	"branchflip/internal/config"
 	"branchflip/internal/project"
+	"branchflip/internal/scaffold"
+	"branchflip/internal/store"
 )
+
+// configure gives the project a config that can build it.
+func (r *run) configure() error {
+	if store.Exists(r.config) {
+		return scaffold.UseLibrary(r.config, r.Notify)
+	}
+	result, err := scaffold.Init(r.Dir, builder.Recipe{System: config.Library})
+	if err != nil {
+		return err
+	}
+	r.Notify.Notef("Wrote %s for this %s project.", project.ShortPath(r.config), result.Kind)
+	for _, note := range result.Notes {
+		r.Notify.Notef("note: %s", note)
+	}
+	return nil
+}
 
 // build builds what all targets share, and has the model repair a library's recipe that fails.
 func (r *run) build(ctx context.Context) (string, error) {

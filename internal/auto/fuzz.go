@@ -27,7 +27,7 @@ func (r *run) fuzz(ctx context.Context, names []string, all time.Duration, token
 		end, executions := time.Now().Add(all), int64(0)
 		for i, name := range names {
 			left := len(names) - i
-			ran, err := r.fuzzOne(ctx, name, max(time.Until(end)/time.Duration(left), time.Second), tokens/float64(left))
+			ran, err := r.fuzzOne(ctx, name, time.Until(end)/time.Duration(left), tokens/float64(left))
 			if err := cmp.Or(err, ctx.Err(), r.save()); err != nil {
 				return "", err
 			}
@@ -44,9 +44,9 @@ func (r *run) fuzzOne(ctx context.Context, name string, duration time.Duration, 
 	if err != nil {
 		return 0, err
 	}
-	job.Duration, job.Results = duration, filepath.Join(r.dir, "campaigns", filepath.Base(target.Generated))
-	if settings, allowed := r.allowance(job.Results, tokens); allowed {
-		job.Model = &attempt.Config{Model: settings}
+	job.Duration, job.Results = max(duration, time.Second), filepath.Join(r.dir, "campaigns", filepath.Base(target.Generated))
+	if settings, allowed := r.allowance(job.Results, tokens); allowed && duration > time.Second {
+		job.Model, job.Turn = &attempt.Config{Model: settings}, &campaign.Turn{Deadline: r.end, Answered: r.answered}
 	}
 	if target, err = job.Build(ctx); err != nil {
 		return 0, err

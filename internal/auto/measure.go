@@ -42,7 +42,9 @@ func (r *run) measure(ctx context.Context, names []string) (string, error) {
 	if r.record.Missed = nil; !r.ranks {
 		return summary, nil
 	}
-	gate, err := r.gate().Open(ctx)
+	replaying := r.gate()
+	replaying.Runs = 1 // the harnesses have had their time
+	gate, err := replaying.Open(ctx)
 	if err != nil {
 		return summary, err
 	}

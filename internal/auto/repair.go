@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"unicode"
 
 	"branchflip/internal/builder"
 	"branchflip/internal/clip"
@@ -50,7 +51,8 @@ func (r *run) repair(ctx context.Context, written, recipe builder.Recipe, dir st
 		{Role: "user", Content: describeProject(recipe.Source) + "\nThese are the commands:\n```sh\n" + strings.TrimSpace(recipe.Library) + "\n```\n" + describeFailure(failure)},
 	}
 	for range mostRepairs {
-		r.Notify.Notef("The build failed, so %s is asked to repair its commands", settings.Name)
+		cause, _, _ := strings.Cut(failure.First, "\n")
+		r.Notify.Notef("Asking %s to repair the build, which failed with: %s", settings.Name, cause)
 		reply, err := client.Complete(ctx, messages)
 		if r.spend(logs, client.Spent()); err != nil {
 			return "", fmt.Errorf("%w\nThe model could not be asked for a repair: %w", failure, err)
@@ -59,12 +61,15 @@ func (r *run) repair(ctx context.Context, written, recipe builder.Recipe, dir st
 		if err := errors.Join(store.WriteJSON(filepath.Join(logs, "conversation.json"), messages), r.save()); err != nil {
 			return "", err
 		}
-		next := "That reply had no fenced block of commands."
+		next := "That reply had no fenced block of commands, or one that was too long or had control characters."
 		if recipe.Library, recipe.Contained = commandsIn(reply.Text), true; recipe.Library != "" {
 			_, err = builder.Build(ctx, recipe, builder.LibFuzzer, builder.Options{Dir: dir, NoSandbox: r.NoSandbox})
 			if err == nil {
 				written.Library, written.Contained = recipe.Library, true
-				return fmt.Sprintf("%s repaired the build. Read its commands in %s.", settings.Name, project.ShortPath(r.config)), config.SetBuild(r.config, written)
+				if err := config.SetBuild(r.config, written); err != nil {
+					return "", err
+				}
+				return fmt.Sprintf("%s repaired the build. Read its commands in %s.", settings.Name, project.ShortPath(r.config)), nil
 			} else if !errors.As(err, &failure) {
 				return "", err
 			}
@@ -96,7 +101,7 @@ func describeProject(dir string) string {
 	return text
 }
 
-var fenced = regexp.MustCompile("(?ms)^```[a-z]*[ \t]*\n(.*?)^```")
+var fenced = regexp.MustCompile("(?ms)^```[^`\n]*\n(.*?)^```")
 
 // commandsIn returns the last fenced block of a reply, or "" if that cannot stand in a config for people to read.
 func commandsIn(reply string) string {
@@ -105,7 +110,7 @@ func commandsIn(reply string) string {
 		return ""
 	}
 	commands := strings.TrimSpace(blocks[len(blocks)-1][1])
-	if commands == "" || len(commands) > longestCommands || strings.ContainsFunc(commands, func(c rune) bool { return c != '\n' && c != '\t' && (c < ' ' || c > '~') }) {
+	if commands == "" || len(commands) > longestCommands || strings.ContainsFunc(commands, func(c rune) bool { return c != '\n' && c != '\t' && !unicode.IsPrint(c) }) {
 		return ""
 	}
 	return commands + "\n"

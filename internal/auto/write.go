@@ -51,7 +51,7 @@ func (r *run) write(ctx context.Context, until time.Time) (more bool, _ error) {
 		}
 		// A turn that its budget cut short and that brought nothing would only be repeated.
 		more = err == nil && harvest.Tried != nil && (names != nil || !harvest.Spent)
-		if attempt.Triage(err) == attempt.Wait {
+		if err != nil && r.Model != nil && ctx.Err() == nil && attempt.Triage(err) != attempt.FixSettings {
 			r.dropModel(err)
 			err = nil
 		}
@@ -74,7 +74,7 @@ func (r *run) write(ctx context.Context, until time.Time) (more bool, _ error) {
 	return more, err
 }
 
-// dropModel lets the run go on without a model that does not answer. The run still ends in that error.
+// dropModel lets the run go on fuzzing after work with the model has failed. The run still ends in that error.
 func (r *run) dropModel(err error) {
 	r.modelErr = err
 	r.Notify.Notef("warning: going on without the model: %v", err)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -63,7 +64,14 @@ func (libraryBuild) build(ctx context.Context, j *job) ([]string, error) {
 		"DESTDIR=" + j.aliased(filepath.Join(j.output.Work, installDir)),
 		"CMAKE_POLICY_VERSION_MINIMUM=3.5", // without which CMake 4 refuses old projects
 	}
+	// The blank harnesses wait elsewhere, or a wildcard would make them a part of the library.
+	if err := moveBlanks(j.output.Src, j.dir); err != nil {
+		return nil, err
+	}
 	if err := j.run(ctx, j.output.Source, env, "bash", "-exc", j.recipe.Library); err != nil {
+		return nil, err
+	}
+	if err := moveBlanks(j.dir, j.output.Src); err != nil {
 		return nil, err
 	}
 	lib, dependencies, err := j.findLibrary(ctx)
@@ -86,6 +94,13 @@ func (libraryBuild) build(ctx context.Context, j *job) ([]string, error) {
 		}
 	}
 	return []string{fuzzer}, err
+}
+
+func moveBlanks(from, to string) (err error) {
+	for _, name := range []string{blankFile + ".c", blankFile + ".cc"} {
+		err = errors.Join(err, os.Rename(filepath.Join(from, name), filepath.Join(to, name)))
+	}
+	return err
 }
 
 // link makes a fuzzer of a harness and a library. Rebuild can repeat the call.

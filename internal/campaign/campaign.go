@@ -87,7 +87,9 @@ func (p *parts) startFuzzer(ctx context.Context) (running context.Context, stop 
 	running, stop = context.WithCancel(ctx)
 	fuzzer := make(chan error)
 	go func() {
-		if p.Duration > 0 {
+		if p.Turn != nil && p.Model != nil {
+			defer time.AfterFunc(max(p.Duration, time.Until(p.Turn.Deadline)), stop).Stop()
+		} else if p.Duration > 0 {
 			defer time.AfterFunc(p.Duration, stop).Stop()
 		}
 		err := p.engine.Run(running)
@@ -113,7 +115,7 @@ func newCampaign(ctx context.Context, p *parts) (c *campaign, err error) {
 	}
 	now := time.Now()
 	c.scheduler, c.lastFind, c.nextStats = newScheduler(now, p.Job, builtin, concurrency), now, now.Add(c.StatsInterval)
-	c.scheduler.repliedBefore = c.results.Asks.Total().Requests > 0
+	c.scheduler.repliedBefore = c.results.Asks.Total().Requests > 0 || p.Turn != nil
 	c.spool, err = store.NewSpool(p.Results)
 	return c, err
 }
@@ -131,7 +133,7 @@ func (c *campaign) loop(ctx context.Context) error {
 		if err := c.noteFindings(c.crashes.Tally().IDs); err != nil || c.stopsAt(c.crashes.Tally()) {
 			return err
 		}
-		if goOn, err := c.report(); err != nil || !goOn || c.scheduler.givesUp(time.Now()) || c.Standalone && c.exhausted() {
+		if goOn, err := c.report(); err != nil || !goOn || c.scheduler.givesUp(time.Now()) || c.Standalone && c.exhausted() || c.turnIsOver() {
 			return err
 		}
 		wake := ticker.C

@@ -24,7 +24,7 @@ const nothingToAsk, budgetSpent = "no open question", "budget spent"
 
 // dispatch starts as many tasks as may run.
 func (c *campaign) dispatch(ctx context.Context) (err error) {
-	for c.scheduler.hasRoom() {
+	for c.scheduler.hasRoom() && !c.inOvertime() {
 		var next task
 		var from *rung
 		if c.state = c.scheduler.obstacle(time.Now(), progress{c.inputs, len(c.backlog), c.lastFind, c.answersPay()}); c.state == "" {
@@ -84,6 +84,19 @@ func (c *campaign) exhausted() bool {
 	}
 	mayGetQuestions := c.ladder.rung(attempt.BranchName) != nil && c.tracker.Outcomes() > c.queue.supply.outcomes
 	return c.state == budgetSpent || c.state == nothingToAsk && !mayGetQuestions
+}
+
+func (c *campaign) inOvertime() bool {
+	return c.Turn != nil && time.Since(c.scheduler.started) > c.Duration
+}
+
+// turnIsOver reports that the time is up, and that the inputs of every reply have been run.
+func (c *campaign) turnIsOver() bool {
+	if !c.inOvertime() || c.scheduler.inFlight > 0 {
+		return false
+	}
+	next := c.nextSource()
+	return next == nil || next.rounds > 0
 }
 
 func (c *campaign) start(ctx context.Context, t task, from *rung) {

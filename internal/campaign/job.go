@@ -60,11 +60,20 @@ type Job struct {
 	CPUShare float64
 	// StopAtFinding ends the run when it meets a bug, new or known.
 	StopAtFinding bool
+	// Turn is set for one of many short runs that share a Model and its budget.
+	Turn *Turn
 
 	// Notify is told what the user should know. It may be called from any goroutine.
 	Notify project.Notifier
 	// Status is called about once a second, and ends the run by returning false.
 	Status func(Stats) bool
+}
+
+// A Turn asks nothing after its Duration, but fuzzes on until the replies under way have come, since
+// those are paid for. It has only a share of the budget, so it is no failure if that buys nothing.
+type Turn struct {
+	Deadline time.Time // ends that wait
+	Answered bool      // the model has answered in an earlier turn, and needs no test
 }
 
 // Check reports values that a user may not give, by the names of their flags.

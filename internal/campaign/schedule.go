@@ -45,6 +45,9 @@ func newScheduler(now time.Time, j *Job, builtin bool, concurrency int) schedule
 		concurrency: concurrency, plateau: j.Plateau, maxOutage: j.MaxOutage,
 		pacer: pacer{share: cmp.Or(j.CPUShare, DefaultCPUShare)}, started: now, notify: j.Notify, standalone: j.Standalone,
 	}
+	if j.Turn != nil && j.Turn.Answered {
+		s.answered, s.firstRequest = true, now
+	}
 	if builtin { // it gets a worker for each core of its share
 		s.builtin, s.concurrency, s.pacer.patience = true, 1+int(s.pacer.share-0.001), builtinPatience
 	}

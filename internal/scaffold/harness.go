@@ -158,7 +158,7 @@ func (h Harness) buildLines(recipe builder.Recipe, file string) string {
 			file, compiler, flags, filepath.Base(file), h.Name)
 	case strings.TrimSpace(recipe.Command) == makeCommand:
 		// With the recipe on the rule's line, neither the indentation nor a lost tab matters. LDLIBS may name files that have not been made.
-		tested, advice := strings.Join(makeLibraries(recipe.Source), " "), ""
+		tested, advice := strings.Join(builder.MakeLibraries(recipe.Source), " "), ""
 		if tested == "" {
 			tested = "$(" + cmp.Or(objectsVariable.FindString(builder.Makefile(recipe.Source)), "OBJECTS") + ")"
 			advice = ", with the objects or the library to test for " + tested

@@ -4,14 +4,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"reflect"
 	"regexp"
 	"slices"
 	"strings"
 
 	"branchflip/internal/builder"
 	"branchflip/internal/config"
-	"branchflip/internal/project"
 	"branchflip/internal/toolchain"
 )
 
@@ -56,7 +54,7 @@ func ownBuild(dir string) (kind, commands string) {
 	case has(dir, "configure"):
 		return "configure", "./configure\nmake\n"
 	case builder.Makefile(dir) != "":
-		return "Makefile", strings.Join(append([]string{"make"}, makeLibraries(dir)...), " ") + "\n"
+		return "Makefile", strings.Join(append([]string{"make"}, builder.MakeLibraries(dir)...), " ") + "\n"
 	}
 	return "", ""
 }
@@ -94,25 +92,6 @@ func cmakeSwitches(text string) []string {
 	return switches
 }
 
-var archiveRule = regexp.MustCompile(`(?m)^([\w./+-]+\.a)\s*:[^=]`)
-
-// makeLibraries returns the static libraries that a Makefile has rules for, or of those the ones that it installs.
-func makeLibraries(dir string) (all []string) {
-	var installed []string
-	words := builder.InstallWords(dir)
-	for _, match := range archiveRule.FindAllStringSubmatch(builder.Makefile(dir), -1) {
-		if name := match[1]; !slices.Contains(all, name) && !builder.Auxiliary.MatchString(name) {
-			if all = append(all, name); slices.Contains(words, filepath.Base(name)) {
-				installed = append(installed, name)
-			}
-		}
-	}
-	if installed != nil {
-		return installed
-	}
-	return all
-}
-
 const noSources = "# Compile the library here, with $CC or $CXX.\n"
 
 // compileAll returns the commands for sources that come with no build.
@@ -136,40 +115,4 @@ func compileAll(dir string) (commands string) {
 		return noSources
 	}
 	return commands
-}
-
-var fuzzersRule = regexp.MustCompile(`(?m)^[^#\t:=]*\bfuzzers\b[^:=\n]*:`)
-
-// buildsHarnesses reports whether the sources in a directory have the rules that a plan of init's counts on.
-func buildsHarnesses(dir string, recipe builder.Recipe) bool {
-	if recipe.Kind() == config.CMake {
-		return mentionsModule(dir)
-	}
-	return recipe.Command != makeCommand || fuzzersRule.MatchString(builder.Makefile(dir))
-}
-
-// UseLibrary lets a project that has no harness yet be built. If a config's build section is as init
-// wrote it, and waits for rules that the project lacks, a library's recipe takes its place.
-func UseLibrary(path string, notify project.Notifier) error {
-	p, err := project.Load(path)
-	if err != nil || p.Build == nil {
-		return err
-	}
-	written := builder.Recipe{System: p.Build.Kind(), Source: p.Build.Source}
-	if written.System == config.Command {
-		written.Command = makeCommand
-	} else if written.System != config.CMake {
-		return nil
-	}
-	if !reflect.DeepEqual(written, config.Or(*p.Build, builder.Recipe{System: written.System})) {
-		return nil
-	}
-	recipe, _, err := p.Recipe("")
-	if err != nil || buildsHarnesses(recipe.Source, written) || len(ownHarnesses(recipe.Source, projectFiles(recipe.Source))) > 0 {
-		return err
-	}
-	library := libraryPlan(recipe.Source).Build
-	library.Source = written.Source
-	notify.Notef("note: the project has no harness yet, so %s now builds its library, and new harnesses are linked against that", project.ShortPath(path))
-	return config.SetBuild(path, *library)
 }
