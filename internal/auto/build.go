@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"branchflip/internal/builder"
 	"branchflip/internal/clip"
@@ -31,7 +30,7 @@ func (r *run) configure() error {
 	return nil
 }
 
-// build builds what all targets share, and has the model repair a library's recipe that fails.
+// build builds what all targets share, and mends a library's recipe that fails.
 func (r *run) build(ctx context.Context) (string, error) {
 	if err := r.configure(); err != nil {
 		return "", err
@@ -51,10 +50,7 @@ func (r *run) build(ctx context.Context) (string, error) {
 	}
 	recipe, dir, recipeErr := p.Recipe("")
 	if failure := new(builder.Error); errors.As(err, &failure) && recipeErr == nil {
-		if r.Model == nil {
-			return "", fmt.Errorf("%w\nMend the commands under the key library in %s, or name a model with --model to have it try", err, project.ShortPath(r.config))
-		}
-		err = r.step("repair", func() (string, error) { return r.repair(ctx, *p.Build, *recipe, dir, failure) })
+		err = r.step("repair", func() (string, error) { return r.mend(ctx, library{*p.Build, *recipe, dir}, failure) })
 	}
 	if err != nil {
 		return "", err
@@ -83,8 +79,8 @@ func (r *run) targets(ctx context.Context) (names []string, _ error) {
 		target, err := r.selection().BuildTarget(ctx, name, builder.LibFuzzer)
 		if failure := new(builder.Error); errors.As(err, &failure) {
 			h := r.record.harness(name)
-			if first, _, _ := strings.Cut(failure.First, "\n"); h.Error != first {
-				h.Error = first
+			if h.Error != cause(failure) {
+				h.Error = cause(failure)
 				r.Notify.Notef("warning: %s is left out, since %v", name, err)
 			}
 		} else if err != nil {

@@ -28,9 +28,11 @@ func (r *run) measure(ctx context.Context, names []string) (string, error) {
 				coveredBy[path] = map[int][]string{}
 			}
 			for line, count := range lines {
-				if coveredBy[path][line] = coveredBy[path][line]; count > 0 {
-					coveredBy[path][line] = append(coveredBy[path][line], name)
+				by := coveredBy[path][line]
+				if count > 0 {
+					by = append(by, name)
 				}
+				coveredBy[path][line] = by // also if it is empty, so that the line counts
 			}
 		}
 	}

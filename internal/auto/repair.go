@@ -14,7 +14,6 @@ import (
 
 	"branchflip/internal/builder"
 	"branchflip/internal/clip"
-	"branchflip/internal/config"
 	"branchflip/internal/model"
 	"branchflip/internal/project"
 	"branchflip/internal/store"
@@ -33,9 +32,9 @@ const repairRules = `You repair the commands that build a C or C++ project's lib
 
 Reply with all the commands in one fenced block.`
 
-// repair has the model write a library's commands anew, and saves the first that work. written
-// is the recipe as the config spells it. From then on the build is contained, as these are.
-func (r *run) repair(ctx context.Context, written, recipe builder.Recipe, dir string, failure *builder.Error) (string, error) {
+// repair has the model write a library's commands anew, and saves the first that work.
+// From then on the build is contained, as these are.
+func (r *run) repair(ctx context.Context, lib library, failure *builder.Error) (string, error) {
 	logs := filepath.Join(r.dir, "repairs")
 	settings, allowed := r.allowance(logs, repairTokens)
 	if !allowed {
@@ -48,11 +47,10 @@ func (r *run) repair(ctx context.Context, written, recipe builder.Recipe, dir st
 	defer client.Close()
 	messages := []model.Message{
 		{Role: "system", Content: repairRules},
-		{Role: "user", Content: describeProject(recipe.Source) + "\nThese are the commands:\n```sh\n" + strings.TrimSpace(recipe.Library) + "\n```\n" + describeFailure(failure)},
+		{Role: "user", Content: describeProject(lib.recipe.Source) + "\nThese are the commands:\n```sh\n" + strings.TrimSpace(lib.recipe.Library) + "\n```\n" + describeFailure(failure)},
 	}
 	for range mostRepairs {
-		cause, _, _ := strings.Cut(failure.First, "\n")
-		r.Notify.Notef("Asking %s to repair the build, which failed with: %s", settings.Name, cause)
+		r.Notify.Notef("Asking %s to repair the build, which failed with: %s", settings.Name, cause(failure))
 		reply, err := client.Complete(ctx, messages)
 		if r.spend(logs, client.Spent()); err != nil {
 			return "", fmt.Errorf("%w\nThe model could not be asked for a repair: %w", failure, err)
@@ -62,13 +60,8 @@ func (r *run) repair(ctx context.Context, written, recipe builder.Recipe, dir st
 			return "", err
 		}
 		next := "That reply had no fenced block of commands, or one that was too long or had control characters."
-		if recipe.Library, recipe.Contained = commandsIn(reply.Text), true; recipe.Library != "" {
-			_, err = builder.Build(ctx, recipe, builder.LibFuzzer, builder.Options{Dir: dir, NoSandbox: r.NoSandbox})
-			if err == nil {
-				written.Library, written.Contained = recipe.Library, true
-				if err := config.SetBuild(r.config, written); err != nil {
-					return "", err
-				}
+		if commands := commandsIn(reply.Text); commands != "" {
+			if err := r.try(ctx, lib, commands, true); err == nil {
 				return fmt.Sprintf("%s repaired the build. Read its commands in %s.", settings.Name, project.ShortPath(r.config)), nil
 			} else if !errors.As(err, &failure) {
 				return "", err

@@ -29,7 +29,7 @@ func TestFirstError(t *testing.T) {
 		{"-- Looking for x\nCMake Error at CMakeLists.txt:3 (foo):\n  Unknown CMake command \"foo\".\n\n-- Configuring incomplete",
 			"CMake Error at CMakeLists.txt:3 (foo):\n  Unknown CMake command \"foo\".", ""},
 		{"+ nasm a.s\nbuild.sh: line 3: nasm: command not found", "build.sh: line 3: nasm: command not found", "Install the package that has nasm."},
-		{"make: *** No rule to make target 'fuzzers'.  Stop.", "make: *** No rule to make target 'fuzzers'.  Stop.", "Add that rule; `branchflip create NAME` prints one."},
+		{"make: *** No rule to make target 'fuzzers'.  Stop.", "make: *** No rule to make target 'fuzzers'.  Stop.", "Add that rule; `branchflip create NAME` prints one. Or let `branchflip auto` write the harnesses."},
 		// The error of a probe that the script went on from is not the cause.
 		{"+ clang probe.c\nprobe.c:1:1: error: no\n+ cp a b\ncp: cannot stat 'a'", "+ cp a b\ncp: cannot stat 'a'", ""},
 		{"+ make\na.c:1:1: error: no\n+ echo failed\nfailed\n+ exit 1", "a.c:1:1: error: no", ""},

@@ -18,53 +18,73 @@ const LibraryNext = "have harnesses written and fuzzed with `branchflip auto`, o
 
 // libraryPlan builds the sources in a directory as they build themselves.
 func libraryPlan(dir string) plan {
-	kind, commands := ownBuild(dir)
-	root := dir
-	if inner := innerRoot(dir); kind == "" && inner != "" {
-		root = filepath.Join(dir, inner)
-		kind, commands = ownBuild(root)
-		commands = "cd " + toolchain.Quote(inner) + "\n" + commands
-	} else if kind == "" {
-		kind, commands = "plain", compileAll(dir)
-	}
-	recipe := &builder.Recipe{System: config.Library, Library: commands}
+	root, builds := ownBuilds(dir)
+	recipe := &builder.Recipe{System: config.Library, Library: builds[0].Commands}
 	// A warning that the project's usual compiler does not give is no reason to stop.
 	if strings.Contains(cmakeLists(root)+builder.Makefile(root)+textOf(root, "configure.ac"), "-Werror") {
 		recipe.Env = map[string]string{"CFLAGS": "-Wno-error", "CXXFLAGS": "-Wno-error"}
 	}
-	return plan{Result: Result{Kind: kind, Next: LibraryNext}, Build: recipe}
+	return plan{Result: Result{Kind: builds[0].Kind, Next: LibraryNext}, Build: recipe}
 }
 
-// ownBuild returns the kind of build that a directory has, if any, and the commands that make its libraries.
-func ownBuild(dir string) (kind, commands string) {
+// An OwnBuild is one of the ways in which a project makes its libraries.
+type OwnBuild struct{ Kind, Commands string }
+
+// OtherBuilds returns what else to try if the commands that Init wrote for a directory fail. Others have no substitute.
+func OtherBuilds(dir, commands string) []OwnBuild {
+	if _, builds := ownBuilds(dir); builds[0].Commands == commands {
+		return builds[1:]
+	}
+	return nil
+}
+
+// ownBuilds returns at least one build, the likeliest to work first, and the directory of their files.
+func ownBuilds(dir string) (root string, builds []OwnBuild) {
+	if builds = buildsIn(dir); builds != nil {
+		return dir, builds
+	}
+	inner := innerRoot(dir)
+	if inner == "" {
+		return dir, []OwnBuild{{"plain", compileAll(dir)}}
+	}
+	root = filepath.Join(dir, inner)
+	for _, build := range buildsIn(root) {
+		builds = append(builds, OwnBuild{build.Kind, "cd " + toolchain.Quote(inner) + "\n" + build.Commands})
+	}
+	return root, builds
+}
+
+func buildsIn(dir string) (builds []OwnBuild) {
+	if has(dir, "CMakeLists.txt") {
+		builds = append(builds, OwnBuild{"CMake", `cmake -S . -B "$WORK" -DCMAKE_BUILD_TYPE=None ` + strings.Join(cmakeSwitches(cmakeLists(dir)), " ") +
+			"\ncmake --build \"$WORK\"\ncmake --install \"$WORK\"\n"})
+	}
+	if has(dir, "meson.build") {
+		builds = append(builds, OwnBuild{"Meson", "meson setup \"$WORK\" --buildtype=plain --default-library=static --wrap-mode=nodownload -Dwerror=false\nmeson install -C \"$WORK\"\n"})
+	}
 	switch {
-	case has(dir, "CMakeLists.txt"):
-		return "CMake", `cmake -S . -B "$WORK" -DCMAKE_BUILD_TYPE=None ` + strings.Join(cmakeSwitches(cmakeLists(dir)), " ") +
-			"\ncmake --build \"$WORK\"\ncmake --install \"$WORK\"\n"
-	case has(dir, "meson.build"):
-		return "Meson", "meson setup \"$WORK\" --buildtype=plain --default-library=static --wrap-mode=nodownload -Dwerror=false\nmeson install -C \"$WORK\"\n"
 	case has(dir, "configure.ac"):
-		if commands = "./configure --disable-shared\nmake\n"; !has(dir, "configure") {
+		commands := "./configure --disable-shared\nmake\n"
+		if !has(dir, "configure") {
 			commands = "autoreconf -fi\n" + commands
 		}
 		if has(dir, "Makefile.am") { // only Automake's rule is sure to heed $DESTDIR
 			commands += "make install\n"
 		}
-		return "Autotools", commands
+		return append(builds, OwnBuild{"Autotools", commands})
 	case has(dir, "configure"):
-		return "configure", "./configure\nmake\n"
+		return append(builds, OwnBuild{"configure", "./configure\nmake\n"})
 	case builder.Makefile(dir) != "":
-		return "Makefile", strings.Join(append([]string{"make"}, builder.MakeLibraries(dir)...), " ") + "\n"
+		return append(builds, OwnBuild{"Makefile", strings.Join(append([]string{"make"}, builder.MakeLibraries(dir)...), " ") + "\n"})
 	}
-	return "", ""
+	return builds
 }
 
 // innerRoot returns the name of the one subdirectory with a build, where a repository keeps its project one level down.
 func innerRoot(dir string) string {
 	entries, _ := os.ReadDir(dir)
 	entries = slices.DeleteFunc(entries, func(entry os.DirEntry) bool {
-		kind, _ := ownBuild(filepath.Join(dir, entry.Name()))
-		return kind == "" || builder.Auxiliary.MatchString(entry.Name()+"/")
+		return buildsIn(filepath.Join(dir, entry.Name())) == nil || builder.Auxiliary.MatchString(entry.Name()+"/")
 	})
 	if len(entries) != 1 {
 		return ""
