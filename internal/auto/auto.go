@@ -10,6 +10,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
+	"sync"
 	"time"
 
 	"branchflip/internal/campaign"
@@ -85,6 +87,7 @@ func (j *Job) Run(ctx context.Context) (_ *Record, err error) {
 	if j.Dir, err = filepath.Abs(j.Dir); err != nil {
 		return nil, err
 	}
+	j.Notify = withoutRepeats(j.Notify)
 	r := &run{Job: j, dir: j.ResultsDir(), config: j.ConfigPath(), saved: time.Now(), end: time.Now().Add(j.Duration)}
 	if err := errors.Join(project.MakeStateDir(filepath.Dir(r.dir)), os.MkdirAll(r.dir, 0o777)); err != nil {
 		return nil, err
@@ -107,6 +110,16 @@ func (j *Job) Run(ctx context.Context) (_ *Record, err error) {
 		r.record.Error = err.Error()
 	}
 	return r.record, errors.Join(err, r.save())
+}
+
+// withoutRepeats passes each note on only once, since every campaign makes the same.
+func withoutRepeats(notify project.Notifier) project.Notifier {
+	var told sync.Map
+	return func(message string) {
+		if _, known := told.LoadOrStore(message, true); !known || !strings.HasPrefix(message, "note: ") {
+			notify.Notef("%s", message)
+		}
+	}
 }
 
 // The shares of the time and of the tokens that are left which a turn of writing or of fuzzing gets.

@@ -27,6 +27,9 @@ func (r *run) write(ctx context.Context, until time.Time) (more bool, _ error) {
 	name, origin := "plain", ByRule
 	if r.Model != nil {
 		name, origin = "write", ByModel
+		if len(r.record.Harnesses) == 0 && len(r.record.Experiments) == 0 {
+			round.Functions = 1 // a good first harness covers most of what three more would
+		}
 		// A work directory is for one model and one length of trial.
 		round.Dir = filepath.Join(r.dir, fmt.Sprintf("written-%s-%v-%d", url.PathEscape(r.Model.Name), r.TrialTime, r.Runs))
 		if round.Model, more = r.allowance(round.Dir, writingTokens); !more {

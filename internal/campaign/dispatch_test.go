@@ -10,7 +10,7 @@ import (
 // A model may take longer for a reply than a turn lasts.
 func TestATurnWaitsForItsReplies(t *testing.T) {
 	job, started := &Job{Duration: time.Minute, Turn: &Turn{Answered: true}}, time.Now().Add(-time.Hour)
-	c := &campaign{parts: &parts{Job: job, results: &results{}}, scheduler: newScheduler(started, job, false, 4)}
+	c := &campaign{parts: &parts{Job: job, results: &results{Summary: NewSummary()}}, scheduler: newScheduler(started, job, false, 4)}
 	if c.scheduler.probeDue(time.Now()) {
 		t.Error("a model that has answered is tested again")
 	}
