@@ -86,8 +86,16 @@ func (libraryBuild) build(ctx context.Context, j *job) ([]string, error) {
 	lib.LinkFlags = slices.Concat([]string{"-Wl,--whole-archive"}, lib.Files, []string{"-Wl,--no-whole-archive"}, dependencies)
 	err = j.link(ctx, lib, source, fuzzer, j.recipe.HarnessFlags)
 	if failure := new(Error); errors.As(err, &failure) {
-		lib.LinkFlags = slices.Concat([]string{"-Wl,--start-group"}, lib.Files, []string{"-Wl,--end-group"}, dependencies)
-		if err = j.link(ctx, lib, source, fuzzer, j.recipe.HarnessFlags); err == nil {
+		asNeeded := slices.Concat([]string{"-Wl,--start-group"}, lib.Files, []string{"-Wl,--end-group"}, dependencies)
+		if len(lib.Files) > 1 { // one may hold another, as a C++ library does the C one
+			lib.LinkFlags = slices.Concat([]string{"-Wl,--whole-archive", slices.MaxFunc(lib.Files, bySize), "-Wl,--no-whole-archive"}, asNeeded)
+			err = j.link(ctx, lib, source, fuzzer, j.recipe.HarnessFlags)
+		}
+		if errors.As(err, new(*Error)) {
+			lib.LinkFlags = asNeeded
+			err = j.link(ctx, lib, source, fuzzer, j.recipe.HarnessFlags)
+		}
+		if err == nil {
 			cause, _, _ := strings.Cut(failure.First, "\n")
 			j.notef("harnesses get only the parts of the library that they call, since the whole does not link (%s); "+
 				"if it needs another library, name that under the build's key harness_flags", cause)
@@ -174,4 +182,14 @@ func (j *job) withoutHarnesses() *tree {
 		}
 	}
 	return rest
+}
+
+// bySize compares two files. One that is gone will fail to link.
+func bySize(a, b string) int {
+	first, firstErr := os.Stat(a)
+	second, secondErr := os.Stat(b)
+	if firstErr != nil || secondErr != nil {
+		return 0
+	}
+	return int(first.Size() - second.Size())
 }

@@ -17,7 +17,7 @@ import (
 
 var (
 	libraryName = regexp.MustCompile(`^(.+)\.(a|so(\.\d+)*)$`)
-	headerName  = regexp.MustCompile(`(?i)\.(h|hh|hpp|hxx)$`)
+	headerName  = regexp.MustCompile(`(?i)\.(h|hh|hpp|hxx|h\+\+)$`)
 	privateName = regexp.MustCompile(`(?i)priv|internal|impl\b|_p\.h`)
 	mangledName = regexp.MustCompile(`\x00_Z[N\d]\w{5}`)
 	// Auxiliary matches the paths, below a project's root, of what is no part of its library.

@@ -69,6 +69,9 @@ func (g *Gate) rankOf(ctx context.Context, wanted func(benchmark.Function) bool)
 	nodes, err := g.callGraph(ctx)
 	if err != nil {
 		return nil, err
+	} else if len(nodes) == 0 {
+		return nil, fmt.Errorf("the coverage build links no function of %s, so there is nothing to rank: %s", g.project.Name,
+			cmp.Or(strings.Join(g.coverage.Notes, "; "), "compile the library from its sources with $CC and $CFLAGS"))
 	}
 	return g.rank(ctx, nodes, g.baseline.covered, MostRanked, func(n *node) bool { return wanted(n.describe()) }), ctx.Err()
 }
