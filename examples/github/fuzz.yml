@@ -8,6 +8,7 @@ on:
     branches: [main] # pull requests start from the corpus that these runs cache
 
 permissions:
+  actions: read # a private repository needs this to upload SARIF
   contents: read
   security-events: write
 

@@ -2,6 +2,8 @@ package corpus
 
 import (
 	"context"
+	"fmt"
+	"math"
 	"slices"
 
 	"branchflip/llvmcov"
@@ -21,10 +23,11 @@ type input struct {
 	data     []byte
 	outcome  runner.Outcome
 	features []feature // in order
+	// fails reports an input that would stop a fuzzer.
+	fails bool
+	// doubt says why it may cover more than its features, with the cure. It is empty if it does not.
+	doubt string
 }
-
-// fails reports an input that would stop a fuzzer. A program may exit to reject its input.
-func (in *input) fails() bool { return in.outcome != runner.OK && in.outcome != runner.Exit }
 
 // has reports that an input covers all of some features.
 func (in *input) has(features []feature) bool {
@@ -55,6 +58,17 @@ func newMeter(target *runner.Target, sources questions.Sources) meter {
 	return m
 }
 
+// measureSeed is measure for a file, which may be too large to run.
+func (m meter) measureSeed(ctx context.Context, seed questions.Seed) (*input, error) {
+	data, err := seed.Read(math.MaxInt32)
+	if err != nil {
+		return nil, fmt.Errorf("the input %s: %w", seed.Name, err)
+	} else if limit := m.Config().MaxInput; len(data) > limit {
+		return &input{name: seed.Name, data: data, doubt: fmt.Sprintf("a run takes at most %d bytes; raise max_input", limit)}, nil
+	}
+	return m.measure(ctx, seed.Name, data)
+}
+
 func (m meter) measure(ctx context.Context, name string, data []byte) (*input, error) {
 	run, err := m.Run(ctx, data)
 	if err != nil {
@@ -62,6 +76,16 @@ func (m meter) measure(ctx context.Context, name string, data []byte) (*input, e
 	}
 	defer run.Release()
 	in, next := &input{name: name, data: data, outcome: run.Outcome}, feature(0)
+	// A program with a main of its own may exit to reject its input.
+	in.fails = run.Outcome != runner.OK && (run.Outcome != runner.Exit || m.IsHarness())
+	switch {
+	case len(run.Denied) > 0:
+		in.doubt = run.Denied[0]
+	case run.Outcome == runner.Timeout:
+		in.doubt = fmt.Sprintf("a run was stopped after %v; raise --timeout", m.Config().Timeout)
+	case run.Outcome == runner.OOM:
+		in.doubt = "a run was stopped for its memory; raise --memory-mb"
+	}
 	note := func(counted, happened bool) {
 		if counted {
 			in.features = append(in.features, next)

@@ -4,9 +4,8 @@ package corpus
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"math"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,10 +16,8 @@ import (
 
 	"branchflip/internal/builder"
 	"branchflip/internal/project"
-	"branchflip/internal/shrink"
 	"branchflip/internal/store"
 	"branchflip/questions"
-	"branchflip/runner"
 )
 
 // Job minimises one target's corpus.
@@ -52,11 +49,14 @@ type Size struct {
 	Outcomes int   `json:"branch_outcomes"`
 }
 
+func (s *Size) add(in *input) { s.Files, s.Bytes = s.Files+1, s.Bytes+int64(len(in.data)) }
+
 // minimizer is a Job in progress.
 type minimizer struct {
 	Job
 	meter
-	Summary
+	summary Summary
+	dir     string // which becomes Out
 }
 
 // Minimize builds the target's coverage variant and writes Out, which appears whole or not at all.
@@ -84,34 +84,18 @@ func (j Job) Minimize(ctx context.Context) (*Summary, error) {
 		return nil, err
 	}
 	defer opened.Close()
-	m := &minimizer{j, newMeter(opened, target.Sources()), Summary{Version: 1, Target: target.Name, Warnings: []string{}}}
+	m := &minimizer{Job: j, meter: newMeter(opened, target.Sources()), summary: Summary{Version: 1, Target: target.Name, Warnings: []string{}}}
 	if len(m.functions) == 0 {
 		return nil, fmt.Errorf("src_files selects no function of %s: name files as branchflip cover lists them", target.Name)
 	}
-	return &m.Summary, store.CreateDir(j.Out, func(dir string) error { return m.fill(ctx, dir, corpus.Seeds) })
+	return &m.summary, store.CreateDir(j.Out, func(dir string) error {
+		m.dir = dir
+		return m.fill(ctx, corpus.Seeds)
+	})
 }
 
-func (m *minimizer) fill(ctx context.Context, dir string, seeds []questions.Seed) error {
-	write := func(data []byte) error {
-		path := filepath.Join(dir, store.InputName(data))
-		if !store.Exists(path) {
-			m.After.Files, m.After.Bytes = m.After.Files+1, m.After.Bytes+int64(len(data))
-		}
-		return os.WriteFile(path, data, 0o666)
-	}
-	var runnable []questions.Seed
-	for _, seed := range seeds {
-		if m.Before.Files, m.Before.Bytes = m.Before.Files+1, m.Before.Bytes+seed.Size; seed.Size <= int64(m.Config().MaxInput) {
-			runnable = append(runnable, seed)
-		} else if data, err := seed.Read(math.MaxInt32); err != nil {
-			return fmt.Errorf("the input %s: %w", seed.Name, err)
-		} else if err := write(data); err != nil {
-			return err
-		} else {
-			m.warnf("%s is kept whole, since it exceeds max_input and its coverage is unknown", project.ShortPath(seed.Name))
-		}
-	}
-	passing, failing, before, err := m.choose(ctx, runnable)
+func (m *minimizer) fill(ctx context.Context, seeds []questions.Seed) error {
+	passing, failing, before, err := m.choose(ctx, seeds)
 	if err == nil && m.ShrinkTime > 0 {
 		passing, err = m.shrinkAll(ctx, passing)
 	}
@@ -120,38 +104,48 @@ func (m *minimizer) fill(ctx context.Context, dir string, seeds []questions.Seed
 	}
 	kept := append(passing, failing...)
 	for _, in := range kept {
-		if err := write(in.data); err != nil {
+		if err := m.write(in); err != nil {
 			return err
-		} else if in.fails() {
+		} else if in.fails {
 			m.warnf("%s fails (%s), but is kept whole as %s, since no other input has its coverage", project.ShortPath(in.name), in.outcome, store.InputName(in.data))
 		}
 	}
 	return m.check(ctx, kept, before)
 }
 
-func (m *minimizer) warnf(format string, args ...any) {
-	m.Warnings = append(m.Warnings, fmt.Sprintf(format, args...))
+func (m *minimizer) write(in *input) error {
+	path := filepath.Join(m.dir, store.InputName(in.data))
+	if store.Exists(path) {
+		return nil
+	}
+	m.summary.After.add(in)
+	return os.WriteFile(path, in.data, 0o666)
 }
 
-// choose returns inputs that have all the features of the seeds, and those features. Since the seeds
-// are in order of size, each feature goes to the smallest that has it. One that fails is the last resort.
+func (m *minimizer) warnf(format string, args ...any) {
+	m.summary.Warnings = append(m.summary.Warnings, fmt.Sprintf(format, args...))
+}
+
+// choose returns inputs that have all the features of the seeds, and those features. Since the seeds are in order of size,
+// each feature goes to the smallest that has it, and to one that fails as a last resort. It writes the seeds in doubt as they are.
 func (m *minimizer) choose(ctx context.Context, seeds []questions.Seed) (passing, failing []*input, all holders, _ error) {
 	const atOnce = 256 // bounds the memory for those that add nothing
-	all, passed, failures := holders{}, holders{}, 0
+	all, passed, failures, doubted := holders{}, holders{}, 0, map[string][]string{}
 	for done := 0; done < len(seeds); done += atOnce {
 		batch := seeds[done:min(done+atOnce, len(seeds))]
 		inputs, err := m.each(ctx, "Running seeds", done, len(batch), len(seeds), func(ctx context.Context, i int) (*input, error) {
-			data, err := batch[i].Read(m.Config().MaxInput)
-			if err != nil {
-				return nil, fmt.Errorf("the input %s: %w", batch[i].Name, err)
-			}
-			return m.measure(ctx, batch[i].Name, data)
+			return m.measureSeed(ctx, batch[i])
 		})
 		if err != nil {
 			return nil, nil, nil, err
 		}
 		for _, in := range inputs {
-			if isNew := len(all.add(in)) > 0; in.fails() {
+			if m.summary.Before.add(in); in.doubt != "" {
+				if err := m.write(in); err != nil {
+					return nil, nil, nil, err
+				}
+				doubted[in.doubt] = append(doubted[in.doubt], project.ShortPath(in.name))
+			} else if isNew := len(all.add(in)) > 0; in.fails {
 				if failures++; isNew {
 					failing = append(failing, in)
 				}
@@ -160,65 +154,15 @@ func (m *minimizer) choose(ctx context.Context, seeds []questions.Seed) (passing
 			}
 		}
 	}
+	for _, doubt := range slices.Sorted(maps.Keys(doubted)) {
+		names := doubted[doubt]
+		m.warnf("kept %s whole, such as %s, whose coverage is unknown: %s", project.Counted(len(names), "input"), names[0], doubt)
+	}
 	failing = slices.DeleteFunc(failing, func(in *input) bool { return len(passed.add(in)) == 0 })
 	if left := failures - len(failing); left > 0 {
 		m.warnf("left out %s that added no coverage: branchflip replay makes findings of the old corpus", project.Counted(left, "failing input"))
 	}
 	return withoutSpares(passing), failing, all, nil
-}
-
-// shrinkAll makes each input answer for the features that no earlier one has, so that all can be cut at once.
-func (m *minimizer) shrinkAll(ctx context.Context, inputs []*input) ([]*input, error) {
-	h, owned := holders{}, make([][]feature, len(inputs))
-	for i, in := range inputs {
-		owned[i] = h.add(in)
-	}
-	end, unfinished := time.Now().Add(m.ShrinkTime), make([]bool, len(inputs))
-	shrunk, err := m.each(ctx, "Shrinking", 0, len(inputs), len(inputs), func(ctx context.Context, i int) (*input, error) {
-		// The small ones come first, and leave to the large ones what they do not use of their share.
-		turns := (len(inputs)-i-1)/m.Config().Workers + 1
-		in, err := m.shrink(ctx, inputs[i], owned[i], time.Now().Add(time.Until(end)/time.Duration(turns)))
-		if unfinished[i] = errors.Is(err, context.DeadlineExceeded); unfinished[i] {
-			err = ctx.Err()
-		}
-		return in, err
-	})
-	if err != nil {
-		return nil, err
-	}
-	m.Unfinished = slices.Contains(unfinished, true)
-	return withoutSpares(shrunk), nil
-}
-
-// shrink returns the smallest input found by a deadline that has some features, and ends no worse.
-func (m *minimizer) shrink(ctx context.Context, in *input, features []feature, until time.Time) (*input, error) {
-	// Stopping a run costs a restart of the target, so that is kept for one that hangs.
-	ctx, cancel := context.WithDeadline(ctx, until.Add(250*time.Millisecond))
-	defer cancel()
-	good := func(trial *input) bool {
-		return (trial.outcome == in.outcome || trial.outcome == runner.OK) && trial.has(features)
-	}
-	_, err := shrink.Input(ctx, in.data, func(ctx context.Context, trials [][]byte) (int, error) {
-		for i, data := range trials {
-			if time.Now().After(until) {
-				return -1, context.DeadlineExceeded
-			} else if len(data) == 0 { // fuzzers take no empty seed
-				continue
-			}
-			trial, err := m.measure(ctx, in.name, data)
-			if err == nil && good(trial) { // twice, so that luck is not taken for coverage
-				trial, err = m.measure(ctx, in.name, data)
-			}
-			if err != nil {
-				return -1, err
-			} else if good(trial) {
-				in = trial
-				return i, nil
-			}
-		}
-		return -1, nil
-	})
-	return in, err
 }
 
 // check runs the result once more, which shows a target that does not always do the same.
@@ -229,15 +173,10 @@ func (m *minimizer) check(ctx context.Context, kept []*input, before holders) er
 	if err != nil {
 		return err
 	}
-	after, lost := holdersOf(again), holders{}
-	for f := range before {
-		if after[f] == 0 {
-			lost[f] = 1
-		}
-	}
-	if m.Before.Outcomes, m.After.Outcomes = before.outcomes(), after.outcomes(); len(lost) > 0 {
-		m.warnf("%s does not always do the same, and a second run of the result missed some coverage (%s): try --deterministic",
-			m.Summary.Target, project.Counted(lost.outcomes(), "branch outcome"))
+	after := holdersOf(again)
+	m.summary.Before.Outcomes, m.summary.After.Outcomes = before.outcomes(), after.outcomes()
+	if maps.DeleteFunc(before, func(f feature, _ int) bool { return after[f] > 0 }); len(before) > 0 {
+		m.warnf("%s does not always do the same, and a second run of the result missed some of the coverage: keep the old corpus, or try --deterministic", m.summary.Target)
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package everyday
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -23,6 +24,7 @@ const (
 	// A binary with fewer than fewEdges holds no instrumented library.
 	fewEdges   = 30
 	largeInput = 4 << 10
+	junk       = "k;Qz~7 ]r{-(Tw=,9/Xm<*.qzv kwp x"
 )
 
 // health looks for a harness that wastes a run, and warns of each fault once.
@@ -76,8 +78,11 @@ func (h *health) warn(fault, cause string) {
 }
 
 func (h *health) whySlow(ctx context.Context, p engines.Progress) string {
+	slowOnJunk, err := h.slowOnJunk(ctx, p.PerSecond)
 	switch mean := p.KeptBytes / max(p.Kept, 1); {
-	case h.slowOnJunk(ctx, p.PerSecond):
+	case err != nil:
+		return fmt.Sprintf("The cause is not known, since short inputs could not be timed: %v", err)
+	case slowOnJunk:
 		return "Even a few bytes of junk take about that long, so the harness probably sets something up, sleeps or uses files on every call. " +
 			"Do that once, as in LLVMFuzzerInitialize."
 	case mean >= largeInput:
@@ -88,24 +93,32 @@ func (h *health) whySlow(ctx context.Context, p engines.Progress) string {
 }
 
 // slowOnJunk reports that a short input which means nothing takes at least a third of the time of an average one.
-func (h *health) slowOnJunk(ctx context.Context, perSecond int) bool {
+func (h *health) slowOnJunk(ctx context.Context, perSecond int) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
 	options, err := h.job.Fuzzer.ForTarget(h.job.Targets, h.target)
 	if err != nil {
-		return false
+		return false, err
 	}
 	program, err := engines.NewProgram(options)
 	if err != nil {
-		return false
-	}
-	timed := func(times int) time.Duration {
-		start := time.Now()
-		_, _, _ = program.FirstFailure(ctx, slices.Repeat([][]byte{[]byte("k;Qz~7 ]r{-(Tw=,9/Xm<*.qzv kwp x")}, times)) // a failure ends it early, which reads as quick
-		return time.Since(start)
+		return false, err
 	}
 	// The extra inputs stand for a second of fuzzing. The difference leaves out the start of the process.
-	return timed(1+max(perSecond, 1))-timed(1) >= time.Second/3
+	var took []time.Duration
+	for _, times := range []int{1, 1 + max(perSecond, 1)} {
+		start := time.Now()
+		_, report, err := program.FirstFailure(ctx, slices.Repeat([][]byte{[]byte(junk)}, times))
+		if errors.Is(err, context.DeadlineExceeded) {
+			return true, nil
+		} else if err != nil {
+			return false, err
+		} else if report != nil {
+			return false, fmt.Errorf("%q ends in %s", junk, report.Title())
+		}
+		took = append(took, time.Since(start))
+	}
+	return took[1]-took[0] >= time.Second/3, nil
 }
 
 func (h *health) whyStuck(p engines.Progress) string {
