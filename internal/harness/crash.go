@@ -123,13 +123,20 @@ func (t *trial) blameCrash(ctx context.Context) error {
 
 // holds reports whether a frame of a sanitizer's report lies in one of the library's functions.
 func (lib library) holds(f *llvmcov.Function, frame findings.Frame) bool {
-	if frame.Line == 0 {
+	if !hasLine(frame) {
 		return frame.Function == f.DisplayName()
 	}
 	// A signature may begin some lines above its body.
 	body := f.Body()
 	return filepath.Base(frame.File) == filepath.Base(lib[f]) && body.Start.Line-2 <= frame.Line && frame.Line <= body.End.Line
 }
+
+// hasLine reports a frame whose line the coverage mapping has too. In a generated parser, a frame names the grammar instead.
+func hasLine(frame findings.Frame) bool {
+	return frame.Line > 0 && !grammarFile.MatchString(frame.File)
+}
+
+var grammarFile = regexp.MustCompile(`\.(?:[ly](?:[ly]|pp|xx|\+\+)?|lex|yacc|re2?c?|rl|gperf|peg|leg)$`)
 
 // at returns the function that holds a frame, or nil. Of two neighbours, that is the one that ends first.
 func (lib library) at(frame findings.Frame) (found *llvmcov.Function) {

@@ -11,7 +11,6 @@ import (
 	"branchflip/internal/findings"
 	"branchflip/internal/harness/benchmark"
 	"branchflip/internal/harness/lookup"
-	"branchflip/llvmcov"
 	"branchflip/runner"
 )
 
@@ -90,36 +89,47 @@ func wordsOf(code []byte) map[string]bool {
 	return words
 }
 
-// twinsPass reports whether nearly all twins of the leaking input are free of leaks. A twin
-// takes the same way through the harness, and runs each line of the stack that allocated the block.
+// twinsPass reports whether at least half of the leaking input's twins are free of leaks. A twin takes the same way through the
+// harness, and runs each line of the stack that allocated the block. Those that get furthest are tried, since
+// a harness tends to lose what a success gives it, and a library what it holds when it fails.
 func (t *trial) twinsPass(ctx context.Context, stack []findings.Frame) (bool, error) {
 	inputs, err := t.fuzzPastLeaks(ctx)
 	if err != nil {
 		return false, err
 	}
+	type twin struct {
+		input []byte
+		reach int
+	}
 	var way []uint64
-	var twins [][]byte
+	var twins []twin
 	err = runEach(ctx, t.target, slices.Concat([][]byte{t.result.Input}, inputs), func(input []byte, run *runner.Result) {
 		counts := t.harnessCounts(run)
 		if way == nil {
 			way = counts
 		} else if slices.EqualFunc(way, counts, func(a, b uint64) bool { return (a > 0) == (b > 0) }) && run.Outcome == runner.OK &&
-			!slices.ContainsFunc(stack, func(f findings.Frame) bool { return !ranLine(t.library.at(f), f.Line, run) }) {
-			twins = append(twins, input)
+			!slices.ContainsFunc(stack, func(f findings.Frame) bool { return !t.library.ranAt(f, run) }) {
+			twins = append(twins, twin{input, len(slices.DeleteFunc(slices.Clone(run.Counters), func(n uint64) bool { return n == 0 }))})
 		}
 	})
+	slices.SortStableFunc(twins, func(a, b twin) int { return b.reach - a.reach })
 	tried, passed := min(len(twins), mostTwins), 0
 	for i := 0; i < tried && err == nil; i++ {
 		var report *findings.Report
-		if _, report, err = t.asan.FirstFailure(ctx, [][]byte{twins[i*len(twins)/tried]}); report == nil {
+		if _, report, err = t.asan.FirstFailure(ctx, [][]byte{twins[i].input}); report == nil {
 			passed++
 		}
 	}
-	return passed > 0 && 3*passed >= 2*tried, err
+	return passed > 0 && 2*passed >= tried, err
 }
 
-func ranLine(f *llvmcov.Function, line int, run *runner.Result) bool {
-	return f.Lines(run.Counters, run.Cuts(f))[line].Max > 0
+// ranAt reports whether a run came to one of the library's frames.
+func (lib library) ranAt(frame findings.Frame, run *runner.Result) bool {
+	f := lib.at(frame)
+	if !hasLine(frame) {
+		return f.Entries(run.Counters) > 0
+	}
+	return f.Lines(run.Counters, run.Cuts(f))[frame.Line].Max > 0
 }
 
 // fuzzPastLeaks returns more inputs, since a leak may have ended fuzzing at once.
