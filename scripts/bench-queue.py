@@ -87,6 +87,7 @@ def main() -> None:
             add_input(queue, number, seeds)
         command = [args.branchflip, "fuzz", "--attach", "-o", out, "--config", str(ROOT / "configs/duktape.yaml")]
         command += ["--json", "--model", "silent", "--base-url", f"http://127.0.0.1:{server.getsockname()[1]}/v1"]
+        command += ["--asks", "branch"]  # other asks would wait for their replies for good
         with subprocess.Popen(command, stdout=subprocess.PIPE, env={"PATH": os.defpath}) as campaign:
             try:
                 connections = await_question(server, campaign)
