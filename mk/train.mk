@@ -39,8 +39,8 @@ $(TRAIN)/duktape/manifest.json: build/duktape/duktape_fuzzer $(TRAIN_BINARY)
 	$(TRAIN_BINARY) dataset export --config configs/duktape.yaml --questions $(TRAIN)/duktape.jsonl --with-targets -o $(@D)
 
 bench-service: $(TRAIN)/duktape/manifest.json ## Compare reward serve and reward.py with reward score on Duktape
-	python3 scripts/train/bench_service.py $(TRAIN)/duktape $(TRAIN)/duktape.jsonl
 	python3 scripts/train/bench_hangs.py $(TRAIN)/duktape $(TRAIN)/duktape.jsonl
+	python3 scripts/train/bench_service.py $(TRAIN)/duktape $(TRAIN)/duktape.jsonl
 
 soak-service: $(TRAIN)/duktape/manifest.json ## Send 100,000 answers from 64 clients while workers are killed
 	python3 scripts/train/soak_service.py $(TRAIN)/duktape $(TRAIN)/duktape.jsonl

@@ -136,8 +136,8 @@ func (b *builder) addRun(seed seedKey, run *runner.Result) (gained int) {
 		if mapped.Entries(run.Counters) == 0 {
 			continue
 		}
-		tallies := b.talliesOf(mapped, run)
-		obscured := run.Obscures(mapped, b.hintsOf(mapped))
+		hints := b.hintsOf(mapped)
+		tallies, obscured := run.Branches(mapped, hints), run.Obscures(mapped, hints)
 		if obscured {
 			b.obscured.Store(true)
 		}
