@@ -14,6 +14,7 @@ import (
 	"github.com/smacker/go-tree-sitter/rust"
 
 	"branchflip/internal/ctext"
+	"branchflip/internal/syntax"
 )
 
 // A language is what slices have to know about the sources of one kind.
@@ -32,9 +33,9 @@ type language struct {
 	// plainly rewrites what the grammar would not look into, and keeps its length. It may be nil.
 	plainly *strings.Replacer
 	// functions are the kinds of node that have counters of their own.
-	functions map[string]bool
+	functions syntax.Kinds
 	// blocks hold statements, controls have arms or a body, clauses are parts of controls, and cases start with a label.
-	blocks, controls, clauses, cases map[string]bool
+	blocks, controls, clauses, cases syntax.Kinds
 	// constant matches the start of a constant's definition in masked code, and local a variable
 	// that does not follow a plain type name. Their groups are the names.
 	constant, local *regexp.Regexp
@@ -48,35 +49,35 @@ var languages = map[string]*language{
 		fence: "rust", grammar: rust.GetLanguage(),
 		mask:      masker(`\b[bc]?r###".*?"###`, `\b[bc]?r##".*?"##`, `\b[bc]?r#".*?"#`, `\b[bc]?r".*?"`, `"(?:\\.|[^"\\])*"`),
 		plainly:   strings.NewReplacer("fuzz_target!", "fuzz_target "),
-		functions: kinds("function_item closure_expression async_block"),
-		blocks:    kinds("block match_block"),
-		controls:  kinds("if_expression match_expression while_expression loop_expression for_expression"),
-		clauses:   kinds("else_clause"),
-		cases:     kinds("match_arm"),
+		functions: syntax.KindsOf("function_item closure_expression async_block"),
+		blocks:    syntax.KindsOf("block match_block"),
+		controls:  syntax.KindsOf("if_expression match_expression while_expression loop_expression for_expression"),
+		clauses:   syntax.KindsOf("else_clause"),
+		cases:     syntax.KindsOf("match_arm"),
 		constant:  regexp.MustCompile(`(?m)^[ \t]*(?:pub\S*\s+)?(?:const|static)\s+(\w+)\s*:`),
 		local:     regexp.MustCompile(`\b([a-z_]\w*)\s*:[^:]|\((?:&|ref |mut )*([a-z_]\w*)\)\s*=[^=]|\bfor\s+&?(\w+)\s+in\b`),
 	},
 	".java": {
 		fence: "java", grammar: java.GetLanguage(),
 		mask:      masker(`"""(?:\\.|[^\\])*?"""`, quoted),
-		functions: kinds("lambda_expression class_body"),
-		blocks:    kinds("block constructor_body switch_block"),
-		controls: kinds(`if_statement switch_expression while_statement do_statement for_statement enhanced_for_statement
+		functions: syntax.KindsOf("lambda_expression class_body"),
+		blocks:    syntax.KindsOf("block constructor_body switch_block"),
+		controls: syntax.KindsOf(`if_statement switch_expression while_statement do_statement for_statement enhanced_for_statement
 			try_statement try_with_resources_statement synchronized_statement`),
-		clauses:  kinds("catch_clause finally_clause"),
-		cases:    kinds("switch_block_statement_group switch_rule"),
+		clauses:  syntax.KindsOf("catch_clause finally_clause"),
+		cases:    syntax.KindsOf("switch_block_statement_group switch_rule"),
 		constant: regexp.MustCompile(`\b(?:static\s+final|final\s+static)\s[^=;(){}]*?(\w+)\s*=`),
 		local:    afterCompoundType,
 	},
 	".cs": {
 		fence: "csharp", grammar: csharp.GetLanguage(),
 		mask:      masker(`"""".*?""""`, `""".*?"""`, `@\$?"(?:""|[^"])*"`, quoted),
-		functions: kinds("lambda_expression anonymous_method_expression local_function_statement"),
-		blocks:    kinds("block switch_body"),
-		controls: kinds(`if_statement switch_statement while_statement do_statement for_statement foreach_statement
+		functions: syntax.KindsOf("lambda_expression anonymous_method_expression local_function_statement"),
+		blocks:    syntax.KindsOf("block switch_body"),
+		controls: syntax.KindsOf(`if_statement switch_statement while_statement do_statement for_statement foreach_statement
 			try_statement using_statement lock_statement fixed_statement`),
-		clauses:  kinds("catch_clause finally_clause"),
-		cases:    kinds("switch_section"),
+		clauses:  syntax.KindsOf("catch_clause finally_clause"),
+		cases:    syntax.KindsOf("switch_section"),
 		constant: regexp.MustCompile(`\b(?:const|static\s+readonly|static\s+ReadOnlySpan<\w+>)\s[^=;(){}]*?(\w+)\s*=`),
 		local:    afterCompoundType,
 	},
@@ -92,8 +93,6 @@ func languageOf(file string) *language {
 	}
 	return languages[".cpp"]
 }
-
-func kinds(names string) map[string]bool { return set(strings.Fields(names)) }
 
 // masker returns the mask of a language that has C's comments and characters, and some kinds of string.
 func masker(stringLiterals ...string) func([]byte) []byte {

@@ -10,6 +10,7 @@ import (
 
 	"branchflip/internal/clip"
 	"branchflip/internal/ctext"
+	"branchflip/internal/syntax"
 	"branchflip/llvmcov"
 )
 
@@ -65,11 +66,9 @@ func (f *function) findBody() *statement {
 
 // eachChild calls visit for the children of a node, but for comments.
 func eachChild(n *sitter.Node, visit func(child *sitter.Node, field string)) {
-	cursor := sitter.NewTreeCursor(n)
-	defer cursor.Close()
-	for more := cursor.GoToFirstChild(); more; more = cursor.GoToNextSibling() {
-		if child := cursor.CurrentNode(); !child.IsExtra() {
-			visit(child, cursor.CurrentFieldName())
+	for child, field := range syntax.Children(n) {
+		if !child.IsExtra() {
+			visit(child, field)
 		}
 	}
 }

@@ -77,6 +77,36 @@ func FuzzSource(f *testing.F) {
 	})
 }
 
+func FuzzSourceOfOtherLanguages(f *testing.F) {
+	for _, name := range []string{"word.rs", "Word.java", "Word.cs"} {
+		text, err := os.ReadFile("../cmd/branchflip/testdata/formats/5/" + name)
+		if err != nil {
+			f.Fatal(err)
+		}
+		f.Add(text)
+	}
+	f.Add([]byte(`enum E { A } const N: u8 = 1; static final char C = '"'; r#"a"# @"b""" """c""" switch (x) { case 1: default -> {} }`))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		for _, name := range []string{"fuzz.rs", "fuzz.java", "fuzz.cs"} {
+			source := newFile(name, text)
+			if len(source.code) != len(text) || bytes.Count(source.code, []byte("\n")) != bytes.Count(text, []byte("\n")) {
+				t.Fatalf("%s: the mask moved the text", name)
+			}
+			source.findConstants()
+			source.addLocals(map[string]bool{}, source.code)
+			root, unlock := source.lockSyntax()
+			for _, s := range source.outline(root, 0) {
+				s.walk(func(s *statement) {
+					if s.lo > s.hi || s.hi > len(text) {
+						t.Fatalf("%s: a statement lies at %d-%d of %d bytes", name, s.lo, s.hi, len(text))
+					}
+				})
+			}
+			unlock()
+		}
+	})
+}
+
 func FuzzRead(f *testing.F) {
 	f.Add("\ufeff" + `{"id":"a","ground_truth":"{\"version\":1}"}` + "\r\n\n")
 	f.Fuzz(func(t *testing.T, text string) {

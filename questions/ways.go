@@ -7,6 +7,7 @@ import (
 
 	sitter "github.com/smacker/go-tree-sitter"
 
+	"branchflip/internal/syntax"
 	"branchflip/llvmcov"
 	"branchflip/runner"
 )
@@ -240,8 +241,8 @@ func (w *wayFinder) addArms(n *sitter.Node) {
 			arm(w.complement(i, n.NamedChild(0)), w.text(n)+" goes on", n, restOfBlock(n))
 		}
 	}
-	for i := range int(n.NamedChildCount()) {
-		if child := n.NamedChild(i); !is(child, functionNodes) {
+	for child := range syntax.NamedChildren(n) {
+		if !is(child, functionNodes) {
 			w.addArms(child)
 		}
 	}
@@ -309,9 +310,8 @@ func (w *wayFinder) entryOf(n *sitter.Node) (count llvmcov.Count) {
 }
 
 func hasGuard(match *sitter.Node) bool {
-	arms := match.ChildByFieldName("body")
-	for i := range int(arms.NamedChildCount()) {
-		if pattern := arms.NamedChild(i).ChildByFieldName("pattern"); pattern != nil && pattern.ChildByFieldName("condition") != nil {
+	for arm := range syntax.NamedChildren(match.ChildByFieldName("body")) {
+		if pattern := arm.ChildByFieldName("pattern"); pattern != nil && pattern.ChildByFieldName("condition") != nil {
 			return true
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	sitter "github.com/smacker/go-tree-sitter"
+
+	"branchflip/internal/syntax"
 )
 
 // A condition is a place in the source for which the compiler makes one jump.
@@ -102,10 +104,8 @@ func extentOf(n *sitter.Node) extent { return extent{int(n.StartByte()), int(n.E
 
 // children returns a node's children without comments. Keywords and signs are among them if all is true.
 func children(n *sitter.Node, all bool) (found []*sitter.Node) {
-	cursor := sitter.NewTreeCursor(n)
-	defer cursor.Close()
-	for more := cursor.GoToFirstChild(); more; more = cursor.GoToNextSibling() {
-		if child := cursor.CurrentNode(); (all || child.IsNamed()) && !child.IsExtra() {
+	for child := range syntax.Children(n) {
+		if (all || child.IsNamed()) && !child.IsExtra() {
 			found = append(found, child)
 		}
 	}
@@ -260,7 +260,7 @@ func (r *reader) readArm(n *sitter.Node, d decision, value bool) {
 	r.behind(d.needs[value], func() { r.read(n) })
 }
 
-var jumpStatements = kindsOf("return_statement throw_statement break_statement continue_statement")
+var jumpStatements = syntax.KindsOf("return_statement throw_statement break_statement continue_statement")
 
 func leaves(n *sitter.Node) bool {
 	if inner := children(n, false); n.Type() == "block" && len(inner) > 0 {

@@ -1,11 +1,11 @@
 package hosted
 
 import (
-	"strings"
-
 	sitter "github.com/smacker/go-tree-sitter"
 	"github.com/smacker/go-tree-sitter/csharp"
 	"github.com/smacker/go-tree-sitter/java"
+
+	"branchflip/internal/syntax"
 )
 
 // A dialect is a language's grammar, and how its compiler turns conditions into jumps.
@@ -14,21 +14,11 @@ type dialect struct {
 	// functions are the kinds of node that become functions, with their names where they have no field for one.
 	functions map[string]string
 	// flags are the kinds of expression that a jump tests by their value alone.
-	flags kinds
+	flags syntax.Kinds
 	// opaque are the kinds of node whose jumps are too many or too unsure to be told.
-	opaque kinds
+	opaque syntax.Kinds
 	// jumpsForValues reports that even a comparison whose value is stored is made by a jump.
 	jumpsForValues bool
-}
-
-type kinds map[string]bool
-
-func kindsOf(names string) kinds {
-	k := kinds{}
-	for name := range strings.FieldsSeq(names) {
-		k[name] = true
-	}
-	return k
 }
 
 const lambda = "<lambda>"
@@ -40,8 +30,8 @@ var dialects = map[string]*dialect{
 		functions: map[string]string{
 			"method_declaration": "", "constructor_declaration": "<init>", "compact_constructor_declaration": "<init>", "lambda_expression": lambda,
 		},
-		flags:          kindsOf("identifier field_access method_invocation array_access instanceof_expression"),
-		opaque:         kindsOf("assert_statement record_pattern guard"),
+		flags:          syntax.KindsOf("identifier field_access method_invocation array_access instanceof_expression"),
+		opaque:         syntax.KindsOf("assert_statement record_pattern guard"),
 		jumpsForValues: true,
 	},
 	".cs": {
@@ -51,7 +41,7 @@ var dialects = map[string]*dialect{
 			"conversion_operator_declaration": "", "accessor_declaration": "", "property_declaration": "", "indexer_declaration": "",
 			"lambda_expression": lambda, "anonymous_method_expression": lambda,
 		},
-		flags:  kindsOf("identifier member_access_expression invocation_expression element_access_expression await_expression"),
-		opaque: kindsOf("conditional_access_expression is_pattern_expression query_expression switch_expression"),
+		flags:  syntax.KindsOf("identifier member_access_expression invocation_expression element_access_expression await_expression"),
+		opaque: syntax.KindsOf("conditional_access_expression is_pattern_expression query_expression switch_expression"),
 	},
 }

@@ -8,6 +8,8 @@ import (
 
 	sitter "github.com/smacker/go-tree-sitter"
 	"github.com/smacker/go-tree-sitter/java"
+
+	"branchflip/internal/syntax"
 )
 
 // Method returns what the tree says about a method of a Java class. Definition has its overloads with
@@ -64,8 +66,8 @@ func (t *Tree) javaFile(class string) string {
 
 // eachJavaDeclaration visits the package, the types, and their constants, constructors and methods.
 func eachJavaDeclaration(parent *sitter.Node, indent string, visit func(n *sitter.Node, indent string)) {
-	for i := range int(parent.NamedChildCount()) {
-		switch n := parent.NamedChild(i); n.Type() {
+	for n := range syntax.NamedChildren(parent) {
+		switch n.Type() {
 		case "class_declaration", "interface_declaration", "enum_declaration", "record_declaration":
 			if visit(n, indent); n.ChildByFieldName("body") != nil {
 				eachJavaDeclaration(n.ChildByFieldName("body"), indent+"  ", visit)

@@ -2,7 +2,6 @@ package lookup
 
 import (
 	"context"
-	"iter"
 	"path"
 	"regexp"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	"github.com/smacker/go-tree-sitter/cpp"
 
 	"branchflip/internal/ctext"
+	"branchflip/internal/syntax"
 )
 
 // maxDepth bounds the nesting of syntax that is looked into.
@@ -97,21 +97,6 @@ type place struct {
 	depth         int
 }
 
-func children(n *sitter.Node) iter.Seq[*sitter.Node] {
-	return func(yield func(*sitter.Node) bool) {
-		if n == nil {
-			return
-		}
-		cursor := sitter.NewTreeCursor(n)
-		defer cursor.Close()
-		for more := cursor.GoToFirstChild(); more; more = cursor.GoToNextSibling() {
-			if child := cursor.CurrentNode(); child.IsNamed() && !yield(child) {
-				return
-			}
-		}
-	}
-}
-
 func (f *file) add(n *sitter.Node, at place, kind kind, name string) *symbol {
 	s := &symbol{file: f, kind: kind, lo: int(n.StartByte()), hi: int(n.EndByte()), hidden: at.hidden, member: at.member}
 	if parent := n.Parent(); parent != nil && parent.Type() == "template_declaration" {
@@ -138,7 +123,7 @@ func (f *file) walk(n *sitter.Node, at place) {
 		f.addType(n, at)
 	case "type_definition":
 		f.walk(n.ChildByFieldName("type"), at)
-		for child := range children(n) {
+		for child := range syntax.NamedChildren(n) {
 			if !child.Equal(n.ChildByFieldName("type")) && child.Type() != "type_qualifier" {
 				name, _ := declared(child)
 				f.add(n, at, typeName, f.content(name))
@@ -150,7 +135,7 @@ func (f *file) walk(n *sitter.Node, at place) {
 		f.walk(n.ChildByFieldName("type"), at)
 		f.addFunction(n, at)
 	case "translation_unit", "declaration_list", "linkage_specification", "template_declaration", "ERROR":
-		for child := range children(n) {
+		for child := range syntax.NamedChildren(n) {
 			f.walk(child, at)
 		}
 	}
@@ -188,7 +173,7 @@ func (f *file) addFunction(n *sitter.Node, at place) {
 	if s.returns = f.plain(int(n.StartByte()), int(name.StartByte())); !at.member && !isHeader(f.path) && staticWord.MatchString(s.returns) {
 		s.hidden = "static"
 	}
-	for p := range children(params) {
+	for p := range syntax.NamedChildren(params) {
 		typ := f.content(p)
 		if value := p.ChildByFieldName("default_value"); value != nil {
 			typ = strings.TrimSuffix(f.plain(int(p.StartByte()), int(value.StartByte())), "=")
@@ -215,7 +200,7 @@ func (f *file) findCalls(s *symbol, n *sitter.Node, depth int) {
 			s.calls = append(s.calls, callSite{m[2], m[1], int(n.StartByte()), int(n.EndByte()), int(args.NamedChildCount())})
 		}
 	}
-	for child := range children(n) {
+	for child := range syntax.NamedChildren(n) {
 		if depth < maxDepth {
 			f.findCalls(s, child, depth+1)
 		}
@@ -229,7 +214,7 @@ func (f *file) addType(n *sitter.Node, at place) {
 	}
 	s := f.add(n, at, typeName, f.content(n.ChildByFieldName("name")))
 	s.body, s.isClass = int(body.StartByte()), n.Type() == "class_specifier"
-	for child := range children(n) {
+	for child := range syntax.NamedChildren(n) {
 		if child.Type() == "base_class_clause" {
 			s.bases, s.isClass = f.content(child), true
 		}
@@ -238,7 +223,7 @@ func (f *file) addType(n *sitter.Node, at place) {
 	if n.Type() == "class_specifier" {
 		inside.hidden = "private"
 	}
-	for member := range children(body) {
+	for member := range syntax.NamedChildren(body) {
 		if member.Type() == "access_specifier" {
 			inside.hidden, s.isClass = strings.TrimPrefix(strings.Trim(f.content(member), ": "), "public"), true
 			continue
