@@ -5,5 +5,5 @@ targets:
     runtime: jvm
     classpath: [../build/gson/classes, ../build/gson/gson.jar]
     class: GsonFuzzer
-    src_files: [../build/gson/src]
+    src_files: [../build/gson/src, ../examples/gson]
     corpus: ../examples/gson/corpus/

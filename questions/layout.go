@@ -38,7 +38,7 @@ func (p *prompter) render(q *Question, c *candidate, frames []frame, seen observ
 	words := map[bool]string{true: "True", false: "False"}
 	l := layout{prompter: p, q: q, frames: frames, mostNames: len(frames), definitions: q.Definitions, data: promptData{
 		Target: q.Target, File: path.Base(q.File), Function: q.Function, Line: q.Line, Condition: q.Condition,
-		From: words[!q.Want], To: words[q.Want], Note: strings.TrimSpace(c.condition.note(q.Want) + " " + frames[0].inputNote()), Observed: seen.sentences,
+		From: words[!q.Want], To: words[q.Want], Note: strings.TrimSpace(c.condition.note(q.Want) + " " + frames[0].inputNote), Observed: seen.sentences,
 		Seed: showSeed(q.Seed), SeedSize: len(q.Seed), Hex: !IsText(q.Seed),
 	}}
 	if fits, err := l.fitStack(); err != nil || !fits || !p.template.showsOrigins {
@@ -68,6 +68,8 @@ type frame struct {
 	source *function // nil if its source is missing
 	focus  int
 	common bool // junk gets here too
+	// inputNote tells how a harness splits its input.
+	inputNote string
 }
 
 // sliceKey names a rendered slice. Questions from one seed share their outer frames.

@@ -15,6 +15,9 @@ func (b *builder) framesOf(stack []runner.Call, c *candidate, counters []uint64)
 	for i, call := range stack {
 		f := b.tree.function(call.Function)
 		frames[i] = frame{name: call.Function.DisplayName(), source: f, focus: c.at}
+		if direct := call.Function.Direct; direct != nil {
+			frames[i].inputNote = direct.Input
+		}
 		frames[i].common = slices.ContainsFunc(b.nulls, func(run *runner.Result) bool { return call.Function.Entries(run.Counters) > 0 })
 		if f == nil || i == len(stack)-1 {
 			continue
@@ -30,14 +33,6 @@ func (b *builder) framesOf(stack []runner.Call, c *candidate, counters []uint64)
 		}
 	}
 	return frames
-}
-
-// inputNote returns what a reader has to know of how a harness splits its input, or "".
-func (fr frame) inputNote() string {
-	if fr.source == nil || fr.source.Direct == nil {
-		return ""
-	}
-	return fr.source.Direct.Input
 }
 
 // callOnLine returns the first place on a line where a function names another, if its stacks have no columns.

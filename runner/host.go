@@ -73,7 +73,8 @@ func (h *host) start(ctx context.Context) (err error) {
 	}
 	h.ws.takeStderr()
 	h.ws.guard.Confine(true)
-	h.ws.guard.Denied() // a virtual machine looks for much that it can do without
+	h.ws.guard.Denied()                        // a virtual machine looks for much that it can do without
+	sandbox.RemoveEmptyTemporary(h.ws.scratch) // which would be made anew after each run
 	return h.ws.keepScratch(nil)
 }
 

@@ -147,12 +147,23 @@ func (f keptFile) restore() (err error) {
 	case f.mode.Type() == fs.ModeSymlink:
 		return os.Symlink(f.source, f.path)
 	case f.mode.IsRegular():
-		err = errors.Join(os.Chmod(f.source, 0o600), os.WriteFile(f.source, f.data, 0), os.Chmod(f.source, f.mode.Perm()))
+		err = errors.Join(os.Chmod(f.source, 0o600), overwrite(f.source, f.data), os.Chmod(f.source, f.mode.Perm()))
 	}
 	if err == nil && f.path != "" {
 		err = os.Link(f.source, f.path)
 	}
 	return err
+}
+
+// overwrite does not empty the file first. That would take from a process what it has changed in a
+// private mapping, such as the relocations of a library that it has unpacked and loaded.
+func overwrite(path string, data []byte) error {
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	return errors.Join(err, file.Truncate(int64(len(data))), file.Close())
 }
 
 // resetScratch undoes what a run did to the scratch directory, and so to its /tmp.

@@ -219,6 +219,16 @@ func (j *job) javaHarnesses() (harnesses []javaHarness) {
 	return harnesses
 }
 
+// HasJavaHarness reports whether some sources have a harness in Java.
+func HasJavaHarness(source string) (found bool) {
+	eachFile([]string{source}, true, func(dir, path string, _ fs.DirEntry) {
+		if !found && strings.HasSuffix(path, ".java") {
+			_, found = readJavaHarness(path, readInside(dir, path))
+		}
+	})
+	return found
+}
+
 func (h javaHarness) isTest() bool { return strings.HasSuffix(h.Root, "/src/test/java") }
 
 // fuzzer describes the harness as it is once it has been compiled into a directory.

@@ -110,7 +110,7 @@ func (t *trial) keepClasses() (builder.Fuzzer, error) {
 	kept := t.fuzzer
 	kept.Classpath, kept.Dict = slices.Clone(kept.Classpath), ""
 	for i, entry := range kept.Classpath {
-		if below(t.Gate.dir, entry) == "" || below(filepath.Dir(t.fuzzing.Out), entry) != "" {
+		if below(t.dir, entry) == "" || below(filepath.Dir(t.fuzzing.Out), entry) != "" {
 			continue
 		}
 		kept.Classpath[i] = filepath.Join(t.verdict.Dir, binaryFile, fmt.Sprint(i, "-", filepath.Base(entry)))

@@ -1,6 +1,7 @@
 package jvm_test
 
 import (
+	"context"
 	"encoding/json"
 	"os"
 	"strconv"
@@ -24,9 +25,15 @@ func TestJava(t *testing.T) {
 	t.Run("a start that needs much memory", func(t *testing.T) { testLargeStart(t, configOf("Large")) })
 	t.Run("the map has only the jumps of the source", func(t *testing.T) { testMap(t, target) })
 	t.Run("the provider is Jazzer's", func(t *testing.T) {
-		run, err := open(t, configOf("Shapes")).Run(t.Context(), []byte(`a\\b\.rest`+"\x02\x01"))
-		if want := `java.lang.IllegalStateException: 258 a\b 4`; err != nil || run.Exception != want {
-			t.Errorf("got %+v and %v, want %s", run, err, want)
+		// The second is as a library that unpacks native code of its own, and keeps the file.
+		for _, class := range []string{"Shapes", "Unpacks"} {
+			opened := open(t, configOf(class))
+			for _, do := range []func(context.Context, []byte) (*runner.Result, error){opened.Run, opened.Run, opened.RunFresh} {
+				run, err := do(t.Context(), []byte(`a\\b\.rest`+"\x02\x01"))
+				if want := `java.lang.IllegalStateException: 258 a\b 4`; err != nil || run.Exception != want {
+					t.Errorf("%s: got %+v and %v, want %s", class, run, err, want)
+				}
+			}
 		}
 	})
 	t.Run("a class that is not there", func(t *testing.T) {
@@ -59,7 +66,7 @@ func testMap(t *testing.T, target hosted.Target) {
 		if want, err := strconv.Atoi(f.Display[len(f.Display)-1:]); err == nil && len(f.Jumps) != want {
 			t.Errorf("%s has the jumps %v", f.Display, f.Jumps)
 		}
-		if (f.Input != "") != (f.Display == "Shapes.fuzzerTestOneInput") {
+		if (f.Input != "") != (f.Display == "Shapes.fuzzerTestOneInput" || f.Display == "Unpacks.fuzzerTestOneInput") {
 			t.Errorf("%s says of its input: %q", f.Display, f.Input)
 		}
 		for _, jump := range f.Jumps {

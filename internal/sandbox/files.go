@@ -17,6 +17,20 @@ var temporary = []string{"/tmp", "/var/tmp", "/dev/shm"}
 
 const ownRoot = ".sandbox"
 
+// RemoveEmptyTemporary removes from a scratch directory those of its temporary directories that have nothing in them.
+func RemoveEmptyTemporary(scratch string) {
+	root, err := os.OpenRoot(scratch)
+	if err != nil {
+		return
+	}
+	for _, dir := range temporary {
+		for path := ownRoot + dir; path != "."; path = filepath.Dir(path) {
+			_ = root.Remove(path) // which fails for one that is in use
+		}
+	}
+	_ = root.Close()
+}
+
 // files is how a guard's processes see the file system.
 type files struct {
 	scratch, program string

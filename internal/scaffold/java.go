@@ -16,11 +16,18 @@ import (
 var java = ecosystem{detect: detectJava, systems: []config.System{builder.Maven, builder.Gradle}, language: "java", extension: ".java", create: createJava}
 
 func detectJava(dir string) (plan, bool) {
-	if has(dir, "pom.xml") {
-		return plan{Result: Result{Kind: "Maven", Next: createNext}, Build: &builder.Recipe{System: builder.Maven}}, true
+	p := plan{Result: Result{Kind: "Maven", Next: createNext}, Build: &builder.Recipe{System: builder.Maven}}
+	switch {
+	case has(dir, "pom.xml"):
+	case has(dir, "build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"):
+		p.Kind, p.Build.System = "Gradle", builder.Gradle
+	default:
+		return plan{}, false
 	}
-	return plan{Result: Result{Kind: "Gradle", Next: createNext}, Build: &builder.Recipe{System: builder.Gradle}},
-		has(dir, "build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts")
+	if builder.HasJavaHarness(dir) {
+		p.Next = buildNext
+	}
+	return p, true
 }
 
 // javaText takes the package's line and the name.

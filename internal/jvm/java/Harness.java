@@ -2,12 +2,15 @@ package branchflip;
 
 import com.code_intelligence.jazzer.api.FuzzedDataProvider;
 import com.code_intelligence.jazzer.driver.FuzzedDataProviderImpl;
+import com.code_intelligence.jazzer.third_party.com.github.fmeum.rules_jni.RulesJni;
 import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Method;
 import java.lang.reflect.Modifier;
 
 /** A class that has fuzzerTestOneInput, called as Jazzer calls it. */
 final class Harness {
+  private static boolean hasProvider;
+
   private final Method test;
 
   /** The harness cannot run at all. The message names the cure. */
@@ -29,8 +32,8 @@ final class Harness {
         throw new Unusable(
             name + " is no harness: give it a public static method fuzzerTestOneInput"
                 + " that takes a byte[] or a FuzzedDataProvider");
-      } else if (bytes == null) { // which unpacks a library, and a failure of that is no crash
-        FuzzedDataProviderImpl.withNativeData().close();
+      } else if (bytes == null) { // now, since a failure of that is no crash
+        loadProvider();
       }
       Method withArgs = find(type, "fuzzerInitialize", String[].class);
       Method plain = find(type, "fuzzerInitialize");
@@ -44,6 +47,17 @@ final class Harness {
           "the class " + name + " is not on the classpath: correct the keys class and classpath");
     } catch (ReflectiveOperationException | LinkageError e) {
       throw new Unusable(name + " cannot start:\n" + Host.trace(e.getCause() == null ? e : e.getCause()));
+    }
+  }
+
+  /** Has Jazzer unpack and load its native library, and remove the file, which each run would have to find as it was. */
+  private static void loadProvider() throws ReflectiveOperationException {
+    if (!hasProvider) {
+      FuzzedDataProviderImpl.withNativeData().close();
+      Method cleanUp = RulesJni.class.getDeclaredMethod("atExit");
+      cleanUp.setAccessible(true);
+      cleanUp.invoke(null);
+      hasProvider = true;
     }
   }
 

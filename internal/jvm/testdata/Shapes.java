@@ -68,3 +68,15 @@ public class Shapes {
     throw new IllegalStateException(data.consumeShort() + " " + data.consumeString(9) + " " + data.remainingBytes());
   }
 }
+
+class Unpacks {
+  static java.lang.reflect.Method provide;
+
+  public static void fuzzerInitialize() throws Exception {
+    provide = Class.forName("com.code_intelligence.jazzer.driver.FuzzedDataProviderImpl").getMethod("withJavaData", byte[].class);
+  }
+
+  public static void fuzzerTestOneInput(byte[] data) throws Exception {
+    Shapes.fuzzerTestOneInput((FuzzedDataProvider) provide.invoke(null, data));
+  }
+}
