@@ -16,8 +16,8 @@ import (
 
 // runtimes are the values of Config.Runtime.
 var runtimes = map[string]hosted.Runtime{
-	dotnet.Name: dotnet.Runtime,
-	jvm.Name:    jvm.Runtime,
+	dotnet.Name: dotnet.Prepare,
+	jvm.Name:    jvm.Prepare,
 }
 
 // hostedTarget is what a target has in place of modules if a virtual machine runs it.
@@ -44,8 +44,8 @@ func (c *Config) checkRuntime() error {
 
 // prepare has the runtime rewrite a target.
 func (c *Config) prepare(ctx context.Context) (*hosted.Host, error) {
-	return runtimes[c.Runtime].Prepare(ctx, hosted.Target{
-		Program: c.Program, Classpath: c.Classpath, Class: c.Class, Args: c.Args, Env: c.Env, MemoryMB: c.MemoryMB, NoSandbox: c.NoSandbox,
+	return runtimes[c.Runtime](ctx, hosted.Target{
+		Program: c.Program, Classpath: c.Classpath, Class: c.Class, Args: c.Args, MemoryMB: c.MemoryMB, NoSandbox: c.NoSandbox,
 	})
 }
 

@@ -242,3 +242,36 @@ func (h javaHarness) fuzzer(classes string, classpath []string) Fuzzer {
 		Harness: h.Path, Runtime: jvm.Name, Class: h.Class, Classpath: classpath,
 	}
 }
+
+// rebuildJava is Rebuild for a fuzzer on the JVM. Its new classes come first on its classpath.
+func rebuildJava(ctx context.Context, base *Output, fuzzer Fuzzer, code []byte, options Options) (*Output, error) {
+	kit, err := jvm.FindKit(ctx)
+	if err != nil {
+		return nil, err
+	}
+	j, err := newJob(Recipe{System: Maven}, LibFuzzer, options)
+	if err != nil {
+		return nil, err
+	}
+	j.compiler.Path, j.read = kit.Tool("javac"), slices.Concat(kit.Files(), fuzzer.Classpath)
+	original := fuzzer.Harness
+	fuzzer.Harness, fuzzer.Path = filepath.Join(j.output.Work, filepath.Base(original)), classFile(j.output.Out, fuzzer.Class)
+	end, err := j.beginRebuild(ctx, fuzzer.Harness, code)
+	if err != nil {
+		return nil, err
+	}
+	defer end()
+	javac := append(kit.Javac(j.output.Out, append(slices.Clone(fuzzer.Classpath), kit.API())), "-sourcepath", j.output.Work, fuzzer.Harness)
+	err = j.run(ctx, j.output.Work, []string{"LC_ALL=" + jvm.Locale}, javac...)
+	if failure := new(Error); errors.As(err, &failure) {
+		failure.Errors = strings.ReplaceAll(failure.Errors, strings.TrimPrefix(fuzzer.Harness, j.dir), "/src"+strings.TrimPrefix(original, base.Src))
+	}
+	if err != nil {
+		return nil, err
+	} else if !store.IsFile(fuzzer.Path) { // the old class would run in its place
+		return nil, &Error{Variant: base.Variant, Reason: "wrong class", Log: j.output.Log, Errors: "The file has to define the class " + fuzzer.Class + "."}
+	}
+	fuzzer.Classpath = append([]string{j.output.Out}, fuzzer.Classpath...)
+	j.output.Src, j.output.Source, j.output.Fuzzers = base.Src, base.Source, []Fuzzer{fuzzer}
+	return &j.output, nil
+}

@@ -55,19 +55,12 @@ func Rebuild(ctx context.Context, base *Output, name string, code []byte, option
 		return nil, ErrNeedsFullBuild
 	}
 
-	unlock, err := store.Lock(ctx, j.options.Dir)
+	j.compiler, j.read = last.Compiler, []string{home}
+	end, err := j.beginRebuild(ctx, fuzzer.Harness, code)
 	if err != nil {
 		return nil, err
 	}
-	defer unlock()
-	j.compiler, j.read = last.Compiler, []string{home}
-	if err := j.prepare(false); err != nil {
-		return nil, err
-	}
-	defer j.close()
-	if err := os.WriteFile(fuzzer.Harness, code, 0o666); err != nil {
-		return nil, err
-	}
+	defer end()
 	for _, step := range steps {
 		err := j.run(ctx, step.dir, nil, append([]string{filepath.Join(j.dir, toolsDir, "bin", step.program)}, step.args...)...)
 		if failure := new(Error); errors.As(err, &failure) {
@@ -83,6 +76,24 @@ func Rebuild(ctx context.Context, base *Output, name string, code []byte, option
 	}
 	j.output.Src, j.output.Source, j.output.Fuzzers = base.Src, base.Source, []Fuzzer{fuzzer}
 	return &j.output, nil
+}
+
+// beginRebuild takes the job's directory, prepares it, and writes the new harness there.
+func (j *job) beginRebuild(ctx context.Context, harness string, code []byte) (end func(), err error) {
+	unlock, err := store.Lock(ctx, j.options.Dir)
+	if err != nil {
+		return nil, err
+	}
+	if err := j.prepare(false); err != nil {
+		unlock()
+		return nil, err
+	}
+	end = func() { j.close(); unlock() }
+	if err := os.WriteFile(harness, code, 0o666); err != nil {
+		end()
+		return nil, err
+	}
+	return end, nil
 }
 
 // calls returns a build's calls of the compiler, newest first.

@@ -45,7 +45,7 @@ func testScoring(t *testing.T, program string) {
 	if r, err := target.Run(t.Context(), []byte("named")); err != nil || r.Outcome != runner.Crash {
 		t.Errorf("an assembly that only the input names gives %+v, %v", r, err)
 	}
-	if host, err := dotnet.Runtime.Prepare(t.Context(), hosted.Target{Program: program}); err != nil || !host.OneShot {
+	if host, err := dotnet.Prepare(t.Context(), hosted.Target{Program: program}); err != nil || !host.OneShot {
 		t.Errorf("a native library's state would survive into a confirmation: %v", err)
 	}
 

@@ -13,10 +13,8 @@ import (
 // Name is the value of a target's key runtime.
 const Name = "dotnet"
 
-// Runtime scores inputs on a program's assembly, and on those that it uses and that have portable PDBs.
-var Runtime = hosted.Runtime{Prepare: prepare}
-
-func prepare(ctx context.Context, target hosted.Target) (*hosted.Host, error) {
+// Prepare is the hosted.Runtime that scores inputs on a program's assembly, and on those that it uses and that have portable PDBs.
+func Prepare(ctx context.Context, target hosted.Target) (*hosted.Host, error) {
 	files, err := programFiles(target.Program)
 	if err != nil {
 		return nil, err

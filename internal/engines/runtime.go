@@ -5,18 +5,21 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"syscall"
 
 	"branchflip/internal/builder"
 	"branchflip/internal/config"
+	"branchflip/internal/dotnet"
 	"branchflip/internal/findings"
+	"branchflip/internal/jvm"
 	"branchflip/internal/project"
+	"branchflip/internal/sandbox"
 )
 
 // drivers have, by the target's key runtime, what fuzzes a target that is no native program.
 var drivers = map[string]driver{
-	"dotnet": driveDotNet,
-	// Each is a file of this package.
-	"jvm": jazzer,
+	dotnet.Name: driveDotNet,
+	jvm.Name:    jazzer,
 }
 
 // A driver sets the options' Launcher and Dir for a target. If it also sets Contained,
@@ -34,7 +37,7 @@ type virtualMachine struct {
 	refusal *regexp.Regexp
 }
 
-const socketDenial = "the sandbox denied the system call socket: do without it, or pass --no-sandbox"
+var socketDenial = sandbox.CallDenial(syscall.SYS_SOCKET)
 
 func (vm virtualMachine) isRoutine(denial string) bool {
 	return vm.socketFailure != nil && denial == socketDenial

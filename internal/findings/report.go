@@ -6,11 +6,13 @@
 package findings
 
 import (
+	"bytes"
 	"fmt"
 	"path/filepath"
 	"strings"
 	"syscall"
 
+	"branchflip/internal/clip"
 	"branchflip/runner"
 )
 
@@ -127,6 +129,23 @@ func FromAnswer(signal, stderr string, stack []string) *Report {
 		r.Frames = append(r.Frames, Frame{Function: function})
 	}
 	r.Frames = ownFrames(r.Frames)
+	return r
+}
+
+// fromException reads the exception that ended a run on a virtual machine, as the fuzzer would have reported it. It may return nil.
+func fromException(run *runner.Result) *Report {
+	at := bytes.Index(run.Stderr, []byte(clip.Head(run.Exception, 100)))
+	if run.Exception == "" || at < 0 {
+		return nil
+	}
+	text := run.Stderr[at:]
+	if bytes.Contains(text, []byte("\n\tat ")) {
+		text = append([]byte("== Java Exception: "), text...)
+	}
+	r := Parse(text)
+	if r != nil {
+		r.Denied = run.Denied
+	}
 	return r
 }
 

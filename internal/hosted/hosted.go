@@ -12,17 +12,13 @@ type Target struct {
 	Classpath []string
 	Class     string
 	Args      []string
-	Env       map[string]string
 	MemoryMB  int
 	NoSandbox bool
 }
 
-// Runtime is a virtual machine whose programs can be targets.
-type Runtime struct {
-	// Prepare rewrites a target, away from its own files and without running it.
-	// The same target gives the same map.
-	Prepare func(context.Context, Target) (*Host, error)
-}
+// A Runtime is a virtual machine whose programs can be targets. It rewrites one, away from
+// its own files and without running it. The same target gives the same map.
+type Runtime func(context.Context, Target) (*Host, error)
 
 // Host says how to start the process that runs a prepared target.
 type Host struct {

@@ -45,7 +45,7 @@ func TestJava(t *testing.T) {
 }
 
 func testMap(t *testing.T, target hosted.Target) {
-	host, err := jvm.Runtime.Prepare(t.Context(), target)
+	host, err := jvm.Prepare(t.Context(), target)
 	if err != nil {
 		t.Fatal(err)
 	}

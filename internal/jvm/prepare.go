@@ -14,9 +14,6 @@ import (
 	"branchflip/internal/store"
 )
 
-// Runtime rewrites a classpath, and runs a class on it that has fuzzerTestOneInput.
-var Runtime = hosted.Runtime{Prepare: prepare}
-
 // Check says what a target lacks.
 func Check(classpath []string, class string) error {
 	if len(classpath) == 0 || class == "" {
@@ -32,7 +29,8 @@ func Check(classpath []string, class string) error {
 	return nil
 }
 
-func prepare(ctx context.Context, target hosted.Target) (*hosted.Host, error) {
+// Prepare is the hosted.Runtime that rewrites a classpath, and runs a class on it that has fuzzerTestOneInput.
+func Prepare(ctx context.Context, target hosted.Target) (*hosted.Host, error) {
 	if err := Check(target.Classpath, target.Class); err != nil {
 		return nil, err
 	}

@@ -278,10 +278,17 @@ func (g *Guard) answer(r *request) reply {
 		return outcome(g.files.unnamed(r))
 	case r.number == unix.SYS_IOCTL, r.number == unix.SYS_PRCTL: // programs try these, and expect to hear no
 	default:
-		g.deny(r, CallName(r.number), "do without it, or pass --no-sandbox")
+		g.deny(r, CallName(r.number), callCure)
 	}
 	return outcome(0, errno)
 }
+
+const callCure = "do without it, or pass --no-sandbox"
+
+func denial(what, cure string) string { return fmt.Sprintf("the sandbox denied %s: %s", what, cure) }
+
+// CallDenial returns the sentence with which a guard reports a system call that it has denied.
+func CallDenial(number uint32) string { return denial(CallName(number), callCure) }
 
 // CallName words a system call for a message.
 func CallName(number uint32) string {
@@ -319,7 +326,7 @@ func (s *stage) refusal(r *request) unix.Errno {
 var bystanders = []string{"afl-fuzz", "llvm-symbolizer", "addr2line"}
 
 func (g *Guard) deny(r *request, what, cure string) {
-	sentence := fmt.Sprintf("the sandbox denied %s: %s", what, cure)
+	sentence := denial(what, cure)
 	if len(g.denied) >= maxDenials || slices.Contains(g.denied, sentence) {
 		return
 	}

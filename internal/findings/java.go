@@ -1,13 +1,9 @@
 package findings
 
 import (
-	"bytes"
 	"path"
 	"regexp"
 	"strings"
-
-	"branchflip/internal/clip"
-	"branchflip/runner"
 )
 
 var (
@@ -44,23 +40,6 @@ func parseJava(text string) (r *Report, start int) {
 		}
 	}
 	return r, start
-}
-
-// fromException reads the exception that ended a run on a virtual machine, as the fuzzer would have reported it. It may return nil.
-func fromException(run *runner.Result) *Report {
-	at := bytes.Index(run.Stderr, []byte(clip.Head(run.Exception, 100)))
-	if run.Exception == "" || at < 0 {
-		return nil
-	}
-	text := run.Stderr[at:]
-	if bytes.Contains(text, []byte("\n\tat ")) {
-		text = append([]byte("== Java Exception: "), text...)
-	}
-	r := Parse(text)
-	if r != nil {
-		r.Denied = run.Denied
-	}
-	return r
 }
 
 // parseJavaTimeout reads the stack of the main thread, which Jazzer adds to libFuzzer's report.
