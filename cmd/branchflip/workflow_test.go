@@ -32,12 +32,12 @@ func TestPullRequestWorkflow(t *testing.T) {
 		cctest.WriteFile(t, origin, name, text)
 		runLine(t, origin, "", "git init -q && git add . && git -c user.name=a -c user.email=a@example.com -c commit.gpgsign=false commit -qm change")
 	}
-	commit("branchflip.yaml", "build:\n  command: $CC $CFLAGS header.c $LIB_FUZZING_ENGINE -o header\n")
+	commit("branchflip.yaml", "build:\n  sanitizers: [none]\n  command: $CC $CFLAGS header.c $LIB_FUZZING_ENGINE -o header\n")
 	commit("header_inputs/plain", "hello")
 	commit("header.c", headerSource)
 
 	commit("README", "No code changes.")
-	first := runWorkflow(t, origin, cache, "2s")
+	first := runWorkflow(t, origin, cache, "1s")
 	cached, _ := filepath.Glob(filepath.Join(cache, "header", "*"))
 	if first.failed != "" || !strings.Contains(first.log, "so all of it is fuzzed") || !strings.Contains(first.sarif, `"results": []`) || len(cached) == 0 {
 		t.Fatalf("without a bug, %q failed and %d inputs were cached:\n%s\n%s", first.failed, len(cached), first.log, first.sarif)

@@ -96,7 +96,7 @@ func testBlame(t *testing.T, g, impatient *Gate) {
 		{"a leak despite the destructor", "note_parse", "note_free(note_parse(text));", g, "", "candidate bug (memory-leak)"},
 		{"a way out without the destructor", "note_parse", "note *n = note_parse(size > 3 ? \"long\" : text);\nif (size < 9) note_free(n);", g, HarnessLeaks, ""},
 		{"a call that never returns", "note_skip", "note_skip(data, size);", impatient, "", "candidate bug (timeout)"},
-		{"a loop around calls", "note_skip", "static char line[1 << 20];\nwhile (size > 3) note_skip(line, sizeof line);", impatient, HarnessHangs, ""},
+		{"a loop around calls", "note_skip", `while (size > 3) note_skip("~", 1);`, impatient, HarnessHangs, ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()

@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
 
 #include "private.h"
 
@@ -61,10 +64,11 @@ int note_check(const char *text, size_t size) {
   return 0;
 }
 
-/* Has a bug: it does not get past a '\\'. */
+/* Has a bug: it does not get past a '\\'. It naps there and at a '~', so that a hang costs no CPU time. */
 int note_skip(const char *text, size_t size) {
   volatile size_t at = 0;
   while (at < size && text[at] != '\n') {
+    if (text[at] == '\\' || text[at] == '~') syscall(SYS_nanosleep, &(struct timespec){0, 20000000}, NULL);
     if (text[at] != '\\') at++;
   }
   return at;
