@@ -29,8 +29,8 @@ func TestRustIsContained(t *testing.T) {
 			}
 		}
 		for input, want := range map[string]Outcome{"write mine": OK, "memory now": OOM, "panic now": Crash} {
-			if r := mustRun(t, target, input); r.Outcome != want || want == OK && said(r) != "done" {
-				t.Errorf("%s: %s, not %s: %s", input, r.Outcome, want, r.Stderr)
+			if r := mustRun(t, target, input); r.Outcome != want || want == OK && said(r) != "done" || len(r.Denied) > 0 {
+				t.Errorf("%s: %s, not %s: %s%q", input, r.Outcome, want, r.Stderr, r.Denied)
 			}
 		}
 	})

@@ -202,6 +202,11 @@ func (t *Target) do(ctx context.Context, j *job) error {
 	})
 }
 
+// isRoutine reports the denial that every Rust program with a main of its own meets. It looks for the end of its stack, and does without.
+func (t *Target) isRoutine(denial string) bool {
+	return strings.Contains(denial, "reading /proc/self/maps:") && slices.ContainsFunc(t.coverage.Functions, (*llvmcov.Function).IsRust)
+}
+
 // doWithRetries tries a job again if its worker is killed from outside.
 func (t *Target) doWithRetries(ctx context.Context, j *job) (err error) {
 	const attempts = 5
@@ -217,6 +222,7 @@ func (t *Target) doWithRetries(ctx context.Context, j *job) (err error) {
 		}
 		if err == nil {
 			t.coverage.Fold(j.result.Counters)
+			j.result.Denied = slices.DeleteFunc(j.result.Denied, t.isRoutine)
 			return nil
 		}
 		if !errors.Is(err, errWorkerDied) || attempt == attempts {
