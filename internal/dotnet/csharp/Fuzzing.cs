@@ -18,8 +18,8 @@ static unsafe class Fuzzing
     {
         Trace.SharedMem = counters;
         StandIn.Install();
-        // CoreLib cannot refer to another assembly, so SharpFuzz gives it a Trace of its own.
-        if (typeof(object).Assembly.GetType(typeof(Trace).FullName) is { } own)
+        // CoreLib cannot refer to another assembly, so SharpFuzz gives it a Trace of its own. That has dots in its name, and cannot be looked up.
+        if (typeof(object).Assembly.GetExportedTypes().FirstOrDefault(type => type.FullName == typeof(Trace).FullName) is { } own)
         {
             own.GetField(nameof(Trace.SharedMem)).SetValue(null, Pointer.Box(counters, typeof(byte*)));
             var forget = new DynamicMethod("Forget", null, null);
