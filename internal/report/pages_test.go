@@ -223,13 +223,13 @@ func compareEvaluations(t *testing.T, b *browser, static, dir string) {
 		want[[2]bool{first[id].Solved > 0, second[id].Solved > 0}]++
 	}
 	b.open(static + "#/@evaluations:model")
-	b.click("main > .facts a", "h1", modelName+" and "+attempt.BuiltinLabel)
+	b.click("main > .facts a", "h1", modelName+" and builtin")
 	if got := b.text(".tiles a"); got != fmt.Sprintf("%d|%d|%d|%d", want[[2]bool{true, false}], want[[2]bool{false, true}], want[[2]bool{true, true}], want[[2]bool{}]) {
 		t.Errorf("the groups have %s, want %v", got, want)
 	}
 	b.click(".tiles a", "select option:checked", "Only "+modelName)
 	b.click("tbody a", ".facts", "Only "+modelName+" solved it")
-	b.expect(".pair h2", modelName+" 2 of 2|"+attempt.BuiltinLabel+" 0 of 2")
+	b.expect(".pair h2", modelName+" 2 of 2|builtin 0 of 2")
 	b.expect(".pair > :first-child .folds", "inverted")
 	if !eval[bool](b, `((a, b) => a.top === b.top && a.right < b.left)(...[...main.querySelectorAll(".pair > *")].map((e) => e.getBoundingClientRect()))`) {
 		t.Error("the replies are not side by side")

@@ -1,6 +1,6 @@
 // An auto run, which leads to its campaigns and to the harnesses that were tried.
 
-const ORIGINS = new Map(Object.entries({ project: "the project", plain: "a rule", model: "the model" }));
+const ORIGINS = new Map(Object.entries({ project: "the project", plain: "a plain template", model: "the model" }));
 
 // autoState does not call a run unfinished while one of its campaigns is running.
 function autoState(run, children) {
@@ -11,15 +11,23 @@ function autoState(run, children) {
 }
 
 function harnessTable(run, children) {
-  return table(["Target", "Written by", "#Executions", "#Lines", "#Its alone", "#Tokens", "#Bought by replies", "#Findings"], run.harnesses.map((harness) => {
+  const ifAsking = (...cells) => (children.some((child) => child.data?.totals.replies) ? cells : []);
+  return table(["Target", "Written by", "#Executions", "#Lines", "#Its alone", ...ifAsking("#Tokens", "#Bought by replies"), "#Findings"], run.harnesses.map((harness) => {
     const campaign = children.find((child) => child.name === harness.campaign || child.data?.snapshot?.target === harness.target);
     const { totals, now } = campaign?.data ?? {}, asked = totals?.replies > 0;
     return [
       [campaign ? link(routeOf(partKey(campaign.part)), harness.target) : harness.target, " ", harness.error && badge("does not build", "bad"),
         h("small.muted.why", harness.error?.split("\n")[0] ?? h("code", harness.function ?? harness.source))],
       ORIGINS.get(harness.origin) ?? harness.origin, compact(harness.executions), ...[harness.lines, harness.only_lines].map((n) => (run.lines ? whole(n) : "–")),
-      asked ? whole(totals.tokens) : "–", asked ? `+${plural(now.model, "outcome")}` : "–", whole(harness.findings?.length ?? 0)];
+      ...ifAsking(asked ? whole(totals.tokens) : "–", asked ? `+${plural(now.model, "outcome")}` : "–"), whole(harness.findings?.length ?? 0)];
   }));
+}
+
+const SHOWN_FILES = 8;
+
+function fileTable(files) {
+  return table(["File", "#Covered", "#Lines"], files.map(({ file, lines, covered_lines: covered }) =>
+    [h("code", file), [percent(covered / lines), meter(covered / lines, "good")], whole(lines)]));
 }
 
 function experimentCard(run, experiments) {
@@ -38,7 +46,7 @@ async function autoPage(view) {
     run.error && h("section.card.bad.alert", h("h2", "The last run ended in an error"), plainText("Error", run.error)),
     tiles(findingsTile(view, findings, `in ${compact(total(harnesses.map((harness) => harness.executions)))} executions`),
       ["Lines covered", percent(run.covered_lines / run.lines), run.lines ? `${whole(run.covered_lines)} of ${whole(run.lines)}` : "measured when a run ends"],
-      ["Harnesses", whole(harnesses.length), `${whole(written)} written by this run`],
+      ["Harnesses", whole(harnesses.length), `${whole(written)} written by auto`],
       ["Tokens", compact(run.spent.tokens), run.spent.cost ? `cost ${price(run.spent.cost)}` : run.spent.tokens === 0 && "none spent"]),
     findings.length > 0 && card("Findings", findingTable(findings, view.key), note("Read the harness behind each. One that breaks a rule of the API makes the library crash through no fault of its own.")),
     card("Harnesses", harnesses.length ? [harnessTable(run, children.filter((child) => child.kind === "campaign")), note("Its alone: lines that no other harness covers.")] : note("None yet.")),
@@ -46,7 +54,7 @@ async function autoPage(view) {
       table(["Function", "Place", "#Lines behind it"], run.missed.map((m) => [h("code", m.signature), muted(placeText(m.file, m.line)), whole(m.reach)]))),
     h("div.columns",
       card("Steps", table(["Step", "What came of it", "#Time"], (run.steps ?? []).map((step) => [step.name, step.summary, duration(step.seconds)]))),
-      files.length > 0 && card(["Files ", muted("the most uncovered lines first")], table(["File", "#Covered", "#Lines"], files.map((file) =>
-        [h("code", file.file), [percent(file.covered_lines / file.lines), meter(file.covered_lines / file.lines, "good")], whole(file.lines)])))),
+      files.length > 0 && card(["Files ", muted("the most uncovered lines first")], fileTable(files.slice(0, SHOWN_FILES)),
+        files.length > SHOWN_FILES && fold(`${files.length - SHOWN_FILES} more`, false, () => fileTable(files.slice(SHOWN_FILES))))),
     experimentCard(run, children.filter((child) => child.kind === "harness experiment" && child.data))];
 }

@@ -28,7 +28,7 @@ const UNASKED = new Map(Object.entries({
 
 function whyUnasked({ unasked, sheets }, running) {
   const why = UNASKED.get(unasked)?.at(running ? -1 : 0) ?? DROP_REASONS.get(unasked) ?? unasked ?? "The campaign did not record why.";
-  return h("span.why", "No. ", why, sheets > 0 && ` ${plural(sheets, "request")} listed it among the gaps.`);
+  return h("span.why", "No. ", why, sheets > 0 && h("small", `${plural(sheets, "request")} listed it among the gaps.`));
 }
 
 function blockerCard(view, { snapshot, numbers, running }, place) {
@@ -60,8 +60,7 @@ function campaignTiles(view, { snapshot, totals, usage, now }, findings) {
   return tiles(
     ["Branch outcomes", whole(now.total), `+${whole(now.total - now.seeds)} since the seeds`],
     ["Bought by replies", `+${whole(now.model)}`, `in ${plural(totals.replies, "reply", "replies")}`],
-    ["Tokens", compact(totals.tokens), totals.tokens
-      ? `${compact(usage.completion_tokens)} in replies${usage.estimated ? ", estimated" : ""}${usage.cost ? `; cost ${price(usage.cost)}` : ""}` : "none spent"],
+    ["Tokens", compact(totals.tokens), spending(usage)],
     ["Solve rate", percent(totals.solved / totals.questions), `${whole(totals.solved)} of ${plural(totals.questions, "question")}`],
     findingsTile(view, findings, snapshot?.executions ? `in ${compact(snapshot.executions)} executions` : null));
 }
@@ -85,19 +84,19 @@ function coverageCard({ coverage, now, asks, snapshot }) {
   const addsUp = points.every((p) => total(Object.values(p.asks)) === p.model);
   const replies = addsUp ? kinds.map((kind) => ({ name: `Ask: ${kind}`, tone: askTone(kind), value: (p) => p.asks[kind] ?? 0 })) : [fieldSeries("Replies", "model", "model")];
   return card("Branch outcomes, by who had them first", timeChart("Branch outcomes over time", points,
-    [fieldSeries("Starting seeds", "plain", "seeds"), ...(snapshot?.standalone ? [] : [fieldSeries("Fuzzer", "info", "fuzzer")]), ...replies], { stacked: true, height: 230, until: now.seconds }));
+    [fieldSeries("Starting seeds", "plain", "seeds"), ...(snapshot?.standalone ? [] : [fieldSeries("Fuzzer", "info", "fuzzer")]), ...replies], { stacked: true, height: window.innerWidth < 820 ? 220 : 290, until: now.seconds }));
 }
 
 function questionCards({ progress, totals, statuses, now }) {
   const points = progress.length ? [{ seconds: 0, questions: 0, solved: 0, accepted: 0, tokens: 0 }, ...progress] : [], until = now.seconds;
-  const spending = totals.tokens > 0
+  const spent = totals.tokens > 0
     ? card("Tokens", timeChart("Tokens over time", points, [fieldSeries("Tokens", "model", "tokens")], { until }))
     : card("Answers", timeChart("Answers over time", points, [fieldSeries("Given to the fuzzer", "model", "accepted")], { until }));
-  if (totals.asks === 0) return totals.tokens > 0 && h("div.columns", spending);
+  if (totals.asks === 0) return totals.tokens > 0 && h("div.columns", spent);
   return h("div.columns",
     card("Questions about one branch", timeChart("Questions over time", points, [fieldSeries("Asked", "plain", "questions"), fieldSeries("Solved", "good", "solved")], { until, height: 150 }),
       h("h4", "What their replies did"), legend(STATUSES.filter((s) => statuses[s]).map((s) => [statusTone(s), s, whole(statuses[s])])), statusBar(statuses)),
-    spending);
+    spent);
 }
 
 // alonePage is for a fuzzer that has only run without a model.

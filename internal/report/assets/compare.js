@@ -14,7 +14,7 @@ async function pairOf(view) {
     return { key, part, path, settings, list: await view.load("questions", 0, part) };
   }));
   const [a, b] = sides, inB = new Map(b.list.id.map((id, n) => [id, n]));
-  for (const side of sides) side.name = a.settings.model === b.settings.model ? side.path : side.settings.model;
+  for (const side of sides) side.name = a.settings.model === b.settings.model ? side.path : side.settings.model.replace(" (no language model)", "");
   const pairs = new Map();
   a.list.id.forEach((id, n) => {
     const m = inB.get(id);

@@ -67,6 +67,7 @@ const moment = (time) => new Date(time).toLocaleString(undefined, { year: "numer
 const total = (numbers) => numbers.reduce((a, b) => a + b, 0);
 const greatest = (numbers) => numbers.reduce((a, b) => Math.max(a, b), 0);
 const tokensOf = (usage) => usage.prompt_tokens + usage.completion_tokens;
+const spending = (usage) => (tokensOf(usage) === 0 ? "none spent" : [usage.cost ? `cost ${price(usage.cost)}` : `${compact(usage.completion_tokens)} in replies`, usage.estimated && ", estimated"]);
 const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 function duration(seconds) {

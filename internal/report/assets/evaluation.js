@@ -50,9 +50,9 @@ async function evaluationPage(view) {
     summary && [
       tiles(rate(own.pass_at_k[0]), own.pass_at_k.length > 1 && rate(own.pass_at_k.at(-1)),
         blind ? ["Best blind pass@1", percent(blind.pass_at_k[0].value), blind.label] : ["Best blind pass@1", "–", "add --baselines padded,constant"],
-        ["Lift", overall.lift ? signed(overall.lift.value) : "–", overall.lift ? `${overall.lift.other_reward.toFixed(3)} on other questions` : "not measured"],
+        ["Lift", overall.lift ? signed(overall.lift.value) : "–", overall.lift ? `over ${overall.lift.other_reward.toFixed(3)} elsewhere` : "not measured"],
         ["Mean reward", own.mean_reward.toFixed(3), "of 2 at most"],
-        ["Tokens", compact(tokensOf(spent)), `${compact(spent.completion_tokens)} in replies${spent.cost ? `; cost ${price(spent.cost)}` : ""}`]),
+        ["Tokens", compact(tokensOf(spent)), spending(spent)]),
       (summary.targets.length > 1 ? [overall, ...summary.targets] : summary.targets).map((t) =>
         card([t.target ?? "All targets", " ", muted(plural(t.questions, "question"))], passTable(withLift(t), true),
           t.solvers[0].inverted_by_turn && note(`Samples that had inverted their branch by the end of each turn: ${t.solvers[0].inverted_by_turn.join(", ")} of ${whole(t.solvers[0].samples)}.`),

@@ -29,7 +29,7 @@ function reproduceCard(finding, input) {
     finding.command ? plainText("Command", finding.reproduce) : note("No command is recorded."),
     h("div.actions", finding.command && copyButton("Copy the command", finding.reproduce),
       isWhole && button("Download the input", () => download(`finding-${finding.id}`, input)),
-      muted(isWhole ? "On another machine, build the target there and run it on the download." : input && "The input is too large to download from here.")),
+      muted("The command runs outside the sandbox. ", isWhole ? "On another machine, run your own build on the download." : input && "The input is too large to download from here.")),
     (finding.denied ?? []).map((denial) => note(denial)));
 }
 
