@@ -31,16 +31,18 @@ type excerpts struct {
 const excerptMargin = 8
 
 // sourceName keeps other files out of a finding. The target prints the paths of its frames, so it could name any.
-var sourceName = regexp.MustCompile(`^/.*\.(?:[ch](?:c|h|pp|xx|\+\+)?|inc|inl|ipp|tcc|rs|java|kt|cs)$`)
+var sourceName = regexp.MustCompile(`\.(?:[ch](?:c|h|pp|xx|\+\+)?|inc|inl|ipp|tcc|rs|java|kt|cs)$`)
 
-// saveExcerpts stores the source of the innermost frames, as far as it can be read.
-func (f *Finding) saveExcerpts() error {
+// saveExcerpts stores the source of the innermost frames, as far as it can be read. A fix has changed that source.
+func (s *Store) saveExcerpts(f *Finding) error {
+	if f.Status == Fixed {
+		return nil
+	}
 	stored, files := excerpts{Version, []Excerpt{}}, map[string][]string{}
 	for _, frame := range slices.Concat(f.Frames[:min(len(f.Frames), shownFrames)], []Frame{f.Origin}) {
 		lines, read := files[frame.File]
-		if path, _ := filepath.EvalSymlinks(frame.File); !read && sourceName.MatchString(path) && store.IsFile(path) {
-			text, _ := store.ReadText(path, 64, "a source file") // a finding is of use without it
-			lines = strings.Split(strings.TrimSuffix(text, "\n"), "\n")
+		if !read {
+			lines = s.sourceLines(frame.File)
 			files[frame.File] = lines
 		}
 		if frame.Line < 1 || frame.Line > len(lines) {
@@ -56,6 +58,22 @@ func (f *Finding) saveExcerpts() error {
 		return store.WriteJSON(path, stored)
 	} else if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
 		return err
+	}
+	return nil
+}
+
+// sourceLines returns nil for a file that is no source or cannot be read, since a finding is of use without it.
+func (s *Store) sourceLines(file string) []string {
+	dirs := s.SourceDirs
+	if filepath.IsAbs(file) {
+		dirs = []string{"/"}
+	}
+	for _, dir := range dirs {
+		if path, _ := filepath.EvalSymlinks(filepath.Join(dir, file)); sourceName.MatchString(path) && store.IsFile(path) {
+			if text, err := store.ReadText(path, 64, "a source file"); err == nil {
+				return strings.Split(strings.TrimSuffix(text, "\n"), "\n")
+			}
+		}
 	}
 	return nil
 }

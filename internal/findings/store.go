@@ -104,6 +104,8 @@ func (f *Finding) Inputs() []string {
 type Store struct {
 	// Damaged, if set, is told of each record that List cannot read, and List goes on without it.
 	Damaged func(error)
+	// SourceDirs hold the files that frames name by relative paths, as Java's do.
+	SourceDirs []string
 
 	dir   string
 	limit int
@@ -196,7 +198,7 @@ func (s *Store) Add(f Finding, input []byte) (stored *Finding, isNew bool, err e
 	f.Size, f.FirstSize = len(input), len(input)
 	err = store.CreateDir(filepath.Join(s.dir, f.ID), func(dir string) error {
 		f.Dir = dir
-		return errors.Join(store.WriteBytes(f.InputPath(), input), f.save())
+		return errors.Join(store.WriteBytes(f.InputPath(), input), s.saveExcerpts(&f), f.save())
 	})
 	if err != nil {
 		return nil, false, err
@@ -220,7 +222,7 @@ func (s *Store) update(f *Finding, change func(*Finding) error) error {
 		return err
 	}
 	*f = *stored
-	return f.save()
+	return errors.Join(s.saveExcerpts(f), f.save())
 }
 
 // keepOther stores one more input that shows the bug, if there is room.
@@ -268,13 +270,8 @@ func (s *Store) lock() (unlock func(), err error) {
 	return store.Lock(context.Background(), s.dir)
 }
 
-// save writes the record, the log if it is at hand, and the source unless a fix has changed that.
+// save writes the record, and the log if it is at hand.
 func (f *Finding) save() error {
-	if f.Status != Fixed {
-		if err := f.saveExcerpts(); err != nil {
-			return err
-		}
-	}
 	if f.Log != "" {
 		if err := store.WriteBytes(f.LogPath(), []byte(f.Log)); err != nil {
 			return err

@@ -33,12 +33,14 @@ func (r *findingsReader) resources(w *warnings) ([]resource, error) {
 		if log := filepath.Base(f.LogPath()); own.has(log) { // a bare signal leaves none
 			evidence["log"] = own.readText(log)
 		}
-		if evidence["blamed"], _ = f.Location(); len(f.Frames) > 0 {
-			excerpts, err := f.Excerpts()
-			if evidence["excerpts"] = excerpts; err != nil {
-				evidence["warning"] = err.Error()
-			}
+		if f.Options != nil && f.Options.Others["env"]+f.Options.Others["ld_preload"] != "" { // which its command leaves out
+			evidence["replay"] = "branchflip replay " + findings.Quote(f.Target) + " " + findings.Quote(f.InputPath())
 		}
+		excerpts, err := f.Excerpts()
+		if evidence["excerpts"] = excerpts; err != nil {
+			evidence["warning"] = err.Error()
+		}
+		evidence["blamed"], _ = f.Location()
 		return evidence, nil
 	}}}, nil
 }

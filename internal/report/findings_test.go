@@ -68,7 +68,7 @@ func actOnAFinding(t *testing.T, b *browser, results string) {
 	b.click(".card:last-child tbody a", ".target", "text[1] == '!'")
 }
 
-// readEarlierResults opens what the first release stored, at its addresses.
+// readEarlierResults opens what the first release stored, at its addresses, and the samples of later formats.
 func readEarlierResults(t *testing.T, b *browser) {
 	b.open(export(t, openReport(t, sample(t, "1/stored/campaign", t.TempDir()))) + "#/0/overview")
 	b.expect("tbody tr", "branchan input for one branch70", "Yes. See the replies.")
@@ -76,6 +76,13 @@ func readEarlierResults(t *testing.T, b *browser) {
 	b.expect(".pager", "2 of 2")
 	b.visit("#/0/finding/0")
 	b.click("tbody a", ".row.target", "text[1] == '!'") // the listing has the path of the build's copy
+
+	b.open(export(t, openReport(t, sample(t, "6", t.TempDir()))) + "#/@seeds")
+	b.expect("tbody .why", "No. --asks left out the kind branch.")
+	b.visit("#/@seeds/reply/4")
+	b.expect("h1", "Reply 5")
+	b.visit("#/@run")
+	b.click("tbody a", ".row.target", "__builtin_trap")
 }
 
 func readAutoRun(t *testing.T, b *browser, results string) {

@@ -23,7 +23,7 @@ func (b *browser) catchUp() {
 
 func writeFinding(t *testing.T, dir, id string, day int) {
 	cctest.WriteFile(t, dir, "findings/"+id+"/input", id)
-	cctest.WriteFile(t, dir, "findings/"+id+"/finding.json", fmt.Sprintf(`{"version":1,"kind":"bug-%s","status":"open","found":"2026-01-%02dT00:00:00Z"}`, id, day))
+	cctest.WriteFile(t, dir, "findings/"+id+"/finding.json", fmt.Sprintf(`{"version":1,"kind":"bug-%s","status":"open","target":"t","options":{"others":{"env":"sha256:0"}},"found":"2026-01-%02dT00:00:00Z"}`, id, day))
 }
 
 func keepTheItemAndTheFocus(t *testing.T, b *browser) {
@@ -35,6 +35,7 @@ func keepTheItemAndTheFocus(t *testing.T, b *browser) {
 	writeFinding(t, dir+"/b", "11", 1)
 	b.catchUp()
 	b.expect("h1, .pager, :focus", "2 of 2", "|bug-22|Download the input")
+	b.expect("[aria-label=Replay]", "branchflip replay t "+dir+"/b/findings/22/input")
 
 	b.visit("#/0/findings")
 	b.press("j", "j")

@@ -174,7 +174,7 @@ func TestPages(t *testing.T) {
 	results := runToABug(t)
 	run("a finding of run", func(t *testing.T) { actOnAFinding(t, b, results) })
 	run("an auto run", func(t *testing.T) { readAutoRun(t, b, results) })
-	run("the first release's results", func(t *testing.T) { readEarlierResults(t, b) })
+	run("stored samples", func(t *testing.T) { readEarlierResults(t, b) })
 	run("a live page keeps its item and its focus", func(t *testing.T) { keepTheItemAndTheFocus(t, b) })
 	run("a list keeps its filter and its scroll", func(t *testing.T) { keepTheFilterAndTheScroll(t, b) })
 	run("a restart of the server", func(t *testing.T) { surviveARestart(t, b) })

@@ -12,7 +12,7 @@ function autoState(run, children) {
 
 function harnessTable(run, children) {
   const ifAsking = (...cells) => (children.some((child) => child.data?.totals.replies) ? cells : []);
-  return table(["Target", "Written by", "#Executions", "#Lines", "#Its alone", ...ifAsking("#Tokens", "#Bought by replies"), "#Findings"], run.harnesses.map((harness) => {
+  return table(["Target", "Written by", "#Executions", "#Lines", "#Its alone", ...ifAsking("#Tokens in fuzzing", "#Bought by replies"), "#Findings"], run.harnesses.map((harness) => {
     const campaign = children.find((child) => child.name === harness.campaign || child.data?.snapshot?.target === harness.target);
     const { totals, now } = campaign?.data ?? {}, asked = totals?.replies > 0;
     return [
@@ -31,8 +31,8 @@ function fileTable(files) {
 }
 
 function experimentCard(run, experiments) {
-  return experiments.length > 0 && card("Harnesses that were tried", table(["Written by", "#Functions", "#With a harness", "#Tokens"], experiments.map(({ part, name, data }) => [
-    link(routeOf(partKey(part)), data.settings.model || name), whole(data.functions.length), whole(data.functions.filter((f) => f.accepted).length), whole(run.spending?.[name]?.tokens ?? 0)])));
+  return experiments.length > 0 && card("Harnesses that were tried", table(["Written by", "#Functions", "#Finished", "#Tokens"], experiments.map(({ part, name, data }) => [
+    link(routeOf(partKey(part)), data.settings.model || name), whole(data.functions.length), whole(data.functions.filter((f) => f.finished).length), whole(run.spending?.[name]?.tokens ?? 0)])));
 }
 
 async function autoPage(view) {

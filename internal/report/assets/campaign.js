@@ -39,7 +39,7 @@ function blockerCard(view, { snapshot, numbers, running }, place) {
   const rows = (some) => table(["Branch", "Place", "#Regions behind it", "Asked about"], some.map((b) => {
     const route = Object.hasOwn(numbers, b.id) && view.route("question", numbers[b.id], { id: b.id }), condition = h("code", b.condition);
     return [h("span.subject", route ? link(route, condition) : condition, " ", wanted(b.want), h("small.muted", h("code", b.function))), place(b.file, b.line),
-      [whole(b.unlocks), meter(b.unlocks / most, "warn")], route ? link(route, "Yes. See the replies.") : whyUnasked(b, running && site.server)];
+      [whole(b.unlocks), meter(b.unlocks / most, "warn")], route ? link(route, "Yes. See the replies.") : whyUnasked(b, running)];
   }));
   return card("Branches that block the most code",
     blockers.length ? rows(first) : note("None is known."),

@@ -69,6 +69,9 @@ class View {
     this.shown = null;
     this.list = null;
     this.warnings = [];
+    // It is lost if it shows an error in place of its page, and has failed if that error may pass.
+    this.lost = false;
+    this.failed = false;
   }
 
   indexOf(part = this.part) {

@@ -23,13 +23,14 @@ const CAVEATS = new Map(Object.entries({
   fixed: "Its inputs passed when they were last replayed, so the command no longer fails.",
 }));
 
-function reproduceCard(finding, input) {
+function reproduceCard({ finding, input, replay }) {
   const isWhole = input && atob(input.b64).length === input.size;
   return card("Reproduce it", CAVEATS.has(finding.status) && h("p", CAVEATS.get(finding.status)),
     finding.command ? plainText("Command", finding.reproduce) : note("No command is recorded."),
     h("div.actions", finding.command && copyButton("Copy the command", finding.reproduce),
       isWhole && button("Download the input", () => download(`finding-${finding.id}`, input)),
-      muted("The command runs outside the sandbox. ", isWhole ? "On another machine, run your own build on the download." : input && "The input is too large to download from here.")),
+      muted(!finding.command?.startsWith("branchflip ") && "The command runs outside the sandbox. ", isWhole ? "On another machine, run your own build on the download." : input && "The input is too large to download from here.")),
+    replay && [h("p", "That command leaves out the target's env and ld_preload, which may hold secrets. In the project, this one applies them:"), plainText("Replay", replay)],
     (finding.denied ?? []).map((denial) => note(denial)));
 }
 
@@ -66,7 +67,7 @@ async function findingPage(view) {
   return [
     itemHeading(returning(link(view.route("findings"), "‹ Findings")), itemPager(view.number, ids.length, (n) => view.route("finding", n, { id: ids[n] })),
       heading(finding.title, badge(finding.status), finding.target, `found by ${finding.found_by} on ${moment(finding.found)}`, h("code", finding.id))),
-    reproduceCard(finding, input), stackCards(view, evidence, await sourceRouter(view)),
+    reproduceCard(evidence), stackCards(view, evidence, await sourceRouter(view)),
     card(["Input ", muted(plural(finding.size, "byte"), finding.first_size > finding.size && `, minimised from ${whole(finding.first_size)}`)],
       input ? showInput("Input", input) : note("Its file cannot be shown.")),
     log && card("Report", plainText("Report", log))];

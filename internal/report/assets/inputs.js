@@ -21,12 +21,12 @@ const hexByte = (byte) => byte.toString(16).padStart(2, "0");
 
 // hexDump marks the bytes whose offsets are in a set.
 function hexDump(label, bytes, changed = new Set(), tag = "ins") {
-  const rows = [];
-  for (let at = 0; at < bytes.length; at += 16) {
-    const row = [...bytes.subarray(at, at + 16)];
+  const rows = [], width = window.innerWidth < 640 ? 8 : 16;
+  for (let at = 0; at < bytes.length; at += width) {
+    const row = [...bytes.subarray(at, at + width)];
     const column = (show, between) => row.map((byte, i) => [changed.has(at + i) ? h(tag, show(byte)) : show(byte), between]);
     const line = h("span.line", h("span.comment", at.toString(16).padStart(4, "0"), "  "),
-      column(hexByte, " "), "   ".repeat(16 - row.length), " ",
+      column(hexByte, " "), "   ".repeat(width - row.length), " ",
       h("span.comment", column((byte) => (byte >= 32 && byte < 127 ? String.fromCharCode(byte) : "·"), null)));
     line.normalize();
     rows.push(line);

@@ -80,7 +80,7 @@ async function draw({ again = false, indexes } = {}) {
     view.lost = true;
   }
   if (drawing !== drawings) return;
-  const stays = again && !current.lost, seen = history.state?.seen || isReturn;
+  const stays = again && current.lost === view.lost, seen = history.state?.seen || isReturn;
   const place = stays ? currentPlace() : seen && recall("sessionStorage", location.pathname + view.address);
   const pressed = document.activeElement.closest(".pager") && document.activeElement.getAttribute("aria-keyshortcuts");
   if (!view.lost) history.replaceState({ seen: true }, "", `#${view.address}`);
