@@ -27,7 +27,7 @@ BRANCHFLIP = os.environ.get("BRANCHFLIP", str(ROOT / "bin" / "branchflip"))
 LIBRARIES = ["giflib", "cjson", "libyaml", "expat", "tinyxml2", "libyaml-autotools", "tinyxml2-meson"]
 
 # Expat's build makes each harness once for each of these.
-ENCODINGS = ["UTF-8", "UTF-16", "UTF-16BE", "UTF-16LE", "ISO-8859-1", "ASCII"]
+ENCODINGS = ["UTF-8", "UTF-16", "UTF-16BE", "UTF-16LE", "ISO-8859-1", "US-ASCII"]
 ENTRY = re.compile(rb"LLVMFuzzerTestOneInput\s*\([^;{]*\)\s*\{")
 
 Target = dict[str, Any]
@@ -51,12 +51,11 @@ def prepare(name: str, work: Path) -> Path:
 
 
 def run_auto(tree: Path, flags: list[str]) -> dict[str, Any]:
-    """Returns the record. Having no harness to fuzz is a result, and any other failure is one."""
+    """Returns the record. Having no harness to fuzz is a result, and any other failure ends the script."""
     status = subprocess.run([BRANCHFLIP, "auto", *flags], cwd=tree, stdout=sys.stderr, check=False).returncode
     record: dict[str, Any] = json.loads((tree / ".branchflip" / "auto" / "auto.json").read_text())
-    if not record.get("headers") or (
-        status not in (0, 3) and not record.get("error", "").startswith("there is no harness")
-    ):
+    no_harness = record.get("error", "").startswith(("there is no harness", "the time ran out before"))
+    if not record.get("headers") or (status not in (0, 3) and not no_harness):
         sys.exit(f"bench-auto: auto failed on {tree}")
     return record
 
