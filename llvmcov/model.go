@@ -240,6 +240,15 @@ func (f *Function) DisplayName() string {
 
 var abiTag = regexp.MustCompile(`\[abi:\w+\]`)
 
+// IsHarness reports whether the function is one that gets the input first, in any language.
+func (f *Function) IsHarness() bool {
+	if f.Direct != nil {
+		return f.Direct.Harness
+	}
+	const rust = "__libfuzzer_sys_run"
+	return f.Name == "LLVMFuzzerTestOneInput" || f.Name == "main" || strings.Contains(f.Name, rust) && strings.HasSuffix(f.DisplayName(), rust)
+}
+
 // Lookup returns the functions with a profile name. There are several only if
 // modules define the name in different files.
 func (p *Program) Lookup(name string) []*Function { return p.byName[name] }

@@ -29,7 +29,7 @@ var fuzzTargetPreamble = regexp.MustCompile(`(?m)^\s*(?://|#!\[|use libfuzzer_sy
 // findFuzzTarget returns the text of a Rust harness, or "". rustc maps no code to the body of fuzz_target!, so no slice shows it.
 func (b *builder) findFuzzTarget() string {
 	for _, f := range b.target.Coverage().Functions {
-		if !f.IsRust() || !isFuzzingGlue(f.Files[0]) || !isHarness(f) {
+		if !f.IsRust() || !isFuzzingGlue(f.Files[0]) || !f.IsHarness() {
 			continue
 		}
 		for _, built := range slices.DeleteFunc(b.target.CallingFiles(f), isFuzzingGlue) {

@@ -92,7 +92,7 @@ func (b *builder) callChances() map[*llvmcov.Function]float64 {
 		}
 	}
 	for _, f := range b.target.Coverage().Functions {
-		if f.Entries(b.survey.total) > 0 || isHarness(f) {
+		if f.Entries(b.survey.total) > 0 || f.IsHarness() {
 			raise(f, 1)
 		} else if name := shortName(f); wordAt([]byte(name), 0) != name {
 			raise(f, inUnusedTable) // C++ calls operators and destructors without naming them

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"branchflip/internal/clip"
 )
 
 // prompter renders the prompts of one seed.
@@ -50,12 +52,12 @@ func (p *prompter) render(q *Question, c *candidate, frames []frame, seen observ
 // fill renders the template with some slices of the stack's functions and of others, and returns by how many tokens that is too long.
 func (l *layout) fill(shown []renderedSlice, others, definitions []string) (excess int, err error) {
 	data, language := l.data, languageOf(l.q.File).fence
-	data.Code = fenced(language, l.fuzzTarget+joinSlices(l.frames, shown, l.mostNames))
+	data.Code = clip.Fenced(language, l.fuzzTarget+joinSlices(l.frames, shown, l.mostNames))
 	if len(others) > 0 {
-		data.Origins = fenced(language, strings.TrimSuffix(strings.Join(others, "\n"), "\n"))
+		data.Origins = clip.Fenced(language, strings.TrimSuffix(strings.Join(others, "\n"), "\n"))
 	}
 	if len(definitions) > 0 {
-		data.Definitions = fenced(language, strings.Join(definitions, "\n"))
+		data.Definitions = clip.Fenced(language, strings.Join(definitions, "\n"))
 	}
 	l.q.Prompt, err = renderPrompt(l.template.Template, data)
 	l.q.PromptTokens = EstimateTokens(l.q.Prompt)

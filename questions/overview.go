@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"branchflip/internal/clip"
-	"branchflip/llvmcov"
 )
 
 // An Overview describes a target as a whole, for a prompt that is about no one branch.
@@ -43,7 +42,7 @@ func (t *Tracker) Overview() (o Overview, err error) {
 			continue // an assembly may have many
 		}
 		// In Rust, the function with libFuzzer's name only calls the harness.
-		if isHarness(mapped) && (o.Harness == "" || mapped.Name != "main" && (mapped.Name != harnessEntry || languageOf(mapped.Files[0]).preprocessed)) {
+		if mapped.IsHarness() && (o.Harness == "" || mapped.Name != "main" && (mapped.Name != harnessEntry || languageOf(mapped.Files[0]).preprocessed)) {
 			if f := t.b.tree.function(mapped); f != nil {
 				o.Harness = f.compact(longestEntry)
 			}
@@ -57,13 +56,6 @@ func (t *Tracker) Overview() (o Overview, err error) {
 		o.Samples = append(o.Samples, sample)
 	}
 	return o, nil
-}
-
-func isHarness(f *llvmcov.Function) bool {
-	if f.Direct != nil {
-		return f.Direct.Harness
-	}
-	return f.Name == harnessEntry || f.Name == "main" || strings.Contains(f.Name, "__libfuzzer_sys_run") && shortName(f) == "__libfuzzer_sys_run"
 }
 
 // tellingSeeds shares out each outcome among the seeds that reach it, and gives the smallest one's share to it.
@@ -97,7 +89,7 @@ func (t *Tracker) Parser(tokens int) string {
 	defer t.mu.Unlock()
 	merits := map[int]float64{}
 	for i, f := range t.b.target.Coverage().Functions {
-		if f.NumCounters() == 0 || isHarness(f) || !t.b.tree.file(f.Files[f.Body().File]).selected {
+		if f.NumCounters() == 0 || f.IsHarness() || !t.b.tree.file(f.Files[f.Body().File]).selected {
 			continue
 		}
 		reached, steered := 0.02, 1.0

@@ -12,6 +12,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"branchflip/internal/clip"
 	"branchflip/internal/store"
 )
 
@@ -87,24 +88,15 @@ func IsText(input []byte) bool {
 		!strings.ContainsFunc(string(input), func(r rune) bool { return !unicode.IsGraphic(r) && !strings.ContainsRune("\t\n\r", r) })
 }
 
-// fenced puts text in a code fence that nothing in the text can close.
-func fenced(language, text string) string {
-	fence := "```"
-	for strings.Contains(text, fence) {
-		fence += "`"
-	}
-	return fence + language + "\n" + text + "\n" + fence
-}
-
 func showSeed(seed []byte) string {
 	if IsText(seed) {
-		return fenced("", string(seed))
+		return clip.Fenced("", string(seed))
 	}
 	var lines []string
 	for row := range slices.Chunk(seed, 32) {
 		lines = append(lines, hex.EncodeToString(row))
 	}
-	return fenced("", strings.Join(lines, "\n"))
+	return clip.Fenced("", strings.Join(lines, "\n"))
 }
 
 // marker returns the comment above the branch, in R1-Fuzz's words.

@@ -12,7 +12,7 @@ import (
 // a library's API. If the harness's source is not at hand, it may call any.
 func (b *builder) findReachable() map[*llvmcov.Function]bool {
 	all, chances := b.target.Coverage().Functions, b.callChances()
-	seesHarness := slices.ContainsFunc(all, func(f *llvmcov.Function) bool { return isHarness(f) && b.tree.function(f) != nil })
+	seesHarness := slices.ContainsFunc(all, func(f *llvmcov.Function) bool { return f.IsHarness() && b.tree.function(f) != nil })
 	reachable := map[*llvmcov.Function]bool{}
 	for _, f := range all {
 		reachable[f] = chances[f] > 0 || !seesHarness

@@ -71,7 +71,7 @@ func (b *builder) newCallGraph(counters []uint64) *callGraph {
 	program := b.target.Coverage()
 	roots := slices.Concat(program.Lookup(harnessEntry), program.Lookup("main"))
 	for _, f := range program.Functions {
-		if isHarness(f) && !slices.Contains(roots, f) {
+		if f.IsHarness() && !slices.Contains(roots, f) {
 			roots = append(roots, f)
 		}
 	}

@@ -57,6 +57,9 @@ The budgets are for all runs together. The exit status is 3 if a bug was met.`,
 		}
 		job.Watch = func(c *campaign.Job) func() { return showStatus(c).clear }
 		record, err := job.Run(cmd.Context())
+		if record != nil && cmd.Context().Err() != nil {
+			notef("The same command goes on from here. `branchflip findings` lists what has been found.")
+		}
 		if record == nil || !record.Finished {
 			return err
 		} else if *asJSON {
@@ -81,8 +84,8 @@ func chooseAutoModel(job *auto.Job, models *modelFlags, none bool) error {
 		home, err := selection.Project()
 		if err != nil {
 			return err
-		} else if models.given.Name == "" && !none && len(home.Models) > 0 {
-			models.given.Name = home.Models[0].Name
+		} else if models.given.Name == "" && !none {
+			models.takeFirst(home)
 		}
 	}
 	models.given.Name = cmp.Or(models.given.Name, attempt.BuiltinName)

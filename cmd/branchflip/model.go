@@ -40,6 +40,15 @@ func addModelFlags(cmd *cobra.Command) *modelFlags {
 	return m
 }
 
+// takeFirst chooses a config's first model, and reports whether it has one.
+func (m *modelFlags) takeFirst(home *project.Project) bool {
+	if len(home.Models) == 0 {
+		return false
+	}
+	m.given.Name = home.Models[0].Name
+	return true
+}
+
 // config lays the flags over the configs' entry for the model, if there is one.
 func (m *modelFlags) config(targets *project.Selection) (attempt.Config, error) {
 	config, err := targets.Solver(m.settings(), m.dictionaries)

@@ -62,10 +62,7 @@ The exit status is 3 if a bug was met, and 0 if the time ran out or Ctrl-C came 
 		if err = cmp.Or(r.Check(), err); err != nil {
 			return err
 		}
-		useDefault := r.ModelOptional && !*noModel && len(home.Models) > 0
-		if useDefault {
-			models.given.Name = home.Models[0].Name
-		}
+		useDefault := r.ModelOptional && !*noModel && models.takeFirst(home)
 		if solver, err := models.config(r.Targets); err != nil {
 			return err
 		} else if useDefault || !r.ModelOptional || !r.Aim.IsZero() {

@@ -10,7 +10,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 	"time"
 
@@ -61,6 +60,8 @@ type run struct {
 	answered bool
 	// late is true if the last turn of writing ran out of time.
 	late bool
+	// told has the campaigns' notes so far.
+	told sync.Map
 	// ranks is true if new harnesses can be built for the project.
 	ranks bool
 }
@@ -87,7 +88,6 @@ func (j *Job) Run(ctx context.Context) (_ *Record, err error) {
 	if j.Dir, err = filepath.Abs(j.Dir); err != nil {
 		return nil, err
 	}
-	j.Notify = withoutRepeats(j.Notify)
 	r := &run{Job: j, dir: j.ResultsDir(), config: j.ConfigPath(), saved: time.Now(), end: time.Now().Add(j.Duration)}
 	if err := errors.Join(project.MakeStateDir(filepath.Dir(r.dir)), os.MkdirAll(r.dir, 0o777)); err != nil {
 		return nil, err
@@ -110,16 +110,6 @@ func (j *Job) Run(ctx context.Context) (_ *Record, err error) {
 		r.record.Error = err.Error()
 	}
 	return r.record, errors.Join(err, r.save())
-}
-
-// withoutRepeats passes each note on only once, since every campaign makes the same.
-func withoutRepeats(notify project.Notifier) project.Notifier {
-	var told sync.Map
-	return func(message string) {
-		if _, known := told.LoadOrStore(message, true); !known || !strings.HasPrefix(message, "note: ") {
-			notify.Notef("%s", message)
-		}
-	}
 }
 
 // The shares of the time and of the tokens that are left which a turn of writing or of fuzzing gets.

@@ -42,6 +42,18 @@ func TestLinesAreCountedOnce(t *testing.T) {
 	}
 }
 
+func TestCommandsIn(t *testing.T) {
+	for reply, want := range map[string]string{
+		"Not\n```sh\nold\n```\nbut\n  ~~~Bash\n  make é\n  ~~~\nthen.": "make é\n",
+		"```\nold\n```\n```sh\nmake cut":                               "",
+		"make":                                                         "",
+	} {
+		if got := commandsIn(reply); got != want {
+			t.Errorf("%q: got %q", reply, got)
+		}
+	}
+}
+
 // Whatever a model replies, the config gets the very commands that were tried, or stays as it is.
 func FuzzCommandsIn(f *testing.F) {
 	for _, commands := range []string{"make", "cd a\n\n\tmake # b: c\r\n", "x\n---\ntargets: {a: 1}", "\x1b[2Jmake", "cd é # —"} {

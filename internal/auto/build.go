@@ -79,8 +79,8 @@ func (r *run) targets(ctx context.Context) (names []string, _ error) {
 		target, err := r.selection().BuildTarget(ctx, name, builder.LibFuzzer)
 		if failure := new(builder.Error); errors.As(err, &failure) {
 			h := r.record.harness(name)
-			if h.Error != cause(failure) {
-				h.Error = cause(failure)
+			if h.Error != failure.Cause() {
+				h.Error = failure.Cause()
 				r.Notify.Notef("warning: %s is left out, since %v", name, err)
 			}
 		} else if err != nil {

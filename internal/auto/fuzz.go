@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"branchflip/internal/attempt"
@@ -40,6 +41,7 @@ func (r *run) fuzz(ctx context.Context, names []string, all time.Duration, token
 // fuzzOne runs a campaign, in which the model makes the seeds too. It returns how many inputs the fuzzer ran.
 func (r *run) fuzzOne(ctx context.Context, name string, duration time.Duration, tokens float64) (int64, error) {
 	job, h := r.campaign(name), r.record.harness(name)
+	job.Targets.Notify = r.withoutRepeats(r.Notify)
 	target, err := job.Targets.BuildTarget(ctx, name)
 	if err != nil {
 		return 0, err
@@ -56,6 +58,7 @@ func (r *run) fuzzOne(ctx context.Context, name string, duration time.Duration, 
 	if r.Watch != nil {
 		defer r.Watch(&job.Job)()
 	}
+	job.Notify = r.withoutRepeats(job.Notify)
 	// A campaign with a model counts on from its earlier runs.
 	before, first := int64(0), true
 	goOn := job.Status
@@ -77,4 +80,13 @@ func (r *run) fuzzOne(ctx context.Context, name string, duration time.Duration, 
 	ran := max(*cmp.Or(stats.Executions, &before)-before, 0)
 	h.Executions += ran
 	return ran, nil
+}
+
+// withoutRepeats passes a note on only once in a run, since every campaign makes much the same, unless it says whose turn it is.
+func (r *run) withoutRepeats(notify project.Notifier) project.Notifier {
+	return func(note string) {
+		if _, known := r.told.LoadOrStore(note, true); !known || strings.HasPrefix(note, "Fuzzing ") {
+			notify.Notef("%s", note)
+		}
+	}
 }

@@ -40,7 +40,7 @@ func (r *run) measure(ctx context.Context, names []string) (string, error) {
 	if r.record.Lines == 0 {
 		return "", nil
 	}
-	summary := fmt.Sprintf("The harnesses cover %d of %d lines.", r.record.CoveredLines, r.record.Lines)
+	summary := "Measured what the corpora cover."
 	if r.record.Missed = nil; !r.ranks {
 		return summary, nil
 	}
@@ -75,7 +75,7 @@ func (r *run) cover(ctx context.Context, name string) (map[string]map[int]int64,
 		roots = []string{built.Source, built.Work, built.Src, target.Build.Source, r.Dir}
 	}
 	for _, file := range coverage.Listing().Files {
-		if slices.ContainsFunc(file.Functions, func(f covreport.ListedFunction) bool { return f.Name == "LLVMFuzzerTestOneInput" }) {
+		if slices.ContainsFunc(file.Functions, func(f covreport.ListedFunction) bool { return f.Harness }) {
 			continue
 		}
 		for _, root := range roots {

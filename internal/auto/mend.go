@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"branchflip/internal/builder"
 	"branchflip/internal/config"
@@ -22,7 +21,7 @@ type library struct {
 func (r *run) mend(ctx context.Context, lib library, failure *builder.Error) (string, error) {
 	others, last := scaffold.OtherBuilds(lib.recipe.Source, lib.recipe.Library), failure
 	for _, other := range others {
-		r.Notify.Notef("Trying the project's %s build, since the last failed with: %s", other.Kind, cause(last))
+		r.Notify.Notef("Trying the project's %s build, since the last failed with: %s", other.Kind, last.Cause())
 		if err := r.try(ctx, lib, other.Commands, lib.recipe.Contained); err == nil {
 			return fmt.Sprintf("%s now has the %s build.", project.ShortPath(r.config), other.Kind), nil
 		} else if !errors.As(err, &last) {
@@ -33,7 +32,7 @@ func (r *run) mend(ctx context.Context, lib library, failure *builder.Error) (st
 		return r.repair(ctx, lib, failure)
 	}
 	if len(others) > 0 {
-		r.Notify.Notef("That failed too, with: %s", cause(last))
+		r.Notify.Notef("That failed too, with: %s", last.Cause())
 		// The log has to be that of the commands in the config.
 		if _, err := builder.Build(ctx, lib.recipe, builder.LibFuzzer, builder.Options{Dir: lib.dir, NoSandbox: r.NoSandbox}); !errors.As(err, &failure) {
 			return "", err
@@ -50,10 +49,4 @@ func (r *run) try(ctx context.Context, lib library, commands string, contained b
 	}
 	lib.written.Library, lib.written.Contained = commands, contained
 	return config.SetBuild(r.config, lib.written)
-}
-
-// cause returns the first line of a failed build's first error.
-func cause(failure *builder.Error) string {
-	line, _, _ := strings.Cut(failure.First, "\n")
-	return line
 }

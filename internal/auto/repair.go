@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"unicode"
 
@@ -47,10 +46,10 @@ func (r *run) repair(ctx context.Context, lib library, failure *builder.Error) (
 	defer client.Close()
 	messages := []model.Message{
 		{Role: "system", Content: repairRules},
-		{Role: "user", Content: describeProject(lib.recipe.Source) + "\nThese are the commands:\n```sh\n" + strings.TrimSpace(lib.recipe.Library) + "\n```\n" + describeFailure(failure)},
+		{Role: "user", Content: describeProject(lib.recipe.Source) + "\nThese are the commands:\n" + clip.Fenced("sh", strings.TrimSpace(lib.recipe.Library)) + "\n" + describeFailure(failure)},
 	}
 	for range mostRepairs {
-		r.Notify.Notef("Asking %s to repair the build, which failed with: %s", settings.Name, cause(failure))
+		r.Notify.Notef("Asking %s to repair the build, which failed with: %s", settings.Name, failure.Cause())
 		reply, err := client.Complete(ctx, messages)
 		if r.spend(logs, client.Spent()); err != nil {
 			return "", fmt.Errorf("%w\nThe model could not be asked for a repair: %w", failure, err)
@@ -74,7 +73,7 @@ func (r *run) repair(ctx context.Context, lib library, failure *builder.Error) (
 }
 
 func describeFailure(failure *builder.Error) string {
-	return fmt.Sprintf("They failed (%s):\n```\n%s\n```\n", failure.Reason, failure.Errors)
+	return fmt.Sprintf("They failed (%s):\n%s\n", failure.Reason, clip.Fenced("", failure.Errors))
 }
 
 // describeProject lists a project's files, and shows the first of its build files.
@@ -88,21 +87,19 @@ func describeProject(dir string) string {
 	for _, pattern := range []string{"CMakeLists.txt", "meson.build", "configure.ac", "*[Mm]akefile", "*/CMakeLists.txt", "README*"} {
 		matches, _ := fs.Glob(os.DirFS(dir), pattern)
 		if data, err := store.ReadBelow(dir, cmp.Or(matches...), 16); err == nil {
-			return fmt.Sprintf("%s\nThis is %s:\n```\n%s\n```\n", text, matches[0], clip.Ends(store.Text(data), 12<<10, "\n...\n"))
+			return fmt.Sprintf("%s\nThis is %s:\n%s\n", text, matches[0], clip.Fenced("", clip.Ends(store.Text(data), 12<<10, "\n...\n")))
 		}
 	}
 	return text
 }
 
-var fenced = regexp.MustCompile("(?ms)^```[^`\n]*\n(.*?)^```")
-
 // commandsIn returns the last fenced block of a reply, or "" if that cannot stand in a config for people to read.
 func commandsIn(reply string) string {
-	blocks := fenced.FindAllStringSubmatch(store.Text([]byte(reply)), -1)
-	if blocks == nil {
+	pieces := clip.Blocks(store.Text([]byte(reply)))
+	if len(pieces) < 3 || len(pieces)%2 == 0 { // there is no block, or the last was cut off
 		return ""
 	}
-	commands := strings.TrimSpace(blocks[len(blocks)-1][1])
+	commands := pieces[len(pieces)-2]
 	if commands == "" || len(commands) > longestCommands || strings.ContainsFunc(commands, func(c rune) bool { return c != '\n' && c != '\t' && !unicode.IsPrint(c) }) {
 		return ""
 	}

@@ -34,6 +34,12 @@ func (e *Error) Error() string {
 	return text
 }
 
+// Cause returns the first line of the first error.
+func (e *Error) Cause() string {
+	line, _, _ := strings.Cut(e.First, "\n")
+	return line
+}
+
 const maxErrors, maxErrorLines, maxLineLength = 8 << 10, 14, 500
 
 var (

@@ -96,9 +96,8 @@ func (libraryBuild) build(ctx context.Context, j *job) ([]string, error) {
 			err = j.link(ctx, lib, source, fuzzer, j.recipe.HarnessFlags)
 		}
 		if err == nil {
-			cause, _, _ := strings.Cut(failure.First, "\n")
 			j.notef("harnesses get only the parts of the library that they call, since the whole does not link (%s); "+
-				"if it needs another library, name that under the build's key harness_flags", cause)
+				"if it needs another library, name that under the build's key harness_flags", failure.Cause())
 		}
 	}
 	return []string{fuzzer}, err

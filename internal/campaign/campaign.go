@@ -115,7 +115,7 @@ func newCampaign(ctx context.Context, p *parts) (c *campaign, err error) {
 	}
 	now := time.Now()
 	c.scheduler, c.lastFind, c.nextStats = newScheduler(now, p.Job, builtin, concurrency), now, now.Add(c.StatsInterval)
-	c.scheduler.repliedBefore = c.results.Asks.Total().Requests > 0 || p.Turn != nil
+	c.scheduler.repliedBefore = c.results.Asks.Total().Requests > 0
 	c.spool, err = store.NewSpool(p.Results)
 	return c, err
 }

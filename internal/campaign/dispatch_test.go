@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"branchflip/internal/attempt"
+	"branchflip/internal/model"
 )
 
 // A model may take longer for a reply than a turn lasts.
@@ -19,6 +20,9 @@ func TestATurnWaitsForItsReplies(t *testing.T) {
 	}
 	if c.scheduler.timeUp(time.Now()); c.scheduler.failure() != nil {
 		t.Errorf("at the deadline, a slow model has failed: %v", c.scheduler.failure())
+	}
+	if c.scheduler.outOfBudget(model.ErrBudget); c.scheduler.failure() != nil {
+		t.Error("a share of the budget that buys nothing is a failure")
 	}
 	reply := &source{kind: attempt.Kinds[0]}
 	if c.scheduler.inFlight, c.results.sources = 0, []*source{reply}; c.turnIsOver() {

@@ -27,7 +27,7 @@ type scheduler struct {
 	started            time.Time
 	notify             project.Notifier
 
-	builtin, standalone bool
+	builtin, standalone, turn bool
 
 	inFlight, skipped, skippedInARow int
 	pause                            time.Duration // while the model is down
@@ -43,7 +43,7 @@ type scheduler struct {
 func newScheduler(now time.Time, j *Job, builtin bool, concurrency int) scheduler {
 	s := scheduler{
 		concurrency: concurrency, plateau: j.Plateau, maxOutage: j.MaxOutage,
-		pacer: pacer{share: cmp.Or(j.CPUShare, DefaultCPUShare)}, started: now, notify: j.Notify, standalone: j.Standalone,
+		pacer: pacer{share: cmp.Or(j.CPUShare, DefaultCPUShare)}, started: now, notify: j.Notify, standalone: j.Standalone, turn: j.Turn != nil,
 	}
 	if j.Turn != nil && j.Turn.Answered {
 		s.answered, s.firstRequest = true, now
@@ -169,10 +169,12 @@ func (s *scheduler) end(now time.Time, probe bool, err error) error {
 
 // outOfBudget ends the asking.
 func (s *scheduler) outOfBudget(err error) {
-	if !s.budgetSpent {
+	if !s.budgetSpent && s.turn {
+		s.notify.Notef("this turn has only a share of the budget, and asks no more: %v", err)
+	} else if !s.budgetSpent {
 		s.notify.Notef("no more questions will be asked%s: %v", s.meanwhile(), err)
 	}
-	if s.budgetSpent = true; !s.replied && !s.repliedBefore { // otherwise it has bought something
+	if s.budgetSpent = true; !s.replied && !s.repliedBefore && !s.turn { // otherwise it has bought something
 		s.refusal = err
 	}
 }

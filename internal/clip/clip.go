@@ -1,4 +1,4 @@
-// Package clip shortens text for a message, a prompt or a page. Limits are in bytes, and no character is cut in two.
+// Package clip shortens and fences text for a message, a prompt or a page. Limits are in bytes, and no character is cut in two.
 package clip
 
 import (

@@ -19,9 +19,10 @@ type sourceFile struct {
 }
 
 type functionCount struct {
-	name  string
-	start llvmcov.Position
-	count int64
+	name    string
+	start   llvmcov.Position
+	count   int64
+	harness bool
 }
 
 func (r Report) files() []*sourceFile {
@@ -49,7 +50,7 @@ func (r Report) file(path, built string, functions []*llvmcov.Function) *sourceF
 	index := map[place]int{}
 	for _, f := range functions {
 		local := f.Counters(r.Counters)
-		file.functions = append(file.functions, functionCount{f.Name, f.Body().Start, max(f.Entries(r.Counters), 0)})
+		file.functions = append(file.functions, functionCount{f.Name, f.Body().Start, max(f.Entries(r.Counters), 0), f.IsHarness()})
 		for line, ran := range f.Lines(r.Counters, nil) {
 			file.lines[line] += ran.Max
 		}

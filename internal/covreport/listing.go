@@ -57,6 +57,8 @@ type ListedFunction struct {
 	Name  string `json:"name"`
 	Line  int    `json:"line"`
 	Count int64  `json:"count"`
+	// Harness is not stored.
+	Harness bool `json:"-"`
 }
 
 // Listing reads the source files and puts the counts beside them.
@@ -76,7 +78,7 @@ func (r Report) Listing() *Listing {
 func (file *sourceFile) listFunctions() (list []ListedFunction) {
 	for i, f := range file.functions {
 		if i == 0 || file.functions[i-1].start != f.start {
-			list = append(list, ListedFunction{Name: (&llvmcov.Function{Name: f.name}).DisplayName(), Line: f.start.Line})
+			list = append(list, ListedFunction{Name: (&llvmcov.Function{Name: f.name}).DisplayName(), Line: f.start.Line, Harness: f.harness})
 		}
 		list[len(list)-1].Count += f.count
 	}

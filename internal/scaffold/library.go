@@ -2,6 +2,7 @@ package scaffold
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -65,6 +66,9 @@ func buildsIn(dir string) (builds []OwnBuild) {
 	switch {
 	case has(dir, "configure.ac"):
 		commands := "./configure --disable-shared\nmake\n"
+		if manuals, _ := fs.Glob(os.DirFS(dir), "doc*/*.texi*"); manuals != nil {
+			commands = "./configure --disable-shared MAKEINFO=true\nmake\n"
+		}
 		if !has(dir, "configure") {
 			commands = "autoreconf -fi\n" + commands
 		}

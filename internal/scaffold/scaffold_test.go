@@ -19,12 +19,13 @@ func TestInitDetects(t *testing.T) {
 		system  config.System
 		command string
 	}{
-		"CMakeLists.txt Makefile":          {"CMake", config.CMake, ""},
-		"makefile":                         {"Makefile", config.Command, "make fuzzers"},
-		"configure.ac Makefile":            {"Autotools", config.Library, "autoreconf -fi\n./configure --disable-shared\nmake\n"},
-		"meson.build":                      {"Meson", config.Library, "meson setup \"$WORK\""},
-		"a.c":                              {"plain", config.Library, "$CC -I. -c ./a.c"},
-		"Dockerfile build.sh project.yaml": {"OSS-Fuzz", config.OSSFuzz, ""},
+		"CMakeLists.txt Makefile":           {"CMake", config.CMake, ""},
+		"makefile":                          {"Makefile", config.Command, "make fuzzers"},
+		"configure.ac Makefile":             {"Autotools", config.Library, "autoreconf -fi\n./configure --disable-shared\nmake\n"},
+		"configure.ac configure doc/a.texi": {"Autotools", config.Library, "./configure --disable-shared MAKEINFO=true\n"},
+		"meson.build":                       {"Meson", config.Library, "meson setup \"$WORK\""},
+		"a.c":                               {"plain", config.Library, "$CC -I. -c ./a.c"},
+		"Dockerfile build.sh project.yaml":  {"OSS-Fuzz", config.OSSFuzz, ""},
 		"CMakeLists.txt .clusterfuzzlite/Dockerfile": {"ClusterFuzzLite", config.OSSFuzz, ""},
 		"pom.xml":             {"Maven", builder.Maven, ""},
 		"settings.gradle.kts": {"Gradle", builder.Gradle, ""},
@@ -119,4 +120,19 @@ func TestUseLibraryReplacesOnlyWhatCannotBuild(t *testing.T) {
 			t.Errorf("%+v: got %+v, %v", c, file.Build, err)
 		}
 	}
+}
+
+// Nothing in a project's build files becomes shell syntax in its recipe.
+func FuzzBuildFiles(f *testing.F) {
+	f.Add("option(A_TESTS \"$(id)\" ON)\nset(B_DOCS ON CACHE BOOL \";\")\nliba.a: a.o\ninstall:\n\tinstall liba.a `id`.a\n")
+	plain := regexp.MustCompile(`^(-D\w+=OFF|[\w./+-]+\.a)$`)
+	f.Fuzz(func(t *testing.T, text string) {
+		dir := t.TempDir()
+		cctest.WriteFile(t, dir, "Makefile", text)
+		for _, word := range append(cmakeSwitches(text), builder.MakeLibraries(dir)...) {
+			if !plain.MatchString(word) {
+				t.Errorf("got %q", word)
+			}
+		}
+	})
 }

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"branchflip/internal/clip"
 	"branchflip/internal/harness"
 	"branchflip/internal/harness/benchmark"
 	"branchflip/internal/model"
@@ -190,12 +191,12 @@ func (p *prompter) refinement(best outcome, uncalled []string) request {
 	for _, b := range best.verdict.CallBlockers() {
 		text := fmt.Sprintf("`%s` in %s (%s:%d) was never %t. That is up to `%s`.", b.Condition, b.Function, b.File, b.Line, b.Want, b.Call)
 		if code := p.linesAround(b.File, b.Line); code != "" {
-			text += "\n```\n" + code + "\n```"
+			text += "\n" + clip.Fenced("", code)
 		}
 		gaps = append(gaps, text)
 	}
 	if len(uncalled) > 0 {
-		gaps = append(gaps, "No harness runs these functions. Those with the most code behind them are first:\n```\n"+strings.Join(uncalled, ";\n")+";\n```")
+		gaps = append(gaps, "No harness runs these functions. Those with the most code behind them are first:\n"+clip.Fenced("", strings.Join(uncalled, ";\n")+";"))
 	}
 	return request{Refine, p.fill("refine_problem.txt", values{
 		"CODE_TO_BE_FIXED": best.answer.code, "NEW_LINES": strconv.Itoa(best.NewLines), "BLOCKERS": paragraphs(gaps...),

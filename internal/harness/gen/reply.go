@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"strings"
 
+	"branchflip/internal/clip"
 	"branchflip/internal/ctext"
 )
 
@@ -18,7 +19,6 @@ type answer struct {
 
 var (
 	entryPoint = regexp.MustCompile(`\b(?:LLVMFuzzerTestOneInput|FUZZ_TEST|fuzzerTestOneInput)\s*\([^;{}]*\{`)
-	fence      = regexp.MustCompile("^\\s*(?:`{3,}|~{3,})[\\w+#. -]*$")
 	scriptTag  = regexp.MustCompile(`(?is)<build[ _]script>(.*?)</build[ _]script>`)
 	// Prompts written for OSS-Fuzz-Gen ask for these, and some end with the opening tag.
 	codeTag = regexp.MustCompile(`(?im)^[ \t]*(?:</?(?:code|solution|answer|fuzz[ _]target)>)+|(?:</(?:code|solution|answer|fuzz[ _]target)>)+[ \t]*$`)
@@ -35,9 +35,9 @@ func parseReply(text string) (a answer, ok bool) {
 		return a, false
 	}
 	if m := scriptTag.FindStringSubmatch(text); m != nil {
-		a.script, text = strings.TrimSpace(strings.Join(blocks(m[1]), "\n")), strings.Replace(text, m[0], "\n```\n", 1)
+		a.script, text = strings.TrimSpace(strings.Join(clip.Blocks(m[1]), "\n")), strings.Replace(text, m[0], "\n```\n", 1)
 	}
-	for _, block := range blocks(codeTag.ReplaceAllString(text, "\n```\n")) {
+	for _, block := range clip.Blocks(codeTag.ReplaceAllString(text, "\n```\n")) {
 		code := ctext.Mask([]byte(block))
 		whole := entryPoint.Match(code) && strings.Count(string(code), "{") <= strings.Count(string(code), "}")
 		// A later block without includes only points out a part of the file.
@@ -46,17 +46,4 @@ func parseReply(text string) (a answer, ok bool) {
 		}
 	}
 	return a, a.code != ""
-}
-
-// blocks cuts a text at its fences.
-func blocks(text string) (pieces []string) {
-	var lines []string
-	for line := range strings.SplitSeq(text+"\n```", "\n") {
-		if !fence.MatchString(line) {
-			lines = append(lines, line)
-			continue
-		}
-		pieces, lines = append(pieces, strings.TrimSpace(strings.Join(lines, "\n"))), nil
-	}
-	return pieces
 }

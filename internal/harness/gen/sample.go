@@ -52,7 +52,9 @@ func (t *task) runSample(ctx context.Context, number int) (*Sample, error) {
 	var history []outcome
 	for {
 		last, err := t.attempt(ctx, number, next, history)
-		if err != nil {
+		if err != nil && t.oneBudget && ctx.Err() == nil && t.asking.Err() != nil && history != nil && sample.Best().Accepted {
+			return sample, nil // a Round adopts it, and does not come back to it
+		} else if err != nil {
 			return nil, err
 		}
 		history, sample.Attempts = append(history, last), append(sample.Attempts, last.Attempt)
