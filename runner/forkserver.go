@@ -36,7 +36,7 @@ type forkServer struct {
 	space             *addressSpace
 	deniedAtStartup   []string
 	untrapped         shim.Marks // what no trap would show, and any run may have done
-	answered          uint64     // the guard's count of calls when the last restored run began
+	guardWrites       uint64     // how many there had been when the last restored run began
 	hasSnapshot       bool
 }
 

@@ -83,8 +83,8 @@ func (s *forkServer) runRestored(ctx context.Context, j *job) (done bool, err er
 			return false, err
 		}
 	}
-	if answered := s.ws.guard.Answered(); answered != s.answered {
-		way, s.answered = shim.ReuseGuarded, answered
+	if writes := s.ws.guard.Writes(); writes != s.guardWrites {
+		way, s.guardWrites = shim.ReuseGuarded, writes
 	}
 	reply, verdict, err := s.execute(ctx, j, way)
 	if err != nil {

@@ -36,6 +36,7 @@ func describe(r *Result) string {
 func TestSnapshots(t *testing.T) {
 	program := stateful(t)
 	t.Run("NoRunFindsWhatAnotherLeft", func(t *testing.T) { testNoRunFindsWhatAnotherLeft(t, program) })
+	t.Run("WhatTheGuardWritesIsPutBack", func(t *testing.T) { testWhatTheGuardWritesIsPutBack(t, program) })
 	t.Run("EarlierRunsTakeNoneOfARunsTime", func(t *testing.T) { testEarlierRunsTakeNoneOfARunsTime(t, program) })
 	t.Run("EarlierRunsTakeNoneOfARunsMemory", func(t *testing.T) { testEarlierRunsTakeNoneOfARunsMemory(t, program) })
 	t.Run("LargeStatesAreRestored", func(t *testing.T) { testLargeStatesAreRestored(t, program) })
@@ -60,6 +61,16 @@ func testNoRunFindsWhatAnotherLeft(t *testing.T, program string) {
 			} else if describe(got) != describe(fresh.result) || strings.Contains(said(got), "line") {
 				t.Errorf("%q gave\n%s\nand in a new process\n%s", input, describe(got), describe(fresh.result))
 			}
+		}
+	}
+}
+
+// The third run has no page fault of its own, and the guard writes to a new page for it.
+func testWhatTheGuardWritesIsPutBack(t *testing.T, program string) {
+	target := mustOpen(t, Config{Program: program, Workers: 1, Executor: ExecutorSnapshot})
+	for _, input := range []string{"stat", "stat", "stat ", "stat"} {
+		if r := mustRun(t, target, input); r.Outcome != OK {
+			t.Fatalf("got %s, %q", r.Outcome, r.Stderr)
 		}
 	}
 }

@@ -53,6 +53,7 @@ type Guard struct {
 	stage    *stage
 	denied   []string
 	answered uint64
+	writes   uint64
 }
 
 // stage is what processes may do for a time. A nil field forbids nothing.
@@ -129,7 +130,7 @@ func (g *Guard) Denied() (denied []string) {
 	return denied
 }
 
-// Answered returns how many calls have been answered. For each, the guard may have written to the caller's memory.
+// Answered returns how many calls have been answered.
 func (g *Guard) Answered() uint64 {
 	if g == nil {
 		return 0
@@ -137,6 +138,16 @@ func (g *Guard) Answered() uint64 {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return g.answered
+}
+
+// Writes returns how many answers have written to the caller's memory.
+func (g *Guard) Writes() uint64 {
+	if g == nil {
+		return 0
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.writes
 }
 
 // Busy calls look while no call is being answered, and reports that a process was then waiting for the guard.
@@ -256,6 +267,11 @@ func (g *Guard) receiveListener() error {
 
 // answer decides a call. Whether it may proceed depends on its registers alone.
 func (g *Guard) answer(r *request) reply {
+	defer func() {
+		if r.written {
+			g.writes++
+		}
+	}()
 	errno := g.stage.refusal(r)
 	if call, ok := fileCalls[r.number]; ok {
 		if made, ok := g.onFiles(r, call, errno == 0); ok {

@@ -80,6 +80,7 @@ type request struct {
 	args         [6]uint64
 
 	listener int
+	written  bool // the answer has written to the caller's memory
 }
 
 // reply is struct seccomp_notif_resp, after its id.
@@ -163,6 +164,7 @@ func (r *request) write(address uint64, data []byte) error {
 	if _, err := r.control(unix.SECCOMP_IOCTL_NOTIF_ID_VALID, unsafe.Pointer(&r.id)); err != nil {
 		return err
 	}
+	r.written = true
 	return r.copy(unix.ProcessVMWritev, address, data)
 }
 

@@ -91,7 +91,7 @@ static void undoable(const char *word, size_t size) {
   ON("rounding") MUST(fegetround() == FE_TONEAREST && fesetround(FE_UPWARD) == 0);
   ON("file") MUST(open("mine", O_CREAT | O_EXCL | O_WRONLY, 0600) >= 0 && open("/tmp/mine", O_CREAT | O_EXCL | O_WRONLY, 0600) >= 0);
   // The guard writes the result, to a page that the run itself only reads.
-  ON("stat") MUST(far_away[40].st_mode == 0 && (size % 2 || stat("/tmp", &far_away[40]) == 0));
+  ON("stat") MUST(far_away[0].st_mode == 0 && far_away[40].st_mode == 0 && stat("/tmp", &far_away[size % 2 * 40]) == 0);
   ON("denied") MUST(open("/etc/passwd", O_RDONLY) < 0);
   ON("clock") {
     MUST(clock() < CLOCKS_PER_SEC / 25);

@@ -128,7 +128,7 @@ enum way {
   WAY_START,         /* start a child to reuse; the reply's detail is its pid */
   WAY_TAKE,          /* take its snapshot */
   WAY_REUSE,         /* restore it and run the input */
-  WAY_REUSE_GUARDED, /* the same, after the guard has answered a call */
+  WAY_REUSE_GUARDED, /* the same, after the guard has written to its memory */
 };
 struct request { u64 input_size, watch_count, way; };
 
