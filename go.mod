@@ -3,6 +3,7 @@ module branchflip
 go 1.26.0
 
 require (
+	github.com/BurntSushi/toml v1.5.0
 	github.com/KimMachineGun/automemlimit v1.0.2
 	github.com/agnivade/levenshtein v1.2.2
 	github.com/bluekeyes/go-gitdiff v0.9.0

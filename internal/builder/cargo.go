@@ -9,9 +9,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/BurntSushi/toml"
 
 	"branchflip/internal/clip"
 	"branchflip/internal/config"
@@ -116,15 +117,26 @@ func buildCrate(ctx context.Context, j *job) (fuzzers []Fuzzer, _ error) {
 	return fuzzers, err
 }
 
-var excludesFuzz = regexp.MustCompile(`(?m)^\[workspace\][^\[]*(?:=\s*\[[^\]]*\][^\[]*)*exclude\s*=\s*\[[^\]]*"(?:\./)?fuzz/?"`)
+// Manifest is what matters here of a Cargo.toml.
+type Manifest struct {
+	Package   struct{ Name string }
+	Bin       []struct{ Name string }
+	Workspace *struct{ Exclude []string }
+}
+
+// ParseManifest returns as much as it can read. What is wrong with the rest is for cargo to say.
+func ParseManifest(data []byte) (m Manifest) {
+	_, _ = toml.Decode(store.Text(data), &m)
+	return m
+}
 
 // standAlone makes a workspace of a fuzz crate that its project's workspace excludes.
 // Otherwise cargo looks further up, and finds the one that the copy was made from.
 func standAlone(crate string) error {
 	home, path := filepath.Dir(crate), filepath.Join(crate, "Cargo.toml")
-	manifest := readInside(home, path)
-	if !excludesFuzz.Match(readInside(home, filepath.Join(home, "Cargo.toml"))) || bytes.Contains(manifest, []byte("[workspace")) {
+	own, outer := readInside(home, path), ParseManifest(readInside(home, filepath.Join(home, "Cargo.toml"))).Workspace
+	if outer == nil || ParseManifest(own).Workspace != nil || !slices.ContainsFunc(outer.Exclude, func(dir string) bool { return filepath.Join(home, dir) == crate }) {
 		return nil
 	}
-	return store.WriteBytes(path, slices.Concat(manifest, []byte("\n[workspace]\n")))
+	return store.WriteBytes(path, slices.Concat(own, []byte("\n[workspace]\n")))
 }

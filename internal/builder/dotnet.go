@@ -76,7 +76,7 @@ func (j *job) addDictionary(fuzzer Fuzzer, name string) error {
 	if name == "" {
 		return nil
 	}
-	for _, path := range slices.Sorted(maps.Keys(j.tree.entries)) {
+	for _, path := range j.tree.paths() {
 		if strings.HasSuffix("/"+path, "/"+name) {
 			return store.WriteBytes(filepath.Join(filepath.Dir(fuzzer.Path), fuzzer.Name+".dict"), readInside(j.output.Src, filepath.Join(j.output.Src, path)))
 		}
@@ -115,7 +115,7 @@ func (j *job) publish(ctx context.Context, kit dotnet.Kit) error {
 // fuzzProjects returns the project files that are the nearest above a source with a fuzzer.
 func (j *job) fuzzProjects() []string {
 	inDir, found := map[string]string{}, map[string]bool{}
-	paths := slices.Sorted(maps.Keys(j.tree.entries))
+	paths := j.tree.paths()
 	for _, path := range paths {
 		if filepath.Ext(path) == ".csproj" {
 			inDir[filepath.Dir(path)] = path

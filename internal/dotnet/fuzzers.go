@@ -42,7 +42,7 @@ func (k Kit) Fuzzers(ctx context.Context, program string, noSandbox bool) (fuzze
 	if err := k.run(ctx, limits, "list", program, filepath.Join(dir, "list")); err != nil {
 		return nil, fmt.Errorf("listing the fuzzers of %s: %w", program, err)
 	}
-	list, err := store.ReadBelow(dir, "list", 16<<20)
+	list, err := store.ReadBelow(dir, "list", 16)
 	if err != nil {
 		return nil, err
 	}

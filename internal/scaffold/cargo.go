@@ -8,10 +8,12 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"branchflip/internal/builder"
 	"branchflip/internal/config"
+	"branchflip/internal/sandbox"
 	"branchflip/internal/store"
 )
 
@@ -27,16 +29,15 @@ func detectCrate(dir string) (plan, bool) {
 		p.Next = buildNext
 	}
 	// Only nightly has the sanitizers.
-	if installed, _ := exec.Command("rustup", "toolchain", "list").Output(); nightly.Match(installed) && !has(dir, "rust-toolchain.toml", "rust-toolchain") {
+	list := exec.Command("rustup", "toolchain", "list")
+	list.Env = sandbox.KeylessEnviron()
+	if installed, _ := list.Output(); nightly.Match(installed) && !has(dir, "rust-toolchain.toml", "rust-toolchain") {
 		p.Build.Env = map[string]string{"RUSTUP_TOOLCHAIN": "nightly"}
 	}
 	return p, true
 }
 
-var (
-	nightly     = regexp.MustCompile(`(?m)^nightly-\D`)
-	packageName = regexp.MustCompile(`(?ms)^\[package\].*?^\s*name\s*=\s*["']([\w-]+)`)
-)
+var nightly = regexp.MustCompile(`(?m)^nightly-\D`)
 
 const fuzzManifest = `[package]
 name = "%s-fuzz"
@@ -85,8 +86,8 @@ func createFuzzTarget(h Harness, recipe builder.Recipe) (Result, error) {
 
 	name, dependency := "my_crate", `# my_crate = { path = "../my_crate" }`
 	outer, _ := os.ReadFile(filepath.Join(recipe.Source, "Cargo.toml")) // the build says if it is missing
-	if match := packageName.FindStringSubmatch(store.Text(outer)); match != nil {
-		name, dependency = match[1], match[1]+` = { path = ".." }`
+	if own := builder.ParseManifest(outer).Package.Name; own != "" {
+		name, dependency = own, own+` = { path = ".." }`
 	}
 	manifest, err := os.ReadFile(result.Files[1])
 	switch {
@@ -96,7 +97,7 @@ func createFuzzTarget(h Harness, recipe builder.Recipe) (Result, error) {
 		}
 	case err != nil:
 		return Result{}, err
-	case regexp.MustCompile(`\[\[bin\]\][^\[]*name\s*=\s*["']` + h.Name + `["']`).Match(manifest):
+	case slices.Contains(builder.ParseManifest(manifest).Bin, struct{ Name string }{h.Name}):
 		return Result{}, fmt.Errorf("%s has a fuzzer %s already: choose another name", result.Files[1], h.Name)
 	}
 	if err := store.WriteBytes(h.Path, fmt.Appendf(nil, fuzzTarget, h.Name, strings.ReplaceAll(name, "-", "_"))); err != nil {
