@@ -9,8 +9,7 @@ import (
 	"strings"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
-
+	"branchflip/internal/parallel"
 	"branchflip/llvmcov"
 	"branchflip/runner"
 )
@@ -70,25 +69,11 @@ func (b *branchSurvey) side(outcome bool) *sideSurvey {
 
 // inParallel calls do for each number below n, on as many goroutines as the target has workers.
 func (b *builder) inParallel(ctx context.Context, stage string, n int, do func(ctx context.Context, i int) error) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(b.target.Config().Workers)
-	done := 0
-	for i := 0; i < n && ctx.Err() == nil; i++ {
-		group.Go(func() error {
-			err := do(ctx, i)
-			b.mu.Lock()
-			defer b.mu.Unlock()
-			if done++; b.options.Progress != nil {
-				b.options.Progress(stage, done, n)
-			}
-			return err
-		})
-	}
-	cancelled := ctx.Err()
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	return cancelled
+	return parallel.Each(ctx, b.target.Config().Workers, n, func(done int) {
+		if b.options.Progress != nil {
+			b.options.Progress(stage, done, n)
+		}
+	}, do)
 }
 
 // tallies returns a run's true branch counts in a function whose source is at hand.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -83,6 +84,9 @@ func (l genLibrary) test(t *testing.T) {
 	if err := errors.Join(err, os.CopyFS(project, os.DirFS(example))); err != nil {
 		t.Fatal(err)
 	}
+	// Optimising the libraries would take half of this test's time.
+	script = bytes.Replace(script, []byte("\n\n"), []byte("\nCFLAGS+=' -O0' CXXFLAGS+=' -O0'\n"), 1)
+	cctest.WriteFile(t, project, "build.sh", string(script))
 	// A reply takes the place of one harness, so there has to be another for it to delete.
 	second := "second_fuzzer" + filepath.Ext(l.harness)
 	cctest.WriteFile(t, project, second, l.head+"int LLVMFuzzerTestOneInput(const unsigned char *data, size_t size) { return 0; }\n")

@@ -13,7 +13,7 @@ import (
 // layers is the architecture: a package imports only from its own layer and from earlier ones.
 // A package belongs to the layer of the nearest directory above it that is listed.
 var layers = []struct{ name, packages string }{
-	{"plumbing", "internal/store internal/shrink internal/sandbox internal/python internal/toolchain internal/config internal/clip internal/ctext internal/syntax internal/version examples"},
+	{"plumbing", "internal/store internal/shrink internal/parallel internal/sandbox internal/python internal/toolchain internal/config internal/clip internal/ctext internal/syntax internal/version examples"},
 	{"observing", "llvmcov runner internal/hosted internal/dotnet internal/jvm"},
 	{"judging", "internal/truth questions rewards datasets"},
 	{"asking", "internal/model internal/builtin internal/attempt"},

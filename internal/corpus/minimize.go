@@ -9,12 +9,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"branchflip/internal/builder"
+	"branchflip/internal/parallel"
 	"branchflip/internal/project"
 	"branchflip/internal/store"
 	"branchflip/questions"
@@ -133,9 +131,7 @@ func (m *minimizer) choose(ctx context.Context, seeds []questions.Seed) (passing
 	all, passed, failures, doubted := holders{}, holders{}, 0, map[string][]string{}
 	for done := 0; done < len(seeds); done += atOnce {
 		batch := seeds[done:min(done+atOnce, len(seeds))]
-		inputs, err := m.each(ctx, "Running seeds", done, len(batch), len(seeds), func(ctx context.Context, i int) (*input, error) {
-			return m.measureSeed(ctx, batch[i])
-		})
+		inputs, err := parallel.Map(ctx, m.Config().Workers, batch, m.progress("Running seeds", done, len(seeds)), m.measureSeed)
 		if err != nil {
 			return nil, nil, nil, err
 		}
@@ -167,8 +163,8 @@ func (m *minimizer) choose(ctx context.Context, seeds []questions.Seed) (passing
 
 // check runs the result once more, which shows a target that does not always do the same.
 func (m *minimizer) check(ctx context.Context, kept []*input, before holders) error {
-	again, err := m.each(ctx, "Checking", 0, len(kept), len(kept), func(ctx context.Context, i int) (*input, error) {
-		return m.measure(ctx, kept[i].name, kept[i].data)
+	again, err := parallel.Map(ctx, m.Config().Workers, kept, m.progress("Checking", 0, len(kept)), func(ctx context.Context, in *input) (*input, error) {
+		return m.measure(ctx, in.name, in.data)
 	})
 	if err != nil {
 		return err
@@ -181,22 +177,10 @@ func (m *minimizer) check(ctx context.Context, kept []*input, before holders) er
 	return nil
 }
 
-// each makes n inputs, as many at once as the target can run. They are a stage's next ones, after done of its total.
-func (m *minimizer) each(ctx context.Context, stage string, done, n, total int, produce func(context.Context, int) (*input, error)) ([]*input, error) {
-	var mu sync.Mutex
-	inputs := make([]*input, n)
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(m.Config().Workers)
-	for i := range n {
-		group.Go(func() (err error) {
-			inputs[i], err = produce(ctx, i)
-			mu.Lock()
-			defer mu.Unlock()
-			if done++; m.Progress != nil {
-				m.Progress(stage, done, total)
-			}
-			return err
-		})
+// progress returns what reports a stage, of whose total some items were done before.
+func (m *minimizer) progress(stage string, before, total int) func(int) {
+	if m.Progress == nil {
+		return nil
 	}
-	return inputs, group.Wait()
+	return func(done int) { m.Progress(stage, before+done, total) }
 }

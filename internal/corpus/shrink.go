@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"branchflip/internal/parallel"
 	"branchflip/internal/shrink"
 	"branchflip/runner"
 )
@@ -17,20 +18,20 @@ func (m *minimizer) shrinkAll(ctx context.Context, inputs []*input) ([]*input, e
 		owned[i] = h.add(in)
 	}
 	end, unfinished := time.Now().Add(m.ShrinkTime), make([]bool, len(inputs))
-	shrunk, err := m.each(ctx, "Shrinking", 0, len(inputs), len(inputs), func(ctx context.Context, i int) (*input, error) {
+	err := parallel.Each(ctx, m.Config().Workers, len(inputs), m.progress("Shrinking", 0, len(inputs)), func(ctx context.Context, i int) (err error) {
 		// The small ones come first, and leave to the large ones what they do not use of their share.
 		turns := (len(inputs)-i-1)/m.Config().Workers + 1
-		in, err := m.shrink(ctx, inputs[i], owned[i], time.Now().Add(time.Until(end)/time.Duration(turns)))
+		inputs[i], err = m.shrink(ctx, inputs[i], owned[i], time.Now().Add(time.Until(end)/time.Duration(turns)))
 		if unfinished[i] = errors.Is(err, context.DeadlineExceeded); unfinished[i] {
 			err = ctx.Err()
 		}
-		return in, err
+		return err
 	})
 	if err != nil {
 		return nil, err
 	}
 	m.summary.Unfinished = slices.Contains(unfinished, true)
-	return withoutSpares(shrunk), nil
+	return withoutSpares(inputs), nil
 }
 
 // shrink returns the smallest input found by a deadline that has some features, and ends no worse.

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"branchflip/internal/builder"
 	"branchflip/internal/engines"
 	"branchflip/internal/project"
 	"branchflip/internal/toolchain"
@@ -77,6 +78,14 @@ func (h *health) warn(fault, cause string) {
 	h.job.Notify.Notef("warning: %s\n  %s", fault, cause)
 }
 
+// cure chooses between the advice for C and C++, and that for other languages.
+func (h *health) cure(forC, forOthers string) string {
+	if t := h.target; t.Runtime != "" || len(t.Launcher) > 0 || t.Build != nil && t.Build.Kind() == builder.Cargo {
+		return forOthers
+	}
+	return forC
+}
+
 func (h *health) whySlow(ctx context.Context, p engines.Progress) string {
 	slowOnJunk, err := h.slowOnJunk(ctx, p.PerSecond)
 	switch mean := p.KeptBytes / max(p.Kept, 1); {
@@ -84,7 +93,7 @@ func (h *health) whySlow(ctx context.Context, p engines.Progress) string {
 		return fmt.Sprintf("The cause is not known, since short inputs could not be timed: %v", err)
 	case slowOnJunk:
 		return "Even a few bytes of junk take about that long, so the harness probably sets something up, sleeps or uses files on every call. " +
-			"Do that once, as in LLVMFuzzerInitialize."
+			h.cure("Do that once, as in LLVMFuzzerInitialize.", "Do that only once.")
 	case mean >= largeInput:
 		return fmt.Sprintf("Its inputs have %d KiB on average, and short ones are quick. "+
 			"Shrink them with `branchflip corpus minimize`, or put -max_len into the target's fuzz_args.", mean>>10)
@@ -124,8 +133,8 @@ func (h *health) slowOnJunk(ctx context.Context, perSecond int) (bool, error) {
 func (h *health) whyStuck(p engines.Progress) string {
 	switch name := toolchain.Quote(h.target.Name); {
 	case p.Instrumented > 0 && p.Instrumented < fewEdges:
-		return fmt.Sprintf("The whole binary has only %s, so the harness calls nothing yet, or the library is not instrumented. "+
-			"Build the library from its sources with $CC and $CFLAGS.", project.Counted(p.Instrumented, "edge"))
+		return fmt.Sprintf("The whole binary has only %s, so the harness calls nothing yet, or the library is not instrumented. %s",
+			project.Counted(p.Instrumented, "edge"), h.cure("Build the library from its sources with $CC and $CFLAGS.", "Pass the input to the library."))
 	case len(h.target.SeedPaths()) == 0:
 		return fmt.Sprintf("It has no seeds, so its inputs probably fail a first check, as of a magic number. Put a few valid files into %s_inputs/.", h.target.Name)
 	default:

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"branchflip/internal/builder"
+	"branchflip/internal/parallel"
 	"branchflip/internal/project"
 	"branchflip/internal/store"
 )
@@ -75,7 +76,7 @@ func (g *Gate) loadBaseline(ctx context.Context) error {
 		return nil
 	}
 
-	parts, err := inParallel(ctx, g.options.Jobs, g.existing, func(ctx context.Context, f existing) (baseline, error) {
+	parts, err := parallel.Map(ctx, g.options.Jobs, g.existing, nil, func(ctx context.Context, f existing) (baseline, error) {
 		own := baseline{lineSet{}, lineSet{}}
 		inputs, err := g.fuzzExisting(ctx, f)
 		if err == nil {

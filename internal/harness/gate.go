@@ -83,13 +83,15 @@ func Open(ctx context.Context, p Project, options Options) (_ *Gate, err error) 
 		return nil, err
 	}
 	g.sweep()
-	original := builder.Options{Dir: filepath.Join(g.dir, "original"), Started: func(log string) {
-		g.options.Notify.Notef("Building %s as it is (log: %s)", p.Name, log)
-	}}
-	if g.fuzzing, err = g.build(ctx, p.Recipe, builder.LibFuzzer, original); err != nil {
+	original := func(variant builder.Variant) (*builder.Output, error) {
+		return g.build(ctx, p.Recipe, variant, builder.Options{Dir: filepath.Join(g.dir, "original"), Started: func(log string) {
+			g.options.Notify.Notef("Building %s as it is, for %s (log: %s)", p.Name, variant, project.ShortPath(log))
+		}})
+	}
+	if g.fuzzing, err = original(builder.LibFuzzer); err != nil {
 		return nil, err
 	}
-	if g.coverage, err = g.build(ctx, p.Recipe, builder.Coverage, original); errors.Is(err, errors.ErrUnsupported) {
+	if g.coverage, err = original(builder.Coverage); errors.Is(err, errors.ErrUnsupported) {
 		g.coverage, g.noCoverage = nil, err
 		return g, nil
 	} else if err != nil {

@@ -3,7 +3,6 @@ package harness
 // A library's build makes no harness but builder.Blank. Every other is one file that is linked against it.
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +14,7 @@ import (
 
 	"branchflip/internal/builder"
 	"branchflip/internal/config"
+	"branchflip/internal/ctext"
 	"branchflip/internal/harness/lookup"
 	"branchflip/internal/project"
 )
@@ -68,7 +68,7 @@ func (g *Gate) findLinked(ctx context.Context) error {
 func (b *treeBuild) findLinkable(t Tree) error {
 	wanted := filepath.Ext(b.Base().Fuzzers[0].Harness)
 	for _, file := range slices.Sorted(maps.Keys(b.files)) {
-		if !sourceFile.MatchString(file) || !bytes.Contains(b.files[file], []byte(entryPoint)) {
+		if !sourceFile.MatchString(file) || !ctext.DefinesEntryPoint(b.files[file]) {
 			continue
 		}
 		c := Candidate{Code: b.files[file], Replaces: builder.Blank, file: file}

@@ -49,6 +49,7 @@ func TestALibraryWithoutHarnesses(t *testing.T) {
 	if err := builder.CopyTree(tree.Source, dir, nil); err != nil {
 		t.Fatal(err)
 	}
+	cctest.WriteFile(t, tree.Source, "fuzz/entry.h", "int LLVMFuzzerTestOneInput(const char *data, size_t size);\n") // no harness
 	cctest.WriteFile(t, tree.Source, "fuzz/weigh.c", noteHarness("nothing;"))
 	_, rejection, err := g.BuildTree(t.Context(), tree)
 	expect(t, must(rejection, err), BuildFailed, "fuzz/weigh.c:6:")

@@ -7,8 +7,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"branchflip/internal/builder"
 	"branchflip/internal/engines"
 	"branchflip/internal/project"
@@ -110,21 +108,4 @@ func runEach(ctx context.Context, target *runner.Target, inputs [][]byte, visit 
 		run.Release()
 	}
 	return nil
-}
-
-// inParallel returns what a job makes of each item, in order, or its first error.
-func inParallel[T, R any](ctx context.Context, jobs int, items []T, job func(context.Context, T) (R, error)) ([]R, error) {
-	results := make([]R, len(items))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(jobs)
-	for i, item := range items {
-		group.Go(func() (err error) {
-			results[i], err = job(ctx, item)
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
-		return nil, err
-	}
-	return results, nil
 }

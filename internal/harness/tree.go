@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"branchflip/internal/builder"
+	"branchflip/internal/parallel"
 )
 
 // Tree is a changed copy of the project, with new harnesses beside the old. Of the
@@ -57,7 +58,7 @@ func (g *Gate) BuildTree(ctx context.Context, t Tree) (names []string, rejection
 func (g *Gate) CheckTree(ctx context.Context, t Tree) (verdicts []*Verdict, err error) {
 	whole, err := g.withTree(ctx, t, func(b *treeBuild) (err error) {
 		if b.linkable != nil {
-			verdicts, err = inParallel(ctx, g.options.Jobs, b.linkable, g.Check)
+			verdicts, err = parallel.Map(ctx, g.options.Jobs, b.linkable, nil, g.Check)
 			return err
 		}
 		var coverage *builder.Output
@@ -66,7 +67,7 @@ func (g *Gate) CheckTree(ctx context.Context, t Tree) (verdicts []*Verdict, err 
 				return err
 			}
 		}
-		verdicts, err = inParallel(ctx, g.options.Jobs, b.added, func(ctx context.Context, f builder.Fuzzer) (*Verdict, error) {
+		verdicts, err = parallel.Map(ctx, g.options.Jobs, b.added, nil, func(ctx context.Context, f builder.Fuzzer) (*Verdict, error) {
 			return b.judge(ctx, f, coverage, filepath.Join(t.Dir, plainName(f.Name)))
 		})
 		return err

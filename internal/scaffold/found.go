@@ -54,14 +54,8 @@ func textOf(dir, name string) string {
 	return text
 }
 
-var definesEntry = regexp.MustCompile(`\bLLVMFuzzerTestOneInput\s*\([^;{]*\)\s*\{`)
-
 func isHarness(dir string, f file) bool {
-	if languages[strings.ToLower(filepath.Ext(f.path))] == "" {
-		return false
-	}
-	text := textOf(dir, f.path)
-	return strings.Contains(text, "LLVMFuzzerTestOneInput") && definesEntry.Match(ctext.Mask([]byte(text)))
+	return languages[strings.ToLower(filepath.Ext(f.path))] != "" && ctext.DefinesEntryPoint([]byte(textOf(dir, f.path)))
 }
 
 var notInName = regexp.MustCompile(`[^A-Za-z0-9_-]+`)

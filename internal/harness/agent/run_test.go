@@ -39,6 +39,7 @@ func TestBuiltinAgentOnCJSON(t *testing.T) {
 		// It runs out of turns after breaking what was accepted.
 		call("edit_file", object{"path": "target-source/cJSON.h", "old_text": "#define cJSON__h", "new_text": ""}))
 	project := harness.Project{Name: "cjson", Recipe: builder.Recipe{Project: dir, Source: source}, StateDir: t.TempDir()}
+	project.Recipe.Env = map[string]string{"CFLAGS": "-O0"} // which is quicker to build
 	out := t.TempDir()
 	record, err := Run(t.Context(), builtinAgent(t, server, 7), project, Options{Dir: out, Gate: quickGate})
 	must(t, err)

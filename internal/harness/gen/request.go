@@ -18,7 +18,7 @@ import (
 )
 
 // DefaultMaxTokens is the output limit of a reply, which leaves room for reasoning and a whole file.
-const DefaultMaxTokens = 4096
+const DefaultMaxTokens = 8192
 
 // A Request names the files of a run. Prepare and then Load turn it into its Options.
 type Request struct {

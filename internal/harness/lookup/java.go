@@ -38,7 +38,8 @@ func (t *Tree) Method(ctx context.Context, class, name string, params []string) 
 			if !slices.Contains(strings.Fields(head), "private") {
 				outline = append(outline, indent+head)
 			}
-			if list := n.ChildByFieldName("parameters"); i == 0 && list != nil && int(list.NamedChildCount()) == len(params) && n.ChildByFieldName("name").Content(text) == name {
+			list, declared := n.ChildByFieldName("parameters"), n.ChildByFieldName("name")
+			if i == 0 && list != nil && declared != nil && int(list.NamedChildCount()) == len(params) && declared.Content(text) == name {
 				if f.Definition.File == "" {
 					f.Definition = Excerpt{File: file, Line: int(n.StartPoint().Row) + 1}
 				}

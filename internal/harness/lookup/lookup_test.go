@@ -111,6 +111,19 @@ func TestLongCallerInAWindowsFile(t *testing.T) {
 	}
 }
 
+func FuzzJavaMethod(f *testing.F) {
+	f.Add("package p;\nclass A {\n/** Adds. */ int f(B b) { return 1; }\nenum E { X; E() {} }\nrecord R(int a) {}\n}", "f")
+	f.Add("class A { (int a) {} void (", "<init>")
+	dir := f.TempDir()
+	f.Fuzz(func(t *testing.T, text, name string) {
+		cctest.WriteFile(t, dir, "A.java", text)
+		found := open(t, dir).Method(t.Context(), "A", name, []string{"A[]"})
+		if len(found.Types) != 1 || found.Definition.Line > 1+strings.Count(text, "\n")+strings.Count(text, "\r") {
+			t.Errorf("got %+v", found)
+		}
+	})
+}
+
 func FuzzFunction(f *testing.F) {
 	for _, name := range open(f, "testdata").paths {
 		text, _ := os.ReadFile(filepath.Join("testdata", name))
