@@ -19,6 +19,8 @@ type Collector struct {
 	Options *Options
 	// Relocate, if set, maps a build's source path to the user's.
 	Relocate func(path string) string
+	// SourceDirs are the only directories from which the source of a frame is copied into a finding.
+	SourceDirs []string
 	// Found, if set, is told of each finding once, when it has been minimised or met again.
 	Found func(f *Finding, isNew bool)
 	// Lost, if set, is told why a crash in a Queue could not be examined or stored.
@@ -165,6 +167,7 @@ func (c *Collector) relocated(r *Report) Report {
 		relocate(&moved.Frames[i])
 	}
 	relocate(&moved.Origin)
+	moved.excerpts = c.excerptsOf(r, &moved)
 	return moved
 }
 

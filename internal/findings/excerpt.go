@@ -3,7 +3,6 @@ package findings
 import (
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -30,19 +29,19 @@ type excerpts struct {
 // excerptMargin is how many lines an Excerpt has on either side of its own.
 const excerptMargin = 8
 
-// sourceName keeps other files out of a finding. The target prints the paths of its frames, so it could name any.
 var sourceName = regexp.MustCompile(`\.(?:[ch](?:c|h|pp|xx|\+\+)?|inc|inl|ipp|tcc|rs|java|kt|cs)$`)
 
-// saveExcerpts stores the source of the innermost frames, as far as it can be read. A fix has changed that source.
-func (s *Store) saveExcerpts(f *Finding) error {
-	if f.Status == Fixed {
-		return nil
+// excerptsOf returns the source of a report's innermost frames, under their paths in its relocated form. It
+// prefers the build's copy of a file, since the user's may have been edited since.
+func (c *Collector) excerptsOf(built, relocated *Report) []Excerpt {
+	shown := func(r *Report) []Frame {
+		return slices.Concat(r.Frames[:min(len(r.Frames), shownFrames)], []Frame{r.Origin})
 	}
-	stored, files := excerpts{Version, []Excerpt{}}, map[string][]string{}
-	for _, frame := range slices.Concat(f.Frames[:min(len(f.Frames), shownFrames)], []Frame{f.Origin}) {
+	all, files, originals := []Excerpt{}, map[string][]string{}, shown(built)
+	for i, frame := range shown(relocated) {
 		lines, read := files[frame.File]
 		if !read {
-			lines = s.sourceLines(frame.File)
+			lines = c.sourceLines(originals[i].File, frame.File)
 			files[frame.File] = lines
 		}
 		if frame.Line < 1 || frame.Line > len(lines) {
@@ -52,30 +51,38 @@ func (s *Store) saveExcerpts(f *Finding) error {
 		for _, line := range lines[excerpt.First-1 : min(len(lines), frame.Line+excerptMargin)] {
 			excerpt.Lines = append(excerpt.Lines, clip.Short(line, maxText))
 		}
-		stored.Excerpts = append(stored.Excerpts, excerpt)
+		all = append(all, excerpt)
 	}
-	if path := filepath.Join(f.Dir, excerptFile); len(stored.Excerpts) > 0 {
-		return store.WriteJSON(path, stored)
-	} else if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
+	return all
 }
 
-// sourceLines returns nil for a file that is no source or cannot be read, since a finding is of use without it.
-func (s *Store) sourceLines(file string) []string {
-	dirs := s.SourceDirs
-	if filepath.IsAbs(file) {
-		dirs = []string{"/"}
-	}
-	for _, dir := range dirs {
-		if path, _ := filepath.EvalSymlinks(filepath.Join(dir, file)); sourceName.MatchString(path) && store.IsFile(path) {
-			if text, err := store.ReadText(path, 64, "a source file"); err == nil {
-				return strings.Split(strings.TrimSuffix(text, "\n"), "\n")
+// sourceLines reads the first of some paths that is a source file in the SourceDirs, or returns nil.
+// The target prints the paths of its frames, so it could name any file.
+func (c *Collector) sourceLines(paths ...string) []string {
+	for _, path := range paths {
+		for _, dir := range c.SourceDirs {
+			name := path
+			if filepath.IsAbs(path) {
+				name, _ = filepath.Rel(dir, path) // ReadBelow refuses what is not below
+			}
+			if !sourceName.MatchString(name) {
+				continue
+			}
+			if data, err := store.ReadBelow(dir, name, 64); err == nil {
+				return strings.Split(strings.TrimSuffix(store.Text(data), "\n"), "\n")
 			}
 		}
 	}
 	return nil
+}
+
+// saveExcerpts replaces the stored excerpts if a new report is at hand.
+func (f *Finding) saveExcerpts() error {
+	path := filepath.Join(f.Dir, excerptFile)
+	if f.excerpts == nil || len(f.excerpts) == 0 && !store.Exists(path) {
+		return nil
+	}
+	return store.WriteJSON(path, excerpts{Version, f.excerpts})
 }
 
 // Excerpts returns the source that was stored with a finding.

@@ -61,6 +61,8 @@ type Report struct {
 	Denied []string `json:"denied,omitempty"`
 	// Log is the report as it was printed, after a little of what came before it.
 	Log string `json:"-"`
+
+	excerpts []Excerpt // set by a Collector, and not loaded with a finding
 }
 
 // Frame is a call. Without debug information it has only a Function, and without

@@ -104,8 +104,6 @@ func (f *Finding) Inputs() []string {
 type Store struct {
 	// Damaged, if set, is told of each record that List cannot read, and List goes on without it.
 	Damaged func(error)
-	// SourceDirs hold the files that frames name by relative paths, as Java's do.
-	SourceDirs []string
 
 	dir   string
 	limit int
@@ -198,7 +196,7 @@ func (s *Store) Add(f Finding, input []byte) (stored *Finding, isNew bool, err e
 	f.Size, f.FirstSize = len(input), len(input)
 	err = store.CreateDir(filepath.Join(s.dir, f.ID), func(dir string) error {
 		f.Dir = dir
-		return errors.Join(store.WriteBytes(f.InputPath(), input), s.saveExcerpts(&f), f.save())
+		return errors.Join(store.WriteBytes(f.InputPath(), input), f.save())
 	})
 	if err != nil {
 		return nil, false, err
@@ -222,7 +220,7 @@ func (s *Store) update(f *Finding, change func(*Finding) error) error {
 		return err
 	}
 	*f = *stored
-	return errors.Join(s.saveExcerpts(f), f.save())
+	return f.save()
 }
 
 // keepOther stores one more input that shows the bug, if there is room.
@@ -270,8 +268,11 @@ func (s *Store) lock() (unlock func(), err error) {
 	return store.Lock(context.Background(), s.dir)
 }
 
-// save writes the record, and the log if it is at hand.
+// save writes the record, and the log and the excerpts if they are at hand.
 func (f *Finding) save() error {
+	if err := f.saveExcerpts(); err != nil {
+		return err
+	}
 	if f.Log != "" {
 		if err := store.WriteBytes(f.LogPath(), []byte(f.Log)); err != nil {
 			return err

@@ -209,6 +209,7 @@ func (t *trial) storeBug(ctx context.Context) error {
 	}
 	collector := findings.Collector{
 		Store: findings.NewStore(filepath.Join(t.project.StateDir, "findings")), Target: v.TargetName(), Programs: []findings.Program{t.asan},
+		SourceDirs: []string{t.built.Src, t.project.Recipe.Source, v.Dir},
 		Relocate: func(path string) string {
 			if name := below(t.built.Source, filepath.Join(t.built.Prefix, path)); name != "" && t.project.Recipe.Source != "" {
 				return filepath.Join(t.project.Recipe.Source, name)

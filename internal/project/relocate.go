@@ -1,7 +1,9 @@
 package project
 
 import (
+	"maps"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"branchflip/internal/builder"
@@ -28,6 +30,19 @@ func (t Target) OriginalPath() func(path string) string {
 		}
 		return path
 	}
+}
+
+// SourceDirs returns the directories that hold a target's sources: its builds' copies, and the user's own.
+func (t Target) SourceDirs() (dirs []string) {
+	for _, variant := range slices.Sorted(maps.Keys(t.Binaries)) {
+		if output := builder.Last(t.BuildDir, variant); output != nil {
+			dirs = append(dirs, output.Src)
+		}
+	}
+	if t.Build != nil {
+		dirs = append(dirs, t.Build.Source, t.Build.Project)
+	}
+	return slices.DeleteFunc(slices.Concat(dirs, t.SrcFiles, []string{t.FilePathPrefix, t.Dir}), func(dir string) bool { return !store.IsDir(dir) })
 }
 
 // InUsersTree makes locate name the user's file in place of a build's copy, unless it has been edited since.

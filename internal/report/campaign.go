@@ -83,7 +83,7 @@ func (c *campaignReader) resources(w *warnings) ([]resource, error) {
 	})
 	var listed []resource
 	if snapshot == nil || snapshot.Model != "" || c.journal.Offset > 0 { // otherwise it has never had a model
-		listed = c.catalog.resources(fmt.Sprint(c.summary.Asked, len(c.entries)), [2]string{"Best reply", "Gave the fuzzer"}, readers{c.question, c.reply})
+		listed = c.catalog.resources(fmt.Sprint(c.summary.Asked, len(c.entries)), [2]string{"Best reply", "Gave the fuzzer"}, readers{question: c.question, reply: c.reply})
 	}
 	return slices.Concat(listed, []resource{overview}, sources, found, c.harvestResources(fmt.Sprint(c.journal.Offset))), nil
 }

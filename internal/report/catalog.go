@@ -29,6 +29,7 @@ type entry struct {
 	facets  [2]string
 	at      store.Extent
 	replies []store.Extent
+	turns   []store.Extent // the replies after which a sample went on
 }
 
 // A catalog lists questions, in an order to which new ones are only appended.
@@ -86,6 +87,7 @@ func (e *entry) noteStatus(status rewards.Status) {
 type readers struct {
 	question func(*entry) (*questions.Question, error)
 	reply    func(store.Extent) (reply, error)
+	turn     func(store.Extent) (reply, error)
 }
 
 // resources returns the list of questions, and their details.
@@ -164,8 +166,10 @@ func detailOf(e *entry, from readers) (*detail, error) {
 	for _, w := range truth.Waypoints {
 		d.Waypoints = append(d.Waypoints, waypoint{rewards.Step{Waypoint: w}.String(), w.Free})
 	}
-	d.Replies, err = collectEach(e.replies, from.reply)
-	return d, err
+	replies, err := collectEach(e.replies, from.reply)
+	turns, turnErr := collectEach(e.turns, from.turn)
+	d.Replies = append(replies, turns...)
+	return d, errors.Join(err, turnErr)
 }
 
 // A reply is a sample of an evaluation or an ask of a campaign.
@@ -183,6 +187,7 @@ type reply struct {
 	Program string `json:"program,omitempty"`
 
 	Score    *float64 `json:"score,omitempty"`
+	Attempt  int      `json:"attempt"`
 	Turn     int      `json:"turn,omitempty"`
 	Seconds  float64  `json:"seconds,omitempty"`
 	Gain     int      `json:"gain,omitempty"`

@@ -19,8 +19,8 @@ var questionFormat = &store.Format{Name: "a question", Version: questions.Versio
 
 // evaluationReader follows an evaluation's samples.
 type evaluationReader struct {
-	dir            directory
-	asked, samples tail
+	dir                   directory
+	asked, samples, turns tail
 	catalog
 
 	settings *evaluation.Settings
@@ -29,7 +29,8 @@ type evaluationReader struct {
 }
 
 func (v *evaluationReader) resources(w *warnings) (_ []resource, err error) {
-	if v.statuses == nil || v.asked.replaced(v.dir, evaluation.QuestionsName) || v.samples.replaced(v.dir, evaluation.SamplesName) {
+	if v.statuses == nil || v.asked.replaced(v.dir, evaluation.QuestionsName) || v.samples.replaced(v.dir, evaluation.SamplesName) ||
+		v.turns.Offset > 0 && v.turns.replaced(v.dir, evaluation.TurnsName) {
 		*v = evaluationReader{dir: v.dir, statuses: map[string]map[rewards.Status]int{}}
 	}
 	if err := v.dir.check(evaluation.SettingsName); err != nil {
@@ -50,9 +51,14 @@ func (v *evaluationReader) resources(w *warnings) (_ []resource, err error) {
 	if err := follow(v.dir, evaluation.SamplesName, nil, &v.samples, w, v.indexSample); err != nil {
 		return nil, err
 	}
-	stamp := fmt.Sprint(v.asked.Offset, v.samples.Offset)
+	if v.dir.has(evaluation.TurnsName) {
+		if err := follow(v.dir, evaluation.TurnsName, nil, &v.turns, w, v.indexTurn); err != nil {
+			return nil, err
+		}
+	}
+	stamp := fmt.Sprint(v.asked.Offset, v.samples.Offset, v.turns.Offset)
 	overview := single("overview", stamp+v.dir.stamp(evaluation.SummaryName), map[string]any{"settings": v.settings, "summary": summary, "statuses": v.statuses})
-	return append(v.catalog.resources(stamp, [2]string{"Best reply", "Solved by"}, readers{v.question, v.reply}), overview), nil
+	return append(v.catalog.resources(stamp, [2]string{"Best reply", "Solved by"}, readers{v.question, v.replyIn(evaluation.SamplesName), v.replyIn(evaluation.TurnsName)}), overview), nil
 }
 
 func (v *evaluationReader) indexQuestion(q *questions.Question, at store.Extent) error {
@@ -88,6 +94,14 @@ func (v *evaluationReader) indexSample(s *evaluation.Sample, at store.Extent) er
 	return nil
 }
 
+func (v *evaluationReader) indexTurn(s *evaluation.Sample, at store.Extent) error {
+	err := s.Check()
+	if e := v.find(s.ID); e != nil && err == nil {
+		e.turns = append(e.turns, at)
+	}
+	return err
+}
+
 func (v *evaluationReader) label(solver string) string {
 	if solver == evaluation.Evaluated {
 		return v.settings.Model
@@ -100,11 +114,16 @@ func (v *evaluationReader) question(e *entry) (*questions.Question, error) {
 	return &q, err
 }
 
-func (v *evaluationReader) reply(at store.Extent) (reply, error) {
-	s, err := readAt[evaluation.Sample](v.dir, evaluation.SamplesName, at, nil)
-	shown := reply{By: v.label(s.Solver), Status: s.Status, Outcome: s.Outcome, Feedback: cmp.Or(s.Feedback, s.Error), Passed: s.Passed, Turn: s.Turn}
-	if s.Answered() {
-		shown.Score = &s.Score
+// replyIn returns the function that reads the replies in a file.
+func (v *evaluationReader) replyIn(name string) func(store.Extent) (reply, error) {
+	return func(at store.Extent) (reply, error) {
+		s, err := readAt[evaluation.Sample](v.dir, name, at, nil)
+		shown := reply{
+			By: v.label(s.Solver), Status: s.Status, Outcome: s.Outcome, Feedback: cmp.Or(s.Feedback, s.Error), Passed: s.Passed, Attempt: s.Attempt, Turn: s.Turn,
+		}
+		if s.Answered() {
+			shown.Score = &s.Score
+		}
+		return shown.withText(s.Response, s.Reasoning, s.Usage), err
 	}
-	return shown.withText(s.Response, s.Reasoning, s.Usage), err
 }

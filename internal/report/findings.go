@@ -25,7 +25,8 @@ func (r *findingsReader) resources(w *warnings) ([]resource, error) {
 	if err = cmp.Or(err, newer); err != nil {
 		return nil, err
 	}
-	all := append([]any{}, findings.WithPaths(list)...)
+	list = findings.Bugs(list)
+	all := findings.WithPaths(list)
 	return []resource{single("findings", stamp, all), {"finding", stamp, len(all), func(i int) (any, error) {
 		f := list[i]
 		own := r.dir.sub(f.ID)

@@ -83,6 +83,9 @@ func readEarlierResults(t *testing.T, b *browser) {
 	b.expect("h1", "Reply 5")
 	b.visit("#/@run")
 	b.click("tbody a", ".row.target", "__builtin_trap")
+
+	b.open(export(t, openReport(t, sample(t, "4/stored/evaluation", t.TempDir()))) + "#/0/question/0")
+	b.expect(".ordinal", "1.1|1.2")
 }
 
 func readAutoRun(t *testing.T, b *browser, results string) {
@@ -108,4 +111,9 @@ func readAutoRun(t *testing.T, b *browser, results string) {
 	b.expect("h1", "Auto run on "+markup)
 	b.expect(".tiles > div", "Findings1", "Lines covered25.0%", "Harnesses32 written")
 	b.expect("tbody tr", "in word_kind", "word_digitsthe model0008,000+2 outcomes", "does not build", "int rare(void)")
+
+	check(t, os.RemoveAll(filepath.Join(dir, campaign.FindingsName))) // as while that campaign is under way
+	b.open(export(t, openReport(t, dir)))
+	b.expect(".tiles > div", "Findings1")
+	b.click("tbody a", "h1", "in word_kind")
 }

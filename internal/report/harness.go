@@ -10,13 +10,13 @@ import (
 // harnessReader shows a harness experiment, with a data file for each sample.
 type harnessReader struct{ dir directory }
 
-func (h *harnessReader) resources(*warnings) ([]resource, error) {
+func (h *harnessReader) resources(w *warnings) ([]resource, error) {
 	records := []string{gen.SettingsFile, "output-*/result.json"}
 	if err := h.dir.check(records...); err != nil {
 		return nil, err
 	}
 	stamp := h.dir.stamp(records...)
-	experiment, err := gen.Load(h.dir.path("."))
+	experiment, err := gen.LoadRest(h.dir.path("."), w.note)
 	if err != nil {
 		return nil, err
 	}

@@ -146,14 +146,15 @@ func readDamagedResults(t *testing.T, b *browser) {
 	cctest.WriteFile(t, dir, "campaign/"+campaign.JournalName, journalOf(t, 3))
 	damage(t, filepath.Join(dir, "campaign", campaign.JournalName), 5)
 	cctest.WriteFile(t, dir, "newer/"+campaign.JournalName, `{"version":9}`+"\n")
+	cctest.WriteFile(t, sample(t, "1/stored/harnesses", dir+"/harnesses"), "output-cut/result.json", `{"version":1,`)
 	r := openReport(t, dir)
 	b.open(export(t, r))
-	b.expect(".alert li", "journal.jsonl:5: ", "samples.jsonl:2: ")
-	b.expect("tbody tr", "pass@1 25.0%", "unreadable", "format version 9")
+	b.expect(".alert li", "journal.jsonl:5: ", "samples.jsonl:2: ", "output-cut/result.json is damaged")
+	b.expect("tbody tr", "pass@1 25.0%", "1 of 1 function", "unreadable", "format version 9")
 	b.expectLegible()
 	b.visit("#/0/questions")
 	b.expect(".alert li, .facts, td:last-child", "journal.jsonl:5: ", "3 questions", "|1|0|1")
-	if warnings := r.Warnings(); len(warnings) != 3 {
+	if warnings := r.Warnings(); len(warnings) != 4 {
 		t.Errorf("the warnings are %q", warnings)
 	}
 }

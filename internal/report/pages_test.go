@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"net/http"
@@ -27,15 +28,16 @@ import (
 func crawl(b *browser, address string) (pages []string) {
 	b.t.Helper()
 	b.open(address)
-	inspected := map[string]bool{}
+	visits, firstPart := map[string]int{}, map[string]string{}
 	for routes, i := []string{"#/"}, 0; i < len(routes); i++ {
-		b.visit(routes[i])
-		parts := strings.Split(routes[i], "/")
-		if len(parts) > 2 {
-			pages = append(pages, parts[2])
+		parts := append(strings.Split(routes[i], "/"), "overview")
+		part, page := parts[1], parts[2]
+		firstPart[page] = cmp.Or(firstPart[page], part)
+		if visits[part+page]++; visits[part+page] > 2 && part != firstPart[page] {
+			continue // the parts have the same questions
 		}
-		if kind := fmt.Sprint(parts[:min(len(parts), 3)]); !inspected[kind] {
-			inspected[kind] = true
+		b.visit(routes[i])
+		if pages = append(pages, page); visits[part+page] == 1 {
 			b.expectLegible()
 		}
 		for _, sign := range []string{"cannot be shown", "not found", "|false|", "undefined", "NaN", "[object", "null|", "\u202e"} {
@@ -227,6 +229,9 @@ func compareEvaluations(t *testing.T, b *browser, static, dir string) {
 	if got := b.text(".tiles a"); got != fmt.Sprintf("%d|%d|%d|%d", want[[2]bool{true, false}], want[[2]bool{false, true}], want[[2]bool{true, true}], want[[2]bool{}]) {
 		t.Errorf("the groups have %s, want %v", got, want)
 	}
+	b.click(".tiles a", "select option:checked", "Only "+modelName)
+	eval[any](b, `main.querySelector("select").focus(); history.back()`)
+	b.await(`main.querySelector("select").value === ""`)
 	b.click(".tiles a", "select option:checked", "Only "+modelName)
 	b.click("tbody a", ".facts", "Only "+modelName+" solved it")
 	b.expect(".pair h2", modelName+" 2 of 2|builtin 0 of 2")

@@ -50,8 +50,7 @@ func (s *Session) Lost() error {
 // Collector returns a target's collector, which runs inputs on the fuzzer's binary and on
 // the coverage binary, whichever there are. notify is told of each bug.
 func (s *Session) Collector(target project.Target, fuzzer engines.Options, coverage *runner.Target, notify project.Notifier) (*findings.Collector, error) {
-	c := &findings.Collector{Store: s.Store(target.StateDir), Target: target.Name, Relocate: target.OriginalPath()}
-	c.Store.SourceDirs = target.SrcFiles
+	c := &findings.Collector{Store: s.Store(target.StateDir), Target: target.Name, Relocate: target.OriginalPath(), SourceDirs: target.SourceDirs()}
 	_, err := c.Store.List(target.Name)
 	if s.Dir != "" { // otherwise it is made when it is needed
 		err = cmp.Or(c.Store.Create(), err)

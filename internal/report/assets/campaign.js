@@ -106,7 +106,7 @@ function alonePage(view, data, findings) {
     heading(`Fuzzing of ${snapshot.target}`, runState(data), "without a model", duration(snapshot.seconds)),
     tiles(findingsTile(view, findings, findings.length > 0 && `${whole(findings.filter((f) => f.status === "open").length)} open`),
       ["Executions", compact(snapshot.executions ?? 0)], ["Edges", whole(snapshot.edges ?? 0), "as libFuzzer counts them"], ["Corpus", whole(snapshot.inputs), "inputs"]),
-    card("Findings", findingTable(findings, view.key)),
+    card("Findings", findingTable(withRoutes(findings, view.key))),
     note("Branch outcomes, blockers and source coverage are measured in a run with a solver. ", h("code", "--model builtin"), " needs no key.")];
 }
 
@@ -120,6 +120,6 @@ async function campaignPage(view) {
     snapshot?.alone && note("The latest run had no model, so it added findings and executions here, but no branch outcomes."),
     campaignTiles(view, data, findings),
     h("div.columns", coverageCard(data), askCard(view, data)),
-    findings.length > 0 && card("Findings", findingTable(findings, view.key)),
+    findings.length > 0 && card("Findings", findingTable(withRoutes(findings, view.key))),
     blockerCard(view, data, place), questionCards(data)];
 }

@@ -72,6 +72,8 @@ class View {
     // It is lost if it shows an error in place of its page, and has failed if that error may pass.
     this.lost = false;
     this.failed = false;
+    // It is stale if an attempt to draw it again has failed.
+    this.stale = false;
   }
 
   indexOf(part = this.part) {
@@ -100,7 +102,7 @@ class View {
 
   async outdated() {
     await loadSite();
-    if (this.failed || site.server !== this.site.server || site.parts.length !== this.site.parts.length) return true;
+    if (this.failed || this.stale || site.server !== this.site.server || site.parts.length !== this.site.parts.length) return true;
     const now = new View(""), outline = ({ stamps, warnings }) => JSON.stringify([Object.keys(stamps), warnings]);
     if (this.indexes.has(this.part) && outline(await now.indexOf(this.part)) !== outline(await this.indexOf())) return true;
     for (const { part, resource, stamp } of this.used) {

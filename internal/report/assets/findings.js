@@ -1,15 +1,19 @@
 // Findings: their list, and the page of one.
 
-function findingTable(findings, key) {
+// withRoutes gives the findings of a part the routes to their pages.
+const withRoutes = (findings, key) => findings.map((f, n) => ({ ...f, route: routeOf(key, "finding", n, { id: f.id }) }));
+const targetsOf = (finding) => [finding, ...(finding.also ?? [])].map((f) => f.target).join(", ");
+
+function findingTable(findings) {
   if (!findings.length) return note("None.");
-  const several = new Set(findings.map((f) => f.target)).size > 1;
-  return table(["Finding", "Status", ...(several ? ["Target"] : []), "Found by", "When", "#Input"], findings.map((f, n) => [
-    link(routeOf(key, "finding", n, { id: f.id }), f.title), badge(f.status), ...(several ? [f.target] : []), f.found_by, muted(moment(f.found)), plural(f.size, "byte")]));
+  const several = new Set(findings.map(targetsOf)).size > 1;
+  return table(["Finding", "Status", ...(several ? ["Target"] : []), "Found by", "When", "#Input"], findings.map((f) => [
+    link(f.route, f.title), badge(f.status), ...(several ? [targetsOf(f)] : []), f.found_by, muted(moment(f.found)), plural(f.size, "byte")]));
 }
 
 async function findingsPage(view) {
   const findings = await view.load("findings");
-  return [heading("Findings", plural(findings.length, "finding")), card(null, findingTable(findings, view.key))];
+  return [heading("Findings", plural(findings.length, "finding")), card(null, findingTable(withRoutes(findings, view.key)))];
 }
 
 function download(name, input) {
@@ -29,7 +33,7 @@ function reproduceCard({ finding, input, replay }) {
     finding.command ? plainText("Command", finding.reproduce) : note("No command is recorded."),
     h("div.actions", finding.command && copyButton("Copy the command", finding.reproduce),
       isWhole && button("Download the input", () => download(`finding-${finding.id}`, input)),
-      muted(!finding.command?.startsWith("branchflip ") && "The command runs outside the sandbox. ", isWhole ? "On another machine, run your own build on the download." : input && "The input is too large to download from here.")),
+      muted(finding.command?.startsWith("branchflip ") ? "Run it in the project's directory. " : "The command runs outside the sandbox. ", isWhole ? "On another machine, run your own build on the download." : input && "The input is too large to download from here.")),
     replay && [h("p", "That command leaves out the target's env and ld_preload, which may hold secrets. In the project, this one applies them:"), plainText("Replay", replay)],
     (finding.denied ?? []).map((denial) => note(denial)));
 }
@@ -66,7 +70,7 @@ async function findingPage(view) {
   if (warning) view.warnings.push(warning);
   return [
     itemHeading(returning(link(view.route("findings"), "‹ Findings")), itemPager(view.number, ids.length, (n) => view.route("finding", n, { id: ids[n] })),
-      heading(finding.title, badge(finding.status), finding.target, `found by ${finding.found_by} on ${moment(finding.found)}`, h("code", finding.id))),
+      heading(finding.title, badge(finding.status), targetsOf(finding), `found by ${finding.found_by} on ${moment(finding.found)}`, h("code", finding.id))),
     reproduceCard(evidence), stackCards(view, evidence, await sourceRouter(view)),
     card(["Input ", muted(plural(finding.size, "byte"), finding.first_size > finding.size && `, minimised from ${whole(finding.first_size)}`)],
       input ? showInput("Input", input) : note("Its file cannot be shown.")),

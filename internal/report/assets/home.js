@@ -53,5 +53,5 @@ async function homePage(view) {
     card(null, table(["Directory", "Kind", "In short"], results.map((r) =>
       [link(routeOf(partKey(r.part)), r.path), [badge(r.kind), " ", r.data?.running && runState(r.data)], r.data ? headline(r) : [badge("unreadable", "bad"), " ", r.failure]])),
     compared.length === 0 && shown.filter((r) => r.kind === "evaluation").length > 1 && h("div.actions", link(routeOf("compare"), "Compare two evaluations question by question"))),
-    shown.filter((r) => r.kind === "findings").map((r) => card(["Findings ", muted(r.path)], findingTable(r.data, partKey(r.part)))), compared];
+    shown.filter((r) => r.kind === "findings").map((r) => card(["Findings ", muted(r.path)], findingTable(withRoutes(r.data, partKey(r.part))))), compared];
 }

@@ -68,7 +68,7 @@ function replyFold(question, reply, n, open) {
   const passed = reply.passed ?? [], remarks = [
     reply.score !== undefined && `reward ${+reply.score.toFixed(3)}`, reply.gain && `+${plural(reply.gain, "outcome")}`,
     reply.turn && `turn ${reply.turn}`, reply.accepted && "given to the fuzzer", reply.tokens && plural(reply.tokens, "token"), reply.seconds && `at ${duration(reply.seconds)}`];
-  const summary = [h("span.ordinal", n + 1), badge(reply.status), !["ok", "not_run"].includes(reply.outcome) && badge(reply.outcome),
+  const summary = [h("span.ordinal", reply.turn ? `${reply.attempt + 1}.${reply.turn}` : n + 1), badge(reply.status), !["ok", "not_run"].includes(reply.outcome) && badge(reply.outcome),
     passed.length > 0 && set(h("span.steps", passed.map((step) => h(step ? "i.good" : "i"))),
       { role: "img", "aria-label": `${passed.filter(Boolean).length} of ${passed.length} waypoints` }),
     muted(remarks.filter(Boolean).join(" · ")), reply.answer && h("code.preview", preview(reply.answer))];
@@ -79,10 +79,11 @@ function replyFold(question, reply, n, open) {
     fold("The whole reply", !reply.answer && !reply.program, () => plainText("The whole reply", reply.text))));
 }
 
-// replyCard has one solver's replies. Its first solution starts open, or else perhaps its first reply.
-function replyCard(question, title, replies, opensFirst) {
-  const solution = replies.findIndex((reply) => reply.status === "inverted"), open = solution < 0 && opensFirst ? 0 : solution;
-  return card(title, h("div.folds", replies.map((reply, n) => replyFold(question, reply, n, n === open))));
+// replyCard has one solver's replies. Its shortest solution starts open, or else perhaps its first reply.
+function replyCard(question, title, given, opensFirst) {
+  const replies = given.toSorted((a, b) => a.attempt - b.attempt || (a.turn ?? 0) - (b.turn ?? 0));
+  const open = replies.filter((reply) => reply.status === "inverted").sort((a, b) => a.text.length - b.text.length)[0] ?? (opensFirst && replies[0]);
+  return card(title, h("div.folds", replies.map((reply, n) => replyFold(question, reply, n, reply === open))));
 }
 
 function replyCards(question) {

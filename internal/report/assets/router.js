@@ -72,7 +72,7 @@ async function draw({ again = false, indexes } = {}) {
     view ??= new View(location.hash);
     view.failed = !(error instanceof NotFound);
     if (drawing === drawings && again && view.failed && !current.failed) {
-      main.ariaBusy = false;
+      [main.ariaBusy, current.hash, current.stale] = [false, location.hash, true];
       bar.notice.textContent = visible(error.message);
       return;
     }
@@ -88,7 +88,9 @@ async function draw({ again = false, indexes } = {}) {
   bar.tabs.replaceChildren(...(index ? tabs(view, index) : []));
   bar.where.replaceChildren(h("span", trail(view)));
   bar.notice.textContent = "";
-  replaceContent(main, h("div", warningCard([...(index?.warnings ?? []), ...view.warnings]), content));
+  const fresh = h("div", warningCard([...(index?.warnings ?? []), ...view.warnings]), content);
+  if (stays) replaceContent(main, fresh);
+  else main.replaceChildren(...fresh.childNodes);
   main.ariaBusy = false;
   document.title = `${main.querySelector("h1").textContent} · branchflip`;
   if (!stays) (main.querySelector(`.pager [aria-keyshortcuts="${pressed}"]`) ?? main.querySelector("h1")).focus({ preventScroll: true });

@@ -3,7 +3,7 @@
 const LINES_PER_PAGE = 500;
 const SHOWN_MATCHES = 30;
 
-// The path of a build's copy of a file ends in that of the original. Campaigns used to list only the copy.
+// The path of a build's copy of a file ends in that of the original. Older results list only the copy.
 const COPY = /\/\.branchflip\/build(?:\/[^/]+){3}(\/.*)/;
 
 // sourceRouter returns a function that gives the route to a place in the source, or null if the report lacks that file.
