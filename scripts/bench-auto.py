@@ -128,7 +128,9 @@ def compare(tree: Path, record: dict[str, Any], theirs: dict[str, Target], optio
                 if path.stem == name or (path.stem == tree.name and "dict" not in target):
                     target["dict"] = str(path.resolve())
         config, named = tree / f".branchflip-{side}.yaml", {f"{side}-{name}": t for name, t in targets.items()}
-        config.write_text(yaml.safe_dump({"build": own["build"], "defaults": own.get("defaults", {}), "targets": named}))
+        config.write_text(
+            yaml.safe_dump({"build": own["build"], "defaults": own.get("defaults", {}), "targets": named})
+        )
         for name in named:
             fuzz(config, name, options.compare / len(named))
         return {line for name in named for line in covered(config, name, {file["file"] for file in record["files"]})}
