@@ -19,7 +19,9 @@ type condition struct {
 	zero bool
 	// negated reports a "!" before it, which is part of its extent.
 	negated bool
-	guards  []outcome
+	// copied reports that the compiler repeats its jump.
+	copied bool
+	guards []outcome
 	// whole is the statement's whole condition, if this is the last part of that.
 	whole *condition
 }
@@ -98,6 +100,7 @@ type reader struct {
 	statement extent
 	guards    []outcome
 	depth     int
+	copying   bool
 }
 
 func extentOf(n *sitter.Node) extent { return extent{int(n.StartByte()), int(n.EndByte())} }
@@ -139,7 +142,7 @@ func operatorOf(n *sitter.Node) string {
 }
 
 func (r *reader) add(at extent, test string) *condition {
-	c := &condition{extent: at, statement: r.statement, test: test, guards: r.guards}
+	c := &condition{extent: at, statement: r.statement, test: test, copied: r.copying, guards: r.guards}
 	r.conditions = append(r.conditions, c)
 	return c
 }
@@ -163,7 +166,8 @@ func (r *reader) read(n *sitter.Node) {
 		return
 	}
 	r.depth++
-	defer func(outer extent) { r.statement, r.depth = outer, r.depth-1 }(r.statement)
+	defer func(outer extent, copying bool) { r.statement, r.copying, r.depth = outer, copying, r.depth-1 }(r.statement, r.copying)
+	r.copying = r.copying || r.copied[kind]
 	if isStatement(n) {
 		r.statement, r.statements = extentOf(n), append(r.statements, extentOf(n))
 	}

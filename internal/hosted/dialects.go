@@ -17,6 +17,8 @@ type dialect struct {
 	flags syntax.Kinds
 	// opaque are the kinds of node whose jumps are too many or too unsure to be told.
 	opaque syntax.Kinds
+	// copied are the kinds of node whose code is repeated. A map has the jumps of all copies as one, if it could tell them.
+	copied syntax.Kinds
 	// jumpsForValues reports that even a comparison whose value is stored is made by a jump.
 	jumpsForValues bool
 }
@@ -32,6 +34,7 @@ var dialects = map[string]*dialect{
 		},
 		flags:          syntax.KindsOf("identifier field_access method_invocation array_access instanceof_expression"),
 		opaque:         syntax.KindsOf("assert_statement record_pattern guard"),
+		copied:         syntax.KindsOf("finally_clause"),
 		jumpsForValues: true,
 	},
 	".cs": {

@@ -62,6 +62,16 @@ func TestJumpsAreTiedOnlyIfAllFit(t *testing.T) {
 	}
 }
 
+func TestTheCopyOfAJumpIsNotTakenForAConstant(t *testing.T) {
+	const text = "class A { void f() { try { g(); } finally { if (ON && a) g(); throw e; } } }"
+	path := write(t, filepath.Join(t.TempDir(), "A.java"), text)
+	for tests, want := range map[string][]string{"zero zero": {"", ""}, "zero nonzero": {"-ON", "a"}} {
+		if got := conditionsOf(t, method("A.java", At{1}, strings.Fields(tests)...), text, path); !slices.Equal(got, want) {
+			t.Errorf("%s: %q, not %q", tests, got, want)
+		}
+	}
+}
+
 func TestAnInnerClassOnTheSameLineIsNotMistaken(t *testing.T) {
 	for _, c := range []struct{ text, outer, inner, want string }{
 		{"class A { void f() { if (a) g(new B() { void f() { if (!b) h(); } }); } }", "A.f", "A.1.f", ""},

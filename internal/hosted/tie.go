@@ -170,7 +170,13 @@ func (t *tier) tieGroup(jumps []int, conditions []*condition) {
 		t.bind(jumps[last], whole, t.from.Jumps[jumps[last]].Test == "whole-true")
 		jumps, conditions = jumps[:last], conditions[:len(conditions)-1]
 	}
-	if len(jumps) != len(conditions) {
+	tests := map[string]bool{}
+	for _, jump := range jumps {
+		tests[t.from.Jumps[jump].Test] = true
+	}
+	// The copy of one jump could make up for a constant, which has none.
+	mayHaveCopies := len(tests) < len(jumps) && slices.ContainsFunc(conditions, func(c *condition) bool { return c.copied })
+	if len(jumps) != len(conditions) || mayHaveCopies {
 		return
 	}
 	values := make([]bool, len(jumps))

@@ -22,7 +22,7 @@ type compiler struct {
 }
 
 var compilers = []compiler{
-	{"java", "jvm", ".java", jvmtest.Compile, 0.4},
+	{"java", "jvm", ".java", jvmtest.Compile, 0.3},
 	{"csharp", "dotnet", ".cs", dotnettest.Compile, 0.3},
 	{"csharp-debug", "dotnet", ".cs", dotnettest.CompileDebug, 0.3},
 }
