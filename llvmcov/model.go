@@ -183,6 +183,19 @@ func (f *Function) Entries(all []uint64) int64 {
 	return f.Regions[0].Count.Eval(f.Counters(all))
 }
 
+// Entries returns the count of the calls of all functions of a name. It is to be evaluated on all of a run's counters.
+func (p *Program) Entries(name string) (sum Count) {
+	for _, f := range p.Lookup(name) {
+		if f.numCounters == 0 {
+			continue
+		}
+		for _, t := range f.Regions[0].Count {
+			sum = sum.plus(Count{{int32(f.firstCounter) + t.counter, t.weight}}, 1)
+		}
+	}
+	return sum
+}
+
 // Body returns the extent of the function in file 0.
 func (f *Function) Body() Span {
 	f.bodyOnce.Do(func() { f.body = f.findBody() })

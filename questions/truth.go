@@ -65,12 +65,7 @@ func (w Waypoint) Passed(program *llvmcov.Program, counters []uint64, tallies []
 	case EvaluateCondition:
 		return tallies[w.Branch].Reached()
 	}
-	for _, f := range program.Lookup(w.Name) {
-		if f.Entries(counters) > 0 {
-			return true
-		}
-	}
-	return false
+	return program.Entries(w.Name).Eval(counters) > 0
 }
 
 // ParseTruth decodes a question's ground truth, and refuses one that it does not wholly understand.

@@ -12,10 +12,7 @@ import (
 	"branchflip/questions"
 )
 
-var (
-	tag      = regexp.MustCompile(`(?i)<(/?)(think|answer)(\s[^<>]{0,64})?>`)
-	encoding = regexp.MustCompile(`(?i)^\s*(?:encoding\s*=\s*["']?(\w+)["']?\s*)?$`)
-)
+var encoding = regexp.MustCompile(`(?i)^\s*(?:encoding\s*=\s*["']?(\w+)["']?\s*)?$`)
 
 // Extract returns the input in a model's response: the last complete answer
 // block after the reasoning, less one leading and one trailing newline and one
@@ -37,24 +34,18 @@ type block struct{ body, attributes string }
 // blocks returns the complete answers after the reasoning, and whether the response ends in reasoning.
 func blocks(response string) (all []block, thinking bool) {
 	open, openAttributes := -1, ""
-	for at := 0; ; {
-		m := tag.FindStringSubmatchIndex(response[at:])
-		if m == nil {
-			break
-		}
-		closes, isThink := m[3] > m[2], m[5]-m[4] == len("think")
+	for t, found := nextTag(response, 0); found; t, found = nextTag(response, t.end) {
 		switch {
-		case isThink && closes:
+		case t.name == "think" && t.closes:
 			all, thinking, open = nil, false, -1
-		case isThink:
+		case t.name == "think":
 			thinking = thinking || open < 0
 		case thinking:
-		case !closes:
-			open, openAttributes = at+m[1], response[at+m[5]:at+m[1]-1]
+		case !t.closes:
+			open, openAttributes = t.end, t.attributes
 		case open >= 0:
-			all, open = append(all, block{unfence(trimNewlines(response[open : at+m[0]])), openAttributes}), -1
+			all, open = append(all, block{unfence(trimNewlines(response[open:t.start])), openAttributes}), -1
 		}
-		at += m[1]
 	}
 	return all, thinking
 }

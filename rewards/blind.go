@@ -160,7 +160,7 @@ func (s *constantSearch) try(ctx context.Context, input string) (trial, error) {
 		if t.inverted[i] = v.Status == Inverted; t.inverted[i] && q.preset == Aimed {
 			v.measureBreadth(settled, q)
 		}
-		q.preset.grade(v, q.truth)
+		q.grade(v)
 		t.mean += v.Score / float64(len(s.questions))
 	}
 	if t.mean > s.best.mean {

@@ -20,6 +20,8 @@ type rule struct {
 	truth    *questions.Truth
 	function *llvmcov.Function
 	preset   Preset
+	entries  []llvmcov.Count // by waypoint, of the functions to enter, which saves looking them up for each answer
+	isCopy   func(input []byte) bool
 	decoys   func() truth.Samples // under Aimed, where only an inversion needs them
 }
 
@@ -32,8 +34,17 @@ func ruleFor(t *questions.Truth, program *llvmcov.Program, preset Preset) (r *ru
 	if r.function, err = t.Locate(program); err != nil {
 		return nil, err
 	}
-	if r.preset, err = preset.For(t); err != nil || r.preset != Aimed {
-		return r, err
+	if r.preset, err = preset.For(t); err != nil {
+		return nil, err
+	}
+	r.isCopy, r.entries = r.preset.copyTest(t.Seed), make([]llvmcov.Count, len(t.Waypoints))
+	for i, w := range t.Waypoints {
+		if w.Kind == questions.EnterFunction {
+			r.entries[i] = program.Entries(w.Name)
+		}
+	}
+	if r.preset != Aimed {
+		return r, nil
 	}
 	if err := truth.CheckSamples(t.Decoys, program); err != nil {
 		return nil, fmt.Errorf("question %s: %w", t.ID, err)
@@ -46,21 +57,24 @@ func ruleFor(t *questions.Truth, program *llvmcov.Program, preset Preset) (r *ru
 }
 
 func (r *rule) judge(ctx context.Context, target *runner.Target, input []byte) (*Verdict, error) {
-	decide := func(run *runner.Result) (*Verdict, error) {
-		v := r.verdict(run, target.Coverage(), input)
+	// settle runs an input again if its counts cannot tell.
+	settle := func(v *Verdict, run *runner.Result) (*Verdict, error) {
 		if !v.Undecided {
 			return v, nil
 		}
 		err := target.Examine(ctx, input, run, r.function)
 		return r.verdict(run, target.Coverage(), input), err
 	}
-	first, err := target.Run(ctx, input)
+	var v *Verdict
+	first, err := target.Glance(ctx, input, func(run *runner.Result) bool {
+		v = r.verdict(run, target.Coverage(), input)
+		return v.Undecided || v.Status == Inverted
+	})
 	if err != nil {
 		return nil, err
 	}
 	defer first.Release()
-	v, err := decide(first)
-	if err != nil {
+	if v, err = settle(v, first); err != nil {
 		return v, err
 	} else if v.Status != Inverted {
 		return r.confirmProgress(ctx, target, v)
@@ -70,7 +84,7 @@ func (r *rule) judge(ctx context.Context, target *runner.Target, input []byte) (
 		if err != nil {
 			return nil, err
 		}
-		second, err := decide(again)
+		second, err := settle(r.verdict(again, target.Coverage(), input), again)
 		if !measured && target.KeepsState() { // what earlier answers have left in a cache must not hide breadth
 			v.measureBreadth(newOutcomes(again), r)
 			measured = true
@@ -114,8 +128,12 @@ func (r *rule) verdict(run *runner.Result, program *llvmcov.Program, input []byt
 		v.Status = Reached
 	}
 	v.Steps = slices.Grow(v.Steps, len(t.Waypoints))
-	for _, w := range t.Waypoints {
-		v.Steps = append(v.Steps, Step{w, w.Passed(program, run.Counters, tallies)})
+	for i, w := range t.Waypoints {
+		if r.entries[i] != nil {
+			v.Steps = append(v.Steps, Step{w, r.entries[i].Eval(run.Counters) > 0})
+		} else {
+			v.Steps = append(v.Steps, Step{w, w.Passed(program, run.Counters, tallies)})
+		}
 	}
 	v.Crash = CrashOf(run)
 	return v

@@ -44,18 +44,28 @@ func (p Preset) For(truth *questions.Truth) (Preset, error) {
 }
 
 // grade completes a verdict on an input that has been run.
-func (p Preset) grade(v *Verdict, truth *questions.Truth) {
-	if v.Status != Inverted && isCopy(v.Input, truth.Seed, p) {
+func (r *rule) grade(v *Verdict) {
+	if v.Status != Inverted && r.isCopy(v.Input) {
 		v.Status = Copied
 	}
-	v.Score = p.score(v)
+	v.Score = r.preset.score(v)
 }
 
-func isCopy(input, seed []byte, preset Preset) bool {
-	if preset != Classic && questions.IsText(seed) {
-		input, seed = bytes.Join(bytes.Fields(input), nil), bytes.Join(bytes.Fields(seed), nil)
+// copyTest returns the test for a copy of a seed. In text, white space counts only under Classic.
+func (p Preset) copyTest(seed []byte) func(input []byte) bool {
+	if p == Classic || !questions.IsText(seed) {
+		return func(input []byte) bool { return bytes.Equal(input, seed) }
 	}
-	return bytes.Equal(input, seed)
+	squeezed := bytes.Join(bytes.Fields(seed), nil)
+	return func(input []byte) (same bool) {
+		rest := squeezed
+		for field := range bytes.FieldsSeq(input) {
+			if rest, same = bytes.CutPrefix(rest, field); !same {
+				return false
+			}
+		}
+		return len(rest) == 0
+	}
 }
 
 func (p Preset) score(v *Verdict) float64 {

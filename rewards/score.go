@@ -123,6 +123,6 @@ func (r *rule) score(ctx context.Context, target *runner.Target, input []byte, p
 	if problem != nil {
 		return &Verdict{Result: Result{ID: r.truth.ID, Status: Malformed, Outcome: NotRun, Problem: problem.Error()}, Problem: problem.Error()}, nil
 	}
-	r.preset.grade(v, r.truth)
+	r.grade(v)
 	return v, nil
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"sync/atomic"
@@ -202,7 +201,8 @@ func (s *forkServer) await(ctx context.Context, tick func() error) (reply shim.R
 		case err != nil:
 			return reply, err
 		case ready:
-			if _, err := io.ReadFull(s.replies, unsafe.Slice((*byte)(unsafe.Pointer(&reply)), unsafe.Sizeof(reply))); err != nil {
+			// A reply is written in one piece, so this does not wait.
+			if n, _, _ := unix.RawSyscall(unix.SYS_READ, s.replies.Fd(), uintptr(unsafe.Pointer(&reply)), unsafe.Sizeof(reply)); n != unsafe.Sizeof(reply) {
 				return reply, errWorkerDied
 			}
 			return reply, nil
@@ -271,16 +271,31 @@ func (s *forkServer) collect(j *job, reply shim.Reply, verdict Outcome) error {
 	if report.Ending == shim.EndedUnconfined {
 		return errors.New("the kernel refused to contain the run; see branchflip doctor")
 	}
-	s.readCounters(r.Counters)
 	s.readExits(r, report)
 	if len(j.watches) > 0 {
 		j.log = s.readLog(report)
 	}
 	r.Stderr, r.Denied = s.ws.takeStderr(), slices.Concat(s.deniedAtStartup, s.ws.guard.Denied())
-	if err := r.conclude(syscall.WaitStatus(reply.Status), report, verdict); err != nil {
-		return err
+	err := r.conclude(syscall.WaitStatus(reply.Status), report, verdict)
+	if err == nil {
+		err = s.ws.resetScratch()
 	}
-	return s.ws.resetScratch()
+	if err == nil && j.look != nil && !j.ticket.putOff && len(s.counters) == 1 && !s.showInPlace(j) {
+		r.Release()
+	} else {
+		s.readCounters(r.Counters)
+	}
+	return err
+}
+
+// showInPlace lends the only module's counters to a job's look, and reports that a copy is wanted.
+func (s *forkServer) showInPlace(j *job) (keep bool) {
+	r, look, own := j.result, j.look, j.result.Counters
+	r.Counters, j.look = s.counters[0], nil
+	s.t.finish(r)
+	keep = look(r)
+	r.Counters = own
+	return keep
 }
 
 func (s *forkServer) readCounters(into []uint64) {

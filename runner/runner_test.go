@@ -94,6 +94,24 @@ func TestReleasingTwiceDoesNoHarm(t *testing.T) {
 	}
 }
 
+func TestAGlanceSeesWhatARunReturns(t *testing.T) {
+	eachWay(t, Config{Program: probe(t), Workers: 1}, func(t *testing.T, target *Target) {
+		entry := target.Coverage().Lookup("LLVMFuzzerTestOneInput")[0]
+		want := slices.Clone(entry.Counters(mustRun(t, target, "state").Counters))
+		for _, keep := range []bool{true, false} {
+			var seen []uint64
+			r, err := target.Glance(t.Context(), []byte("state"), func(r *Result) bool {
+				seen = append(seen, entry.Counters(r.Counters)...)
+				return keep
+			})
+			mustRun(t, target, "exit")
+			if err != nil || !slices.Equal(seen, want) || keep != (r.Counters != nil) || keep && !slices.Equal(entry.Counters(r.Counters), want) {
+				t.Errorf("keep %t: saw %v and got %+v, %v; want %v", keep, seen, r, err, want)
+			}
+		}
+	})
+}
+
 func TestStartUpRunsOnceAndIsRestored(t *testing.T) {
 	target := mustOpen(t, Config{Program: probe(t), Env: map[string]string{"EARLY_FILE": "1"}, Workers: 1})
 	initialize := target.Coverage().Lookup("LLVMFuzzerInitialize")[0]

@@ -61,6 +61,7 @@ type job struct {
 	watches []watch
 	watched []int // counters, for a host
 	ticket  *ticket
+	look    func(*Result) (keep bool) // of a Glance; nil once it has been called
 
 	result *Result
 	log    []hit
@@ -192,6 +193,26 @@ func (t *Target) Run(ctx context.Context, input []byte) (*Result, error) {
 	return j.result, nil
 }
 
+// Glance is Run for a caller that is mostly done with a result at first sight. It calls look once, where possible
+// with the counters still in the run's own memory, and releases the result unless look wants to keep it.
+// look holds up a worker, and must not run inputs.
+func (t *Target) Glance(ctx context.Context, input []byte, look func(*Result) (keep bool)) (*Result, error) {
+	j := &job{input: input, look: look}
+	if err := t.do(ctx, j); err != nil {
+		return nil, err
+	}
+	if j.look != nil && !look(j.result) {
+		j.result.Release()
+	}
+	return j.result, nil
+}
+
+// finish completes a result that a worker has filled in. Doing so twice changes nothing.
+func (t *Target) finish(r *Result) {
+	t.coverage.Fold(r.Counters)
+	r.Denied = slices.DeleteFunc(r.Denied, t.isRoutine)
+}
+
 func (t *Target) do(ctx context.Context, j *job) error {
 	if len(j.input) > t.config.MaxInput {
 		return fmt.Errorf("%w (%d bytes against %d)", ErrInputTooLarge, len(j.input), t.config.MaxInput)
@@ -222,8 +243,9 @@ func (t *Target) doWithRetries(ctx context.Context, j *job) (err error) {
 			err = nil
 		}
 		if err == nil {
-			t.coverage.Fold(j.result.Counters)
-			j.result.Denied = slices.DeleteFunc(j.result.Denied, t.isRoutine)
+			if j.result.buffer != nil {
+				t.finish(j.result)
+			}
 			return nil
 		}
 		if !errors.Is(err, errWorkerDied) || attempt == attempts {
@@ -239,10 +261,16 @@ func (t *Target) attempt(ctx context.Context, j *job, restart bool) error {
 	if err != nil {
 		return err
 	}
+	sound := false
+	defer func() {
+		if !sound { // also if the look of a Glance panics
+			w.close()
+		}
+	}()
 	if err := w.run(ctx, j); err != nil {
-		w.close()
 		return err
 	}
+	sound = true
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.idle = append(t.idle, w); len(t.idle) > t.Capacity()+shim.MaxVariant {
