@@ -18,6 +18,7 @@ Settings come from verl's reward_kwargs, or else from the environment, as BRANCH
 """
 
 # verl runs this file without adding it to sys.modules, which rules out dataclasses and pickling by name.
+import functools
 import hashlib
 import http.client
 import importlib.metadata
@@ -298,7 +299,8 @@ class Scorer:
     def score(self, truths: Iterable[str], responses: Iterable[str], on: Endpoint | None = None) -> list[Result]:
         """Return the service's result for each response, in order."""
         pairs = zip(truths, responses, strict=True)
-        items = [json.dumps({"ground_truth": truth, "response": response}) for truth, response in pairs]
+        quote = functools.cache(json.dumps)  # a question has several answers
+        items = [f'{{"ground_truth":{quote(str(truth))},"response":{json.dumps(text)}}}' for truth, text in pairs]
         scorers = max(len(self.endpoints()), 1)
         chunks = split(items, min(CHUNK_ITEMS, -(-len(items) // scorers)))
         if len(chunks) == 1:
