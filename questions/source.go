@@ -15,6 +15,7 @@ import (
 
 	"branchflip/internal/ctext"
 	"branchflip/internal/store"
+	"branchflip/internal/toolchain"
 	"branchflip/llvmcov"
 )
 
@@ -116,7 +117,7 @@ func (tree *sourceTree) file(built string) *file {
 	}
 	path, found := tree.Find(built)
 	var text []byte
-	if info, err := os.Stat(path); found && err == nil && info.Size() <= maxSourceSize && !isFuzzingGlue(built) {
+	if info, err := os.Stat(path); found && err == nil && info.Size() <= maxSourceSize && !toolchain.IsFuzzingGlue(built) {
 		text, _ = os.ReadFile(path) // unreadable counts as missing
 	}
 	f := newFile(path, text)

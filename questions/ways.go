@@ -200,13 +200,15 @@ func (w *wayFinder) addCondition(branch int) {
 	}
 }
 
+const noArmBefore = " matches no arm before "
+
 // addArms adds the ways of the decisions in a node for which llvmcov has made branches.
 func (w *wayFinder) addArms(n *sitter.Node) {
 	field := n.ChildByFieldName
 	arm := func(count llvmcov.Count, text string, decision *sitter.Node, code extent) int {
 		i := slices.IndexFunc(w.Branches, func(b llvmcov.Branch) bool { return b.Kind == llvmcov.Arm && slices.Equal(b.True, count) })
 		c := condition{text: text}
-		if is(n, "match_arm") && code != (extent{}) {
+		if is(n, "match_arm") && !strings.Contains(text, noArmBefore) {
 			c.kind = armCondition
 		}
 		w.add(llvmcov.Outcome{Branch: i, Value: true}, c, decision, code)
@@ -218,7 +220,7 @@ func (w *wayFinder) addArms(n *sitter.Node) {
 		arm(w.entryOf(field("value")), value+" matches "+w.text(pattern), pattern, extentOf(field("value")))
 		// Strings are compared one after another, so an arm is not reached while an earlier one matches.
 		if pattern.ChildCount() == 1 && is(pattern.Child(0), "string_literal") && n.PrevNamedSibling() != nil {
-			arm(w.entryOf(pattern), value+" matches no arm before "+w.text(pattern), pattern, extent{})
+			arm(w.entryOf(pattern), value+noArmBefore+w.text(pattern), pattern, extentOf(field("value")))
 		}
 	case is(n, "if_expression"):
 		arm(w.entryOf(field("consequence")), w.text(test), test, behind(n, true))

@@ -1,6 +1,7 @@
 package rewards
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
@@ -24,7 +25,8 @@ type Ending struct {
 
 // EndingOf returns nil for a run that returned without an error or a word.
 func EndingOf(run *runner.Result) *Ending {
-	e := &Ending{Stopped: namesOf(run.Trace()), Message: cmp.Or(run.Exception, clip.LastLine(run.Stderr, 300))}
+	said, _, _ := bytes.Cut(run.Stderr, []byte("\nnote: run with `RUST_BACKTRACE")) // which follows a panic's message
+	e := &Ending{Stopped: namesOf(run.Trace()), Message: cmp.Or(run.Exception, clip.LastLine(said, 300))}
 	if throws := run.Throws(); len(throws) > 0 {
 		if e.Thrown = namesOf(throws[0]); len(throws) > 1 {
 			e.ThrownLast = namesOf(throws[len(throws)-1])

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"syscall"
 
+	"branchflip/internal/toolchain"
 	"branchflip/llvmcov"
 	"branchflip/runner/internal/shim"
 )
@@ -84,7 +85,7 @@ func (r *Result) Trace() []Call {
 	for _, at := range r.trace {
 		calls = append(calls, at.locate().calls(r.Counters)...)
 	}
-	return calls
+	return slices.DeleteFunc(calls, func(c Call) bool { return toolchain.IsFuzzingGlue(c.Function.Files[0]) })
 }
 
 // conclude sets the outcome. verdict is the watchdog's, if it has one.
