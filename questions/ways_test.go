@@ -130,6 +130,17 @@ func (w *rustWriter) match(s scope) string {
 	return fmt.Sprintf("match %s {\n0 | 1 => %s\n%s => %s\n_ => %s\n}", value, first, pattern, w.block(s), w.block(s))
 }
 
+func (w *rustWriter) matchText(s scope) string {
+	value, record := w.call("s")
+	w.define(value+` matches "a"`, record(0), nil)
+	w.define(value+noArmBefore+`"b"`, record(1, 2, 3), nil)
+	w.define(value+` matches "b"`, record(1), nil)
+	w.define(value+noArmBefore+`"cc"`, record(2, 3), nil)
+	w.define(value+` matches "cc"`, record(2), nil)
+	w.define(value+" matches _", record(3), nil)
+	return fmt.Sprintf("match %s {\n\"a\" => %s\n\"b\" => %s\n\"cc\" => %s\n_ => %s\n}", value, w.block(s), w.block(s), w.block(s), w.block(s))
+}
+
 func (w *rustWriter) statement(s scope) string {
 	loop, inner := s, scope{depth: s.depth, function: s.function}
 	loop.inLoop = true
@@ -156,8 +167,10 @@ func (w *rustWriter) statement(s scope) string {
 		return "if " + w.condition() + " " + w.block(s)
 	case 8, 9:
 		return "if " + w.condition() + " " + w.block(s) + " else " + w.block(s)
-	case 10, 11:
+	case 10:
 		return w.match(s)
+	case 11:
+		return w.matchText(s)
 	case 12:
 		return "while " + w.condition() + " " + w.block(loop)
 	case 13:

@@ -28,6 +28,7 @@ fn record(id: u32, value: u8) -> u8 {
 
 fn t(id: u32) -> bool { record(id, step() % 2) == 1 }
 fn m(id: u32) -> u8 { record(id, step()) }
+fn s(id: u32) -> &'static str { ["a", "b", "cc", ""][m(id) as usize] }
 fn o(id: u32) -> Option<u8> { (record(id, step().min(1)) == 1).then_some(0) }
 fn range(id: u32) -> std::ops::Range<u8> { 0..record(id, step() % 3) }
 
