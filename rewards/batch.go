@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/errgroup"
@@ -57,6 +58,10 @@ type Item struct {
 
 // lookahead is how many answers may be scored past one that is still running.
 const lookahead = 4096
+
+// While so many answers wait, verdicts gather for a moment. Reading and writing a few in a row is
+// cheaper than doing so after each run, which has emptied the processor's caches.
+const busyBacklog, gathering = 64, 10 * time.Millisecond
 
 // ScoreAll scores items on some goroutines and passes the verdicts to emit in
 // the items' order. It stops at the first error, after the verdicts before it.
@@ -110,6 +115,13 @@ func ScoreAll(ctx context.Context, items iter.Seq2[Item, error], preset Preset, 
 		})
 	}
 	for t, ok := receive(ctx, ordered); ok; t, ok = receive(ctx, ordered) {
+		select {
+		case <-t.done:
+		default:
+			if len(work) > busyBacklog {
+				time.Sleep(gathering)
+			}
+		}
 		if receive(ctx, t.done); ctx.Err() != nil {
 			break
 		}
