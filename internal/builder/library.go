@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"branchflip/internal/config"
+	"branchflip/internal/store"
 )
 
 // Blank is the one fuzzer of a library's build. It runs nothing, but shows that harnesses
@@ -155,7 +156,7 @@ func (l linked) gather(j *job) error {
 func (l linked) build(ctx context.Context, j *job) ([]string, error) {
 	// It finds what lies beside it in the library's copy, so that no header is there twice.
 	flags := slices.Concat(j.recipe.HarnessFlags, l.Flags)
-	if relative, err := filepath.Rel(j.recipe.Source, filepath.Dir(l.File)); err == nil && filepath.IsLocal(relative) {
+	if relative, ok := store.Below(j.recipe.Source, filepath.Dir(l.File)); ok {
 		flags = append(flags, "-iquote", filepath.Join(l.base.Source, relative))
 	} else {
 		flags = append(flags, "-iquote", filepath.Dir(l.File))

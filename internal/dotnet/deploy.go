@@ -67,9 +67,8 @@ func (k Kit) Deploy(ctx context.Context, f Fuzzer, dir string) (string, error) {
 		if err := k.run(ctx, sandbox.Limits{NoSandbox: true}, "strip", path); err != nil {
 			return "", err
 		}
-		cmd := exec.CommandContext(ctx, sharpFuzz, append([]string{path}, targets[name]...)...)
-		cmd.Env = append(sandbox.KeylessEnviron(), "DOTNET_ROOT="+k.Root, "DOTNET_ROLL_FORWARD=Major", invariant+"=1")
-		if err := explain(cmd.CombinedOutput()); err != nil {
+		cmd := exec.Command(sharpFuzz, append([]string{path}, targets[name]...)...)
+		if err := runTool(ctx, cmd, "DOTNET_ROOT="+k.Root, "DOTNET_ROLL_FORWARD=Major"); err != nil {
 			return "", fmt.Errorf("instrumenting %s.dll with %s: %w", name, sharpFuzz, err)
 		}
 		_ = os.Remove(filepath.Join(fuzz, name+".pdb")) // if there is one, it describes the original
@@ -83,7 +82,7 @@ func (k Kit) Deployed(ctx context.Context, program, class string, noSandbox bool
 	if err != nil {
 		return "", err
 	}
-	key, err := digest(files, k.dir, filepath.Base(program), class)
+	key, err := store.Key(sources, files, k.dir, filepath.Base(program), class)
 	if err != nil {
 		return "", err
 	}
@@ -110,12 +109,12 @@ func (k Kit) driver(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	key, _ := digest(nil, clang) // it reads no file
+	key, _ := store.Key(sources, nil, clang) // it reads no file
 	dir, err := store.Cached(ctx, "dotnet/driver", key, func(dir string) error {
 		object := filepath.Join(dir, "driver.o") // apart, so that it is not instrumented
 		return cmp.Or(
-			explain(exec.CommandContext(ctx, clang, "-O2", "-c", filepath.Join(k.dir, "driver", "driver.c"), "-o", object).CombinedOutput()),
-			explain(exec.CommandContext(ctx, clang, "-fsanitize=fuzzer", "-s", object, "-ldl", "-o", filepath.Join(dir, "fuzzer")).CombinedOutput()))
+			runTool(ctx, exec.Command(clang, "-O2", "-c", filepath.Join(k.dir, "driver", "driver.c"), "-o", object)),
+			runTool(ctx, exec.Command(clang, "-fsanitize=fuzzer", "-s", object, "-ldl", "-o", filepath.Join(dir, "fuzzer"))))
 	})
 	return filepath.Join(dir, "fuzzer"), err
 }

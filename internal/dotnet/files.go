@@ -1,11 +1,8 @@
 package dotnet
 
 import (
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -35,36 +32,13 @@ func filesIn(dir string, suffixes ...string) (paths []string) {
 	return paths
 }
 
-// digest hashes our sources, the names and contents of some files, and some words.
-func digest(paths []string, words ...string) (key [32]byte, err error) {
-	sum := sha256.New()
-	_, _ = fmt.Fprintf(sum, "%q", words) // a hash does not fail
-	own, _ := fs.Glob(sources, "*/*")
-	for _, name := range own {
-		text, _ := sources.ReadFile(name)
-		sum.Write(text)
-	}
-	for _, path := range paths {
-		_, _ = io.WriteString(sum, filepath.Base(path))
-		if err := copyTo(sum, path); err != nil {
-			return key, err
-		}
-	}
-	return [32]byte(sum.Sum(nil)), nil
-}
-
-func copyTo(w io.Writer, path string) error {
-	f, err := os.Open(path)
+// copyFile puts a new file in a directory, so that it does not change one that is linked there.
+func copyFile(path, dir string) error {
+	data, err := os.ReadFile(path)
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(w, f)
-	return errors.Join(err, f.Close())
-}
-
-// copyFile puts a new file in a directory, so that it does not change one that is linked there.
-func copyFile(path, dir string) error {
-	return store.Write(filepath.Join(dir, filepath.Base(path)), func(w io.Writer) error { return copyTo(w, path) })
+	return store.WriteBytes(filepath.Join(dir, filepath.Base(path)), data)
 }
 
 // linkAll puts files in a directory, without using more space where the file system allows.

@@ -67,7 +67,7 @@ func FindKit(ctx context.Context) (kit Kit, err error) {
 	if err != nil {
 		return kit, err
 	}
-	key, err := digest([]string{cecil}, kit.Version, kit.framework)
+	key, err := store.Key(sources, []string{cecil}, kit.Version, kit.framework)
 	if err != nil {
 		return kit, err
 	}
@@ -101,15 +101,10 @@ func (k Kit) Files() []string {
 // run runs one of our commands, within limits that get the kit's files added.
 func (k Kit) run(ctx context.Context, limits sandbox.Limits, args ...string) error {
 	argv := k.command(args...)
-	var output strings.Builder
 	cmd := exec.Command(argv[0], argv[1:]...)
-	cmd.Stdout, cmd.Stderr = &output, &output
 	for name, value := range environment() {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
 	limits.Read = slices.Concat(limits.Read, k.Files())
-	if err := sandbox.Run(ctx, cmd, limits); err != nil && ctx.Err() == nil {
-		return explain([]byte(output.String()), err)
-	}
-	return ctx.Err()
+	return sandbox.RunQuietly(ctx, cmd, limits)
 }

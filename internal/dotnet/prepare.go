@@ -23,7 +23,7 @@ func Prepare(ctx context.Context, target hosted.Target) (*hosted.Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	key, err := digest(files, kit.dir, filepath.Base(target.Program))
+	key, err := store.Key(sources, files, kit.dir, filepath.Base(target.Program))
 	if err != nil {
 		return nil, err
 	}

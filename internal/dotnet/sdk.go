@@ -4,9 +4,7 @@
 package dotnet
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -15,7 +13,6 @@ import (
 	"strconv"
 	"strings"
 
-	"branchflip/internal/clip"
 	"branchflip/internal/sandbox"
 	"branchflip/internal/toolchain"
 )
@@ -69,17 +66,13 @@ func (s SDK) Compile(ctx context.Context, args ...string) error {
 	for _, reference := range filesIn(newest(filepath.Join(pack, "ref")), ".dll") {
 		argv = append(argv, `-reference:"`+reference+`"`)
 	}
-	cmd := exec.CommandContext(ctx, s.Program(), append(argv, args...)...)
-	cmd.Env = append(sandbox.KeylessEnviron(), invariant+"=1")
-	return explain(cmd.CombinedOutput())
+	return runTool(ctx, exec.Command(s.Program(), append(argv, args...)...))
 }
 
-// explain makes an error of what a command printed, if it failed.
-func explain(output []byte, err error) error {
-	if output = bytes.TrimSpace(output); err != nil && len(output) > 0 {
-		return errors.New(clip.Ends(string(output), 4<<10, "\n...\n"))
-	}
-	return err
+// runTool runs a tool that runs none of the target's code, with some more variables.
+func runTool(ctx context.Context, cmd *exec.Cmd, variables ...string) error {
+	cmd.Env = append(append(sandbox.KeylessEnviron(), invariant+"=1"), variables...)
+	return sandbox.RunQuietly(ctx, cmd, sandbox.Limits{NoSandbox: true})
 }
 
 // newest returns the entry of a directory that is named for the highest version, or "".

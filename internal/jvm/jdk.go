@@ -3,9 +3,7 @@
 package jvm
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -16,7 +14,6 @@ import (
 	"strconv"
 	"strings"
 
-	"branchflip/internal/clip"
 	"branchflip/internal/sandbox"
 	"branchflip/internal/toolchain"
 )
@@ -103,15 +100,9 @@ func (j JDK) Javac(into string, classpath []string) []string {
 // Path joins the entries of a classpath.
 func Path(entries ...string) string { return strings.Join(entries, ":") }
 
-// run runs a tool that runs none of the target's code. Its error has the end of the output.
+// run runs a tool that runs none of the target's code.
 func (j JDK) run(ctx context.Context, argv ...string) error {
-	var output bytes.Buffer
 	cmd := exec.Command(argv[0], argv[1:]...)
-	cmd.Stdout, cmd.Stderr = &output, &output
 	cmd.Env = slices.Concat([]string{"MAVEN_OPTS=" + QuickStart}, sandbox.KeylessEnviron(), []string{"JAVA_HOME=" + j.Home, "LC_ALL=" + Locale})
-	err := sandbox.Run(ctx, cmd, sandbox.Limits{NoSandbox: true})
-	if text := strings.TrimSpace(toolchain.PlainText(output.String())); err != nil && ctx.Err() == nil && text != "" {
-		return errors.New(clip.Short(text, 1500))
-	}
-	return err
+	return sandbox.RunQuietly(ctx, cmd, sandbox.Limits{NoSandbox: true})
 }

@@ -13,7 +13,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"branchflip/internal/store"
 	"branchflip/internal/toolchain"
@@ -84,11 +83,11 @@ func (k Kit) Jazzer(classpath []string, class string, heapMB int) []string {
 func (k Kit) ownClasspath(ctx context.Context) ([]string, error) {
 	libraries := []string{k.jar("asm"), k.jar("asm-tree"), k.API(), k.jar("jazzer")}
 	java, _ := fs.Sub(sources, "java")
-	sum := sha256.New()
-	if err := hashTree(sum, java, ""); err != nil {
+	key, err := store.Key(java, nil)
+	if err != nil {
 		return nil, err
 	}
-	classes, err := store.Cached(ctx, "jvm/host", [32]byte(sum.Sum(nil)), func(dir string) error {
+	classes, err := store.Cached(ctx, "jvm/host", key, func(dir string) error {
 		if err := errors.Join(os.CopyFS(dir, java), k.unpackUnsafeProvider(dir)); err != nil {
 			return err
 		}
@@ -124,16 +123,4 @@ func (k Kit) unpackUnsafeProvider(dir string) error {
 		return fmt.Errorf("%s is damaged (%w): remove its directory", k.jar("jazzer"), err)
 	}
 	return store.WriteBytes(filepath.Join(dir, class), data)
-}
-
-// hashTree hashes the names and the contents of the files in a tree that have a suffix.
-func hashTree(sum io.Writer, tree fs.FS, suffix string) error {
-	return fs.WalkDir(tree, ".", func(name string, d fs.DirEntry, err error) error {
-		if err != nil || !d.Type().IsRegular() || !strings.HasSuffix(name, suffix) {
-			return err
-		}
-		data, err := fs.ReadFile(tree, name)
-		_, _ = fmt.Fprintf(sum, "%q %x", name, sha256.Sum256(data))
-		return err
-	})
 }

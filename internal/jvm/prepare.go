@@ -2,9 +2,9 @@ package jvm
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -61,19 +61,27 @@ func Prepare(ctx context.Context, target hosted.Target) (*hosted.Host, error) {
 
 // rewrite returns the directory with a classpath's rewritten classes and their map.
 func (k Kit) rewrite(ctx context.Context, own, classpath []string) (string, error) {
-	sum := sha256.New()
-	_, _ = fmt.Fprintln(sum, filepath.Base(own[0]), k.major) // a jar may have classes for each release
+	var files []string
 	for _, entry := range classpath {
-		data, err := os.ReadFile(entry)
-		if store.IsDir(entry) {
-			err = hashTree(sum, os.DirFS(entry), ".class")
+		if !store.IsDir(entry) {
+			files = append(files, entry)
+			continue
 		}
+		err := fs.WalkDir(os.DirFS(entry), ".", func(name string, d fs.DirEntry, err error) error {
+			if err == nil && d.Type().IsRegular() && strings.HasSuffix(name, ".class") {
+				files = append(files, filepath.Join(entry, name))
+			}
+			return err
+		})
 		if err != nil {
 			return "", fmt.Errorf("reading the classpath's entry %s: %w", entry, err)
 		}
-		_, _ = fmt.Fprintf(sum, "%x\n", sha256.Sum256(data))
 	}
-	return store.Cached(ctx, "jvm/targets", [32]byte(sum.Sum(nil)), func(dir string) error {
+	key, err := store.Key(sources, files, fmt.Sprint(k.major)) // a jar may have classes for each release
+	if err != nil {
+		return "", fmt.Errorf("reading the classpath: %w", err)
+	}
+	return store.Cached(ctx, "jvm/targets", key, func(dir string) error {
 		return k.run(ctx, slices.Concat([]string{k.Tool("java"), QuickStart, "-cp", Path(own...), "branchflip.Rewriter", dir}, classpath)...)
 	})
 }
