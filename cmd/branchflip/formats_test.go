@@ -22,7 +22,7 @@ func storedQuestions(t *testing.T, target string) (all []*questions.Question) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer file.Close()
+	defer func() { _ = file.Close() }()
 	for q, err := range questions.Read(file, file.Name()) {
 		if err != nil {
 			t.Fatal(err)
