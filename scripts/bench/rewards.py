@@ -16,17 +16,17 @@ from builds import library, program, rebuild
 from common import BRANCHFLIP, Goals, Record, answer, config, measure, on_cores, records, run, write_records
 from yardsticks import afl_showmap, bare_loop, stock_route
 
-ROUNDS = int(os.environ.get("ROUNDS", "3"))
+ROUNDS = int(os.environ.get("ROUNDS", "7"))
 # The answers go through this many questions again and again, so that each way gets the same blend.
 CYCLE = 200
 # A workload is a target, whether it gets the mix, and how many answers the fast ways get.
 WORKLOADS = {
-    "duktape": ("duktape", False, 6000),
-    "mix": ("duktape", True, 3000),
-    "sqlite": ("sqlite", False, 3000),
+    "duktape": ("duktape", False, 3000),
+    "mix": ("duktape", True, 2000),
+    "sqlite": ("sqlite", False, 2000),
     "libpng": ("libpng", False, 10000),
-    "heap": ("duktape", False, 1000),
-    "asan": ("duktape", False, 1000),
+    "heap": ("duktape", False, 600),
+    "asan": ("duktape", False, 600),
 }
 
 
@@ -91,6 +91,7 @@ def compare(name: str, work: Path, goals: Goals) -> None:
         ways |= {
             "two workers": lambda: w.score(w.count, 2),
             "in-process loop": lambda: bare_loop(w.target, w.inputs, work, forks=False),
+            "two such loops": lambda: bare_loop(w.target, w.inputs, work, forks=False, cores=2),
             "bare fork loop": lambda: bare_loop(w.target, w.inputs[: 3 * CYCLE], work, forks=True),
             "afl-showmap": lambda: afl_showmap(w.target, w.inputs, work),
             "stock route": lambda: stock_route(w.target, w.inputs[:1], work),
@@ -100,8 +101,8 @@ def compare(name: str, work: Path, goals: Goals) -> None:
     # Rounds alternate, so that a drift in the machine's speed hits all alike.
     rounds = [[way() for way in ways.values()] for _ in range(ROUNDS)]
     seconds = {way: statistics.median(times) for way, times in zip(ways, zip(*rounds))}
-    for way, spent in seconds.items():
-        print(f"  {way:<18}{spent * 1000:9.3f} ms per answer")
+    for (way, spent), times in zip(seconds.items(), zip(*rounds)):
+        print(f"  {way:<18}{spent * 1000:9.3f} ms per answer ({min(times) * 1000:.3f} to {max(times) * 1000:.3f})")
 
     def check(way: str, against: str, least: float) -> None:
         speed = seconds[against] / seconds[way]

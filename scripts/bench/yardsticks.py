@@ -3,6 +3,7 @@
 import shutil
 import struct
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from builds import clang_version, library, program, rebuild
@@ -23,16 +24,21 @@ def stock_route(target: str, inputs: list[bytes], work: Path) -> float:
     return (time.perf_counter() - start) / len(inputs)
 
 
-def bare_loop(target: str, inputs: list[bytes], work: Path, forks: bool) -> float:
+def bare_loop(target: str, inputs: list[bytes], work: Path, forks: bool, cores: int = 1) -> float:
+    """Runs a loop on each core. Two show what a second core is worth on this machine."""
     binary = program(target)
     environment = {"LD_PRELOAD": str(library("bare_loop.c", work)), "LD_BIND_NOW": "1"}
     symbols = {fields[-1]: fields[0] for fields in map(str.split, run(["nm", binary]).decode().splitlines())}
     names = ["_start", "LLVMFuzzerTestOneInput", "__start___llvm_prf_cnts", "__stop___llvm_prf_cnts"]
     arguments = [symbols[name] for name in names] + ["fork"] * forks
     (work / "inputs").write_bytes(b"".join(struct.pack("<I", len(data)) + data for data in inputs))
-    with (work / "inputs").open("rb") as stdin, on_cores(1):
-        seconds, _ = measure([binary, *arguments], stdin=stdin, env=environment)
-    return seconds / len(inputs)
+
+    def loop(_: int) -> float:
+        with (work / "inputs").open("rb") as stdin:
+            return measure([binary, *arguments], stdin=stdin, env=environment)[0]
+
+    with on_cores(cores), ThreadPoolExecutor(cores) as pool:
+        return 1 / sum(len(inputs) / seconds for seconds in pool.map(loop, range(cores)))
 
 
 def afl_showmap(target: str, inputs: list[bytes], work: Path) -> float:
