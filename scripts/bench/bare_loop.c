@@ -8,6 +8,7 @@
  * With a fifth argument, it forks. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <malloc.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -23,6 +24,8 @@ static int loop(int argc, char **argv, char **envp) {
   uintptr_t bias = getauxval(AT_ENTRY) - address[0];
   size_t size = address[3] - address[2];
   void *shared = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+  mallopt(M_TRIM_THRESHOLD, 64 << 20); /* or else each input would grow the heap again */
 
   static uint8_t input[1 << 20];
   uint32_t length;

@@ -25,8 +25,8 @@ WORKLOADS = {
     "mix": ("duktape", True, 2000),
     "sqlite": ("sqlite", False, 2000),
     "libpng": ("libpng", False, 10000),
-    "heap": ("duktape", False, 600),
-    "asan": ("duktape", False, 600),
+    "heap": ("duktape", False, 2000),
+    "asan": ("duktape", False, 1000),
 }
 
 
