@@ -3,7 +3,7 @@ using Mono.Cecil;
 
 namespace Branchflip;
 
-enum Effect { None, Random, Clock, Global, Thread }
+enum Effect { None, Random, Clock, Global, Thread, Rent }
 
 /// <summary>Knows the calls that make a run depend on more than its input, or that outlast the run.</summary>
 static class Effects
@@ -16,6 +16,7 @@ static class Effects
         (Effect.Global, new(@" System\.(Environment::SetEnvironmentVariable|IO\.Directory::SetCurrentDirectory|App(Context|Domain)::Set|Text\.Encoding::RegisterProvider|Console::Set|" +
             @"UriParser::Register|ComponentModel\.TypeDescriptor::Add)|^static \S+ System\.(?!Globalization\.CultureInfo)[\w.]+::set_")),
         (Effect.Thread, new(@" System\.Threading\.Thread::\.ctor")),
+        (Effect.Rent, new(@" System\.Buffers\.ArrayPool`1<.*>::Rent\(")),
     ];
 
     public static Effect Of(MethodReference callee)

@@ -134,6 +134,7 @@ sealed unsafe class Host(string program, string rewritten, string name, string[]
                 case Effect.Clock: Reply["clock"] = ((int?)Reply["clock"] ?? 0) + 1; break;
                 case Effect.Global: Reply["spent"] = true; break;
                 case Effect.Thread: threads.Add((Thread)result); break;
+                case Effect.Rent: Array.Clear((Array)result); break; // it may hold an earlier input's data
             }
     }
 

@@ -110,6 +110,6 @@ sealed class Rewriter
     {
         if (call.Previous?.OpCode != OpCodes.Tail && Effects.Of((MethodReference)call.Operand) is not Effect.None and var effect)
             edits.Along(new(call, Edge.Onward), [
-                Instruction.Create(effect == Effect.Thread ? OpCodes.Dup : OpCodes.Ldnull), Instruction.Create(OpCodes.Ldc_I4, (int)effect), Instruction.Create(OpCodes.Call, note)]);
+                Instruction.Create(effect is Effect.Thread or Effect.Rent ? OpCodes.Dup : OpCodes.Ldnull), Instruction.Create(OpCodes.Ldc_I4, (int)effect), Instruction.Create(OpCodes.Call, note)]);
     }
 }

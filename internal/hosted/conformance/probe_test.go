@@ -148,4 +148,11 @@ func testRewards(t *testing.T, config runner.Config, extension string) {
 			t.Errorf("%s for %s: %+v", step.input, step.q.Condition, v.Result)
 		}
 	}
+	if extension == ".cs" { // the framework's pool of arrays outlives the target's classes
+		for _, input := range []string{"fire!!!", "fire!!!!"} {
+			if v := score(t, scorer, answer{find("rented[0] == 42").GroundTruth, []byte(input)}); v.Status == rewards.Inverted {
+				t.Errorf("%s is paid for what an earlier answer left in a rented array", input)
+			}
+		}
+	}
 }

@@ -1,4 +1,5 @@
 using System;
+using System.Buffers;
 using System.Collections.Generic;
 using System.Diagnostics;
 using System.IO;
@@ -32,6 +33,10 @@ public class Probe {
     static void fire(int length) {
         if (armed) Console.Error.Write("static");
         if (Environment.GetEnvironmentVariable("armed") != null) Console.Error.Write("global");
+        byte[] rented = ArrayPool<byte>.Shared.Rent(5000);
+        if (rented[0] == 42) Console.Error.Write("stale");
+        rented[0] = 42;
+        ArrayPool<byte>.Shared.Return(rented);
         if (length > Probe.LONGEST) {
             Console.Error.Write("long");
         }
