@@ -37,6 +37,7 @@ type forkServer struct {
 	untrapped         shim.Marks // what no trap would show, and any run may have done
 	guardWrites       uint64     // how many there had been when the last restored run began
 	hasSnapshot       bool
+	thread            int // of ours, which took this server last
 }
 
 func startServer(ctx context.Context, t *Target, variant int) (_ *forkServer, err error) {

@@ -14,6 +14,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"golang.org/x/sys/unix"
+
 	"branchflip/internal/hosted"
 	"branchflip/internal/sandbox"
 	"branchflip/llvmcov"
@@ -280,16 +282,37 @@ func (t *Target) attempt(ctx context.Context, j *job, restart bool) error {
 	return nil
 }
 
+// takeIdle removes the best idle worker, if any fits. That is the one which this thread used last, since
+// the kernel keeps the two on one core, and threads that swap their workers leave a core idle. t.mu is held.
+func (t *Target) takeIdle(variant int) worker {
+	thread, best := unix.Gettid(), -1
+	for i, idle := range t.idle {
+		s, forks := idle.(*forkServer)
+		if forks && s.ws.variant != variant {
+			continue
+		}
+		if best = i; forks && s.thread == thread {
+			break
+		}
+	}
+	if best < 0 {
+		return nil
+	}
+	w := t.idle[best]
+	t.idle = slices.Delete(t.idle, best, best+1)
+	if s, forks := w.(*forkServer); forks {
+		s.thread = thread
+	}
+	return w
+}
+
 // takeWorker returns an idle worker or starts one. After a death it has to start
 // one, since whatever killed one worker may have killed the idle ones too.
 func (t *Target) takeWorker(ctx context.Context, variant int, restart bool) (w worker, err error) {
 	t.mu.Lock()
 	closed := t.closed
-	for i, idle := range slices.Backward(t.idle) {
-		if s, forks := idle.(*forkServer); !restart && (!forks || s.ws.variant == variant) {
-			w, t.idle = idle, slices.Delete(t.idle, i, i+1)
-			break
-		}
+	if !restart {
+		w = t.takeIdle(variant)
 	}
 	t.mu.Unlock()
 	switch {
