@@ -38,6 +38,19 @@ func (t *Tally) side(outcome bool) *Bounds {
 // Reached reports that the condition was certainly evaluated.
 func (t Tally) Reached() bool { return t.True.Min > 0 || t.False.Min > 0 }
 
+// Tally is what Settle returns for one branch if there are no cuts.
+func (f *Function) Tally(all []uint64, branch int) Tally {
+	tally := f.Branches[branch].tally(f.Counters(all))
+	return Tally{tally.True.atLeastZero(), tally.False.atLeastZero()}
+}
+
+func (b *Branch) tally(local []uint64) Tally {
+	t, e := b.True.Eval(local), b.False.Eval(local)
+	return Tally{Bounds{t, t}, Bounds{e, e}}
+}
+
+func (b Bounds) atLeastZero() Bounds { return Bounds{max(b.Min, 0), max(b.Max, 0)} }
+
 // phantom is a branch whose derived side counts a call that ends at some place.
 type phantom struct {
 	branch int
@@ -55,19 +68,16 @@ type phantom struct {
 func (f *Function) Settle(all []uint64, cuts []Cut) []Tally {
 	local := f.Counters(all)
 	tallies := make([]Tally, len(f.Branches))
-	for i, b := range f.Branches {
-		t, e := b.True.Eval(local), b.False.Eval(local)
-		tallies[i] = Tally{Bounds{t, t}, Bounds{e, e}}
+	for i := range tallies {
+		tallies[i] = f.Branches[i].tally(local)
 	}
 	if len(local) > 0 && len(cuts) > 0 && f.IsRust() {
 		f.settleRust(tallies, cuts)
 	} else if len(local) > 0 && len(cuts) > 0 {
 		f.applyCuts(tallies, local, cuts)
 	}
-	for i := range tallies {
-		for _, b := range []*Bounds{&tallies[i].True, &tallies[i].False} {
-			b.Min, b.Max = max(b.Min, 0), max(b.Max, 0)
-		}
+	for i, tally := range tallies {
+		tallies[i] = Tally{tally.True.atLeastZero(), tally.False.atLeastZero()}
 	}
 	return tallies
 }

@@ -59,13 +59,18 @@ type Waypoint struct {
 // Passed reports whether a run passed the waypoint. tallies are that run's for
 // the question's function.
 func (w Waypoint) Passed(program *llvmcov.Program, counters []uint64, tallies []llvmcov.Tally) bool {
-	switch w.Kind {
-	case PassGuard:
-		return tallies[w.Branch].Side(w.Value).Min > 0
-	case EvaluateCondition:
-		return tallies[w.Branch].Reached()
+	if w.Kind == PassGuard || w.Kind == EvaluateCondition {
+		return w.PassedAt(tallies[w.Branch])
 	}
 	return program.Entries(w.Name).Eval(counters) > 0
+}
+
+// PassedAt is Passed for a waypoint at a branch, given the tally of that branch.
+func (w Waypoint) PassedAt(tally llvmcov.Tally) bool {
+	if w.Kind == PassGuard {
+		return tally.Side(w.Value).Min > 0
+	}
+	return tally.Reached()
 }
 
 // ParseTruth decodes a question's ground truth, and refuses one that it does not wholly understand.

@@ -156,7 +156,7 @@ func (s *constantSearch) try(ctx context.Context, input string) (trial, error) {
 	defer run.Release()
 	settled := newOutcomes(run)
 	for i, q := range s.questions {
-		v := q.verdict(run, s.target.Coverage(), data)
+		v := q.verdict(run, data)
 		if t.inverted[i] = v.Status == Inverted; t.inverted[i] && q.preset == Aimed {
 			v.measureBreadth(settled, q)
 		}

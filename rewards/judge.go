@@ -63,11 +63,11 @@ func (r *rule) judge(ctx context.Context, target *runner.Target, input []byte) (
 			return v, nil
 		}
 		err := target.Examine(ctx, input, run, r.function)
-		return r.verdict(run, target.Coverage(), input), err
+		return r.verdict(run, input), err
 	}
 	var v *Verdict
 	first, err := target.Glance(ctx, input, func(run *runner.Result) bool {
-		v = r.verdict(run, target.Coverage(), input)
+		v = r.verdict(run, input)
 		return v.Undecided || v.Status == Inverted
 	})
 	if err != nil {
@@ -84,7 +84,7 @@ func (r *rule) judge(ctx context.Context, target *runner.Target, input []byte) (
 		if err != nil {
 			return nil, err
 		}
-		second, err := settle(r.verdict(again, target.Coverage(), input), again)
+		second, err := settle(r.verdict(again, input), again)
 		if !measured && target.KeepsState() { // what earlier answers have left in a cache must not hide breadth
 			v.measureBreadth(newOutcomes(again), r)
 			measured = true
@@ -110,29 +110,29 @@ func (r *rule) confirmProgress(ctx context.Context, target *runner.Target, v *Ve
 		return nil, err
 	}
 	defer run.Release()
-	if fresh := r.verdict(run, target.Coverage(), v.Input); r.preset.score(fresh) < r.preset.score(v) {
+	if fresh := r.verdict(run, v.Input); r.preset.score(fresh) < r.preset.score(v) {
 		return fresh, nil
 	}
 	return v, nil
 }
 
-func (r *rule) verdict(run *runner.Result, program *llvmcov.Program, input []byte) *Verdict {
+func (r *rule) verdict(run *runner.Result, input []byte) *Verdict {
 	t := r.truth
 	v := &Verdict{Result: Result{ID: t.ID, Status: Missed, Outcome: run.Outcome}, Input: input, want: t.Want}
-	tallies := run.Branches(r.function, &t.Hints)
-	wanted := tallies[t.Branch].Side(t.Want)
+	tally := run.Tallies(r.function, &t.Hints)
+	wanted := tally(t.Branch).Side(t.Want)
 	v.Undecided = wanted.Min == 0 && wanted.Max > 0
 	if wanted.Min > 0 {
 		v.Status = Inverted
-	} else if tallies[t.Branch].Reached() {
+	} else if tally(t.Branch).Reached() {
 		v.Status = Reached
 	}
 	v.Steps = slices.Grow(v.Steps, len(t.Waypoints))
 	for i, w := range t.Waypoints {
-		if r.entries[i] != nil {
+		if w.Kind == questions.EnterFunction {
 			v.Steps = append(v.Steps, Step{w, r.entries[i].Eval(run.Counters) > 0})
 		} else {
-			v.Steps = append(v.Steps, Step{w, w.Passed(program, run.Counters, tallies)})
+			v.Steps = append(v.Steps, Step{w, w.PassedAt(tally(w.Branch))})
 		}
 	}
 	v.Crash = CrashOf(run)

@@ -69,7 +69,20 @@ func (r *Result) Cuts(f *llvmcov.Function) []llvmcov.Cut { return r.cuts(f, nil)
 // Branches returns how often each of a function's branches really had each
 // outcome. Hints may be nil.
 func (r *Result) Branches(f *llvmcov.Function, hints *Hints) []llvmcov.Tally {
+	return r.settle(f, hints, r.cuts(f, hints))
+}
+
+// Tallies is Branches for a caller that looks at few of them. The function that it returns is valid until Release.
+func (r *Result) Tallies(f *llvmcov.Function, hints *Hints) func(branch int) llvmcov.Tally {
 	cuts := r.cuts(f, hints)
+	if len(cuts) == 0 && !r.raced(f) {
+		return func(branch int) llvmcov.Tally { return f.Tally(r.Counters, branch) }
+	}
+	tallies := r.settle(f, hints, cuts)
+	return func(branch int) llvmcov.Tally { return tallies[branch] }
+}
+
+func (r *Result) settle(f *llvmcov.Function, hints *Hints, cuts []llvmcov.Cut) []llvmcov.Tally {
 	tallies := f.Settle(r.Counters, cuts)
 	hints.narrow(f, f.Counters(r.Counters), cuts, tallies)
 	if r.raced(f) {
