@@ -10,24 +10,36 @@ import sys
 import tempfile
 from collections import Counter
 from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from builds import library, program, rebuild
-from common import BRANCHFLIP, Goals, Record, answer, config, measure, on_cores, records, run, write_records
-from yardsticks import afl_showmap, bare_loop, stock_route
+from common import BRANCHFLIP, Goals, Record, answer, config, records, run, write_records
+from warm_scorer import WarmScorer, take_turn_together
+from yardsticks import afl_showmap, bare_loop, each, stock_route
 
-ROUNDS = int(os.environ.get("ROUNDS", "7"))
+# A shared machine's cores change speed within seconds, each on its own. So the ways take short
+# turns, and are compared within a round.
+ROUNDS = int(os.environ.get("ROUNDS", "31"))
+SCALING_ROUNDS = 3 * ROUNDS
 # The answers go through this many questions again and again, so that each way gets the same blend.
 CYCLE = 200
-# A workload is a target, whether it gets the mix, and how many answers the fast ways get.
+# A workload is a target, whether it gets the mix, and how many answers the fast ways get in a turn.
 WORKLOADS = {
-    "duktape": ("duktape", False, 3000),
-    "mix": ("duktape", True, 2000),
-    "sqlite": ("sqlite", False, 2000),
-    "libpng": ("libpng", False, 10000),
-    "heap": ("duktape", False, 2000),
-    "asan": ("duktape", False, 1000),
+    "duktape": ("duktape", False, 600),
+    "mix": ("duktape", True, 600),
+    "sqlite": ("sqlite", False, 600),
+    "libpng": ("libpng", False, 3000),
+    "heap": ("duktape", False, 200),
+    "asan": ("duktape", False, 200),
 }
+# How many times as fast as another way one worker must be.
+GOALS: dict[str, dict[str, float]] = {
+    "duktape": {"stock route": 700, "bare fork loop": 2, "in-process loop": 0.5},
+    "mix": {"stock route": 500, "--preset strict": 0.91},
+}
+CORES = sorted(os.sched_getaffinity(0))
 
 
 def make_input(question: Record, number: int, mixed: bool) -> bytes:
@@ -53,77 +65,97 @@ def large_state(name: str, work: Path) -> list[str]:
 
 
 class Workload:
-    """Answers to a target's best questions. The first cycle of them only warms a scorer up."""
+    """Answers to a target's best questions."""
 
     def __init__(self, name: str, work: Path) -> None:
         self.target, mixed, self.count = WORKLOADS[name]
         self.large_state = large_state(name, work)
-        self.work, self.book = work, work / f"{self.target}.jsonl"
-        if not self.book.exists():
-            run([BRANCHFLIP, "questions", *config(self.target), f"--limit={CYCLE}", f"--output={self.book}"])
-        known = [q for q in records(self.book.read_bytes()) if q["witness_b64"] is not None]
-        self.questions = [known[n % CYCLE % len(known)] for n in range(CYCLE + self.count)]
-        self.inputs = [make_input(question, n, mixed) for n, question in enumerate(self.questions)]
-        self.answers = list(map(answer, self.questions, self.inputs))
-
-    def command(self, count: int, *flags: str) -> list[str]:
-        files = [f"--questions={self.book}", f"--answers={write_records(self.work / 'answers', self.answers[:count])}"]
-        return [BRANCHFLIP, "reward", "score", *(self.large_state or config(self.target)), *files, *flags]
-
-    def score(self, count: int, cores: int, *flags: str) -> float:
-        with on_cores(cores):
-            warm_up, whole = (measure(self.command(n, f"--jobs={cores}", *flags))[0] for n in (CYCLE, CYCLE + count))
-        return (whole - warm_up) / count
+        book = work / f"{self.target}.jsonl"
+        if not book.exists():
+            run([BRANCHFLIP, "questions", *config(self.target), f"--limit={CYCLE}", f"--output={book}"])
+        known = [q for q in records(book.read_bytes()) if q["witness_b64"] is not None]
+        questions = [known[n % CYCLE % len(known)] for n in range(self.count)]
+        self.inputs = [make_input(question, n, mixed) for n, question in enumerate(questions)]
+        self.answers = write_records(work / "answers", map(answer, questions, self.inputs)).read_bytes()
+        flags = self.large_state or config(self.target)
+        self.command = [BRANCHFLIP, "reward", "score", *flags, f"--questions={book}", "--answers=-"]
 
 
-def compare(name: str, work: Path, goals: Goals) -> None:
-    w = Workload(name, work)
-    results = run(w.command(3 * CYCLE))
-    if results != run(w.command(3 * CYCLE, "--executor=fork")):
+def take_turns(ways: dict[str, Callable[[], float]], rounds: int) -> dict[str, tuple[float, ...]]:
+    """Prints and returns each way's seconds for an answer, by round."""
+    seconds = dict(zip(ways, zip(*([way() for way in ways.values()] for _ in range(rounds)))))
+    for way, times in seconds.items():
+        low, middle, high = (1000 * pick(times) for pick in (min, statistics.median, max))
+        print(f"  {way:<18}{middle:9.3f} ms per answer ({low:.3f} to {high:.3f})")
+    return seconds
+
+
+def speed(seconds: dict[str, tuple[float, ...]], way: str, against: str) -> float:
+    return statistics.median(theirs / ours for ours, theirs in zip(seconds[way], seconds[against]))
+
+
+def check(goals: Goals, seconds: dict[str, tuple[float, ...]], way: str, against: str, least: float) -> None:
+    ratio = speed(seconds, way, against)
+    goals.check(f"  {way}: {ratio:.2f}x the speed of {against}", f"at least {least:g}", ratio >= least)
+
+
+def compare(name: str, w: Workload, work: Path, goals: Goals) -> None:
+    """Times one worker against the other ways, all on one core."""
+    results = run(w.command, input=w.answers)
+    if results != run([*w.command, "--executor=fork"], input=w.answers):
         sys.exit(f"{name}: the executors disagree")
     print(f"\n{name}: {dict(Counter(result['status'] for result in records(results)))}")
 
-    ways: dict[str, Callable[[], float]] = {
-        "--executor fork": lambda: w.score(w.count // 4, 1, "--executor=fork"),
-        "one worker": lambda: w.score(w.count, 1),
-    }
-    if not w.large_state:
-        ways |= {
-            "two workers": lambda: w.score(w.count, 2),
-            "in-process loop": lambda: bare_loop(w.target, w.inputs, work, forks=False),
-            "two such loops": lambda: bare_loop(w.target, w.inputs, work, forks=False, cores=2),
-            "bare fork loop": lambda: bare_loop(w.target, w.inputs[: 3 * CYCLE], work, forks=True),
-            "afl-showmap": lambda: afl_showmap(w.target, w.inputs, work),
-            "stock route": lambda: stock_route(w.target, w.inputs[:1], work),
+    with ExitStack() as stack:
+
+        def scorer(*flags: str) -> Callable[[], float]:
+            return stack.enter_context(WarmScorer([*w.command, *flags], CORES[:1], w.answers)).take_turn
+
+        ways = {"--executor fork": scorer("--executor=fork")}
+        if name == "mix":
+            ways["--preset strict"] = scorer("--preset=strict")
+        ways["one worker"] = scorer()
+        if not w.large_state:
+            ways |= {
+                "bare fork loop": lambda: each(partial(bare_loop, w.target, work, True), w.inputs),
+                "in-process loop": lambda: each(partial(bare_loop, w.target, work, False), w.inputs),
+                "stock route": lambda: stock_route(w.target, work, w.inputs[0]),
+                "afl-showmap": lambda: each(partial(afl_showmap, w.target, work), w.inputs),
+            }
+        seconds = take_turns(ways, ROUNDS)
+
+    for against, least in {"--executor fork": 1, **GOALS.get(name, {})}.items():
+        check(goals, seconds, "one worker", against, least)
+
+
+def compare_cores(name: str, w: Workload, goals: Goals) -> None:
+    """Times two workers against one. Two scorers that share nothing show what a second core is worth here."""
+    with ExitStack() as stack:
+        first, second = (stack.enter_context(WarmScorer(w.command, [core], w.answers)) for core in CORES[:2])
+        both = stack.enter_context(WarmScorer(w.command, CORES[:2], 2 * w.answers))
+        ways = {
+            "one, either core": lambda: statistics.harmonic_mean([first.take_turn(), second.take_turn()]),
+            "two workers": both.take_turn,
+            "two scorers": lambda: take_turn_together(first, second),
         }
-    if name == "mix":
-        ways["--preset strict"] = lambda: w.score(w.count, 1, "--preset=strict")
-    # Rounds alternate, so that a drift in the machine's speed hits all alike.
-    rounds = [[way() for way in ways.values()] for _ in range(ROUNDS)]
-    seconds = {way: statistics.median(times) for way, times in zip(ways, zip(*rounds))}
-    for (way, spent), times in zip(seconds.items(), zip(*rounds)):
-        print(f"  {way:<18}{spent * 1000:9.3f} ms per answer ({min(times) * 1000:.3f} to {max(times) * 1000:.3f})")
-
-    def check(way: str, against: str, least: float) -> None:
-        speed = seconds[against] / seconds[way]
-        goals.check(f"  {way}: {speed:.2f}x the speed of {against}", f"at least {least:g}", speed >= least)
-
-    check("one worker", "--executor fork", 1)
-    if name == "duktape":
-        check("one worker", "stock route", 700)
-        check("one worker", "bare fork loop", 2)
-        check("one worker", "in-process loop", 0.5)
-        check("two workers", "one worker", 1.8)
-    elif name == "mix":
-        check("one worker", "stock route", 500)
-        check("one worker", "--preset strict", 0.91)
+        seconds = take_turns(ways, SCALING_ROUNDS if name == "duktape" else ROUNDS)
+    for way in "two workers", "two scorers":
+        if (name, way) == ("duktape", "two workers"):
+            check(goals, seconds, way, "one, either core", 1.8)
+        else:
+            print(f"  {way}: {speed(seconds, way, 'one, either core'):.2f}x the speed of one, either core")
 
 
 def main() -> None:
+    if len(CORES) < 2:
+        sys.exit("This benchmark needs two cores.")
     goals = Goals()
     with tempfile.TemporaryDirectory() as directory:
         for name in sys.argv[1:] or WORKLOADS:
-            compare(name, Path(directory), goals)
+            w = Workload(name, Path(directory))
+            compare(name, w, Path(directory), goals)
+            if not w.large_state:
+                compare_cores(name, w, goals)
     goals.finish()
 
 

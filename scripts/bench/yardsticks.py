@@ -1,47 +1,46 @@
-"""Other ways to learn what inputs do. Each function returns the seconds that one input takes."""
+"""Other ways to learn what inputs do. Each returns the seconds that it takes."""
 
 import shutil
 import struct
 import time
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from pathlib import Path
 
 from builds import clang_version, library, program, rebuild
 from common import measure, on_cores, run
 
 
-def stock_route(target: str, inputs: list[bytes], work: Path) -> float:
+def each(way: Callable[[list[bytes]], float], inputs: list[bytes]) -> float:
+    """Returns the seconds for one input, without the way's start-up."""
+    return (way(inputs) - way(inputs[:1])) / (len(inputs) - 1)
+
+
+def stock_route(target: str, work: Path, data: bytes) -> float:
     """Runs the program, merges its profile and exports that as lcov."""
     binary, suffix = program(target), clang_version(target)
     export = [f"llvm-cov-{suffix}", "export", "-format=lcov", "-skip-expansions", f"-instr-profile={work}/merged"]
     start = time.perf_counter()
     with on_cores(1):
-        for data in inputs:
-            (work / "input").write_bytes(data)
-            run([binary, work / "input"], env={"LLVM_PROFILE_FILE": str(work / "raw")})
-            run([f"llvm-profdata-{suffix}", "merge", "-sparse", work / "raw", "-o", work / "merged"])
-            run([*export, binary])
-    return (time.perf_counter() - start) / len(inputs)
+        (work / "input").write_bytes(data)
+        run([binary, work / "input"], env={"LLVM_PROFILE_FILE": str(work / "raw")})
+        run([f"llvm-profdata-{suffix}", "merge", "-sparse", work / "raw", "-o", work / "merged"])
+        run([*export, binary])
+    return time.perf_counter() - start
 
 
-def bare_loop(target: str, inputs: list[bytes], work: Path, forks: bool, cores: int = 1) -> float:
-    """Runs a loop on each core. Two show what a second core is worth on this machine."""
+def bare_loop(target: str, work: Path, forks: bool, inputs: list[bytes]) -> float:
+    """Runs the harness and copies its counters, and does nothing else."""
     binary = program(target)
     environment = {"LD_PRELOAD": str(library("bare_loop.c", work)), "LD_BIND_NOW": "1"}
     symbols = {fields[-1]: fields[0] for fields in map(str.split, run(["nm", binary]).decode().splitlines())}
     names = ["_start", "LLVMFuzzerTestOneInput", "__start___llvm_prf_cnts", "__stop___llvm_prf_cnts"]
     arguments = [symbols[name] for name in names] + ["fork"] * forks
     (work / "inputs").write_bytes(b"".join(struct.pack("<I", len(data)) + data for data in inputs))
-
-    def loop(_: int) -> float:
-        with (work / "inputs").open("rb") as stdin:
-            return measure([binary, *arguments], stdin=stdin, env=environment)[0]
-
-    with on_cores(cores), ThreadPoolExecutor(cores) as pool:
-        return 1 / sum(len(inputs) / seconds for seconds in pool.map(loop, range(cores)))
+    with on_cores(1), (work / "inputs").open("rb") as stdin:
+        return measure([binary, *arguments], stdin=stdin, env=environment)[0]
 
 
-def afl_showmap(target: str, inputs: list[bytes], work: Path) -> float:
+def afl_showmap(target: str, work: Path, inputs: list[bytes]) -> float:
     """Uses persistent mode and shared memory, and writes one map for all inputs."""
     command: list[str | Path] = ["afl-showmap", "-q", "-C", "-i", work / "afl", "-o", work / "map", "--"]
     shutil.rmtree(work / "afl", ignore_errors=True)
@@ -50,4 +49,4 @@ def afl_showmap(target: str, inputs: list[bytes], work: Path) -> float:
         (work / "afl" / str(number)).write_bytes(data)
     binary = rebuild(target, "afl")
     with on_cores(1):
-        return measure([*command, binary], cwd=work)[0] / len(inputs)
+        return measure([*command, binary], cwd=work)[0]
