@@ -1,7 +1,10 @@
 package rewards
 
 import (
+	"bufio"
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -66,6 +69,30 @@ const busyBacklog, gathering = 64, 10 * time.Millisecond
 // ScoreAll scores items on some goroutines and passes the verdicts to emit in
 // the items' order. It stops at the first error, after the verdicts before it.
 func ScoreAll(ctx context.Context, items iter.Seq2[Item, error], preset Preset, goroutines int, emit func(*Verdict) error) error {
+	return scoreAll(ctx, items, preset, goroutines, emit, func() error { return nil })
+}
+
+// WriteResults is ScoreAll that writes each Result as a line of JSON, after it has shown the verdict to see.
+// Results that are ready together are written together, and none waits for a later one.
+func WriteResults(ctx context.Context, items iter.Seq2[Item, error], preset Preset, goroutines int, w io.Writer, see func(*Verdict)) error {
+	buffer := bufio.NewWriter(w)
+	lines := json.NewEncoder(buffer)
+	err := scoreAll(ctx, items, preset, goroutines, func(v *Verdict) error {
+		see(v)
+		return lines.Encode(v.Result)
+	}, buffer.Flush)
+	return cmp.Or(err, writeError(buffer.Flush()))
+}
+
+func writeError(err error) error {
+	if err != nil {
+		return fmt.Errorf("writing a result: %w", err)
+	}
+	return nil
+}
+
+// scoreAll calls flush before it waits for a verdict.
+func scoreAll(ctx context.Context, items iter.Seq2[Item, error], preset Preset, goroutines int, emit func(*Verdict) error, flush func() error) error {
 	type task struct {
 		Item
 		done    chan struct{}
@@ -118,6 +145,9 @@ func ScoreAll(ctx context.Context, items iter.Seq2[Item, error], preset Preset, 
 		select {
 		case <-t.done:
 		default:
+			if err := flush(); err != nil {
+				return writeError(err)
+			}
 			if len(work) > busyBacklog {
 				time.Sleep(gathering)
 			}
@@ -128,8 +158,11 @@ func ScoreAll(ctx context.Context, items iter.Seq2[Item, error], preset Preset, 
 		if t.err != nil {
 			return t.err
 		}
-		if err := emit(t.verdict); err != nil {
-			return fmt.Errorf("writing a result: %w", err)
+		if err = emit(t.verdict); err == nil && len(ordered) == 0 {
+			err = flush()
+		}
+		if err != nil {
+			return writeError(err)
 		}
 	}
 	return ctx.Err()

@@ -2,8 +2,10 @@ package rewards
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"strings"
 	"testing"
@@ -167,6 +169,36 @@ func TestScoreAllKeepsOrderAndStopsAtAnError(t *testing.T) {
 	})
 	if !errors.Is(err, broken) || emitted != 200 {
 		t.Errorf("%d verdicts, then %v", emitted, err)
+	}
+}
+
+func TestWriteResultsHoldsNoResultBack(t *testing.T) {
+	target := gatesTarget(t, gates)
+	truth := truthAbout(t, buildSet(t, target, questions.Options{}, "oi.k."), "s[4] == '!'", true)
+	reader, writer := io.Pipe()
+	results, broken := json.NewDecoder(reader), errors.New("broken")
+	// Like a caller that reads each result before it sends the next answer.
+	items := func(yield func(Item, error) bool) {
+		for range 20 {
+			var r Result
+			if !yield(Item{target, truth, Format([]byte("oi.k!"))}, nil) {
+				return
+			} else if err := results.Decode(&r); err != nil || r.Status != Inverted {
+				t.Errorf("got %+v, %v", r, err)
+			}
+		}
+		yield(Item{}, broken)
+	}
+	var totals Totals
+	err := WriteResults(t.Context(), items, Strict, 4, writer, func(v *Verdict) { totals.Add(v.Result) })
+	if !errors.Is(err, broken) || totals.Answers != 20 {
+		t.Errorf("%d results, then %v", totals.Answers, err)
+	}
+
+	_ = reader.Close()
+	one := func(yield func(Item, error) bool) { yield(Item{target, truth, "malformed"}, nil) }
+	if err := WriteResults(t.Context(), one, Strict, 1, writer, func(*Verdict) {}); !errors.Is(err, io.ErrClosedPipe) {
+		t.Errorf("a result that could not be written gave %v", err)
 	}
 }
 

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
 	"strings"
@@ -69,12 +68,11 @@ func newRewardScoreCommand() *cobra.Command {
 		defer book.Close()
 		var bar progress
 		var totals rewards.Totals
-		out, showBar := json.NewEncoder(os.Stdout), !term.IsTerminal(int(os.Stdout.Fd()))
-		err = book.ScoreAll(cmd.Context(), answers, *answersPath, *preset, func(v *rewards.Verdict) error {
+		showBar := !term.IsTerminal(int(os.Stdout.Fd()))
+		err = book.WriteResults(cmd.Context(), answers, *answersPath, *preset, os.Stdout, func(v *rewards.Verdict) {
 			if totals.Add(v.Result); showBar {
 				bar.update("Scoring", totals.Answers, -1)
 			}
-			return out.Encode(v.Result)
 		})
 		if bar.clear(); err == nil {
 			notef("%s", describeTotals(totals))

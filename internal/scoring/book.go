@@ -81,8 +81,8 @@ func (b *Book) Explain(ctx context.Context, id, response string, preset rewards.
 	return v, v.Explain(ctx, item.Target, item.Truth)
 }
 
-// ScoreAll passes the verdicts on a file of answers to emit, in the file's order.
-func (b *Book) ScoreAll(ctx context.Context, answers io.Reader, name string, preset rewards.Preset, emit func(*rewards.Verdict) error) error {
+// WriteResults scores a file of answers, and writes the results in its order.
+func (b *Book) WriteResults(ctx context.Context, answers io.Reader, name string, preset rewards.Preset, w io.Writer, see func(*rewards.Verdict)) error {
 	items := func(yield func(rewards.Item, error) bool) {
 		for answer, err := range rewards.ReadAnswers(answers, name) {
 			var item rewards.Item
@@ -98,7 +98,7 @@ func (b *Book) ScoreAll(ctx context.Context, answers io.Reader, name string, pre
 	for _, item := range b.items {
 		goroutines = max(goroutines, item.Target.Capacity())
 	}
-	return rewards.ScoreAll(ctx, items, preset, goroutines, emit)
+	return rewards.WriteResults(ctx, items, preset, goroutines, w, see)
 }
 
 // Close closes the book's targets.
