@@ -1,7 +1,7 @@
 package rewards
 
 import (
-	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -75,13 +75,20 @@ func ScoreAll(ctx context.Context, items iter.Seq2[Item, error], preset Preset, 
 // WriteResults is ScoreAll that writes each Result as a line of JSON, after it has shown the verdict to see.
 // Results that are ready together are written together, and none waits for a later one.
 func WriteResults(ctx context.Context, items iter.Seq2[Item, error], preset Preset, goroutines int, w io.Writer, see func(*Verdict)) error {
-	buffer := bufio.NewWriter(w)
-	lines := json.NewEncoder(buffer)
+	const mostHeld = 64 << 10
+	var held bytes.Buffer // of whole lines, so that a kill leaves none cut off
+	flush := func() error {
+		_, err := held.WriteTo(w)
+		return err
+	}
 	err := scoreAll(ctx, items, preset, goroutines, func(v *Verdict) error {
 		see(v)
-		return lines.Encode(v.Result)
-	}, buffer.Flush)
-	return cmp.Or(err, writeError(buffer.Flush()))
+		if err := json.NewEncoder(&held).Encode(v.Result); err != nil || held.Len() < mostHeld {
+			return err
+		}
+		return flush()
+	}, flush)
+	return cmp.Or(err, writeError(flush()))
 }
 
 func writeError(err error) error {
