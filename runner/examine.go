@@ -17,7 +17,7 @@ import (
 // still increment the helper's counters apart, so the last increment before the
 // frame was abandoned shows how far the function had got.
 func (t *Target) Examine(ctx context.Context, input []byte, r *Result, f *llvmcov.Function) error {
-	if t.launch.library == nil || r.lost || r.Outcome == Timeout || r.Outcome == OOM {
+	if t.launch.library == nil || r.lost || r.stopped() {
 		return nil
 	}
 	if err := t.examineThreads(ctx, input, r, f); err != nil {

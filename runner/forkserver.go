@@ -3,7 +3,6 @@ package runner
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"slices"
 	"sync/atomic"
@@ -17,31 +16,24 @@ import (
 	"branchflip/runner/internal/shim"
 )
 
-// startupLimit bounds constructors and LLVMFuzzerInitialize, in wall-clock time.
-const startupLimit = 2 * time.Minute
-
 // forkServer is a worker that keeps the initialised target waiting, and has it
 // run each input in a new child or in one that it restores.
 type forkServer struct {
-	t   *Target
-	ws  *workspace
-	pid int
+	resident
 
-	requests, replies *os.File
-	memory            []byte
-	control           *shim.Control
-	journal           *shim.Journal
-	counters          [][]uint64 // by module, in memory
-	space             *addressSpace
-	deniedAtStartup   []string
-	untrapped         shim.Marks // what no trap would show, and any run may have done
-	guardWrites       uint64     // how many there had been when the last restored run began
-	hasSnapshot       bool
-	thread            int // of ours, which took this server last
+	control         *shim.Control
+	journal         *shim.Journal
+	counters        [][]uint64 // by module, in memory
+	space           *addressSpace
+	deniedAtStartup []string
+	untrapped       shim.Marks // what no trap would show, and any run may have done
+	guardWrites     uint64     // how many there had been when the last restored run began
+	hasSnapshot     bool
+	thread          int // of ours, which took this server last
 }
 
 func startServer(ctx context.Context, t *Target, variant int) (_ *forkServer, err error) {
-	s := &forkServer{t: t}
+	s := &forkServer{resident: resident{t: t}}
 	if s.ws, err = newWorkspace(t); err != nil {
 		return nil, err
 	}
@@ -87,19 +79,11 @@ func startServer(ctx context.Context, t *Target, variant int) (_ *forkServer, er
 	return s, s.ws.keepScratch(held)
 }
 
-func memoryFile(name string) (*os.File, error) {
-	fd, err := unix.MemfdCreate(name, unix.MFD_CLOEXEC)
-	if err != nil {
-		return nil, fmt.Errorf("memfd_create: %w", err)
-	}
-	return os.NewFile(uintptr(fd), name), nil
-}
-
 func pages(size int) int { return (size + shim.Page - 1) / shim.Page * shim.Page }
 
 // share lays out the shared memory: control, journal, input, then the pages of
 // each module's counters.
-func (s *forkServer) share(file *os.File) (err error) {
+func (s *forkServer) share() (theirs [3]*os.File, err error) {
 	t := s.t
 	childSize := pages(shim.InputOffset + t.config.MaxInput)
 	size, offsets := childSize, make([]int, len(t.modules))
@@ -107,11 +91,8 @@ func (s *forkServer) share(file *os.File) (err error) {
 		offsets[i] = size
 		size += pages(int(m.CounterAddr%shim.Page) + 8*m.NumCounters)
 	}
-	if err := file.Truncate(int64(size + shim.Page)); err != nil {
-		return err
-	}
-	if s.memory, err = unix.Mmap(int(file.Fd()), 0, size+shim.Page, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED); err != nil {
-		return fmt.Errorf("mmap: %w", err)
+	if theirs, err = s.connect(size + shim.Page); err != nil {
+		return theirs, err
 	}
 	s.control = (*shim.Control)(unsafe.Pointer(&s.memory[0]))
 	s.journal = (*shim.Journal)(unsafe.Pointer(&s.memory[shim.ControlSize]))
@@ -135,42 +116,25 @@ func (s *forkServer) share(file *os.File) (err error) {
 			c.ServerFilter.Set(filter)
 		}
 	}
-	return nil
+	return theirs, nil
 }
 
-func (s *forkServer) spawn() (err error) {
-	var memory, library, theirRequests, theirReplies *os.File
-	defer func() { closeAll(memory, library, theirRequests, theirReplies) }()
-	if memory, err = memoryFile("branchflip-counters"); err != nil {
+func (s *forkServer) spawn() error {
+	theirs, err := s.share()
+	defer closeAll(theirs[:]...)
+	if err != nil {
 		return err
 	}
-	if err := s.share(memory); err != nil {
+	library, err := memoryFile("branchflip-shim")
+	if err != nil {
 		return err
 	}
-	if library, err = memoryFile("branchflip-shim"); err != nil {
-		return err
-	}
+	defer closeAll(library)
 	if _, err := library.Write(s.t.launch.library); err != nil {
 		return err
 	}
-	if theirRequests, s.requests, err = blockingPipe(); err != nil {
-		return err
-	}
-	if s.replies, theirReplies, err = blockingPipe(); err != nil {
-		return err
-	}
-	s.pid, err = s.t.start(s.ws, []*os.File{memory, theirRequests, theirReplies, s.ws.ruleset, s.ws.handover()}, []*os.File{library}, false)
+	s.pid, err = s.t.start(s.ws, append(theirs[:], s.ws.ruleset, s.ws.handover()), []*os.File{library}, false)
 	return err
-}
-
-// blockingPipe keeps a pipe out of Go's poller, whose hand-over between threads
-// would add to the latency of every run.
-func blockingPipe() (r, w *os.File, err error) {
-	var fds [2]int
-	if err := unix.Pipe2(fds[:], unix.O_CLOEXEC); err != nil {
-		return nil, nil, err
-	}
-	return os.NewFile(uintptr(fds[0]), "pipe"), os.NewFile(uintptr(fds[1]), "pipe"), nil
 }
 
 // describeModules tells the server what only its address space reveals.
@@ -216,13 +180,7 @@ func (s *forkServer) await(ctx context.Context, tick func() error) (reply shim.R
 }
 
 func (s *forkServer) awaitStartup(ctx context.Context) error {
-	deadline := time.Now().Add(startupLimit)
-	_, err := s.await(ctx, func() error {
-		if time.Now().After(deadline) {
-			return fmt.Errorf("%s was still starting after %v; check its args", s.t.config.Program, startupLimit)
-		}
-		return nil
-	})
+	_, err := s.await(ctx, s.startupTimer())
 	if errors.Is(err, errWorkerDied) {
 		return s.t.startupError(s.kill(), s.ws)
 	}
@@ -318,25 +276,14 @@ func (s *forkServer) readExits(r *Result, report shim.Summary) {
 }
 
 // kill ends the server and its child, and returns how the server ended.
-func (s *forkServer) kill() (status syscall.WaitStatus) {
+func (s *forkServer) kill() syscall.WaitStatus {
 	if s.pid == 0 {
 		return 0
 	}
 	if child := int(atomic.LoadUint64(&s.control.Child)); child > 0 {
 		_ = unix.Kill(-child, unix.SIGKILL) // what an uncontained child has started
 	}
-	status, s.pid = killSession(s.pid), 0
-	return status
-}
-
-// killSession ends a process of ours with its group, and returns how it ended.
-func killSession(pid int) (status syscall.WaitStatus) {
-	_ = unix.Kill(-pid, unix.SIGKILL)
-	for {
-		if _, err := syscall.Wait4(pid, &status, 0, nil); !errors.Is(err, syscall.EINTR) {
-			return status
-		}
-	}
+	return s.resident.kill()
 }
 
 func (s *forkServer) close() {
@@ -345,9 +292,5 @@ func (s *forkServer) close() {
 		_, _ = s.ws.guard.Wait(s.replies, time.Second)
 	}
 	s.kill()
-	closeAll(s.replies)
-	if s.memory != nil {
-		_ = unix.Munmap(s.memory)
-	}
-	s.ws.close()
+	s.resident.close()
 }

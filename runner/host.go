@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"strings"
 	"syscall"
 	"time"
@@ -30,14 +29,10 @@ const (
 // host is a worker that keeps a virtual machine running, and has it run one input after another.
 // A run that ends the process, or spoils it, leaves it to the next run to start another.
 type host struct {
-	t   *Target
-	ws  *workspace
-	pid int
+	resident
 
-	requests, replies *os.File
-	memory            []byte
-	request           []byte
-	used              bool
+	request []byte
+	used    bool
 }
 
 var (
@@ -52,13 +47,8 @@ func (h *host) start(ctx context.Context) (err error) {
 	if err := h.spawn(); err != nil {
 		return err
 	}
-	deadline := time.Now().Add(startupLimit)
-	reply, err := hosted.ReadReply(pipe{h, func() error {
-		if time.Now().After(deadline) {
-			return fmt.Errorf("%s was still starting after %v", h.t.config.Name, startupLimit)
-		}
-		return ctx.Err()
-	}})
+	timer := h.startupTimer()
+	reply, err := hosted.ReadReply(pipe{h, func() error { return errors.Join(timer(), ctx.Err()) }})
 	switch {
 	case errors.Is(err, errWorkerDied):
 		return h.t.startupError(h.kill(), h.ws)
@@ -78,16 +68,10 @@ func (h *host) start(ctx context.Context) (err error) {
 	return h.ws.keepScratch(nil)
 }
 
-func (h *host) spawn() (err error) {
-	var memory, theirRequests, theirReplies *os.File
-	defer func() { closeAll(memory, theirRequests, theirReplies) }()
-	if memory, h.memory, err = sealedMemory(2 * 8 * h.t.coverage.NumCounters); err != nil {
-		return err
-	}
-	if theirRequests, h.requests, err = blockingPipe(); err != nil {
-		return err
-	}
-	if h.replies, theirReplies, err = blockingPipe(); err != nil {
+func (h *host) spawn() error {
+	theirs, err := h.connect(2 * 8 * h.t.coverage.NumCounters)
+	defer closeAll(theirs[:]...)
+	if err != nil {
 		return err
 	}
 	// A host that has stopped reading must not hold us up.
@@ -99,7 +83,7 @@ func (h *host) spawn() (err error) {
 	maps.Copy(env, h.t.hosted.Env)
 	maps.Copy(env, h.t.config.Env)
 	call := sandbox.Call{Path: command[0], Args: command, Env: variables(env)}
-	files := []uintptr{ws.stdin.Fd(), ws.null.Fd(), ws.stderrWriter.Fd(), memory.Fd(), theirRequests.Fd(), theirReplies.Fd()}
+	files := []uintptr{ws.stdin.Fd(), ws.null.Fd(), ws.stderrWriter.Fd(), theirs[0].Fd(), theirs[1].Fd(), theirs[2].Fd()}
 	if ws.guard != nil {
 		call, files = call.Contained(len(files), sandbox.Host), append(files, ws.ruleset.Fd(), ws.handover().Fd())
 	}
@@ -110,23 +94,6 @@ func (h *host) spawn() (err error) {
 	size := uint64(max(maxFileSize, len(h.memory)))
 	_ = unix.Prlimit(h.pid, unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: size, Max: size}, nil)
 	return nil
-}
-
-// sealedMemory returns shared memory that the other side cannot shrink under us.
-func sealedMemory(size int) (*os.File, []byte, error) {
-	fd, err := unix.MemfdCreate("branchflip-counters", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
-	if err != nil {
-		return nil, nil, fmt.Errorf("memfd_create: %w", err)
-	}
-	file := os.NewFile(uintptr(fd), "counters")
-	if err := file.Truncate(int64(size)); err != nil {
-		return file, nil, err
-	}
-	if _, err := unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, unix.F_SEAL_SHRINK|unix.F_SEAL_GROW|unix.F_SEAL_SEAL); err != nil {
-		return file, nil, err
-	}
-	memory, err := unix.Mmap(fd, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
-	return file, memory, err
 }
 
 // containHost is contain for a host, which has the same files from its start.
@@ -242,9 +209,7 @@ func (h *host) bank(fresh bool) []uint64 {
 // exchange sends a request and waits for the reply, or for the watchdog's verdict.
 func (h *host) exchange(ctx context.Context, j *job, request hosted.Request) (reply hosted.Reply, verdict Outcome, err error) {
 	limits := h.t.config
-	if limits.MemoryMB += hostMemoryMB; len(j.watched) > 0 {
-		limits.Timeout = 4*limits.Timeout + 10*time.Second
-	} else if !h.used || j.fresh {
+	if limits.MemoryMB += hostMemoryMB; !j.isWatched() && (!h.used || j.fresh) {
 		limits.Timeout += hostPatience // for loading and compiling
 	}
 	dog := watchdog{config: &limits, ws: h.ws, job: j, patience: hostPatience}
@@ -281,23 +246,8 @@ func (h *host) conclude(r *Result, reply hosted.Reply) {
 	r.calls = h.t.hosted.calls(reply.Stack)
 }
 
-// kill ends the process, and returns how it ended.
-func (h *host) kill() (status syscall.WaitStatus) {
-	if h.pid != 0 {
-		status, h.pid = killSession(h.pid), 0
-	}
-	return status
-}
-
 // close leaves a host that can start again.
 func (h *host) close() {
-	h.kill()
-	closeAll(h.requests, h.replies)
-	if h.memory != nil {
-		_ = unix.Munmap(h.memory)
-	}
-	if h.ws != nil {
-		h.ws.close()
-	}
-	*h = host{t: h.t}
+	h.resident.close()
+	h.used = false
 }

@@ -32,7 +32,7 @@ type Check struct {
 // held throughout the input's own run, it is tried again with such equalities made to hold.
 func (t *Target) Influences(ctx context.Context, input []byte, earlier *Result, probes []Probe, pieceSize int) ([]Influence, error) {
 	influences := make([]Influence, len(probes))
-	if t.launch.library == nil || earlier.Outcome == Timeout || earlier.Outcome == OOM {
+	if t.launch.library == nil || earlier.stopped() {
 		return influences, nil
 	}
 	tied, err := t.tie(ctx, input, earlier, probes)
@@ -154,7 +154,7 @@ func (e experiment) try(ctx context.Context, input []byte, force bool) (trial, e
 		return trial{}, err
 	}
 	defer j.result.Release()
-	result := trial{stopped: j.result.Outcome == Timeout || j.result.Outcome == OOM}
+	result := trial{stopped: j.result.stopped()}
 	for i, p := range e.probes {
 		result.seen = append(result.seen, observe(p.Function, p.Branch, j.result.Counters, log.at(e.tied[i].sites)))
 	}

@@ -136,7 +136,7 @@ func (t *Target) tie(ctx context.Context, input []byte, earlier *Result, probes 
 			watched = append(watched, tied[i].sites...)
 		}
 	}
-	if t.launch.library == nil || len(watched) == 0 || earlier.Outcome == Timeout || earlier.Outcome == OOM {
+	if t.launch.library == nil || len(watched) == 0 || earlier.stopped() {
 		return make([]tiedCondition, len(probes)), nil
 	}
 	_, varies, err := t.replaysFor(ctx, earlier, Repeats{})

@@ -47,7 +47,7 @@ func (t *Target) Replays(ctx context.Context, input []byte, first *Result, repea
 			return
 		}
 		// Runs that are stopped are slow, and always differ in how far they got.
-		stopped := first.Outcome == Timeout || first.Outcome == OOM
+		stopped := first.stopped()
 		if stopped {
 			needed = min(needed, repeats.Shaky)
 		}

@@ -101,6 +101,9 @@ func (r *Result) Trace() []Call {
 	return slices.DeleteFunc(calls, func(c Call) bool { return toolchain.IsFuzzingGlue(c.Function.Files[0]) })
 }
 
+// stopped reports a run that had to be ended, since it was too slow or too large.
+func (r *Result) stopped() bool { return r.Outcome == Timeout || r.Outcome == OOM }
+
 // conclude sets the outcome. verdict is the watchdog's, if it has one.
 func (r *Result) conclude(status syscall.WaitStatus, report shim.Summary, verdict Outcome) error {
 	switch {

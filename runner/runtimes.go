@@ -83,7 +83,7 @@ func (t *Target) loadHosted(ctx context.Context) error {
 
 // startFirstHost shows at once whether the target can run.
 func (t *Target) startFirstHost(ctx context.Context) error {
-	h := &host{t: t}
+	h := &host{resident: resident{t: t}}
 	t.idle = append(t.idle, h)
 	return h.start(ctx)
 }

@@ -70,6 +70,8 @@ type job struct {
 	hits   []hosted.Hit
 }
 
+func (j *job) isWatched() bool { return len(j.watches)+len(j.watched) > 0 }
+
 // Open checks a target and starts its first worker. The caller must Close it.
 func Open(ctx context.Context, config Config) (_ *Target, err error) {
 	if config, err = config.complete(); err != nil {
@@ -222,7 +224,7 @@ func (t *Target) do(ctx context.Context, j *job) error {
 	return t.scheduler.run(ctx, func(ticket *ticket) (bool, error) {
 		j.ticket = ticket
 		err := t.doWithRetries(ctx, j)
-		return err == nil && j.result.Outcome == OK && len(j.watches)+len(j.watched) == 0, err
+		return err == nil && j.result.Outcome == OK && !j.isWatched(), err
 	})
 }
 
@@ -321,7 +323,7 @@ func (t *Target) takeWorker(ctx context.Context, variant int, restart bool) (w w
 	case w != nil:
 		return w, nil
 	case t.hosted != nil:
-		return &host{t: t}, nil
+		return &host{resident: resident{t: t}}, nil
 	case t.launch.library != nil:
 		return startServer(ctx, t, variant)
 	default:

@@ -57,7 +57,7 @@ func (w *watchdog) inspect(pid int) unix.Signal {
 	}
 
 	spent, limit := w.cpu+w.asleep, w.config.Timeout
-	if len(w.job.watches) > 0 {
+	if w.job.isWatched() {
 		limit = 4*limit + 10*time.Second // breakpoints are slow
 	}
 	if w.verdict == "" {
