@@ -11,7 +11,7 @@ import (
 	"branchflip/internal/sandbox"
 )
 
-var dotNetRefusal = regexp.MustCompile(`(?m)^The fuzzer cannot run: .*`)
+var dotNetRefusal = regexp.MustCompile(`(?ms)^The fuzzer cannot run: .*`)
 
 // driveDotNet starts the folder that the build made for a fuzzer, or one in the cache for an assembly of the user's.
 func driveDotNet(o *Options, target project.Target) error {

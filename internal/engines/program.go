@@ -218,8 +218,10 @@ func (p *Program) observe(ctx context.Context, run process, scratch string, limi
 	}
 	if out.noteProgress(); state.Success() && limited.Err() == nil {
 		return out, nil, nil
-	} else if p.vm.refusal != nil && state.ExitCode() == 1 && p.vm.refusal.Match(out.text) {
-		return nil, nil, fmt.Errorf("%s stopped:\n%s", p.Binary, lastLines(out.text[p.vm.refusal.FindIndex(out.text)[0]:]))
+	} else if p.vm.refusal != nil && state.ExitCode() == 1 {
+		if refusal := p.vm.refusal.Find(out.text); refusal != nil {
+			return nil, nil, fmt.Errorf("%s stopped:\n%s", p.Binary, lastLines(refusal))
+		}
 	}
 	report, status := findings.Parse(out.text), state.Sys().(syscall.WaitStatus)
 	switch {

@@ -33,7 +33,7 @@ type virtualMachine struct {
 	// socketFailure is set if it tries sockets whenever it starts, so that their denial says
 	// nothing. It matches the report of a failure that comes from one.
 	socketFailure *regexp.Regexp
-	// refusal matches its words for a fault of the target's files, which is not the input's.
+	// refusal matches its words for a fault of the target's files, which is not the input's, and all that follows them.
 	refusal *regexp.Regexp
 }
 
