@@ -167,7 +167,7 @@ func (j *Job) Run(ctx context.Context, target project.Target) (none Stats, err e
 			j.Notify.Notef("answers run uncontained (--no-sandbox)")
 		}
 	}
-	fuzzer.Seeds, fuzzer.Notify, j.Questions.Sources = corpus.Seeds, func(note string) { j.Notify.Notef("%s", note) }, target.Sources()
+	fuzzer.Seeds, fuzzer.Notify, j.Questions.Sources = corpus.Seeds, j.Notify, target.Sources()
 	if p.collector, err = j.Findings.Collector(target, fuzzer, p.target, j.Notify); err != nil {
 		return none, err
 	}

@@ -13,16 +13,11 @@ func (o *Options) copyDictionary(dir string) (string, error) {
 	if o.Dict == "" {
 		return "", nil
 	}
-	warn := func(message string) {
-		if o.Notify != nil {
-			o.Notify(message)
-		}
-	}
-	text, err := builtin.PlainDictionary(o.Dict, warn)
+	text, err := builtin.PlainDictionary(o.Dict, func(warning string) { o.Notify.Notef("%s", warning) })
 	if err != nil {
 		return "", err
 	} else if len(text) == 0 {
-		warn(o.Dict + " has no words, so the fuzzer goes without a dictionary")
+		o.Notify.Notef("%s has no words, so the fuzzer goes without a dictionary", o.Dict)
 		return "", nil
 	}
 	path := filepath.Join(dir, "dictionary", filepath.Base(o.Dict))

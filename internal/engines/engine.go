@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"branchflip/internal/findings"
+	"branchflip/internal/project"
 	"branchflip/questions"
 	"branchflip/runner"
 )
@@ -104,9 +105,9 @@ type Options struct {
 	Sanitizers []string
 	LogDir     string
 	// Notify is told what the user should know. It may be called from any goroutine.
-	Notify func(message string)
+	Notify project.Notifier
 	// NotifyDenied, if set, is told of what the sandbox denies in the place of Notify.
-	NotifyDenied func(message string)
+	NotifyDenied project.Notifier
 }
 
 // Open prepares a fuzzer's output directory. The caller must Close the engine.
@@ -195,7 +196,7 @@ func chooseEngine(name, binary string) (string, error) {
 
 // waitAttached is Run for a fuzzer that is not ours.
 func waitAttached(ctx context.Context, o Options) error {
-	o.Notify("the fuzzer was started by someone else, so its executions are NOT contained here, and it will run the model's seeds")
+	o.Notify.Notef("the fuzzer was started by someone else, so its executions are NOT contained here, and it will run the model's seeds")
 	<-ctx.Done()
 	return nil
 }

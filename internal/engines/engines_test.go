@@ -109,7 +109,7 @@ size_t LLVMFuzzerCustomMutator(char *data, size_t size, size_t most, unsigned se
   for (;;) pause();
 }
 `), "-fsanitize=fuzzer", "-fsanitize-coverage=inline-8bit-counters,pc-table")
-	engine, err := Open(Options{Binary: binary, Out: t.TempDir(), LogDir: t.TempDir(), Once: true, Args: []string{"-rss_limit_mb=100"}, Notify: func(string) {}})
+	engine, err := Open(Options{Binary: binary, Out: t.TempDir(), LogDir: t.TempDir(), Once: true, Args: []string{"-rss_limit_mb=100"}})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -120,7 +120,7 @@ func (o Options) startingSeeds(use func(data []byte) error) error {
 	for _, seed := range o.Seeds {
 		data, err := seed.Read(maxSeed)
 		if err != nil {
-			o.Notify(fmt.Sprintf("skipped the seed %s: %v", seed.Name, err))
+			o.Notify.Notef("skipped the seed %s: %v", seed.Name, err)
 		} else if len(data) > 0 {
 			if err := use(data); err != nil {
 				return err

@@ -81,7 +81,7 @@ func openLibFuzzer(o Options) (_ Engine, err error) {
 		return nil, err
 	}
 	if l.inotify, err = unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC); err != nil {
-		o.Notify(fmt.Sprintf("cannot tell which seeds libFuzzer reads (inotify: %v)", err))
+		o.Notify.Notef("cannot tell which seeds libFuzzer reads (inotify: %v)", err)
 	}
 	return l, nil
 }
@@ -308,10 +308,10 @@ func (l *libFuzzer) runJob(ctx context.Context, job int) error {
 			}
 		}
 		if l.noteArtifact(string(artifact[1]), report); empty && len(*p.denied) > 0 {
-			l.Notify("libFuzzer cannot go on, because it starts with the empty input and that fails, perhaps for what the sandbox denied it")
+			l.Notify.Notef("libFuzzer cannot go on, because it starts with the empty input and that fails, perhaps for what the sandbox denied it")
 			return nil
 		} else if empty {
-			l.Notify("libFuzzer cannot go on, because it starts with the empty input and that fails: fix that bug first; " +
+			l.Notify.Notef("libFuzzer cannot go on, because it starts with the empty input and that fails: fix that bug first; " +
 				"if it is undefined behaviour that you accept, put `sanitizers: [address]` into the build section")
 			return nil
 		}

@@ -85,9 +85,9 @@ func (l *launcher) execute(ctx context.Context, p process, scratch string, outpu
 		}
 		*p.denied = append(*p.denied, denial)
 		if _, known := l.told.LoadOrStore(denial, true); !known && l.NotifyDenied != nil {
-			l.NotifyDenied("warning: " + denial)
-		} else if !known && l.Notify != nil {
-			l.Notify(denial)
+			l.NotifyDenied.Notef("warning: %s", denial)
+		} else if !known {
+			l.Notify.Notef("%s", denial)
 		}
 	}
 	notice := "the fuzzer's executions are contained: no network, none of your environment, writes only to its own output; not limited: " + sandbox.FuzzerGaps()
@@ -98,9 +98,7 @@ func (l *launcher) execute(ctx context.Context, p process, scratch string, outpu
 	} else if _, err := sandbox.Check(); err != nil {
 		return nil, err
 	}
-	if l.Notify != nil {
-		l.announce.Do(func() { l.Notify(notice) })
-	}
+	l.announce.Do(func() { l.Notify.Notef("%s", notice) })
 	if err := sandbox.Run(ctx, cmd, limits); cmd.ProcessState == nil {
 		return nil, err
 	}
