@@ -202,11 +202,10 @@ func lastCount(line *regexp.Regexp, output []byte) (n int64) {
 
 // output returns the end of what a job's present process has printed. The caller holds the lock.
 func (l *libFuzzer) output(job int, most int64) []byte {
-	info, err := os.Stat(l.logPath(jobName(job)))
-	if err != nil || l.jobs[job].logged < 0 {
+	if l.jobs[job].logged < 0 {
 		return nil
 	}
-	return tail(l.logPath(jobName(job)), min(info.Size()-l.jobs[job].logged, most))
+	return tail(logPath(l.LogDir, jobName(job)), l.jobs[job].logged, most)
 }
 
 func (l *libFuzzer) Stats() Stats {
@@ -319,7 +318,10 @@ func (l *libFuzzer) runJob(ctx context.Context, job int) error {
 		if l.Once && report != nil && !report.Exhausted() {
 			return nil
 		}
-		sleep(ctx, time.Second)
+		select {
+		case <-time.After(time.Second):
+		case <-ctx.Done():
+		}
 	}
 	return nil
 }
@@ -329,7 +331,7 @@ func (l *libFuzzer) runOnce(ctx context.Context, job int, p process) ([]byte, er
 	j := &l.jobs[job]
 	l.mu.Lock()
 	j.logged = 0
-	if info, err := os.Stat(l.logPath(p.name)); err == nil {
+	if info, err := os.Stat(logPath(l.LogDir, p.name)); err == nil {
 		j.logged = info.Size()
 	}
 	l.mu.Unlock()

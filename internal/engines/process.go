@@ -12,7 +12,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"branchflip/internal/sandbox"
 	"branchflip/internal/toolchain"
@@ -37,7 +36,7 @@ type process struct {
 	denied                       *[]string // gets what the sandbox denies it
 }
 
-func (l *launcher) logPath(name string) string { return filepath.Join(l.LogDir, name+".log") }
+func logPath(dir, name string) string { return filepath.Join(dir, name+".log") }
 
 // run runs a process until it or ctx ends. A fuzzer that ends well has reached a limit that the user gave it.
 func (l *launcher) run(ctx context.Context, p process) error {
@@ -47,7 +46,7 @@ func (l *launcher) run(ctx context.Context, p process) error {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(scratch) }()
-	log, err := os.OpenFile(l.logPath(p.name), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
+	log, err := os.OpenFile(logPath(l.LogDir, p.name), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
 	if err != nil {
 		return err
 	}
@@ -60,8 +59,7 @@ func (l *launcher) run(ctx context.Context, p process) error {
 	} else if err != nil || state.Success() {
 		return err
 	}
-	end, _ := log.Seek(0, io.SeekEnd)
-	return fmt.Errorf("the fuzzer stopped (%v). The end of %s:\n%s%s", state, log.Name(), lastLines(tail(log.Name(), min(end-start, 16<<10))), l.containmentHint(*p.denied))
+	return fmt.Errorf("the fuzzer stopped (%v). The end of %s:\n%s%s", state, log.Name(), lastLines(tail(log.Name(), start, 16<<10)), l.containmentHint(*p.denied))
 }
 
 // containmentHint names the usual reason why a harness starts elsewhere but not here.
@@ -124,15 +122,15 @@ func (l *launcher) targetFiles() []string {
 	return files
 }
 
-// tail returns the end of a file, or nothing.
-func tail(path string, size int64) []byte {
+// tail returns the last bytes of a file that lie beyond an offset, or nothing.
+func tail(path string, offset, most int64) []byte {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil
 	}
 	defer func() { _ = f.Close() }()
-	_, _ = f.Seek(-size, io.SeekEnd) // a shorter file is read from its start
-	data, _ := io.ReadAll(io.LimitReader(f, size))
+	size, _ := f.Seek(0, io.SeekEnd)
+	data, _ := io.ReadAll(io.NewSectionReader(f, max(offset, size-most), most))
 	return data
 }
 
@@ -143,11 +141,4 @@ func lastLines(output []byte) string {
 	lines := strings.Split(toolchain.PlainText(string(output[max(0, len(output)-16<<10):])), "\n")
 	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" || stackLine.MatchString(line) })
 	return "  " + strings.Join(lines[max(0, len(lines)-8):], "\n  ")
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
 }

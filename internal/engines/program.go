@@ -106,7 +106,7 @@ func (p *Program) Reproduce(ctx context.Context, input []byte) (*findings.Report
 
 // Denials runs one input in a process of its own, and returns what the sandbox denied it.
 func (p *Program) Denials(ctx context.Context, input []byte) (denied []string, passed bool, err error) {
-	_, report, err := p.runNoting(ctx, [][]byte{input}, true, &denied)
+	_, report, err := p.runWithDenials(ctx, [][]byte{input}, true, &denied)
 	return denied, report == nil && err == nil, err
 }
 
@@ -154,11 +154,11 @@ var cannotStart = regexp.MustCompile(`: error while loading shared libraries: |:
 
 // runInputs runs inputs in one process, and returns the index of the last that ran.
 func (p *Program) runInputs(ctx context.Context, inputs [][]byte, symbols bool) (last int, _ *findings.Report, _ error) {
-	return p.runNoting(ctx, inputs, symbols, new([]string))
+	return p.runWithDenials(ctx, inputs, symbols, new([]string))
 }
 
-// runNoting is runInputs, and adds what the process was denied to a list.
-func (p *Program) runNoting(ctx context.Context, inputs [][]byte, symbols bool, denied *[]string) (last int, _ *findings.Report, _ error) {
+// runWithDenials is runInputs, and adds what the process was denied to a list.
+func (p *Program) runWithDenials(ctx context.Context, inputs [][]byte, symbols bool, denied *[]string) (last int, _ *findings.Report, _ error) {
 	scratch, err := os.MkdirTemp("", "branchflip-inputs-")
 	if err != nil {
 		return 0, nil, err

@@ -24,8 +24,7 @@ var (
 
 // ReadProgress returns the Progress of the latest process of the first job, from its log in Options.LogDir.
 func ReadProgress(logDir string) Progress {
-	l := launcher{Options: Options{LogDir: logDir}}
-	return parseProgress(tail(l.logPath(jobName(0)), keptOutput))
+	return parseProgress(tail(logPath(logDir, jobName(0)), 0, keptOutput))
 }
 
 func parseProgress(log []byte) Progress {
