@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -23,8 +22,6 @@ const (
 	DefaultMaxMB    = 32 << 10
 	DefaultMaxFiles = 1_000_000
 )
-
-const configName = config.FileName
 
 // ImportOptions adjust Import. Every field may be left empty.
 type ImportOptions struct {
@@ -69,8 +66,8 @@ func Import(ctx context.Context, archive string, options ImportOptions) (*Build,
 	defer func() { _ = source.Close() }()
 	build := &Build{Name: cmp.Or(options.Name, benchmarkName(archive)), Objects: []string{}, Libraries: []string{}}
 	dir := cmp.Or(options.Dir, filepath.Base(build.Name))
-	build.Config = filepath.Join(dir, configName)
-	if entries, err := os.ReadDir(dir); len(entries) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) {
+	build.Config = filepath.Join(dir, config.FileName)
+	if used, err := store.HasEntries(dir); used || err != nil {
 		return nil, fmt.Errorf("%s exists and is not an empty directory: remove it, or choose another with -o", dir)
 	}
 	err = store.CreateDir(dir, func(staged string) error {
@@ -108,7 +105,7 @@ func (b *Build) fill(ctx context.Context, dir string, source *os.File, options I
 		return err
 	}
 	if u.skipped > 0 {
-		b.warnf("entries left out (devices, links that lead outside, files named %s): %d", configName, u.skipped)
+		b.warnf("entries left out (devices, links that lead outside, files named %s): %d", config.FileName, u.skipped)
 	}
 	t := tree{root, u.names}
 	if b.Program, err = t.findProgram(options.Program, b.Name); err != nil {
@@ -123,7 +120,7 @@ func (b *Build) fill(ctx context.Context, dir string, source *os.File, options I
 	if err != nil {
 		return err
 	}
-	return root.WriteFile(configName, []byte(text), 0o666)
+	return root.WriteFile(config.FileName, []byte(text), 0o666)
 }
 
 func (b *Build) warnf(format string, args ...any) {

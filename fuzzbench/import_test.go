@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"branchflip/internal/cctest"
+	"branchflip/internal/config"
 	"branchflip/internal/project"
 )
 
@@ -26,7 +27,7 @@ func TestNamesStayTextInTheConfig(t *testing.T) {
 			t.Fatal(err)
 		}
 		dir := t.TempDir()
-		file, err := project.Load(cctest.WriteFile(t, dir, configName, text))
+		file, err := project.Load(cctest.WriteFile(t, dir, config.FileName, text))
 		if err != nil {
 			t.Fatalf("%q: %v", name, err)
 		}

@@ -17,6 +17,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"branchflip/internal/config"
 )
 
 const (
@@ -104,7 +106,7 @@ func (u *unpacker) add(header *tar.Header, contents io.Reader) error {
 		return err
 	}
 	// Commands use the nearest config, which may name programs to run.
-	if slices.Contains(strings.Split(name, "/"), configName) {
+	if slices.Contains(strings.Split(name, "/"), config.FileName) {
 		u.skipped++
 		return nil
 	}

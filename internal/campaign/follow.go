@@ -11,10 +11,9 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"branchflip/internal/engines"
 	"branchflip/internal/findings"
+	"branchflip/internal/parallel"
 	"branchflip/internal/store"
 	"branchflip/questions"
 	"branchflip/runner"
@@ -86,31 +85,23 @@ func (c *campaign) credit(gain int) int {
 
 // measure runs the inputs that it has not seen, tracks them in order, and tells tracked the gain of each.
 func (c *campaign) measure(ctx context.Context, inputs []Input, tracked func(input Input, run *runner.Result, gain int) error) error {
-	runs := make([]*runner.Result, len(inputs))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(c.target.Config().Workers)
-	for i, input := range inputs {
-		if len(input.Data) <= c.target.Config().MaxInput && c.firstSight(input.Data, false) {
-			group.Go(func() (err error) {
-				runs[i], err = c.target.Run(ctx, input.Data)
-				return err
-			})
-		}
-	}
-	if err := group.Wait(); err != nil {
+	inputs = slices.DeleteFunc(slices.Clone(inputs), func(input Input) bool {
+		return len(input.Data) > c.target.Config().MaxInput || !c.firstSight(input.Data, false)
+	})
+	runs, err := parallel.Map(ctx, c.target.Config().Workers, inputs, nil, func(ctx context.Context, input Input) (*runner.Result, error) {
+		return c.target.Run(ctx, input.Data)
+	})
+	if err != nil {
 		return err
 	}
 	for i, run := range runs {
-		if run == nil {
-			continue
-		}
 		defer run.Release()
 		if run.Outcome == runner.Crash {
 			c.crashes.Push(findings.Crash{Input: inputs[i].Data, FoundBy: finder(inputs[i].By), Report: findings.FromRun(run)})
 		} else if inputs[i].By != byModel {
 			c.inputs++
 		}
-		gain, err := 0, error(nil)
+		gain := 0
 		if inputs[i].Reply == 0 || c.tracker.Gain(run) > 0 { // a reply's other inputs are not kept, so no question may rest on them
 			gain, err = c.track(inputs[i].Data, run)
 		}

@@ -13,8 +13,7 @@ import (
 	"slices"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
-
+	"branchflip/internal/parallel"
 	"branchflip/internal/project"
 	"branchflip/internal/store"
 	"branchflip/internal/triage"
@@ -169,26 +168,23 @@ func (w *Workbench) readJournal() error {
 // measureBacklog can be cut short and called again.
 func (w *Workbench) measureBacklog(ctx context.Context) error {
 	var mu sync.Mutex
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(w.target.Config().Workers)
-	for _, seed := range w.backlog {
-		group.Go(func() error {
-			data, err := seed.Read(w.target.Config().MaxInput)
-			if err != nil {
-				w.Targets.Notify.Notef("warning: skipped the seed %s: %v", seed.Name, err)
-				return nil
-			}
-			run, err := w.target.Run(ctx, data)
-			if err != nil {
-				return err
-			}
-			defer run.Release()
-			mu.Lock()
-			defer mu.Unlock()
-			return w.track(data, run)
-		})
-	}
-	if err := group.Wait(); err != nil {
+	err := parallel.Each(ctx, w.target.Config().Workers, len(w.backlog), nil, func(ctx context.Context, i int) error {
+		seed := w.backlog[i]
+		data, err := seed.Read(w.target.Config().MaxInput)
+		if err != nil {
+			w.Targets.Notify.Notef("warning: skipped the seed %s: %v", seed.Name, err)
+			return nil
+		}
+		run, err := w.target.Run(ctx, data)
+		if err != nil {
+			return err
+		}
+		defer run.Release()
+		mu.Lock()
+		defer mu.Unlock()
+		return w.track(data, run)
+	})
+	if err != nil {
 		return fmt.Errorf("running the corpus: %w", err)
 	}
 	w.backlog = nil

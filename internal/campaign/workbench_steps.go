@@ -2,11 +2,9 @@ package campaign
 
 import (
 	"context"
-	"crypto/sha1"
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -226,8 +224,8 @@ func (w *Workbench) save(input []byte) (paths []string, err error) {
 		dirs = append(dirs, filepath.Join(results, InboxName))
 	}
 	for _, dir := range dirs {
-		path := filepath.Join(dir, fmt.Sprintf("%x", sha1.Sum(input)))
-		if err := errors.Join(os.MkdirAll(dir, 0o777), store.WriteBytes(path, input)); err != nil {
+		path := filepath.Join(dir, store.InputName(input))
+		if err := store.WriteBytes(path, input); err != nil {
 			return nil, err
 		}
 		paths = append(paths, path)

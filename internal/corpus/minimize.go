@@ -129,9 +129,8 @@ func (m *minimizer) warnf(format string, args ...any) {
 func (m *minimizer) choose(ctx context.Context, seeds []questions.Seed) (passing, failing []*input, all holders, _ error) {
 	const atOnce = 256 // bounds the memory for those that add nothing
 	all, passed, failures, doubted := holders{}, holders{}, 0, map[string][]string{}
-	for done := 0; done < len(seeds); done += atOnce {
-		batch := seeds[done:min(done+atOnce, len(seeds))]
-		inputs, err := parallel.Map(ctx, m.Config().Workers, batch, m.progress("Running seeds", done, len(seeds)), m.measureSeed)
+	for batch := range slices.Chunk(seeds, atOnce) {
+		inputs, err := parallel.Map(ctx, m.Config().Workers, batch, m.progress("Running seeds", m.summary.Before.Files, len(seeds)), m.measureSeed)
 		if err != nil {
 			return nil, nil, nil, err
 		}

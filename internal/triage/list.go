@@ -9,6 +9,7 @@ import (
 
 	"branchflip/internal/findings"
 	"branchflip/internal/project"
+	"branchflip/internal/store"
 )
 
 // Listing has some of a project's findings.
@@ -31,8 +32,8 @@ func (s *Session) List(selection *project.Selection, target string, ids []string
 	if _, err := os.Stat(s.Dir); err != nil && s.Dir != "" {
 		return nil, fmt.Errorf("%w; correct --findings", err)
 	}
-	store := s.Store(stateDir)
-	list, err := store.List(target)
+	stored := s.Store(stateDir)
+	list, err := stored.List(target)
 	if err == nil && len(list) == 0 && target != "" && len(names) > 0 && !slices.Contains(names, target) {
 		err = fmt.Errorf("there is no target %q, only %s", target, strings.Join(names, ", "))
 	} else if err == nil && len(ids) > 0 {
@@ -40,7 +41,7 @@ func (s *Session) List(selection *project.Selection, target string, ids []string
 	} else {
 		list = findings.Bugs(list)
 	}
-	return &Listing{list, store.Dir(), repositoryOf(filepath.Dir(stateDir))}, err
+	return &Listing{list, stored.Dir(), repositoryOf(filepath.Dir(stateDir))}, err
 }
 
 func withIDs(list []*findings.Finding, ids []string) (chosen []*findings.Finding, _ error) {
@@ -59,7 +60,7 @@ func withIDs(list []*findings.Finding, ids []string) (chosen []*findings.Finding
 func repositoryOf(dir string) string {
 	dir, _ = filepath.Abs(dir)
 	for top := dir; top != filepath.Dir(top); top = filepath.Dir(top) {
-		if _, err := os.Stat(filepath.Join(top, ".git")); err == nil {
+		if store.Exists(filepath.Join(top, ".git")) {
 			return top
 		}
 	}
