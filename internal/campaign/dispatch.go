@@ -96,7 +96,7 @@ func (c *campaign) turnIsOver() bool {
 		return false
 	}
 	next := c.nextSource()
-	return next == nil || next.rounds > 0
+	return next == nil || next.Rounds > 0
 }
 
 func (c *campaign) start(ctx context.Context, t task, from *rung) {

@@ -24,7 +24,7 @@ func TestATurnWaitsForItsReplies(t *testing.T) {
 	if c.scheduler.outOfBudget(model.ErrBudget); c.scheduler.failure() != nil {
 		t.Error("a share of the budget that buys nothing is a failure")
 	}
-	reply := &source{kind: attempt.Kinds[0]}
+	reply := &source{Harvest: Harvest{Kind: attempt.Kinds[0]}}
 	if c.scheduler.inFlight, c.results.sources = 0, []*source{reply}; c.turnIsOver() {
 		t.Error("it ends before a reply's inputs have run")
 	}

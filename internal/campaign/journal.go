@@ -211,9 +211,9 @@ func (s *Summary) Add(event *Event, at store.Extent) error {
 	case event.Ask != nil:
 		return s.addAsk(event.Ask, at)
 	case event.Reply != nil:
-		s.sources = append(s.sources, &source{
-			number: max(event.Reply.Number, s.nextReply()), kind: event.Reply.Kind, at: at, seconds: event.Seconds, usage: event.Reply.Usage,
-		})
+		s.sources = append(s.sources, &source{Harvest: Harvest{
+			Number: max(event.Reply.Number, s.nextReply()), Kind: event.Reply.Kind, At: at, Seconds: event.Seconds, Usage: event.Reply.Usage,
+		}})
 		s.Asks.replied(event.Reply.Kind, event.Reply.Usage)
 		s.Usage.Add(event.Reply.Usage)
 		s.addModel(event.Reply.Model)
@@ -224,7 +224,7 @@ func (s *Summary) Add(event *Event, at store.Extent) error {
 		return s.withSource(event.Input.Reply, func(from *source) {
 			from.addInput(event.Input)
 			s.offered = append(s.offered, at)
-			s.Asks.gained(from.kind, event.Input.Gain)
+			s.Asks.gained(from.Kind, event.Input.Gain)
 		})
 	}
 	return nil
@@ -241,11 +241,11 @@ func (s *Summary) nextReply() int {
 	if len(s.sources) == 0 {
 		return 1
 	}
-	return s.sources[len(s.sources)-1].number + 1
+	return s.sources[len(s.sources)-1].Number + 1
 }
 
 func (s *Summary) withSource(number int, use func(*source)) error {
-	i, known := slices.BinarySearchFunc(s.sources, number, func(from *source, n int) int { return cmp.Compare(from.number, n) })
+	i, known := slices.BinarySearchFunc(s.sources, number, func(from *source, n int) int { return cmp.Compare(from.Number, n) })
 	if !known {
 		return fmt.Errorf("it belongs to the unknown reply %d; delete that line", number)
 	}
@@ -256,7 +256,7 @@ func (s *Summary) withSource(number int, use func(*source)) error {
 // latest returns the last reply to a kind of wide ask, or nil.
 func (s *Summary) latest(kind string) *source {
 	for _, from := range slices.Backward(s.sources) {
-		if from.kind == kind {
+		if from.Kind == kind {
 			return from
 		}
 	}

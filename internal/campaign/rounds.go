@@ -36,28 +36,21 @@ const (
 // A source is a reply to a wide ask. It is in the journal before its inputs run, and each round
 // of those is noted once it is over, so a kill at any moment only makes a round run again.
 type source struct {
-	number  int // from 1
-	kind    string
-	at      store.Extent
-	seconds float64
-	usage   model.Usage
-
-	rounds, paid        int // how many are over, and how many of them found something
-	inputs, gain        int
-	kept, crashes, hung int
-	first               Round
-	// gainBefore is the gain when the last round ended, and dry counts the rounds since one found something.
-	gainBefore, dry int
+	Harvest
+	first Round
+	// paid counts the rounds that found something, and dry those since the last that did.
+	paid, dry  int
+	gainBefore int // NewOutcomes when the last round ended
 }
 
 // A Harvest is what one reply to a wide ask has cost and found.
 type Harvest struct {
-	Number  int          `json:"number"`
+	Number  int          `json:"number"` // from 1
 	Kind    string       `json:"kind"`
 	At      store.Extent `json:"-"` // of its event
 	Seconds float64      `json:"seconds"`
 	Usage   model.Usage  `json:"usage"`
-	Rounds  int          `json:"rounds"`
+	Rounds  int          `json:"rounds"` // that are over
 	// Of the Inputs of those rounds, Kept added coverage, Crashes are samples of a crash, and Hangs ran out of time or memory.
 	Inputs      int `json:"inputs"`
 	Kept        int `json:"kept"`
@@ -73,52 +66,49 @@ type Harvest struct {
 func (s *Summary) Harvests() []Harvest {
 	all := make([]Harvest, len(s.sources))
 	for i, from := range s.sources {
-		all[i] = Harvest{
-			Number: from.number, Kind: from.kind, At: from.at, Seconds: from.seconds, Usage: from.usage, Rounds: from.rounds, Inputs: from.inputs,
-			Kept: from.kept, Crashes: from.crashes, Hangs: from.hung, NewOutcomes: from.gain, Problem: from.first.Problem, Messages: from.first.Messages,
-		}
+		all[i] = from.Harvest
 	}
 	return all
 }
 
 func (s *source) addInput(input *Input) {
-	if s.gain += input.Gain; input.Crash {
-		s.crashes++
+	if s.NewOutcomes += input.Gain; input.Crash {
+		s.Crashes++
 	} else {
-		s.kept++
+		s.Kept++
 	}
 }
 
 func (s *source) addRound(r *Round) {
-	if s.rounds, s.hung = s.rounds+1, s.hung+r.Hangs; s.rounds == 1 {
-		s.first = *r
+	if s.Rounds, s.Hangs = s.Rounds+1, s.Hangs+r.Hangs; s.Rounds == 1 {
+		s.first, s.Problem, s.Messages = *r, r.Problem, r.Messages
 	}
-	if s.inputs, s.dry = s.inputs+r.Inputs, s.dry+1; s.gain > s.gainBefore {
-		s.paid, s.dry, s.gainBefore = s.paid+1, 0, s.gain
+	if s.Inputs, s.dry = s.Inputs+r.Inputs, s.dry+1; s.NewOutcomes > s.gainBefore {
+		s.paid, s.dry, s.gainBefore = s.paid+1, 0, s.NewOutcomes
 	}
 }
 
-func (s *source) sampled() bool { return attempt.Wides[s.kind] != nil && attempt.Wides[s.kind].Sampled }
+func (s *source) sampled() bool { return attempt.Wides[s.Kind] != nil && attempt.Wides[s.Kind].Sampled }
 
 // due reports that it should have a round. The longer a generator has paid, the longer it may stay dry.
 func (s *source) due() bool {
-	return s.rounds == 0 && attempt.Wides[s.kind] != nil || s.sampled() && s.first.Inputs > 0 && s.dry < max(dryRounds, s.paid)
+	return s.Rounds == 0 && attempt.Wides[s.Kind] != nil || s.sampled() && s.first.Inputs > 0 && s.dry < max(dryRounds, s.paid)
 }
 
 // unproven reports that it is too early to say what a generator is worth. Most of that shows in its first rounds.
-func (s *source) unproven() bool { return s.due() && s.rounds < trialRounds }
+func (s *source) unproven() bool { return s.due() && s.Rounds < trialRounds }
 
 // feedback tells a generator's author what came of it.
 func (s *source) feedback() string {
-	text := fmt.Sprintf("It made %s, which added %s.", project.Counted(s.inputs, "input"), project.Counted(s.gain, "branch outcome"))
+	text := fmt.Sprintf("It made %s, which added %s.", project.Counted(s.Inputs, "input"), project.Counted(s.NewOutcomes, "branch outcome"))
 	if s.first.Hangs > 0 {
 		text += " Some ran out of time or memory, which is of no use."
 	}
-	if len(s.first.Messages) > 0 {
-		text += fmt.Sprintf(" For the first %d, the target most often ended by printing:\n%s", s.first.Inputs, strings.Join(s.first.Messages, "\n"))
+	if len(s.Messages) > 0 {
+		text += fmt.Sprintf(" For the first %d, the target most often ended by printing:\n%s", s.first.Inputs, strings.Join(s.Messages, "\n"))
 	}
-	if s.first.Problem != "" {
-		text += "\nAt least one run of it failed: " + s.first.Problem
+	if s.Problem != "" {
+		text += "\nAt least one run of it failed: " + s.Problem
 	}
 	return text
 }
@@ -134,8 +124,8 @@ type round struct {
 // nextSource returns the source whose round is the most urgent, or nil.
 func (c *campaign) nextSource() (next *source) {
 	for _, s := range c.results.sources {
-		usable := s.due() && (!s.sampled() || slices.Contains(c.kinds, s.kind))
-		if usable && (next == nil || cmp.Or(min(s.rounds, 1)-min(next.rounds, 1), s.dry-next.dry) < 0) {
+		usable := s.due() && (!s.sampled() || slices.Contains(c.kinds, s.Kind))
+		if usable && (next == nil || cmp.Or(min(s.Rounds, 1)-min(next.Rounds, 1), s.dry-next.dry) < 0) {
 			next = s
 		}
 	}
@@ -154,7 +144,7 @@ func (c *campaign) runAnswers(ctx context.Context) (err error) {
 	if c.round == nil {
 		// A reply has been paid for, so only a generator's later rounds yield to the fuzzer.
 		s := c.nextSource()
-		if s == nil || len(c.backlog) > 0 || s.rounds > 0 && !c.scheduler.mayWork(start) {
+		if s == nil || len(c.backlog) > 0 || s.Rounds > 0 && !c.scheduler.mayWork(start) {
 			return nil
 		}
 		if c.round, err = c.startRound(ctx, s); err != nil {
@@ -169,11 +159,9 @@ func (c *campaign) runAnswers(ctx context.Context) (err error) {
 	if err != nil || len(r.waiting) > 0 && (r.Hangs < mostHangs || !r.source.sampled()) {
 		return err
 	}
-	if c.round = nil; r.source.rounds > 0 {
-		return c.results.record(Event{Round: &r.Round})
-	}
-	for _, message := range slices.SortedFunc(maps.Keys(r.messages), func(a, b string) int { return cmp.Or(r.messages[b]-r.messages[a], cmp.Compare(a, b)) }) {
-		if len(r.Messages) < mostMessages {
+	if c.round = nil; r.source.Rounds == 0 {
+		commonest := slices.SortedFunc(maps.Keys(r.messages), func(a, b string) int { return cmp.Or(r.messages[b]-r.messages[a], cmp.Compare(a, b)) })
+		for _, message := range commonest[:min(len(commonest), mostMessages)] {
 			r.Messages = append(r.Messages, fmt.Sprintf("%d times: %s", r.messages[message], message))
 		}
 	}
@@ -181,26 +169,26 @@ func (c *campaign) runAnswers(ctx context.Context) (err error) {
 }
 
 func (c *campaign) startRound(ctx context.Context, s *source) (*round, error) {
-	event, err := c.results.read(s.at)
+	event, err := c.results.read(s.At)
 	if err != nil {
 		return nil, err
 	}
-	inputs, err := attempt.Wides[s.kind].Decode(ctx, event.Reply.Reply, s.rounds, c.target.Config().MaxInput, c.hasPython)
+	inputs, err := attempt.Wides[s.Kind].Decode(ctx, event.Reply.Reply, s.Rounds, c.target.Config().MaxInput, c.hasPython)
 	if err != nil {
-		return nil, fmt.Errorf("making the inputs of reply %d: %w", s.number, err)
+		return nil, fmt.Errorf("making the inputs of reply %d: %w", s.Number, err)
 	}
-	r := &round{Round: Round{Reply: s.number, Problem: inputs.Problem}, source: s, messages: map[string]int{}}
+	r := &round{Round: Round{Reply: s.Number, Problem: inputs.Problem}, source: s, messages: map[string]int{}}
 	for _, data := range inputs.Data {
-		r.waiting = append(r.waiting, Input{By: byModel, Reply: s.number, Data: data})
+		r.waiting = append(r.waiting, Input{By: byModel, Reply: s.Number, Data: data})
 	}
 	if event.Reply.Truncated && len(inputs.Data) == 0 && !c.warnedOfLimit {
 		c.warnedOfLimit = true
-		c.Notify.Notef("a reply to the ask %s reached the output limit before it gave an input; --max-tokens sets that limit", s.kind)
+		c.Notify.Notef("a reply to the ask %s reached the output limit before it gave an input; --max-tokens sets that limit", s.Kind)
 	}
 	if inputs.Program == "" {
 		return r, nil
 	}
-	return r, store.WriteBytes(filepath.Join(c.Results, GeneratorsName, fmt.Sprintf("%04d.py", s.number)), []byte(inputs.Program+"\n"))
+	return r, store.WriteBytes(filepath.Join(c.Results, GeneratorsName, fmt.Sprintf("%04d.py", s.Number)), []byte(inputs.Program+"\n"))
 }
 
 // keepAnswer hands an input to the fuzzer if it has added coverage or is a sample of a crash.
@@ -214,7 +202,7 @@ func (c *campaign) keepAnswer(input Input, run *runner.Result, gain int) error {
 	if input.Crash = run.Outcome == runner.Crash && c.isCrashSample(findings.FromRun(run)); gain == 0 && !input.Crash {
 		return nil
 	}
-	if r := c.ladder.rung(c.round.source.kind); r != nil && gain > 0 {
+	if r := c.ladder.rung(c.round.source.Kind); r != nil && gain > 0 {
 		r.fruitless = 0
 	}
 	input.Gain = c.credit(gain)

@@ -15,7 +15,7 @@ func (c *campaign) nextWide(ctx context.Context, r *rung) (task, error) {
 		Asked: c.results.Asks[r.kind].Requests + r.inFlight, Shown: c.results.shown,
 	}
 	if last := c.results.latest(r.kind); kind.Sampled && last != nil {
-		event, err := c.results.read(last.at)
+		event, err := c.results.read(last.At)
 		if err != nil {
 			return nil, err
 		}
