@@ -1,6 +1,7 @@
 package findings
 
 import (
+	"cmp"
 	"path"
 	"regexp"
 	"strings"
@@ -35,9 +36,7 @@ func parseJava(text string) (r *Report, start int) {
 		}
 	}
 	if r != nil {
-		if r.Frames = ownFrames(r.Frames); javaKinds[r.Kind] != "" {
-			r.Kind = javaKinds[r.Kind]
-		}
+		r.Kind, r.Frames = cmp.Or(javaKinds[r.Kind], r.Kind), ownFrames(r.Frames)
 	}
 	return r, start
 }

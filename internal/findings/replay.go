@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"branchflip/internal/store"
+	"branchflip/questions"
 )
 
 // maxReplayed is the size of the largest input that is replayed.
@@ -39,15 +40,9 @@ type Case struct {
 	Finding string `json:"finding,omitempty"`
 }
 
-// Input is an input that is read when its turn comes. Read fails if it has more than limit bytes.
-type Input struct {
-	Name string
-	Read func(limit int) ([]byte, error)
-}
-
 // ReplayOptions say what to replay.
 type ReplayOptions struct {
-	Seeds []Input
+	Seeds []questions.Seed
 	// Findings adds the inputs of all the target's findings, whose statuses are then brought up to date.
 	Findings bool
 	// Conclusive reports that the first program can show any of the target's bugs.
@@ -56,9 +51,10 @@ type ReplayOptions struct {
 	Progress   func(stage string, done, total int) // may be nil
 }
 
-// trial is an input to replay.
+// trial is an input to replay. It is read when its turn comes.
 type trial struct {
-	Input
+	name  string
+	read  func(limit int) ([]byte, error)
 	owner *Finding // whose smallest input it is
 }
 
@@ -100,7 +96,7 @@ func (c *Collector) Replay(ctx context.Context, o ReplayOptions) (_ *Replayed, e
 // confirmFix marks a finding as fixed if its input also passes by itself, and is denied nothing new.
 func (c *Collector) confirmFix(ctx context.Context, f *Finding, result *Replayed) error {
 	own, passing := trialsOf([]*Finding{f}, nil)[:1], Case{Name: f.InputPath()}
-	input, err := own[0].Read(maxReplayed)
+	input, err := own[0].read(maxReplayed)
 	if err != nil {
 		return err
 	}
@@ -126,20 +122,20 @@ func (r *Report) needsOwnBuild() bool {
 }
 
 // trialsOf puts each finding's smallest input first, so that all know their present lines before other inputs are matched to them.
-func trialsOf(known []*Finding, seeds []Input) []trial {
+func trialsOf(known []*Finding, seeds []questions.Seed) []trial {
 	var first, rest []trial
 	for _, f := range known {
 		for i, path := range f.Inputs() {
-			seed := Input{path, func(limit int) ([]byte, error) { return store.Read(path, int64(limit>>20), "an input") }}
+			read := func(limit int) ([]byte, error) { return store.Read(path, int64(limit>>20), "an input") }
 			if i == 0 {
-				first = append(first, trial{seed, f})
+				first = append(first, trial{path, read, f})
 			} else {
-				rest = append(rest, trial{Input: seed})
+				rest = append(rest, trial{name: path, read: read})
 			}
 		}
 	}
 	for _, seed := range seeds {
-		rest = append(rest, trial{Input: seed})
+		rest = append(rest, trial{name: seed.Name, read: seed.Read})
 	}
 	return append(first, rest...)
 }
@@ -148,15 +144,15 @@ func trialsOf(known []*Finding, seeds []Input) []trial {
 func (c *Collector) replaySome(ctx context.Context, trials []trial, result *Replayed) error {
 	var inputs [][]byte
 	for size := 0; len(inputs) < min(len(trials), batchInputs) && size < batchBytes; {
-		input, err := trials[len(inputs)].Read(maxReplayed)
+		input, err := trials[len(inputs)].read(maxReplayed)
 		if err != nil {
-			return fmt.Errorf("the input %s: %w", trials[len(inputs)].Name, err)
+			return fmt.Errorf("the input %s: %w", trials[len(inputs)].name, err)
 		}
 		inputs, size = append(inputs, input), size+len(input)
 	}
 	passed, report, err := c.Programs[0].FirstFailure(ctx, inputs)
 	if isTooLarge(err) {
-		return fmt.Errorf("the input %s: %w", trials[passed].Name, err)
+		return fmt.Errorf("the input %s: %w", trials[passed].name, err)
 	} else if err != nil {
 		return err
 	} else if report == nil {
@@ -168,13 +164,13 @@ func (c *Collector) replaySome(ctx context.Context, trials []trial, result *Repl
 		}
 	}
 	for _, t := range trials[:passed] {
-		result.Cases = append(result.Cases, Case{Name: t.Name})
+		result.Cases = append(result.Cases, Case{Name: t.name})
 	}
 	if report == nil {
 		return nil
 	}
 	if err := c.checkDenials(ctx, c.Programs[0], inputs[passed], report); err != nil {
-		return fmt.Errorf("the input %s: %w", trials[passed].Name, err)
+		return fmt.Errorf("the input %s: %w", trials[passed].name, err)
 	}
 	failed, s := trials[passed], &sighting{finding: trials[passed].owner}
 	if failed.owner != nil && (failed.owner.sameFunction(report) || failed.owner.SameBug(report)) {
@@ -188,7 +184,7 @@ func (c *Collector) replaySome(ctx context.Context, trials []trial, result *Repl
 	if err := errors.Join(c.finish(ctx, s), ctx.Err()); err != nil {
 		return err
 	}
-	if result.Cases = append(result.Cases, Case{failed.Name, s.finding.ID}); result.finding(s.finding.ID) == nil {
+	if result.Cases = append(result.Cases, Case{failed.name, s.finding.ID}); result.finding(s.finding.ID) == nil {
 		result.Failing = append(result.Failing, s.finding)
 	}
 	return nil

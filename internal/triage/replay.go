@@ -92,7 +92,7 @@ func (r Replay) replayPaths(ctx context.Context, target project.Target, paths []
 	var corpus *questions.Corpus
 	options := findings.ReplayOptions{Findings: len(paths) == 0, Progress: r.Progress}
 	if options.Findings {
-		options.Seeds = []findings.Input{{Name: "(the empty input)", Read: func(int) ([]byte, error) { return nil, nil }}}
+		options.Seeds = []questions.Seed{questions.NewSeed("(the empty input)", nil)}
 		corpus, err = project.OpenSeeds(target.SeedPaths())
 	} else {
 		corpus, err = questions.OpenCorpus(paths...)
@@ -101,9 +101,7 @@ func (r Replay) replayPaths(ctx context.Context, target project.Target, paths []
 		return nil, err
 	}
 	defer corpus.Close()
-	for _, seed := range corpus.Seeds {
-		options.Seeds = append(options.Seeds, findings.Input{Name: seed.Name, Read: seed.Read})
-	}
+	options.Seeds = append(options.Seeds, corpus.Seeds...)
 	return r.Target(ctx, target, options)
 }
 
