@@ -21,12 +21,10 @@ type Collector struct {
 	Relocate func(path string) string
 	// SourceDirs are the only directories from which the source of a frame is copied into a finding.
 	SourceDirs []string
-	// Found, if set, is told of each finding once, when it has been minimised or met again.
+	// Found, if set, is told of a new finding when it has been minimised, and of a known one whenever it is met.
 	Found func(f *Finding, isNew bool)
 	// Lost, if set, is told why a crash in a Queue could not be examined or stored.
 	Lost func(error)
-
-	told map[string]bool
 }
 
 // Crash is an input that is said to show a bug.
@@ -176,11 +174,7 @@ func (c *Collector) finish(ctx context.Context, s *sighting) (err error) {
 	if s.isNew && s.program != nil && s.finding.Kind != Timeout { // each success would take the whole limit
 		err = c.minimise(ctx, s.finding, s.program)
 	}
-	if c.Found != nil && !c.told[s.finding.ID] {
-		if c.told == nil {
-			c.told = map[string]bool{}
-		}
-		c.told[s.finding.ID] = true
+	if c.Found != nil {
 		c.Found(s.finding, s.isNew)
 	}
 	return err

@@ -82,8 +82,12 @@ func TestWhatBecomesOfACrash(t *testing.T) {
 }
 
 func TestAFlakyFindingTakesAnInputThatShowsIt(t *testing.T) {
-	report, told := failureAt(Abort, 1), 0
-	collector := &Collector{Store: NewStore(t.TempDir()), Target: "t", Found: func(*Finding, bool) { told++ }}
+	report, toldNew := failureAt(Abort, 1), 0
+	collector := &Collector{Store: NewStore(t.TempDir()), Target: "t", Found: func(_ *Finding, isNew bool) {
+		if isNew {
+			toldNew++
+		}
+	}}
 	collector.Programs = []Program{function(func(input []byte) *Report { return map[string]*Report{"sure": report}[string(input)] })}
 	queue := collector.Start(t.Context(), func(err error) { t.Error(err) })
 	for _, input := range []string{"once", "sure", "sure", "1", "2", "3", "4", "5", "6", "7", "8", "9"} {
@@ -92,7 +96,7 @@ func TestAFlakyFindingTakesAnInputThatShowsIt(t *testing.T) {
 	queue.Push(Crash{Input: []byte("rumour")})
 	queue.Close()
 	list, err := collector.Store.List("t")
-	if tally := queue.Tally(); err != nil || len(list) != 1 || told != 1 || len(tally.IDs) != 1 || tally.Unreproduced != 1 || tally.Waiting != 0 {
+	if tally := queue.Tally(); err != nil || len(list) != 1 || toldNew != 1 || len(tally.IDs) != 1 || tally.Unreproduced != 1 || tally.Waiting != 0 {
 		t.Fatalf("got %+v, %+v, %v", list, tally, err)
 	}
 	if input, _ := os.ReadFile(list[0].InputPath()); string(input) != "sure" || list[0].Status != Open || len(list[0].Inputs()) != 1+maxOthers {

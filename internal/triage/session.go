@@ -48,7 +48,7 @@ func (s *Session) Lost() error {
 }
 
 // Collector returns a target's collector, which runs inputs on the fuzzer's binary and on
-// the coverage binary, whichever there are. notify is told of each bug.
+// the coverage binary, whichever there are. notify is told of each bug once.
 func (s *Session) Collector(target project.Target, fuzzer engines.Options, coverage *runner.Target, notify project.Notifier) (*findings.Collector, error) {
 	c := &findings.Collector{Store: s.Store(target.StateDir), Target: target.Name, Relocate: target.OriginalPath(), SourceDirs: target.SourceDirs()}
 	_, err := c.Store.List(target.Name)
