@@ -151,6 +151,18 @@ func TestAnAFLBinaryThatCannotStartPassesNothing(t *testing.T) {
 	}
 }
 
+func TestARuntimesRefusalIsNoFinding(t *testing.T) {
+	script := `printf 'starting\nThe fuzzer cannot run: a file is missing\nrebuild it\n'; exit 1`
+	program, err := NewProgram(Options{Launcher: []string{"sh", "-c", script}, Dir: t.TempDir(), vm: virtualMachine{refusal: dotNetRefusal}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	const want = " stopped:\n  The fuzzer cannot run: a file is missing\n  rebuild it"
+	if report, err := program.Reproduce(t.Context(), nil); report != nil || err == nil || !strings.HasSuffix(err.Error(), want) {
+		t.Errorf("got %v, %v", report, err)
+	}
+}
+
 func FuzzStatsField(f *testing.F) {
 	f.Add([]byte("start_time : 1\nexecs_done        : 52\ncommand_line : a:b\n"))
 	f.Fuzz(func(t *testing.T, text []byte) {
