@@ -1,13 +1,14 @@
 package datasets
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"branchflip/internal/store"
 )
 
 // stage collects a dataset's files before they go to their destination.
@@ -27,8 +28,7 @@ func (s *stage) create(name string, mode fs.FileMode, write func(io.Writer) erro
 		return err
 	}
 	s.files = append(s.files, name)
-	buffer := bufio.NewWriter(f)
-	return errors.Join(write(buffer), buffer.Flush(), f.Sync(), f.Close())
+	return errors.Join(store.Buffered(f, write), f.Sync(), f.Close())
 }
 
 func (s *stage) createText(name string, mode fs.FileMode, text string) error {

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -32,7 +31,7 @@ The budgets are for all runs together. The exit status is 3 if a bug was met.`,
   branchflip auto giflib --time 1h --model my-model --base-url http://127.0.0.1:8000/v1 --token-budget 200000`,
 		Args: cobra.MaximumNArgs(1),
 	}
-	job, models, flags := &auto.Job{TrialTime: auto.DefaultTrialTime, Notify: newSelection("").Notify}, addModelFlags(cmd), cmd.Flags()
+	job, models, flags := &auto.Job{TrialTime: auto.DefaultTrialTime, Notify: note}, addModelFlags(cmd), cmd.Flags()
 	name := flags.Lookup("model")
 	models.given.Name, name.DefValue, name.Usage = "", "", "`name` of a model in the config or on the server (default: the config's first, else none)"
 	flags.Lookup("token-budget").Usage += fmt.Sprintf(" (default %d)", auto.DefaultTokenBudget)
@@ -97,7 +96,6 @@ func chooseAutoModel(job *auto.Job, models *modelFlags, none bool) error {
 }
 
 func printAuto(job *auto.Job, record *auto.Record) error {
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	rows := "\ntarget\twritten by\tinputs\tlines\tits alone\tfindings\n"
 	for _, h := range record.Harnesses {
 		if h.Error != "" {
@@ -106,8 +104,7 @@ func printAuto(job *auto.Job, record *auto.Record) error {
 			rows += fmt.Sprintf("%s\t%s\t%d\t%d\t%d\t%d\n", h.Target, h.Origin, h.Executions, h.Lines, h.OnlyLines, len(h.Findings))
 		}
 	}
-	_, err := table.Write([]byte(rows))
-	if err = cmp.Or(err, table.Flush()); err != nil {
+	if err := writeTable(os.Stdout, rows); err != nil {
 		return err
 	}
 	if record.Lines > 0 {

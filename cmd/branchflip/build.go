@@ -64,7 +64,7 @@ What is up to date is not built again. Afterwards other commands need only --tar
 		if b.Recipe, err = recipeFlags.recipe(); err != nil {
 			return err
 		}
-		b.Config, b.Names, b.Notify = *path, append(names, *targets...), newSelection("").Notify
+		b.Config, b.Names, b.Notify = *path, append(names, *targets...), note
 		built, outputs, err := b.Build(cmd.Context())
 		if err != nil {
 			return err

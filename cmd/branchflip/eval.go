@@ -47,8 +47,7 @@ Every reply is stored, and the same command resumes an evaluation that was stopp
 		}
 		var bar progress
 		in.DefaultBaselines = !flags.Changed("baselines")
-		options.Preset, options.Progress = *preset, bar.update
-		options.Note = func(message string) { notef("%s", message) }
+		options.Preset, options.Progress, options.Note = *preset, bar.update, note
 		summary, err := in.Run(cmd.Context(), options)
 		if bar.clear(); summary == nil {
 			return err

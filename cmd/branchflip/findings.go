@@ -5,7 +5,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -85,13 +84,11 @@ func showFindings(w io.Writer, list []*findings.Finding) error {
 }
 
 func listFindings(w io.Writer, list []*findings.Finding) error {
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	rows := "ID\tTARGET\tSTATUS\tKIND\tFUNCTION\tLOCATION\n"
 	for _, f := range list {
 		at, _ := f.Location()
 		at.File, at.Column = nearby(at.File), 0
 		rows += strings.Join([]string{f.ID, strings.Join(f.Targets(), ","), string(f.Status), f.Kind, cmp.Or(at.Function, "-"), cmp.Or(at.Place(), "-")}, "\t") + "\n"
 	}
-	_, err := io.WriteString(table, printable(rows))
-	return cmp.Or(err, table.Flush())
+	return writeTable(w, rows)
 }

@@ -2,8 +2,7 @@ package main
 
 import (
 	"fmt"
-	"strings"
-	"text/tabwriter"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -33,16 +32,13 @@ func newFuzzbenchReportCommand() *cobra.Command {
 		if *asJSON {
 			return printJSON(experiment)
 		}
-		printExperiment(experiment)
-		return nil
+		return printExperiment(experiment)
 	}
 	return cmd
 }
 
-func printExperiment(experiment *fuzzbench.Experiment) {
-	var text strings.Builder
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	_, _ = fmt.Fprintln(table, "benchmark\tfuzzer\ttrials\tasks\tquestions\tsolved\tshare\ton a repeat\tmedian solved")
+func printExperiment(experiment *fuzzbench.Experiment) error {
+	rows := "benchmark\tfuzzer\ttrials\tasks\tquestions\tsolved\tshare\ton a repeat\tmedian solved\n"
 	for _, s := range experiment.Benchmarks {
 		total, share, median := s.Total, "-", "-"
 		if total.Questions() > 0 {
@@ -51,9 +47,8 @@ func printExperiment(experiment *fuzzbench.Experiment) {
 		if len(s.Trials) > 0 {
 			median = fmt.Sprintf("%.1f", s.MedianAnswered)
 		}
-		_, _ = fmt.Fprintf(table, "%s\t%s\t%d/%d\t%d\t%d\t%d\t%s\t%d\t%s\n", s.Benchmark, s.Fuzzer, len(s.Trials), len(s.Trials)+len(s.Missing),
+		rows += fmt.Sprintf("%s\t%s\t%d/%d\t%d\t%d\t%d\t%s\t%d\t%s\n", s.Benchmark, s.Fuzzer, len(s.Trials), len(s.Trials)+len(s.Missing),
 			total.Asked, total.Questions(), total.Answered, share, total.Reanswered, median)
 	}
-	_ = table.Flush() // a strings.Builder cannot fail
-	printf("%s", text.String())
+	return writeTable(os.Stdout, rows)
 }

@@ -25,7 +25,7 @@ func addProjectFlags(cmd *cobra.Command) *harness.Selection {
 
 func addGateFlags(cmd *cobra.Command, options *harness.Options) {
 	flags := cmd.Flags()
-	options.RunTime, options.Notify = harness.DefaultRunTime, func(message string) { notef("%s", message) }
+	options.RunTime, options.Notify = harness.DefaultRunTime, note
 	flags.Var((*runTime)(&options.RunTime), "run-timeout", "how long to fuzz each harness, old or new; a bare number is seconds")
 	flags.IntVar(&options.Runs, "runs", 0, "also stop fuzzing a harness after this many inputs")
 	flags.IntVarP(&options.Jobs, "jobs", "j", 0, "harnesses to build and fuzz at once (default: one per core)")

@@ -18,7 +18,7 @@ harness agent, or any directory in it. Of several harnesses for one function, th
   branchflip harness adopt results/output-cjson-cjson_minify --name minify`,
 		Args: cobra.ExactArgs(1),
 	}
-	a, flags := harness.Adoption{Notify: func(note string) { notef("%s", note) }}, cmd.Flags()
+	a, flags := harness.Adoption{Notify: note}, cmd.Flags()
 	flags.StringVar(&a.Config, "config", "", "config `file` to add to (default: the nearest "+config.FileName+", or a new one here)")
 	flags.StringVar(&a.Name, "name", "", "`name` of the target, if DIR has one harness (default: fuzz_FUNCTION, or the fuzzer's)")
 	flags.BoolVar(&a.NoBuild, "no-build", false, "do not build the new targets")

@@ -52,8 +52,8 @@ func printScaffold(result scaffold.Result, purpose, beforeNotes string, asJSON b
 	for _, path := range result.Files[1:] {
 		printf("Wrote %s.\n", nearby(path))
 	}
-	for _, note := range result.Notes {
-		printf("%s%s\n", beforeNotes, note)
+	for _, line := range result.Notes {
+		printf("%s%s\n", beforeNotes, line)
 	}
 	notef("\nNext: %s.", result.Next)
 	return nil

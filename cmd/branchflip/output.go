@@ -1,11 +1,12 @@
 package main
 
 import (
-	"bufio"
+	"cmp"
 	"fmt"
 	"io"
 	"os"
 	"strings"
+	"text/tabwriter"
 	"time"
 	"unicode"
 
@@ -20,6 +21,9 @@ import (
 func notef(format string, args ...any) {
 	_, _ = fmt.Fprintln(os.Stderr, printable(fmt.Sprintf(format, args...)))
 }
+
+// note is notef for a line that a job has worded.
+func note(line string) { notef("%s", line) }
 
 func noteWarnings(warnings []string) {
 	for _, warning := range warnings {
@@ -44,16 +48,19 @@ func printable(text string) string {
 
 func printJSON(value any) error { return store.EncodeJSON(os.Stdout, value) }
 
+// writeTable aligns the columns of some lines, whose cells are separated by tabs.
+func writeTable(w io.Writer, lines string) error {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	_, err := io.WriteString(table, printable(lines))
+	return cmp.Or(err, table.Flush())
+}
+
 // writeOutput writes a whole file, or to standard output if path is "" or "-".
 func writeOutput(path string, write func(io.Writer) error) error {
 	if path != "" && path != "-" {
 		return store.Write(path, write)
 	}
-	out := bufio.NewWriter(os.Stdout)
-	if err := write(out); err != nil {
-		return err
-	}
-	return out.Flush()
+	return store.Buffered(os.Stdout, write)
 }
 
 // openInput opens a file, or standard input if path is "-".

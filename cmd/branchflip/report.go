@@ -42,13 +42,8 @@ Evaluations are compared question by question. A damaged line is left out, with 
 		for _, line := range r.Contents() {
 			notef("Found the %s", line)
 		}
-		warn := func() {
-			for _, warning := range r.Warnings() {
-				notef("warning: %s", warning)
-			}
-		}
 		if listener != nil {
-			warn()
+			noteWarnings(r.Warnings())
 			notef("Serving until Ctrl-C")
 			printf("http://%s/\n", listener.Addr())
 			return r.Serve(cmd.Context(), listener)
@@ -56,7 +51,7 @@ Evaluations are compared question by question. A damaged line is left out, with 
 		var bar progress
 		err = r.Export(cmd.Context(), *output, bar.update)
 		if bar.clear(); err == nil {
-			warn()
+			noteWarnings(r.Warnings())
 			printf("%s\n", filepath.Join(*output, report.IndexName))
 		}
 		return err

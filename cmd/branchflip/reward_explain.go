@@ -63,14 +63,14 @@ func newRewardExplainCommand() *cobra.Command {
 
 func printVerdict(v *rewards.Verdict) {
 	for _, step := range v.Steps {
-		state, note := "MISSED", ""
+		state, remark := "MISSED", ""
 		if step.Passed {
 			state = "passed"
 		}
 		if step.Free {
-			note = "  (junk passes this too)"
+			remark = "  (junk passes this too)"
 		}
-		printf("  %s  %s%s\n", state, step, note)
+		printf("  %s  %s%s\n", state, step, remark)
 	}
 	printf("%s\nstatus %s, outcome %s, score %.3g\n", v.Feedback(), v.Status, v.Outcome, v.Score)
 }

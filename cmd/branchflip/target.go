@@ -7,9 +7,7 @@ import (
 	"branchflip/internal/project"
 )
 
-func newSelection(config string) *project.Selection {
-	return project.Select(config, func(note string) { notef("%s", note) })
-}
+func newSelection(config string) *project.Selection { return project.Select(config, note) }
 
 // addTargetFlags adds the flags that name one or more targets, and say how to run them.
 func addTargetFlags(cmd *cobra.Command) *project.Selection {

@@ -28,7 +28,7 @@ func Write(path string, write func(io.Writer) error) error {
 		if err != nil {
 			return err
 		}
-		return errors.Join(buffered(f, write), f.Close())
+		return errors.Join(Buffered(f, write), f.Close())
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
@@ -39,7 +39,7 @@ func Write(path string, write func(io.Writer) error) error {
 		return fmt.Errorf("writing %s: %w", path, errors.Unwrap(err))
 	}
 	defer func() { _ = os.Remove(temporary) }() // gone already on success
-	if err := errors.Join(buffered(f, write), f.Sync(), f.Close()); err != nil {
+	if err := errors.Join(Buffered(f, write), f.Sync(), f.Close()); err != nil {
 		return err
 	}
 	return os.Rename(temporary, path)
@@ -71,8 +71,9 @@ func encode(w io.Writer, value any, indent string) error {
 	return encoder.Encode(value)
 }
 
-func buffered(f *os.File, write func(io.Writer) error) error {
-	buffer := bufio.NewWriter(f)
+// Buffered gives write a buffer in front of w, which it flushes unless write fails.
+func Buffered(w io.Writer, write func(io.Writer) error) error {
+	buffer := bufio.NewWriter(w)
 	if err := write(buffer); err != nil {
 		return err
 	}
