@@ -32,11 +32,9 @@ The budgets are for all runs together. The exit status is 3 if a bug was met.`,
 		Args: cobra.MaximumNArgs(1),
 	}
 	job, models, flags := &auto.Job{TrialTime: auto.DefaultTrialTime, Notify: note}, addModelFlags(cmd), cmd.Flags()
-	name := flags.Lookup("model")
-	models.given.Name, name.DefValue, name.Usage = "", "", "`name` of a model in the config or on the server (default: the config's first, else none)"
+	models.withoutBuiltin(cmd, "`name` of a model in the config or on the server (default: the config's first, else none)")
 	flags.Lookup("token-budget").Usage += fmt.Sprintf(" (default %d)", auto.DefaultTokenBudget)
 	flags.Lookup("max-tokens").Usage = "output limit of a reply, reasoning included (default: by the kind of request)"
-	_ = flags.MarkHidden("dict")
 	flags.DurationVar(&job.Duration, "time", 0, "how long to run")
 	noModel := flags.Bool("no-model", false, "run without the config's model")
 	flags.StringSliceVar(&job.Asks, "asks", nil, "`kinds` of ask while fuzzing, of "+strings.Join(attempt.Kinds, ", ")+" (default: all)")
@@ -66,11 +64,7 @@ The budgets are for all runs together. The exit status is 3 if a bug was met.`,
 		} else {
 			err = cmp.Or(printAuto(job, record), err)
 		}
-		status := exitStatus(&job.Findings)
-		if status != nil && err != nil {
-			notef("warning: %v", err)
-		}
-		return cmp.Or(status, err)
+		return exitStatus(&job.Findings, err)
 	}
 	return cmd
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"branchflip/internal/config"
 	"branchflip/internal/findings"
 	"branchflip/internal/store"
 	"branchflip/internal/triage"
@@ -20,12 +19,16 @@ func addFindingFlags(cmd *cobra.Command) *triage.Session {
 	return found
 }
 
-// exitStatus gives a command that has met a bug its exit status.
-func exitStatus(found *triage.Session) error {
+// exitStatus lets a bug decide the exit status, but does not let it hide another failure, such as a model's.
+func exitStatus(found *triage.Session, failure error) error {
+	status := found.Lost()
 	if len(found.Met()) > 0 {
-		return errFinding
+		status = errFinding
 	}
-	return found.Lost()
+	if status != nil && failure != nil {
+		notef("warning: %v", failure)
+	}
+	return cmp.Or(status, failure)
 }
 
 func newFindingsCommand() *cobra.Command {
@@ -39,7 +42,7 @@ of an id, show that finding: its stack, its minimised input and the command that
   branchflip findings --format sarif -o findings.sarif`,
 	}
 	found, flags := addFindingFlags(cmd), cmd.Flags()
-	configPath := flags.String("config", "", "config `file` (default: the nearest "+config.FileName+")")
+	configPath := addConfigFlag(cmd)
 	target := flags.String("target", "", "only the findings of the target with this `name`")
 	format := flags.String("format", "text", "text, json or sarif")
 	output := flags.StringP("output", "o", "", "write to this `file`, not to standard output")

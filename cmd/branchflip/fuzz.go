@@ -83,16 +83,7 @@ func runsCampaign(cmd *cobra.Command, job *campaign.Job) *cobra.Command {
 		} else {
 			printCampaign(stats, job.Results)
 		}
-		return cmp.Or(err, campaignExitStatus(job, stats))
+		return cmp.Or(err, exitStatus(job.Findings, stats.Err()))
 	}
 	return cmd
-}
-
-// campaignExitStatus lets a bug decide the exit status, but does not let it hide a model's failure.
-func campaignExitStatus(job *campaign.Job, stats campaign.Stats) error {
-	err := exitStatus(job.Findings)
-	if err != nil && stats.Err() != nil {
-		notef("warning: %v", stats.Err())
-	}
-	return cmp.Or(err, stats.Err())
 }

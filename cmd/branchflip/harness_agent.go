@@ -24,10 +24,10 @@ type agentFlags struct {
 
 func addAgentFlags(cmd *cobra.Command) *agentFlags {
 	a, flags := &agentFlags{flags: cmd.Flags(), models: addModelFlags(cmd)}, cmd.Flags()
-	a.models.given.Name, a.choice.Warn = "", func(message string) { notef("warning: %s", message) }
-	flags.Lookup("model").DefValue, flags.Lookup("model").Usage = "", "`name` of the agent's model, in the config or on the server"
+	a.choice.Warn = func(message string) { notef("warning: %s", message) }
+	a.models.withoutBuiltin(cmd, "`name` of the agent's model, in the config or on the server")
 	flags.Lookup("max-tokens").Usage = "output limit of a reply to the built-in agent (default 8192)"
-	flags.Lookup("dict").Hidden, flags.Lookup("concurrency").Hidden = true, true
+	_ = flags.MarkHidden("concurrency")
 	flags.StringVar(&a.choice.Name, "agent", "", "`name` of the agent: claude_code, builtin or command (default: command with --command, builtin with --model, else claude_code)")
 	flags.StringVar(&a.choice.Command, "command", "", "shell `command` of an agent, which gets its task on standard input")
 	flags.BoolVar(&a.choice.SkipPermissions, "dangerously-skip-permissions", false, "let Claude Code run any command, with all your rights")
@@ -54,7 +54,7 @@ func (a *agentFlags) complete(config string) (err error) {
 	if err != nil {
 		return err
 	}
-	a.choice.Model = a.models.override(model.Config(listed))
+	a.choice.Model = model.Config(listed).Override(a.models.settings())
 	kind, err := a.choice.Kind()
 	if err != nil {
 		return err

@@ -28,7 +28,7 @@ Each flag can also be set by a variable: CRS_AGENT for --agent, CRS_RUN_TIMEOUT 
 	workDir := cmd.Flags().String("work-dir", "", "`directory` for sources and builds (default: a temporary one)")
 	cmd.Flags().Lookup("agent").Usage = "`name` of the agent: claude_code, builtin or command (default: command with --command, else claude_code)"
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if err := flagsFromEnv(cmd.Flags(), "CRS_"); err != nil {
+		if err := flagsFromEnv(cmd.Flags()); err != nil {
 			return err
 		}
 		if a.choice.Name == "" && a.choice.Command == "" {
@@ -43,9 +43,9 @@ Each flag can also be set by a variable: CRS_AGENT for --agent, CRS_RUN_TIMEOUT 
 }
 
 // flagsFromEnv sets each flag that was not given from its variable, if that is not empty.
-func flagsFromEnv(flags *pflag.FlagSet, prefix string) (err error) {
+func flagsFromEnv(flags *pflag.FlagSet) (err error) {
 	flags.VisitAll(func(flag *pflag.Flag) {
-		name := prefix + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		name := "CRS_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
 		if value := os.Getenv(name); value != "" && !flag.Changed {
 			if problem := flags.Set(flag.Name, value); problem != nil {
 				err = usagef("%s: %w", name, problem)

@@ -36,10 +36,8 @@ The exit status is 3 if a harness found a candidate bug.`,
 	}
 	g, flags := &genFlags{models: addModelFlags(cmd)}, cmd.Flags()
 	g.Selection, g.Note = addProjectFlags(cmd), notef
-	name := flags.Lookup("model") // the built-in solver writes no code
-	g.models.given.Name, name.DefValue, name.Usage = "", "", "`name` of a model in the config or on the server"
+	g.models.withoutBuiltin(cmd, "`name` of a model in the config or on the server")
 	flags.Lookup("max-tokens").Usage = fmt.Sprintf("output limit of a reply, reasoning included (default %d)", gen.DefaultMaxTokens)
-	_ = flags.MarkHidden("dict")
 
 	flags.StringArrayVarP(&g.Files, "benchmark-yaml", "y", nil, "benchmark `file` in OSS-Fuzz-Gen's format (repeatable)")
 	flags.StringVarP(&g.BenchmarksDir, "benchmarks-directory", "b", "", "`directory` of benchmark files")

@@ -40,6 +40,13 @@ func addModelFlags(cmd *cobra.Command) *modelFlags {
 	return m
 }
 
+// withoutBuiltin is for a command that has code written, which the built-in solver cannot do. usage is that of --model.
+func (m *modelFlags) withoutBuiltin(cmd *cobra.Command, usage string) {
+	flag := cmd.Flags().Lookup("model")
+	m.given.Name, flag.DefValue, flag.Usage = "", "", usage
+	_ = cmd.Flags().MarkHidden("dict")
+}
+
 // takeFirst chooses a config's first model, and reports whether it has one.
 func (m *modelFlags) takeFirst(home *project.Project) bool {
 	if len(home.Models) == 0 {
@@ -61,9 +68,6 @@ func (m *modelFlags) config(targets *project.Selection) (attempt.Config, error) 
 	}
 	return config, err
 }
-
-// override lays the flags over an entry that need not be complete.
-func (m *modelFlags) override(c model.Config) model.Config { return c.Override(m.settings()) }
 
 func (m *modelFlags) settings() model.Config {
 	if m.flags.Changed("temperature") {

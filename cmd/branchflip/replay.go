@@ -45,7 +45,7 @@ The exit status is 3 if an input fails, and 0 if all pass.`,
 		if *asJSON && err == nil {
 			err = printJSON(map[string]any{"version": findings.Version, "targets": results})
 		}
-		return cmp.Or(err, exitStatus(replay.Findings))
+		return cmp.Or(err, exitStatus(replay.Findings, nil))
 	}
 	return cmd
 }

@@ -83,7 +83,7 @@ The exit status is 3 if a bug was met, and 0 if the time ran out or Ctrl-C came 
 		} else {
 			printRun(r, stats, target)
 		}
-		return cmp.Or(err, campaignExitStatus(&r.Job, stats))
+		return cmp.Or(err, exitStatus(r.Findings, stats.Err()))
 	}
 	return cmd
 }
