@@ -33,27 +33,27 @@ func newDemoCommand() *cobra.Command {
 		Example: "  branchflip demo -o /tmp/demo",
 		Args:    cobra.NoArgs,
 	}
-	flags := newSelection("")
+	targets := newSelection("")
 	dir := cmd.Flags().StringP("output", "o", "branchflip-demo", "`directory` to work in")
-	cmd.Flags().BoolVar(&flags.NoSandbox, "no-sandbox", false, "run inputs uncontained, with all your rights")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return runDemo(cmd.Context(), *dir, flags) }
+	cmd.Flags().BoolVar(&targets.NoSandbox, "no-sandbox", false, "run inputs uncontained, with all your rights")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return runDemo(cmd.Context(), *dir, targets) }
 	return cmd
 }
 
-func runDemo(ctx context.Context, dir string, flags *project.Selection) error {
+func runDemo(ctx context.Context, dir string, targets *project.Selection) error {
 	printf("== Building a small interpreter in %s\n", dir)
 	path, err := demo.Build(ctx, dir)
 	if err != nil {
 		return err
 	}
-	flags.Configs = []string{path}
-	target, err := flags.One()
+	targets.Configs = []string{path}
+	target, err := targets.One()
 	if err != nil {
 		return err
 	}
 
 	printf("\n== What its seeds cover (branchflip cover)\n")
-	report, err := coverCorpus(ctx, flags, target)
+	report, err := coverCorpus(ctx, targets, target)
 	if err == nil {
 		err = writeOutput("", report.Text)
 	}
@@ -62,34 +62,26 @@ func runDemo(ctx context.Context, dir string, flags *project.Selection) error {
 	}
 
 	printf("\n== Questions about the rest (branchflip questions)\n")
-	opened, err := flags.Open(ctx, target)
+	maker := addQuestionFlags(&cobra.Command{}) // with their defaults
+	err = maker.With(ctx, targets, func(opened *runner.Target, set *questions.Set) error {
+		if err := writeQuestions(ctx, filepath.Join(dir, "questions.jsonl"), set); err != nil {
+			return err
+		}
+		printf("\n== Checking the scorer (branchflip reward test)\n")
+		if err := testRewards(ctx, opened, set, "", defaultSample, false); err != nil {
+			return err
+		}
+		return answerDemoQuestion(ctx, opened, set)
+	})
 	if err != nil {
-		return err
-	}
-	defer opened.Close()
-	options := addQuestionFlags(&cobra.Command{}) // with their defaults
-	set, err := options.Make(ctx, opened, target)
-	if err != nil {
-		return err
-	}
-	defer set.Close()
-	if err := writeQuestions(ctx, filepath.Join(dir, "questions.jsonl"), set); err != nil {
-		return err
-	}
-
-	printf("\n== Checking the scorer (branchflip reward test)\n")
-	if err := testRewards(ctx, opened, set, "", defaultSample, false); err != nil {
-		return err
-	}
-	if err := answerDemoQuestion(ctx, opened, set); err != nil {
 		return err
 	}
 
 	printf("\n== A dataset for training (branchflip dataset export)\n")
 	out := filepath.Join(dir, "dataset")
-	options.Done = nil // the questions were reported above
+	maker.Done = nil // the questions were reported above
 	manifest, err := export.Job{
-		Targets: flags, Dir: out, Maker: options, Options: datasets.Options{TestFraction: defaultTestFraction, Generator: version.Generator},
+		Targets: targets, Dir: out, Maker: maker, Options: datasets.Options{TestFraction: defaultTestFraction, Generator: version.Generator},
 	}.Run(ctx)
 	if err != nil {
 		return err
@@ -97,16 +89,16 @@ func runDemo(ctx context.Context, dir string, flags *project.Selection) error {
 	printDataset(out, manifest)
 
 	printf("\n== libFuzzer with the built-in solver, until the planted bug falls (branchflip fuzz)\n")
-	if err := fuzzDemo(ctx, dir, flags, target); err != nil {
+	if err := fuzzDemo(ctx, dir, targets, target); err != nil {
 		return err
 	}
 	printf("\nNext: run the commands above in %s, or on your own target with --program and --corpus.\n", dir)
 	return nil
 }
 
-func fuzzDemo(ctx context.Context, dir string, flags *project.Selection, target project.Target) error {
+func fuzzDemo(ctx context.Context, dir string, targets *project.Selection, target project.Target) error {
 	job := &campaign.Job{
-		Targets: flags, Findings: &triage.Session{}, Model: &attempt.Config{}, Duration: 2 * time.Minute, CPUShare: 1,
+		Targets: targets, Findings: &triage.Session{}, Model: &attempt.Config{}, Duration: 2 * time.Minute, CPUShare: 1,
 		Fuzzer: engines.Options{Out: filepath.Join(dir, "campaign"), Binary: filepath.Join(dir, demo.FuzzBinary)},
 		Status: func(s campaign.Stats) bool { return s.Bugs == 0 || s.Read != s.Offered },
 	}
