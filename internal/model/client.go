@@ -62,10 +62,7 @@ func New(cfg Config, opts Options) (*Client, error) {
 		warn:   opts.Warn,
 	}
 	for _, raw := range cfg.baseURLs() {
-		base, err := parseBaseURL(raw)
-		if err != nil {
-			return nil, fmt.Errorf("model %s: %w: base_url %w", cfg.Name, ErrConfig, err)
-		}
+		base, _ := parseBaseURL(raw) // Validate has checked it
 		c.pool.endpoints = append(c.pool.endpoints, &endpoint{base: base})
 	}
 	return c, nil

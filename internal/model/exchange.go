@@ -93,7 +93,7 @@ func (x *exchange) run(ctx context.Context) (Action, Spend, *fault) {
 		reply.Text, reply.Reasoning = r.Hide(reply.Text), r.Hide(reply.Reasoning)
 		reply.FinishReason = r.Hide(reply.FinishReason)
 		reply.Usage = cfg.priced(reply.Usage)
-		action := Action{reply, p.decodeCalls(response.Choices[0].Message.ToolCalls, r), raw.echo()}
+		action := Action{reply, p.decodeCalls(response.Choices[0].Message.ToolCalls, r), raw.echo}
 		f := choiceFault(raw, action, r)
 		if f != nil {
 			f.host = origin(x.base)
@@ -216,7 +216,7 @@ func decodeReply(response openai.ChatCompletionResponse, raw rawChoice, prompt [
 	choice := response.Choices[0]
 	reply := Reply{
 		Text:         choice.Message.Content,
-		Reasoning:    cmp.Or(choice.Message.ReasoningContent, raw.reasoning()),
+		Reasoning:    cmp.Or(choice.Message.ReasoningContent, raw.reasoning),
 		FinishReason: string(choice.FinishReason),
 		Truncated:    choice.FinishReason == openai.FinishReasonLength || choice.FinishReason == "model_length", // Mistral's
 		Usage:        decodeUsage(response.Usage),

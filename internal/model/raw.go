@@ -3,6 +3,7 @@ package model
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 )
 
@@ -11,8 +12,8 @@ type object = map[string]json.RawMessage
 
 // A rawChoice has the parts of a response's first choice that go-openai drops.
 type rawChoice struct {
-	message object
-	calls   []object
+	reasoning string // in the field that vLLM and Ollama use
+	echo      echo
 	// errorBody is an error beside the reply, in the shape of an error response, or nil.
 	errorBody []byte
 }
@@ -30,20 +31,20 @@ func decodeChoice(body []byte) (c rawChoice) {
 		return c
 	}
 	choice := response.Choices[0]
-	c.message = choice.Message
-	_ = json.Unmarshal(c.message["tool_calls"], &c.calls) // a reply need not have any
+	c.echo.message = choice.Message
+	_ = json.Unmarshal(choice.Message["reasoning"], &c.reasoning)   // other servers have an object there, or nothing
+	_ = json.Unmarshal(choice.Message["tool_calls"], &c.echo.calls) // a reply need not have any
+	for _, fields := range c.echo.objects() {
+		maps.DeleteFunc(fields, func(name string, value json.RawMessage) bool {
+			return !slices.Contains(echoedFields, name) || string(value) == "null"
+		})
+	}
 	for _, value := range []json.RawMessage{response.Error, choice.Error} {
 		if !slices.Contains([]string{"", "null", "{}", `""`, "false"}, string(value)) {
 			c.errorBody = fmt.Appendf(nil, `{"error":%s}`, value)
 		}
 	}
 	return c
-}
-
-// reasoning reads the field that vLLM and Ollama use.
-func (c rawChoice) reasoning() (text string) {
-	_ = json.Unmarshal(c.message["reasoning"], &text) // other servers have an object there, or nothing
-	return text
 }
 
 // echoedFields are those of a reply, or of a tool call in it, that a server requires back
@@ -61,22 +62,8 @@ type echo struct {
 	calls   []object
 }
 
-func (c rawChoice) echo() echo {
-	keep := func(all object) object {
-		kept := object{}
-		for _, name := range echoedFields {
-			if value := all[name]; value != nil && string(value) != "null" {
-				kept[name] = value
-			}
-		}
-		return kept
-	}
-	e := echo{message: keep(c.message)}
-	for _, call := range c.calls {
-		e.calls = append(e.calls, keep(call))
-	}
-	return e
-}
+// objects returns the fields of the reply, and those of each call.
+func (e echo) objects() []object { return append([]object{e.message}, e.calls...) }
 
 // addTo puts the fields into the encoded form of the turn that they came with.
 func (e echo) addTo(message map[string]any) {
@@ -96,7 +83,7 @@ func (e echo) addTo(message map[string]any) {
 
 // size counts the fields' bytes, which a server may bill as a part of the prompt.
 func (e echo) size() (n int) {
-	for _, fields := range append([]object{e.message}, e.calls...) {
+	for _, fields := range e.objects() {
 		for _, value := range fields {
 			n += len(value)
 		}

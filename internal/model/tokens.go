@@ -6,10 +6,13 @@ const maxTokenCount = 1 << 28
 // mostTokens bounds the tokens of a prompt without the model's tokenizer: a
 // token covers at least a byte. The constants allow for the chat template,
 // which marks each turn and may add a system message of its own.
-func mostTokens(messages []Message) int {
+func (p prompt) mostTokens() int {
 	n := 128
-	for _, m := range messages {
+	for _, m := range p.texts() {
 		n += 8 + len(m.Content)
+	}
+	for _, turn := range p.turns {
+		n += turn.echo.size()
 	}
 	return n
 }

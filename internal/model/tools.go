@@ -76,15 +76,6 @@ func (p prompt) texts() (messages []Message) {
 	return messages
 }
 
-// mostTokens bounds the tokens that a server may count for the prompt.
-func (p prompt) mostTokens() int {
-	n := mostTokens(p.texts())
-	for _, turn := range p.turns {
-		n += turn.echo.size()
-	}
-	return n
-}
-
 func (p prompt) request(model, effort string) openai.ChatCompletionRequest {
 	request := openai.ChatCompletionRequest{Model: model, ReasoningEffort: effort}
 	for _, turn := range p.turns {
