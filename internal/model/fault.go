@@ -29,6 +29,8 @@ type fault struct {
 	wait   time.Duration // from Retry-After
 	// wantsNoReasoning reports that the model takes tools only with reasoning_effort none, if at all.
 	wantsNoReasoning bool
+	filtered         bool // a content filter stopped the request
+	vague            bool // the response says no more than that the server failed
 }
 
 func (f *fault) Error() string {
@@ -98,7 +100,7 @@ func classify(status int, body []byte) fault {
 	}
 	switch {
 	case says(filterPhrases): // first, since such a body quotes the prompt, which may hold any phrase
-		return fault{kind: ErrRejected, cure: cureFilter}
+		return fault{kind: ErrRejected, cure: cureFilter, filtered: true}
 	case says(toolPhrases):
 		return fault{kind: ErrConfig, cure: cureTools, wantsNoReasoning: true}
 	case status == http.StatusRequestEntityTooLarge || says(tooLongPhrases):
@@ -108,7 +110,7 @@ func classify(status int, body []byte) fault {
 	case status == http.StatusTooManyRequests:
 		return fault{kind: ErrUnavailable, cure: cureRate}
 	case status == http.StatusRequestTimeout || status == http.StatusConflict || status >= 500:
-		return fault{kind: ErrUnavailable, cure: cureDown}
+		return fault{kind: ErrUnavailable, cure: cureDown, vague: true}
 	case status == http.StatusUnauthorized || status == http.StatusForbidden || says(keyPhrases):
 		return fault{kind: ErrConfig, cure: cureKey}
 	case status == http.StatusNotFound || status == http.StatusMethodNotAllowed || says(modelPhrases):
@@ -196,11 +198,11 @@ func choiceFault(choice rawChoice, action Action, r redactor) *fault {
 	f := &fault{kind: ErrRejected, cure: cureBroken, retry: true}
 	switch {
 	case slices.Contains(filterReasons, reason):
-		f.cure, f.retry = cureFilter, false
+		f.cure, f.filtered, f.retry = cureFilter, true, false
 	case choice.errorBody != nil:
 		// Only a cause that says more than "the server failed" is taken at its word.
 		status := errorStatus(choice.errorBody)
-		if named := classify(cmp.Or(status, http.StatusBadGateway), choice.errorBody); named.cure != cureDown {
+		if named := classify(cmp.Or(status, http.StatusBadGateway), choice.errorBody); !named.vague {
 			f = &named
 			f.status, f.retry = status, errors.Is(f.kind, ErrUnavailable)
 		}

@@ -51,7 +51,7 @@ func (f *fault) ofEveryRequest() *fault {
 		all.kind = ErrUnavailable
 	case errors.Is(f, ErrTooLong):
 		all.kind, all.cure = ErrConfig, "even a prompt of one line does not fit: lower max_tokens, or serve the model with a longer context"
-	case f.cure == cureFilter:
+	case f.filtered:
 		all.kind, all.cure = ErrConfig, "a content filter stops even a harmless prompt: relax the filter, or use another provider"
 	default:
 		all.kind, all.cure = ErrConfig, "even a prompt of one line is refused: "+cureParam
