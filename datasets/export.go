@@ -188,7 +188,7 @@ func writeRows[T any](ctx context.Context, e *exporter, split *Split, keep func(
 	produce := func(add func(T) error) error {
 		index := 0
 		for _, source := range e.sources {
-			for q, err := range only(source.Questions, keep) {
+			for q, err := range store.Filter(source.Questions, keep) {
 				if err = errors.Join(err, ctx.Err()); err != nil {
 					return err
 				}

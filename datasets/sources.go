@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"branchflip/internal/store"
 	"branchflip/questions"
 	"branchflip/rewards"
 	"branchflip/runner"
@@ -44,7 +45,7 @@ func (s Source) WithoutExtremes(attempts map[string]Attempts) (_ Source, attempt
 			drop(&s.Report, q, reason)
 		}
 	}
-	s.Questions = only(s.Questions, func(q *questions.Question) bool { return reasonOf(q) == "" })
+	s.Questions = store.Filter(s.Questions, func(q *questions.Question) bool { return reasonOf(q) == "" })
 	return s, attempted, nil
 }
 
@@ -70,16 +71,6 @@ func tally(r *questions.Report, q *questions.Question, n int) {
 	}
 }
 
-func only(all questionSeq, keep func(*questions.Question) bool) questionSeq {
-	return func(yield func(*questions.Question, error) bool) {
-		for q, err := range all {
-			if (err != nil || keep(q)) && !yield(q, err) {
-				return
-			}
-		}
-	}
-}
-
 // ReadSources returns the questions in some files, by target, after checking that
 // the targets can score them. Of those with one id it keeps the first. If there is
 // only one target, all questions go to it, whatever they call theirs.
@@ -93,7 +84,7 @@ func ReadSources(paths []string, targets []*runner.Target) ([]Source, error) {
 		sources[i] = Source{Target: target.Config(), Report: cloneReport(questions.Report{})}
 		sources[i].Questions = func(yield func(*questions.Question, error) bool) {
 			seen := map[string]bool{}
-			only(readFiles(paths...), func(q *questions.Question) bool {
+			store.Filter(readFiles(paths...), func(q *questions.Question) bool {
 				isNew := !seen[q.ID]
 				seen[q.ID] = true
 				return isNew && sourceOf[q.ID] == i

@@ -171,9 +171,9 @@ func (d *decoder) decodeMapping(node ast.Node, v reflect.Value, depth int) error
 
 func fieldsOf(v reflect.Value) map[string]reflect.Value {
 	fields := map[string]reflect.Value{}
-	for i := range v.NumField() {
-		if name, _, _ := strings.Cut(v.Type().Field(i).Tag.Get("yaml"), ","); name != "" && name != "-" {
-			fields[name] = v.Field(i)
+	for field, value := range v.Fields() {
+		if name, _, _ := strings.Cut(field.Tag.Get("yaml"), ","); name != "" && name != "-" {
+			fields[name] = value
 		}
 	}
 	return fields

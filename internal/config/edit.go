@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -81,10 +82,7 @@ func inserted(data []byte, key, entry string) []byte {
 		text += key + ":" + newline
 	}
 	at := heading.FindStringSubmatchIndex(text)
-	indent := text[at[4]:at[5]]
-	if indent == "" {
-		indent = "  "
-	}
+	indent := cmp.Or(text[at[4]:at[5]], "  ")
 	if at[2] >= 0 {
 		text = text[:at[2]] + text[at[3]:]
 	}

@@ -9,6 +9,7 @@ import (
 
 	"branchflip/internal/attempt"
 	"branchflip/internal/builtin"
+	"branchflip/internal/store"
 	"branchflip/questions"
 	"branchflip/rewards"
 )
@@ -47,13 +48,7 @@ func (r *run) baseline(ctx context.Context, name string) (attempt.Heuristic, err
 func (r *run) constant(ctx context.Context) (attempt.Heuristic, error) {
 	inputs := map[string][]byte{}
 	for name, target := range r.targets {
-		ofTarget := func(yield func(*questions.Question, error) bool) {
-			for q, err := range r.Questions {
-				if (err != nil || q.Target == name) && !yield(q, err) {
-					return
-				}
-			}
-		}
+		ofTarget := store.Filter(r.Questions, func(q *questions.Question) bool { return q.Target == name })
 		found, err := rewards.TryBlind(ctx, target, ofTarget, r.Preset)
 		if err != nil {
 			return nil, err

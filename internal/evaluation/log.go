@@ -107,7 +107,7 @@ func checkSettings(dir string, settings *Settings) error {
 // their source. An evaluation that is resumed has the same ones.
 func keepQuestions(dir string, source Source, resumed bool) error {
 	path := filepath.Join(dir, QuestionsName)
-	if _, err := os.Stat(path); err == nil && resumed {
+	if resumed && store.Exists(path) {
 		return nil
 	}
 	return store.Write(path, func(w io.Writer) error {

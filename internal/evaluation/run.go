@@ -16,6 +16,7 @@ import (
 
 	"branchflip/internal/attempt"
 	"branchflip/internal/model"
+	"branchflip/internal/project"
 	"branchflip/internal/store"
 	"branchflip/questions"
 	"branchflip/rewards"
@@ -39,7 +40,7 @@ type Options struct {
 	// Baselines are some of [Baselines].
 	Baselines []string
 	// Note and Progress, if set, are told of warnings and of each stage's steps.
-	Note     func(message string)
+	Note     project.Notifier
 	Progress func(stage string, done, total int)
 }
 
@@ -74,9 +75,6 @@ type run struct {
 // Run returns the error together with a summary of the questions that are complete, if any.
 func Run(ctx context.Context, options Options) (_ *Summary, err error) {
 	r := &run{Options: options, records: map[questionKey]*record{}, unanswered: map[rewards.Status]int{}}
-	if r.Note == nil {
-		r.Note = func(string) {}
-	}
 	if r.Progress == nil {
 		r.Progress = func(string, int, int) {}
 	}
@@ -110,11 +108,11 @@ func Run(ctx context.Context, options Options) (_ *Summary, err error) {
 		return nil, err
 	}
 	if stored > 0 {
-		r.Note(fmt.Sprintf("resuming %s, which has %d samples", r.Dir, stored))
+		r.Note.Notef("resuming %s, which has %d samples", r.Dir, stored)
 	}
 	solver, err := attempt.Open(r.Solver, model.Options{
 		Spent: model.Spend{Tokens: r.spent.Tokens(), Cost: r.spent.Cost},
-		Warn:  func(message string) { r.Note("warning: " + message) },
+		Warn:  func(message string) { r.Note.Notef("warning: %s", message) },
 	})
 	if err != nil {
 		return nil, err

@@ -54,15 +54,9 @@ func newOptions(t *testing.T, server *modeltest.Server) Options {
 	}
 	return Options{
 		Dir: filepath.Join(t.TempDir(), "évaluation 1"), Samples: 2, Baselines: Baselines(),
-		Questions: func(yield func(*questions.Question, error) bool) {
-			for q, err := range set.All() {
-				if strings.Contains(q.Condition, "strcmp") && !yield(q, err) {
-					return
-				}
-			}
-		},
-		Scorer: scorer,
-		Solver: attempt.Config{Model: model.Config{Name: "scripted", BaseURL: server.URL, Concurrency: 1, MaxAttempts: 1}},
+		Questions: store.Filter(set.All(), func(q *questions.Question) bool { return strings.Contains(q.Condition, "strcmp") }),
+		Scorer:    scorer,
+		Solver:    attempt.Config{Model: model.Config{Name: "scripted", BaseURL: server.URL, Concurrency: 1, MaxAttempts: 1}},
 	}
 }
 

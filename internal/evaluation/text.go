@@ -17,7 +17,7 @@ func (s *Summary) String() string {
 	if len(tables) > 1 {
 		overall := s.Overall
 		overall.Target = "all targets"
-		tables = append(tables[:len(tables):len(tables)], overall)
+		tables = append(slices.Clip(tables), overall)
 	}
 	for _, table := range tables {
 		fmt.Fprintf(&out, "%s: %d questions, %d samples each, %s preset\n", table.Target, table.Questions, s.Settings.Samples, s.Settings.Preset)

@@ -85,8 +85,7 @@ func (p *Project) dir() string {
 // TargetNames returns, in order, the names of the targets that the file lists,
 // and of the other fuzzers that its build section last made.
 func (p *Project) TargetNames() []string {
-	names := slices.Collect(maps.Keys(p.Targets))
-	names = append(names, p.unlisted()...)
+	names := slices.AppendSeq(p.unlisted(), maps.Keys(p.Targets))
 	slices.Sort(names)
 	return slices.Compact(names)
 }

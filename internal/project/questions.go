@@ -30,7 +30,7 @@ func (m *QuestionMaker) Make(ctx context.Context, opened *runner.Target, target 
 	if m.Template, err = ReadTemplate(m.TemplatePath); err != nil {
 		return nil, err
 	}
-	corpus, err := questions.OpenCorpus(target.Corpus...)
+	corpus, err := target.OpenCorpus()
 	if err != nil {
 		return nil, err
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -13,6 +12,7 @@ import (
 
 	"branchflip/internal/builder"
 	"branchflip/internal/config"
+	"branchflip/internal/store"
 	"branchflip/internal/toolchain"
 )
 
@@ -37,7 +37,7 @@ func RecipeOf(dir, helper string, sources []string) (recipe builder.Recipe, err 
 			return ""
 		}
 		absolute, absErr := filepath.Abs(path)
-		if _, statErr := os.Stat(path); statErr != nil || absErr != nil {
+		if absErr != nil || !store.Exists(path) {
 			err = Usagef("there is no %s: correct the path", path)
 		}
 		return absolute
@@ -45,7 +45,7 @@ func RecipeOf(dir, helper string, sources []string) (recipe builder.Recipe, err 
 	recipe.Project, recipe.Helper = existing(dir), existing(helper)
 	for _, source := range sources {
 		place, dir, placed := strings.Cut(source, "=")
-		if _, statErr := os.Stat(source); placed && statErr != nil {
+		if placed && !store.Exists(source) {
 			recipe = recipe.With(builder.Recipe{Sources: map[string]string{place: existing(dir)}})
 		} else if recipe.Source != "" {
 			return recipe, Usagef("only one --source can be the main one: give the others as PATH=DIR")

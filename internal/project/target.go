@@ -3,12 +3,12 @@ package project
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 
 	"branchflip/internal/builder"
 	"branchflip/internal/config"
+	"branchflip/internal/store"
 	"branchflip/questions"
 	"branchflip/runner"
 )
@@ -89,7 +89,7 @@ func (t Target) SeedPaths() []string {
 	paths := slices.Clone(t.Seeds)
 	for _, suffix := range []string{"_seed_corpus", "_inputs"} {
 		path := filepath.Join(t.Dir, filepath.Base(t.Name)+suffix)
-		if _, err := os.Stat(path); err == nil && t.Dir != "" && !slices.Contains(paths, path) {
+		if t.Dir != "" && store.Exists(path) && !slices.Contains(paths, path) {
 			paths = append(paths, path)
 		}
 	}

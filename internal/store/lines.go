@@ -119,6 +119,17 @@ func Records[T any](r io.Reader, name string, format *Format, check func(*T) err
 	}
 }
 
+// Filter yields the records that keep accepts, and every error.
+func Filter[T any](records iter.Seq2[T, error], keep func(T) bool) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		for record, err := range records {
+			if (err != nil || keep(record)) && !yield(record, err) {
+				return
+			}
+		}
+	}
+}
+
 // ReadAt returns a record that Scan has visited or Log.Append has written.
 func ReadAt[T any](r io.ReaderAt, at Extent, format *Format) (*T, error) {
 	line, record := make([]byte, at.Size), new(T)
