@@ -3,24 +3,17 @@ package model
 import (
 	"fmt"
 	"net/http"
-	"os"
 	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"branchflip/internal/cctest"
 	"branchflip/internal/model/modeltest"
 )
 
 const testKey = "test-0123456789/abcdefghij+KLMNOP"
-
-func writeFile(t *testing.T, path, text string) {
-	t.Helper()
-	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
-}
 
 func wantNoKey(t *testing.T, values ...any) {
 	t.Helper()
@@ -31,8 +24,7 @@ func wantNoKey(t *testing.T, values ...any) {
 }
 
 func TestKeySources(t *testing.T) {
-	file := filepath.Join(t.TempDir(), "key")
-	writeFile(t, file, "from-file\n")
+	file := cctest.WriteFile(t, t.TempDir(), "key", "from-file\n")
 	t.Setenv("OTHER_KEY", "from-other")
 	for _, tc := range []struct {
 		cfg       Config
@@ -55,8 +47,7 @@ func TestKeySources(t *testing.T) {
 
 func TestBadKeySources(t *testing.T) {
 	srv := modeltest.NewServer(t, modeltest.Text("hi"))
-	twoLines := filepath.Join(t.TempDir(), "key")
-	writeFile(t, twoLines, testKey+"\n"+testKey)
+	twoLines := cctest.WriteFile(t, t.TempDir(), "key", testKey+"\n"+testKey)
 	for words, cfg := range map[string]Config{
 		"OPENAI_API_KEY is not set": {Provider: "openai"},
 		"UNSET_KEY is not set":      {APIKeyEnv: "UNSET_KEY"},
@@ -101,14 +92,14 @@ func TestExpiredTokenIsRenewedOnce(t *testing.T) {
 }
 
 func TestKeyFileIsReadAgain(t *testing.T) {
-	file := filepath.Join(t.TempDir(), "key")
-	writeFile(t, file, "first")
+	dir := t.TempDir()
+	file := cctest.WriteFile(t, dir, "key", "first")
 	hi := modeltest.Text("hi")
 	srv := modeltest.NewServer(t, hi, hi, modeltest.Error(401, "expired"))
 	r := newRig(t, Config{APIKeyFile: file, APIKeyRefresh: time.Nanosecond}, srv)
-	writeFile(t, file, "second")
+	cctest.WriteFile(t, dir, "key", "second")
 	r.mustReply()
-	writeFile(t, file, "") // as when caught in the middle of a rewrite
+	cctest.WriteFile(t, dir, "key", "") // as when caught in the middle of a rewrite
 	r.mustReply()
 	_ = r.mustFail(ErrUnavailable, "renewing the key")
 	for _, req := range srv.Requests() {
