@@ -13,7 +13,7 @@ import (
 
 // ResolvePath expands a path in the config and makes it absolute.
 func (p *Project) ResolvePath(path string) (string, error) {
-	r := resolver{dir: filepath.Dir(p.Path())}
+	r := resolver{dir: p.dir()}
 	if path = r.path(path); r.err != nil {
 		return "", fmt.Errorf("%s %w", p.Path(), r.err)
 	}

@@ -96,3 +96,13 @@ func TestShippedConfigsLoad(t *testing.T) {
 		t.Errorf("found only %q", paths)
 	}
 }
+
+func TestBundleVariableInAConfigWithARelativePath(t *testing.T) {
+	dir := t.TempDir()
+	cctest.WriteFile(t, dir, "dataset/"+config.FileName, "models: [{name: m, api_key_file: $BRANCHFLIP_BUNDLE/key}]")
+	t.Chdir(dir)
+	got, _, err := Select("dataset/"+config.FileName, nil).Model("m")
+	if want := filepath.Join(dir, "dataset", "key"); err != nil || got.APIKeyFile != want {
+		t.Errorf("got %q, %v; want %q", got.APIKeyFile, err, want)
+	}
+}
