@@ -90,7 +90,8 @@ func changedLines(ctx context.Context, dir, revision string) (changes []question
 			}
 		}
 	}
-	untracked, err := git(ctx, root, "ls-files", "-z", "--others", "--exclude-standard", "--", "*.[ch]", "*.cc", "*.[ch]pp", "*.cxx")
+	untracked, err := git(ctx, root, "ls-files", "-z", "--others", "--exclude-standard", "--",
+		"*.[ch]", "*.cc", "*.hh", "*.[ch]pp", "*.[ch]xx", "*.rs", "*.java", "*.cs")
 	for name := range strings.FieldsFuncSeq(untracked, func(r rune) bool { return r == 0 }) {
 		changes = append(changes, questions.Lines{File: filepath.Join(root, name), First: 1, Last: 1 << 30})
 	}
