@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -85,5 +86,22 @@ func TestEvalResumesAfterSIGKILL(t *testing.T) {
 		if data, err := os.ReadFile(filepath.Join(out, name)); err != nil || strings.Contains(string(data), key) {
 			t.Errorf("%s is missing or holds the key: %v", name, err)
 		}
+	}
+}
+
+func TestEvalWarnsThatPythonIsMissing(t *testing.T) {
+	cctest.Newest().Tool(t, "clang")
+	dir := t.TempDir()
+	configPath, err := demo.Build(t.Context(), filepath.Join(dir, "demo"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	server := modeltest.NewServer(t, modeltest.Text("<answer>1 + 1;</answer>"))
+	cmd := exec.CommandContext(t.Context(), "branchflip", "eval", "--config", configPath, "--pick", "1", "-n", "1", "--baselines", "none",
+		"-o", filepath.Join(dir, "out"), "--model", "scripted", "--base-url", server.URL)
+	cmd.Env = append(os.Environ(), "PATH="+t.TempDir())
+	output, err := cmd.CombinedOutput()
+	if err != nil || !regexp.MustCompile(`warning: an answer that is a program .*python3`).Match(output) {
+		t.Errorf("eval gave %v: %s", err, output)
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"branchflip/internal/attempt"
 	"branchflip/internal/model"
 	"branchflip/internal/project"
+	"branchflip/internal/python"
 	"branchflip/internal/store"
 	"branchflip/questions"
 	"branchflip/rewards"
@@ -118,6 +119,11 @@ func Run(ctx context.Context, options Options) (_ *Summary, err error) {
 		return nil, err
 	}
 	defer solver.Close()
+	if !solver.IsBuiltin() {
+		if err := python.Check(ctx); err != nil {
+			r.Note.Notef("warning: an answer that is a program will stop the evaluation: %v", err)
+		}
+	}
 
 	// Further workers score replies while the model's slots stay busy.
 	stopped := r.ask(ctx, Evaluated, solver, solver.Concurrency()+r.workers, r.order)
