@@ -49,7 +49,7 @@ var languages = map[string]*language{
 		fence: "rust", grammar: rust.GetLanguage(),
 		mask:      masker(`\b[bc]?r###".*?"###`, `\b[bc]?r##".*?"##`, `\b[bc]?r#".*?"#`, `\b[bc]?r".*?"`, `"(?:\\.|[^"\\])*"`),
 		plainly:   strings.NewReplacer("fuzz_target!", "fuzz_target "),
-		functions: syntax.KindsOf("function_item closure_expression async_block"),
+		functions: syntax.KindsOf(functionNodes),
 		blocks:    syntax.KindsOf("block match_block"),
 		controls:  syntax.KindsOf("if_expression match_expression while_expression loop_expression for_expression"),
 		clauses:   syntax.KindsOf("else_clause"),

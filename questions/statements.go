@@ -2,13 +2,13 @@ package questions
 
 import (
 	"bytes"
-	"context"
 	"slices"
 	"strings"
 
 	sitter "github.com/smacker/go-tree-sitter"
 
 	"branchflip/internal/ctext"
+	"branchflip/internal/syntax"
 	"branchflip/llvmcov"
 )
 
@@ -150,13 +150,7 @@ func (f *function) isSilent(code []byte) bool {
 // parse cleanly, as happens when macros stand for syntax.
 func parseWithTreeSitter(code []byte, grammar *sitter.Language) *statement {
 	const prefix = "void f()"
-	parser := sitter.NewParser()
-	defer parser.Close()
-	parser.SetLanguage(grammar)
-	tree, err := parser.ParseCtx(context.Background(), nil, append([]byte(prefix), code...))
-	if err != nil {
-		return nil
-	}
+	tree := syntax.Parse(append([]byte(prefix), code...), grammar)
 	defer tree.Close()
 	root := tree.RootNode()
 	if root.HasError() || root.NamedChildCount() != 1 || root.NamedChild(0).ChildByFieldName("body") == nil {
@@ -174,11 +168,9 @@ func parseWithTreeSitter(code []byte, grammar *sitter.Language) *statement {
 func fromSyntax(n *sitter.Node, depth int) []*statement {
 	s := &statement{lo: int(n.StartByte()), hi: int(n.EndByte())}
 	var inner []*statement
-	collect := func(keep func(child *sitter.Node, field string) bool) {
-		cursor := sitter.NewTreeCursor(n)
-		defer cursor.Close()
-		for more := cursor.GoToFirstChild(); more && depth < maxNesting; more = cursor.GoToNextSibling() {
-			if child := cursor.CurrentNode(); keep(child, cursor.CurrentFieldName()) && child.IsNamed() {
+	collect := func(keep func(child *sitter.Node) bool) {
+		for _, child := range syntax.Parts(n) {
+			if depth < maxNesting && keep(child) && child.IsNamed() {
 				inner = append(inner, fromSyntax(child, depth+1)...)
 			}
 		}
@@ -186,11 +178,11 @@ func fromSyntax(n *sitter.Node, depth int) []*statement {
 	switch kind := n.Type(); kind {
 	case "compound_statement":
 		s.kind = blockStatement
-		collect(func(*sitter.Node, string) bool { return true })
+		collect(func(*sitter.Node) bool { return true })
 	case "case_statement", "labeled_statement":
 		s.kind = map[bool]statementKind{true: caseLabel, false: gotoLabel}[kind == "case_statement"]
 		labelled := false
-		collect(func(child *sitter.Node, _ string) bool {
+		collect(func(child *sitter.Node) bool {
 			if !labelled && child.Type() == ":" {
 				labelled, s.hi = true, int(child.EndByte())
 			}
@@ -198,13 +190,11 @@ func fromSyntax(n *sitter.Node, depth int) []*statement {
 		})
 		return append([]*statement{s}, inner...)
 	case "else_clause", "catch_clause":
-		collect(func(_ *sitter.Node, field string) bool { return field != "parameters" })
+		collect(func(child *sitter.Node) bool { return child != n.ChildByFieldName("parameters") })
 		return inner
 	case "if_statement", "switch_statement", "while_statement", "do_statement", "for_statement", "for_range_loop", "try_statement":
 		s.kind = controlStatement
-		collect(func(child *sitter.Node, field string) bool {
-			return field == "body" || field == "consequence" || field == "alternative" || child.Type() == "catch_clause"
-		})
+		collect(func(child *sitter.Node) bool { return isArmOf(n, child) || child.Type() == "catch_clause" })
 	}
 	s.inner = inner
 	return []*statement{s}

@@ -1,7 +1,6 @@
 package questions
 
 import (
-	"context"
 	"regexp"
 	"slices"
 	"sync"
@@ -27,7 +26,7 @@ func (f *file) lockSyntax() (root *sitter.Node, unlock func()) {
 		if f.plainly != nil {
 			text = []byte(f.plainly.Replace(string(text)))
 		}
-		f.syntax.root, _ = sitter.ParseCtx(context.Background(), text, f.grammar) // without a deadline, it does not fail
+		f.syntax.root = syntax.Parse(text, f.grammar).RootNode()
 	}
 	return f.syntax.root, f.syntax.Unlock
 }
@@ -39,6 +38,14 @@ func nodeAt(root *sitter.Node, s llvmcov.Span) *sitter.Node {
 	return root.NamedDescendantForPointRange(point(s.Start), point(s.End))
 }
 
+// functionAround returns the innermost function that is or holds a node, or nil.
+func (l *language) functionAround(n *sitter.Node) *sitter.Node {
+	for n != nil && !l.functions[n.Type()] {
+		n = n.Parent()
+	}
+	return n
+}
+
 // findBody sets the extent of a function by its file's syntax, and returns its outline, or nil if there is no such function.
 func (f *function) findBody() *statement {
 	root, unlock := f.source.lockSyntax()
@@ -46,10 +53,7 @@ func (f *function) findBody() *statement {
 	body := nodeAt(root, f.Regions[0].Span)
 	whole := body.Parent()
 	if f.Direct == nil { // the first region is only the start of the function
-		for whole = body; whole != nil && !f.source.functions[whole.Type()]; {
-			whole = whole.Parent()
-		}
-		if whole != nil {
+		if whole = f.source.functionAround(body); whole != nil {
 			body = whole.NamedChild(int(whole.NamedChildCount()) - 1)
 		}
 	}
@@ -64,13 +68,10 @@ func (f *function) findBody() *statement {
 	return &statement{kind: blockStatement, lo: f.lo, hi: f.hi, inner: all}
 }
 
-// eachChild calls visit for the children of a node, but for comments.
-func eachChild(n *sitter.Node, visit func(child *sitter.Node, field string)) {
-	for child, field := range syntax.Children(n) {
-		if !child.IsExtra() {
-			visit(child, field)
-		}
-	}
+// isArmOf reports the body or an arm of a control statement. All the grammars name those alike.
+func isArmOf(control, child *sitter.Node) bool {
+	field := control.ChildByFieldName
+	return child == field("body") || child == field("consequence") || child == field("alternative")
 }
 
 // outline converts a statement. A label becomes a sibling of what it labels.
@@ -80,20 +81,20 @@ func (l *language) outline(n *sitter.Node, depth int) []*statement {
 	case depth > maxNesting:
 	case l.blocks[kind]:
 		s.kind = blockStatement
-		eachChild(n, func(child *sitter.Node, _ string) {
+		for _, child := range syntax.Parts(n) {
 			if child.IsNamed() {
 				s.inner = append(s.inner, l.outline(child, depth+1)...)
 			}
-		})
+		}
 	case l.cases[kind]:
 		all, end := []*statement{s}, s.hi
-		eachChild(n, func(child *sitter.Node, _ string) {
+		for _, child := range syntax.Parts(n) {
 			if sign := child.Type(); sign == ":" || sign == "->" || sign == "=>" {
 				s.kind, s.hi, s.alone = caseLabel, int(child.EndByte()), sign != ":"
 			} else if s.kind == caseLabel && child.IsNamed() && sign != "switch_label" {
 				all = append(all, l.outline(child, depth+1)...)
 			}
-		})
+		}
 		all[len(all)-1].hi = end // with its comma
 		return all
 	default:
@@ -110,14 +111,14 @@ func (l *language) arms(n *sitter.Node, depth int) (arms []*statement) {
 	if l.functions[n.Type()] || depth > maxNesting {
 		return nil
 	}
-	eachChild(n, func(child *sitter.Node, field string) {
-		isArm := l.controls[n.Type()] && (field == "body" || field == "consequence" || field == "alternative") || l.clauses[n.Type()] && l.controls[child.Type()]
+	for _, child := range syntax.Parts(n) {
+		isArm := l.controls[n.Type()] && isArmOf(n, child) || l.clauses[n.Type()] && l.controls[child.Type()]
 		if l.blocks[child.Type()] || isArm && !l.clauses[child.Type()] {
 			arms = append(arms, l.outline(child, depth)...)
 		} else if child.ChildCount() > 0 {
 			arms = append(arms, l.arms(child, depth+1)...)
 		}
-	})
+	}
 	return arms
 }
 

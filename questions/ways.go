@@ -27,10 +27,7 @@ func (f *function) findWays() []way {
 	}
 	root, unlock := f.source.lockSyntax()
 	defer unlock()
-	w := wayFinder{function: f, root: root}
-	for w.own = nodeAt(w.root, f.Regions[0].Span); w.own != nil && !is(w.own, functionNodes); {
-		w.own = w.own.Parent()
-	}
+	w := wayFinder{function: f, root: root, own: f.source.functionAround(nodeAt(root, f.Regions[0].Span))}
 	if w.own == nil || w.own.HasError() {
 		return nil
 	}

@@ -2,6 +2,7 @@ package hosted
 
 import (
 	"slices"
+	"strings"
 
 	sitter "github.com/smacker/go-tree-sitter"
 
@@ -105,18 +106,13 @@ type reader struct {
 
 func extentOf(n *sitter.Node) extent { return extent{int(n.StartByte()), int(n.EndByte())} }
 
-// children returns a node's children without comments. Keywords and signs are among them if all is true.
-func children(n *sitter.Node, all bool) (found []*sitter.Node) {
-	for child := range syntax.Children(n) {
-		if (all || child.IsNamed()) && !child.IsExtra() {
-			found = append(found, child)
-		}
-	}
-	return found
+// namedParts returns a node's children without comments, keywords and signs.
+func namedParts(n *sitter.Node) []*sitter.Node {
+	return slices.DeleteFunc(syntax.Parts(n), func(part *sitter.Node) bool { return !part.IsNamed() })
 }
 
 func childOfKind(n *sitter.Node, kinds ...string) *sitter.Node {
-	all := children(n, true)
+	all := syntax.Parts(n)
 	if i := slices.IndexFunc(all, func(child *sitter.Node) bool { return slices.Contains(kinds, child.Type()) }); i >= 0 {
 		return all[i]
 	}
@@ -125,7 +121,7 @@ func childOfKind(n *sitter.Node, kinds ...string) *sitter.Node {
 
 func unwrapped(n *sitter.Node) *sitter.Node {
 	for n.Type() == "parenthesized_expression" {
-		n = children(n, false)[0]
+		n = namedParts(n)[0]
 	}
 	return n
 }
@@ -136,7 +132,7 @@ func operatorOf(n *sitter.Node) string {
 	case "unary_expression", "prefix_unary_expression":
 		return n.Child(0).Type()
 	case "binary_expression", "assignment_expression":
-		return children(n, true)[1].Type()
+		return syntax.Parts(n)[1].Type()
 	}
 	return ""
 }
@@ -202,7 +198,7 @@ func (r *reader) read(n *sitter.Node) {
 
 func (r *reader) readChildren(n, except *sitter.Node) {
 	outer := r.guards
-	for _, child := range children(n, false) {
+	for _, child := range namedParts(n) {
 		if child != except {
 			r.read(child)
 		}
@@ -211,10 +207,9 @@ func (r *reader) readChildren(n, except *sitter.Node) {
 }
 
 func isStatement(n *sitter.Node) bool {
-	const suffix = "_statement"
 	kind := n.Type()
 	return kind == "local_variable_declaration" || kind == "explicit_constructor_invocation" || kind == "block" || kind == "catch_clause" ||
-		len(kind) > len(suffix) && kind[len(kind)-len(suffix):] == suffix || kind == "switch_expression" && n.Parent().Type() == "block"
+		strings.HasSuffix(kind, "_statement") || kind == "switch_expression" && n.Parent().Type() == "block"
 }
 
 // readControl reads an if statement or a loop with a condition.
@@ -232,7 +227,7 @@ func (r *reader) readControl(n *sitter.Node) {
 	var d decision
 	var updates []*sitter.Node
 	semicolons := 0
-	for _, child := range children(n, true) {
+	for _, child := range syntax.Parts(n) {
 		switch {
 		case child == test && unwrapped(test).Content(r.text) != "true":
 			d = r.decideWhole(test)
@@ -267,7 +262,7 @@ func (r *reader) readArm(n *sitter.Node, d decision, value bool) {
 var jumpStatements = syntax.KindsOf("return_statement throw_statement break_statement continue_statement")
 
 func leaves(n *sitter.Node) bool {
-	if inner := children(n, false); n.Type() == "block" && len(inner) > 0 {
+	if inner := namedParts(n); n.Type() == "block" && len(inner) > 0 {
 		return leaves(inner[len(inner)-1])
 	}
 	return jumpStatements[n.Type()]
@@ -307,7 +302,7 @@ func (r *reader) decide(n *sitter.Node) decision {
 	n = unwrapped(n)
 	inner, negated := n, false
 	for operatorOf(inner) == "!" {
-		inner, negated = unwrapped(children(inner, false)[0]), !negated
+		inner, negated = unwrapped(namedParts(inner)[0]), !negated
 	}
 	operator := operatorOf(inner)
 	if operator != "&&" && operator != "||" {
@@ -348,9 +343,9 @@ func (r *reader) readLeaf(n *sitter.Node) *condition {
 
 // foldsIn reports an operator with a boolean constant, which leaves nothing but a test of its other operand.
 func (r *reader) foldsIn(n *sitter.Node) bool {
-	return !r.jumpsForValues && slices.ContainsFunc(children(n, false), func(operand *sitter.Node) bool {
+	return !r.jumpsForValues && slices.ContainsFunc(namedParts(n), func(operand *sitter.Node) bool {
 		for operand = unwrapped(operand); operatorOf(operand) == "!"; {
-			operand = unwrapped(children(operand, false)[0])
+			operand = unwrapped(namedParts(operand)[0])
 		}
 		if operand.Type() == "member_access_expression" {
 			operand = operand.ChildByFieldName("name")
@@ -363,7 +358,7 @@ func (r *reader) foldsIn(n *sitter.Node) bool {
 func (r *reader) readPattern(n *sitter.Node) *condition {
 	switch text := n.Content(r.text); {
 	case n.Type() == "negated_pattern":
-		c := r.readPattern(children(n, false)[0])
+		c := r.readPattern(namedParts(n)[0])
 		c.negated = !c.negated
 		return c
 	case text == "null":

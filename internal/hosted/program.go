@@ -61,7 +61,8 @@ func (m *Map) program(ctx context.Context, roots []string) (*Program, error) {
 		}
 	}
 	for built, file := range files {
-		if err := file.tie(ctx, byFile[built], flags); err != nil {
+		file.tie(byFile[built], flags)
+		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
 	}

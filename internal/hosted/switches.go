@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	sitter "github.com/smacker/go-tree-sitter"
+
+	"branchflip/internal/syntax"
 )
 
 // choice is a switch in the source.
@@ -24,11 +26,11 @@ type caseGroup struct {
 }
 
 func (r *reader) readSwitch(n *sitter.Node) {
-	parts := children(n, false)
+	parts := namedParts(n)
 	operand, sections := parts[0], parts[1:] // of a switch expression in C#
 	s := &choice{head: extent{int(n.StartByte()), int(operand.EndByte())}, operand: extentOf(unwrapped(operand)), guards: r.guards}
 	if body := n.ChildByFieldName("body"); body != nil {
-		sections, r.statement = children(body, false), s.head
+		sections, r.statement = namedParts(body), s.head
 	}
 	r.read(operand)
 	r.switches = append(r.switches, s)
@@ -56,7 +58,7 @@ func (r *reader) readSwitch(n *sitter.Node) {
 
 // readLabels adds the labels of a section to a group, and returns the code after them.
 func (s *choice) readLabels(section *sitter.Node, group *caseGroup, text []byte) (code []*sitter.Node) {
-	parts := children(section, true)
+	parts := syntax.Parts(section)
 	for i, part := range slices.Backward(parts) {
 		if kind := part.Type(); kind != ":" && kind != "->" && kind != "=>" || i == 0 {
 			continue
@@ -69,7 +71,7 @@ func (s *choice) readLabels(section *sitter.Node, group *caseGroup, text []byte)
 	for _, part := range parts {
 		label := []*sitter.Node{part}
 		if part.Type() == "switch_label" {
-			label = children(part, true)
+			label = syntax.Parts(part)
 		}
 		for _, piece := range label {
 			switch kind := piece.Type(); {
@@ -86,7 +88,7 @@ func (s *choice) readLabels(section *sitter.Node, group *caseGroup, text []byte)
 }
 
 // tieSwitch ties the arms of a compiled switch, whose branches start at an index.
-func (t *tier) tieSwitch(compiled Switch, first int) {
+func (t *functionTie) tieSwitch(compiled Switch, first int) {
 	s := t.sourceOf(compiled)
 	if s == nil || s.unsure || count(t.from.Switches, func(other Switch) bool { return t.sourceOf(other) == s }) != 1 {
 		return
@@ -131,7 +133,7 @@ func (t *tier) tieSwitch(compiled Switch, first int) {
 }
 
 // sourceOf returns the only switch that a compiled one can stand for, or nil.
-func (t *tier) sourceOf(compiled Switch) *choice {
+func (t *functionTie) sourceOf(compiled Switch) *choice {
 	at := t.file.extentOf(compiled.At)
 	found := slices.DeleteFunc(slices.Clone(t.switches), func(s *choice) bool { return !s.head.meets(at) })
 	if len(found) == 1 {

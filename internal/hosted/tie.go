@@ -2,7 +2,6 @@ package hosted
 
 import (
 	"cmp"
-	"context"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -10,6 +9,7 @@ import (
 
 	sitter "github.com/smacker/go-tree-sitter"
 
+	"branchflip/internal/syntax"
 	"branchflip/llvmcov"
 )
 
@@ -27,18 +27,12 @@ type scope struct {
 }
 
 // tie gives the functions of a file their places in it, where those are certain.
-func (f *sourceFile) tie(ctx context.Context, functions []pair, constantFlags map[string]bool) error {
+func (f *sourceFile) tie(functions []pair, constantFlags map[string]bool) {
 	d := dialects[filepath.Ext(f.path)]
 	if d == nil || len(f.text) == 0 {
-		return nil
+		return
 	}
-	parser := sitter.NewParser()
-	defer parser.Close()
-	parser.SetLanguage(d.grammar)
-	tree, err := parser.ParseCtx(context.WithoutCancel(ctx), nil, f.text)
-	if err != nil {
-		return err
-	}
+	tree := syntax.Parse(f.text, d.grammar)
 	defer tree.Close()
 	scopes, claims := f.scopesIn(tree.RootNode(), d, nil), map[*scope][]pair{}
 	for _, p := range functions {
@@ -55,16 +49,14 @@ func (f *sourceFile) tie(ctx context.Context, functions []pair, constantFlags ma
 			r.read(s.body)
 		}
 		for _, p := range all {
-			t := tier{file: f, pair: p, outline: &r.outline, bound: map[*condition]int{}}
+			t := functionTie{file: f, pair: p, outline: &r.outline, bound: map[*condition]int{}}
 			t.tie(extentOf(s.body))
 		}
 	}
-	return ctx.Err()
 }
 
 // scopesIn adds the functions at and below a node, the outer ones first.
 func (f *sourceFile) scopesIn(n *sitter.Node, d *dialect, scopes []*scope) []*scope {
-	inner := children(n, false)
 	if name, ok := d.functions[n.Type()]; ok {
 		var written string
 		if own := n.ChildByFieldName("name"); own != nil {
@@ -74,7 +66,7 @@ func (f *sourceFile) scopesIn(n *sitter.Node, d *dialect, scopes []*scope) []*sc
 			scopes = append(scopes, &scope{extentOf(n), cmp.Or(name, written), written, body})
 		}
 	}
-	for _, child := range inner {
+	for _, child := range namedParts(n) {
 		scopes = f.scopesIn(child, d, scopes)
 	}
 	return scopes
@@ -105,15 +97,15 @@ func (f *sourceFile) scopeOf(compiled *Function, scopes []*scope) (found *scope)
 	return found
 }
 
-// tier ties one function.
-type tier struct {
+// functionTie ties one function.
+type functionTie struct {
 	file *sourceFile
 	pair
 	*outline
 	bound map[*condition]int // to their branches
 }
 
-func (t *tier) tie(body extent) {
+func (t *functionTie) tie(body extent) {
 	t.tieJumps()
 	first := len(t.from.Jumps)
 	for _, s := range t.from.Switches {
@@ -132,14 +124,14 @@ func (t *tier) tie(body extent) {
 }
 
 // bind makes a branch that of a condition, which has some value when the branch is taken.
-func (t *tier) bind(branch int, c *condition, whenTaken bool) {
+func (t *functionTie) bind(branch int, c *condition, whenTaken bool) {
 	b := &t.Branches[branch]
 	if b.Span, t.bound[c] = t.file.span(c.extent), branch; !whenTaken {
 		b.True, b.False, t.Direct.Branches[branch].Reversed = b.False, b.True, true
 	}
 }
 
-func (t *tier) tieJumps() {
+func (t *functionTie) tieJumps() {
 	groups := map[extent][]int{}
 	for i, j := range t.from.Jumps {
 		at := t.file.extentOf(j.At)
@@ -164,7 +156,7 @@ func (t *tier) tieJumps() {
 	}
 }
 
-func (t *tier) tieGroup(jumps []int, conditions []*condition) {
+func (t *functionTie) tieGroup(jumps []int, conditions []*condition) {
 	isWhole := func(jump int) bool { return strings.HasPrefix(t.from.Jumps[jump].Test, "whole-") }
 	if last, whole := len(jumps)-1, conditions[len(conditions)-1].whole; whole != nil && isWhole(jumps[last]) && count(jumps, isWhole) == 1 {
 		t.bind(jumps[last], whole, t.from.Jumps[jumps[last]].Test == "whole-true")
@@ -193,7 +185,7 @@ func (t *tier) tieGroup(jumps []int, conditions []*condition) {
 
 // addRegions gives each statement the count of its first code. A statement
 // that shares its line with a condition has no code of its own in the map, so an arm also has that of the ways into it.
-func (t *tier) addRegions(body extent) {
+func (t *functionTie) addRegions(body extent) {
 	starts := map[int][]int{}
 	for _, line := range t.from.Lines {
 		at := t.file.extentOf(line.At).lo

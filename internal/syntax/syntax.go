@@ -2,31 +2,47 @@
 package syntax
 
 import (
+	"context"
 	"iter"
+	"slices"
 	"strings"
 
 	sitter "github.com/smacker/go-tree-sitter"
 )
 
-// Children yields each child of a node, which may be nil, with the name of its field.
+// Parse returns the tree of a text. Closing it frees its memory sooner than the collector would.
+func Parse(text []byte, grammar *sitter.Language) *sitter.Tree {
+	parser := sitter.NewParser()
+	defer parser.Close()
+	parser.SetLanguage(grammar)
+	tree, _ := parser.ParseCtx(context.Background(), nil, text) // without a deadline, it does not fail
+	return tree
+}
+
+// children yields each child of a node, which may be nil.
 // It uses a cursor, since asking for children by their index takes quadratic time.
-func Children(n *sitter.Node) iter.Seq2[*sitter.Node, string] {
-	return func(yield func(*sitter.Node, string) bool) {
+func children(n *sitter.Node) iter.Seq[*sitter.Node] {
+	return func(yield func(*sitter.Node) bool) {
 		if n == nil {
 			return
 		}
 		cursor := sitter.NewTreeCursor(n)
 		defer cursor.Close()
-		for more := cursor.GoToFirstChild(); more && yield(cursor.CurrentNode(), cursor.CurrentFieldName()); {
+		for more := cursor.GoToFirstChild(); more && yield(cursor.CurrentNode()); {
 			more = cursor.GoToNextSibling()
 		}
 	}
 }
 
+// Parts returns the children of a node, with its keywords and signs but without comments.
+func Parts(n *sitter.Node) []*sitter.Node {
+	return slices.DeleteFunc(slices.Collect(children(n)), (*sitter.Node).IsExtra)
+}
+
 // NamedChildren yields the children of a node that are neither keywords nor signs.
 func NamedChildren(n *sitter.Node) iter.Seq[*sitter.Node] {
 	return func(yield func(*sitter.Node) bool) {
-		for child := range Children(n) {
+		for child := range children(n) {
 			if child.IsNamed() && !yield(child) {
 				return
 			}
