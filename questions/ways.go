@@ -197,27 +197,27 @@ func (w *wayFinder) addCondition(branch int) {
 	}
 }
 
-const noArmBefore = " matches no arm before "
+// addArm adds the way of the arm that has a count, and returns its branch, or -1.
+func (w *wayFinder) addArm(count llvmcov.Count, c condition, decision *sitter.Node, behind extent) int {
+	i := slices.IndexFunc(w.Branches, func(b llvmcov.Branch) bool { return b.Kind == llvmcov.Arm && slices.Equal(b.True, count) })
+	w.add(llvmcov.Outcome{Branch: i, Value: true}, c, decision, behind)
+	return i
+}
 
 // addArms adds the ways of the decisions in a node for which llvmcov has made branches.
 func (w *wayFinder) addArms(n *sitter.Node) {
 	field := n.ChildByFieldName
 	arm := func(count llvmcov.Count, text string, decision *sitter.Node, code extent) int {
-		i := slices.IndexFunc(w.Branches, func(b llvmcov.Branch) bool { return b.Kind == llvmcov.Arm && slices.Equal(b.True, count) })
-		c := condition{text: text}
-		if is(n, "match_arm") && !strings.Contains(text, noArmBefore) {
-			c.kind = armCondition
-		}
-		w.add(llvmcov.Outcome{Branch: i, Value: true}, c, decision, code)
-		return i
+		return w.addArm(count, condition{text: text}, decision, code)
 	}
 	switch test := field("condition"); {
 	case is(n, "match_arm"):
 		value, pattern := w.text(n.Parent().Parent().ChildByFieldName("value")), field("pattern")
-		arm(w.entryOf(field("value")), value+" matches "+w.text(pattern), pattern, extentOf(field("value")))
+		matches := condition{text: value + " matches " + w.text(pattern), kind: armCondition}
+		w.addArm(w.entryOf(field("value")), matches, pattern, extentOf(field("value")))
 		// Strings are compared one after another, so an arm is not reached while an earlier one matches.
 		if pattern.ChildCount() == 1 && is(pattern.Child(0), "string_literal") && n.PrevNamedSibling() != nil {
-			arm(w.entryOf(pattern), value+noArmBefore+w.text(pattern), pattern, extentOf(field("value")))
+			arm(w.entryOf(pattern), value+" matches no arm before "+w.text(pattern), pattern, extentOf(field("value")))
 		}
 	case is(n, "if_expression"):
 		arm(w.entryOf(field("consequence")), w.text(test), test, behind(n, true))

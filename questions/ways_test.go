@@ -133,9 +133,9 @@ func (w *rustWriter) match(s scope) string {
 func (w *rustWriter) matchText(s scope) string {
 	value, record := w.call("s")
 	w.define(value+` matches "a"`, record(0), nil)
-	w.define(value+noArmBefore+`"b"`, record(1, 2, 3), nil)
+	w.define(value+` matches no arm before "b"`, record(1, 2, 3), nil)
 	w.define(value+` matches "b"`, record(1), nil)
-	w.define(value+noArmBefore+`"cc"`, record(2, 3), nil)
+	w.define(value+` matches no arm before "cc"`, record(2, 3), nil)
 	w.define(value+` matches "cc"`, record(2), nil)
 	w.define(value+" matches _", record(3), nil)
 	return fmt.Sprintf("match %s {\n\"a\" => %s\n\"b\" => %s\n\"cc\" => %s\n_ => %s\n}", value, w.block(s), w.block(s), w.block(s), w.block(s))
