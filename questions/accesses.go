@@ -154,24 +154,25 @@ type macroDepth struct {
 }
 
 // macroAccesses returns the first accesses of a macro, and of those that it uses down to some depth.
-func (tree *sourceTree) macroAccesses(m *macro, depth int) (all []access) {
-	const most = 16
+func (tree *sourceTree) macroAccesses(m *macro, depth int) []access {
 	if m == nil || depth == 0 || m.params != nil && assertionName.MatchString(m.name) {
 		return nil
-	} else if known, ok := tree.inMacros.Load(macroDepth{m, depth}); ok {
-		return known.([]access)
 	}
+	return tree.inMacro(macroDepth{m, depth})
+}
+
+func (tree *sourceTree) findMacroAccesses(m macroDepth) (all []access) {
+	const most = 16
 	for a := range accessesIn(m.code) {
 		if slices.Contains(m.params, a.name) {
 			continue
 		}
-		for _, inner := range append([]access{a}, tree.macroAccesses(tree.definitions().macros[a.name], depth-1)...) {
+		for _, inner := range append([]access{a}, tree.macroAccesses(tree.definitions().macros[a.name], m.depth-1)...) {
 			if inner.at = 0; len(all) < most && !slices.Contains(all, inner) {
 				all = append(all, inner)
 			}
 		}
 	}
-	tree.inMacros.Store(macroDepth{m, depth}, all)
 	return all
 }
 

@@ -75,8 +75,8 @@ type builder struct {
 	warnings []string
 
 	nulls       []*runner.Result
-	junkRuns    []bool   // by counter: some null input raises it
-	nullTallies sync.Map // of [][]llvmcov.Tally, by *function
+	junkRuns    []bool // by counter: some null input raises it
+	nullTallies func(*function) [][]llvmcov.Tally
 	fuzzTarget  func() string
 	writers     func() map[string]bool
 	callers     func() map[*llvmcov.Function][]place
@@ -118,6 +118,7 @@ func newBuilder(ctx context.Context, target *runner.Target, options Options) (b 
 	b.dropped = map[string]Reason{}
 	b.survey.total = make([]uint64, target.Coverage().NumCounters)
 	b.survey.branches = map[*llvmcov.Function][]branchSurvey{}
+	b.nullTallies = memoize(b.findNullTallies)
 	b.fuzzTarget = sync.OnceValue(b.findFuzzTarget)
 	b.writers, b.callers = sync.OnceValue(b.findWriters), sync.OnceValue(b.tree.findCallers)
 	if b.template, err = parseTemplate(cmp.Or(options.Template, DefaultTemplate)); err != nil {

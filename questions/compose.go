@@ -244,7 +244,7 @@ func (b *builder) finish(q *Question, c *candidate, stack []runner.Call, seed ta
 	}
 	t.Waypoints = append(t.Waypoints, Waypoint{Kind: EvaluateCondition, Name: clip.Short(q.Condition, 80), Line: q.Line, Branch: c.branch})
 	t.Reversed = slices.DeleteFunc(t.branches(), func(i int) bool { return !f.Reversed(i) })
-	for i, tallies := range b.nullRuns(f) {
+	for i, tallies := range b.nullTallies(f) {
 		for j, w := range t.Waypoints {
 			t.Waypoints[j].Free = w.Free || w.Passed(b.target.Coverage(), b.nulls[i].Counters, tallies)
 		}

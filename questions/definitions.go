@@ -230,15 +230,7 @@ func namesIn(text string) (names []string) {
 	return names
 }
 
-// definitionOf returns that of a macro, an enumerator, a constant or a table, or "".
-func (f *function) definitionOf(name string) string {
-	text, ok := f.defined.Load(name)
-	if !ok {
-		text, _ = f.defined.LoadOrStore(name, f.findDefinition(name))
-	}
-	return text.(string)
-}
-
+// findDefinition returns that of a macro, an enumerator, a constant or a table, or "".
 func (f *function) findDefinition(name string) string {
 	defined := f.tree.definitions()
 	switch m := f.lookupMacro(name); {

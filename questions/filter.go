@@ -61,7 +61,7 @@ const fewSeeds = 7
 
 // useless says why no input is likely to steer a candidate, or returns "".
 func (b *builder) useless(c *candidate) Reason {
-	for _, run := range b.nullRuns(c.function) {
+	for _, run := range b.nullTallies(c.function) {
 		if run[c.branch].Side(c.want).Max > 0 {
 			return JunkFlips
 		}
@@ -182,15 +182,10 @@ func (b *builder) findWriters() map[string]bool {
 	return written
 }
 
-// nullRuns returns the tallies of the null inputs in a function.
-func (b *builder) nullRuns(f *function) [][]llvmcov.Tally {
-	if known, ok := b.nullTallies.Load(f); ok {
-		return known.([][]llvmcov.Tally)
-	}
-	var tallies [][]llvmcov.Tally
+// findNullTallies returns those of each null input in a function.
+func (b *builder) findNullTallies(f *function) (tallies [][]llvmcov.Tally) {
 	for _, run := range b.nulls {
 		tallies = append(tallies, f.tallies(run))
 	}
-	b.nullTallies.Store(f, tallies)
 	return tallies
 }

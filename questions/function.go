@@ -28,20 +28,13 @@ type function struct {
 	usedMacros func() map[string]*macro
 	locals     func() map[string]bool
 	signature  func() string
-	defined    sync.Map // the results of definitionOf
 	parameters func() []string
 	accesses   func() functionAccesses
+
+	definitionOf func(name string) string
 }
 
-// function returns nil if the source is missing or has changed.
-func (tree *sourceTree) function(f *llvmcov.Function) *function {
-	load, ok := tree.functions.Load(f)
-	if !ok {
-		load, _ = tree.functions.LoadOrStore(f, sync.OnceValue(func() *function { return tree.newFunction(f) }))
-	}
-	return load.(func() *function)()
-}
-
+// newFunction returns nil if the source is missing or has changed.
 func (tree *sourceTree) newFunction(mapped *llvmcov.Function) *function {
 	body := mapped.Body()
 	f := &function{Function: mapped, tree: tree, source: tree.file(mapped.Files[body.File])}
@@ -73,6 +66,7 @@ func (tree *sourceTree) newFunction(mapped *llvmcov.Function) *function {
 	f.signature = sync.OnceValue(f.findSignature)
 	f.parameters = sync.OnceValue(f.findParameters)
 	f.accesses = sync.OnceValue(f.findAccesses)
+	f.definitionOf = memoize(f.findDefinition)
 	return f
 }
 

@@ -21,11 +21,8 @@ type macro struct {
 
 var defineHead = regexp.MustCompile(`^\s*#\s*define\s+(\w+)(\([^)]*\))?`)
 
-// macroAt returns the definition that starts on the line at an offset, or nil.
-func (f *file) macroAt(start int) *macro {
-	if known, ok := f.macros.Load(start); ok {
-		return known.(*macro)
-	}
+// parseMacro returns the definition that starts on the line at an offset, or nil.
+func (f *file) parseMacro(start int) *macro {
 	end := f.directiveEnd(start)
 	head := defineHead.FindSubmatch(f.code[start:end])
 	if head == nil {
@@ -37,7 +34,6 @@ func (f *file) macroAt(start int) *macro {
 	}
 	m.code = ctext.Mask([]byte(m.body))
 	m.jumps, m.suspends = len(unseenJumps([]byte(m.body), m.code)) > 0, suspension.Match(m.code)
-	f.macros.Store(start, m)
 	return m
 }
 

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"crypto/md5"
 	"fmt"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -19,8 +18,8 @@ import (
 	"branchflip/llvmcov"
 )
 
-// maxSourceSize bounds one source file.
-const maxSourceSize = 256 << 20
+// maxSourceSize bounds one source file, in MiB.
+const maxSourceSize = 256
 
 // Sources says where a target's source files are, and which to ask about.
 type Sources struct {
@@ -79,10 +78,10 @@ type file struct {
 	text, code []byte // code is the mask of text
 	lines      []int  // the offset of each line
 	lineMarks  [][2]int
-	macros     sync.Map // of *macro, by the offset of its line
 
 	syntax    syntaxTree
 	constants func() map[string]string
+	macroAt   func(start int) *macro
 }
 
 // sourceTree loads the files of a program as they are needed.
@@ -91,34 +90,31 @@ type sourceTree struct {
 	program   *llvmcov.Program
 	checksums map[string][16]byte
 
-	mu          sync.Mutex
-	files       map[string]*file
-	functions   sync.Map // of func() *function, by *llvmcov.Function
+	file        func(built string) *file
+	function    func(*llvmcov.Function) *function
 	definitions func() *definitions
 	byName      func() map[string][]*llvmcov.Function
 	suppliers   func() map[string][]place
-	inMacros    sync.Map // of []access, by macroDepth
+	inMacro     func(macroDepth) []access
 }
 
 func newSourceTree(s Sources, program *llvmcov.Program, checksums map[string][16]byte) *sourceTree {
-	tree := &sourceTree{Sources: s, program: program, checksums: checksums, files: map[string]*file{}}
+	tree := &sourceTree{Sources: s, program: program, checksums: checksums}
+	tree.file = memoize(tree.readFile)
+	tree.function = memoize(tree.newFunction)
 	tree.definitions = sync.OnceValue(tree.readDefinitions)
 	tree.byName = sync.OnceValue(tree.indexNames)
 	tree.suppliers = sync.OnceValue(tree.findSuppliers)
+	tree.inMacro = memoize(tree.findMacroAccesses)
 	return tree
 }
 
-// file returns a file by its path at build time.
-func (tree *sourceTree) file(built string) *file {
-	tree.mu.Lock()
-	defer tree.mu.Unlock()
-	if f := tree.files[built]; f != nil {
-		return f
-	}
+// readFile returns a file by its path at build time.
+func (tree *sourceTree) readFile(built string) *file {
 	path, found := tree.Find(built)
 	var text []byte
-	if info, err := os.Stat(path); found && err == nil && info.Size() <= maxSourceSize && !toolchain.IsFuzzingGlue(built) {
-		text, _ = os.ReadFile(path) // unreadable counts as missing
+	if found && !toolchain.IsFuzzingGlue(built) {
+		text, _ = store.Read(path, maxSourceSize, "a source file") // unreadable counts as missing
 	}
 	f := newFile(path, text)
 	f.selected = tree.Selects(path)
@@ -127,7 +123,6 @@ func (tree *sourceTree) file(built string) *file {
 		unix := bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
 		f.changed = md5.Sum(text) != sum && md5.Sum(unix) != sum && md5.Sum(bytes.ReplaceAll(unix, []byte("\n"), []byte("\r\n"))) != sum
 	}
-	tree.files[built] = f
 	return f
 }
 
@@ -136,6 +131,7 @@ var lineDirective = regexp.MustCompile(`^\s*#\s*(?:line\s+)?(\d+)\b`)
 func newFile(path string, text []byte) *file {
 	f := &file{language: languageOf(path), path: path, text: text}
 	f.code, f.constants = f.mask(text), sync.OnceValue(f.findConstants)
+	f.macroAt = memoize(f.parseMacro)
 	at := 0
 	for line := range bytes.Lines(f.code) {
 		f.lines = append(f.lines, at)
