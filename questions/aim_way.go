@@ -151,13 +151,13 @@ func (b *builder) aimed(ranked, all []*candidate) []*candidate {
 	chosen, lost := b.narrow(slices.Concat(ranked, slices.DeleteFunc(slices.Clone(all), b.decoys.has)))
 	delete(b.report.Dropped, FunctionQuota)
 	delete(b.report.Dropped, Duplicate)
-	b.dropSome(OffAim, len(all)-len(chosen))
-	b.report.Warnings = append(b.report.Warnings, b.describeAim(chosen, lost)...)
+	b.report.countDropped(OffAim, len(all)-len(chosen))
+	b.warnOfAim(chosen, lost)
 	return chosen
 }
 
-// describeAim tells of the goals that have no questions of their own.
-func (b *builder) describeAim(chosen []*candidate, lost []goal) (notes []string) {
+// warnOfAim tells of the goals that have no questions of their own.
+func (b *builder) warnOfAim(chosen []*candidate, lost []goal) {
 	var behind, hidden, settled []string
 	for _, g := range b.goals {
 		switch entered := g.Entries(b.survey.total) > 0; {
@@ -176,11 +176,10 @@ func (b *builder) describeAim(chosen []*candidate, lost []goal) (notes []string)
 			names = append(names[:most], fmt.Sprint("and ", len(names)-most, " more"))
 		}
 		if len(names) > 0 {
-			notes = append(notes, fmt.Sprintf(format, strings.Join(names, ", ")))
+			b.warn(fmt.Sprintf(format, strings.Join(names, ", ")))
 		}
 	}
 	note("no seed enters %s, so the questions are about the nearest blockers on the way", behind)
 	note("no seed enters %s, and no question leads there: the harness may have no way to it, or only one through a table of pointers", hidden)
 	note("no question is left about the chosen code in %s; --all adds those that are of little use", settled)
-	return notes
 }

@@ -23,8 +23,7 @@ type Blocker struct {
 func (t *Tracker) Blockers(ctx context.Context, limit int) ([]Blocker, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.b.report = &Report{Dropped: map[Reason]int{}} // not that of the last set
-	open, err := t.b.findCandidates(ctx, func(c *candidate) bool { return c.witness == none })
+	open, err := t.b.uncovered(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -163,7 +163,7 @@ func (b *builder) ask(ctx context.Context, limit int, wanted func(*candidate) bo
 }
 
 func (b *builder) fill(ctx context.Context, limit int, wanted func(*candidate) bool) error {
-	all, err := b.findCandidates(ctx, wanted)
+	all, err := b.findCandidates(ctx, b.report, wanted)
 	if err != nil {
 		return err
 	}
@@ -185,14 +185,14 @@ func (b *builder) fill(ctx context.Context, limit int, wanted func(*candidate) b
 		}
 		ranked = ranked[len(batch):]
 	}
-	b.dropSome(OverLimit, len(ranked))
+	b.report.countDropped(OverLimit, len(ranked))
 	if c := b.target.Config(); b.shaky.Load() && !c.Deterministic && c.Runtime == "" {
 		b.warn("runs of the same input differ; if the target reads the clock or random numbers, set deterministic: true")
 	}
 	if why := b.target.NoStacks(); why != "" {
 		b.warn("the questions show no call stacks, since " + why)
 	}
-	b.warnOfDenials()
+	b.warn(b.denied...)
 	if b.obscured.Load() {
 		b.warn("some outcomes are undecidable, because seeds switch stacks, leave coroutines suspended or run threads; " +
 			"for threads, build with -fprofile-update=atomic")
@@ -262,7 +262,8 @@ func (b *builder) selectFunctions() error {
 	return nil
 }
 
-func (b *builder) findCandidates(ctx context.Context, wanted func(*candidate) bool) ([]*candidate, error) {
+// findCandidates returns the wanted ones that can be asked about, and counts all wanted ones in a report.
+func (b *builder) findCandidates(ctx context.Context, report *Report, wanted func(*candidate) bool) ([]*candidate, error) {
 	found := make([][]*candidate, len(b.selected))
 	err := b.inParallel(ctx, "Choosing branches", len(b.selected), func(_ context.Context, i int) error {
 		mapped := b.selected[i]
@@ -284,19 +285,25 @@ func (b *builder) findCandidates(ctx context.Context, wanted func(*candidate) bo
 				if !wanted(c) {
 					continue
 				}
-				if reason := b.assess(c); reason != "" {
-					b.dropSome(reason, 1)
+				reason := b.assess(c)
+				b.mu.Lock()
+				report.Candidates++
+				if reason != "" {
+					report.countDropped(reason, 1)
 				} else {
 					found[i] = append(found[i], c)
 				}
-				b.mu.Lock()
-				b.report.Candidates++
 				b.mu.Unlock()
 			}
 		}
 		return nil
 	})
 	return slices.Concat(found...), err
+}
+
+// uncovered returns the candidates whose outcome no seed has had. They count in no set's report.
+func (b *builder) uncovered(ctx context.Context) ([]*candidate, error) {
+	return b.findCandidates(ctx, &Report{Dropped: map[Reason]int{}}, func(c *candidate) bool { return c.witness == none })
 }
 
 // idOf depends on no path, seed or machine.
@@ -351,7 +358,7 @@ func (b *builder) readSeed(key seedKey) ([]byte, error) {
 func (b *builder) drop(c *candidate, reason Reason) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.report.Dropped[reason]++
+	b.report.countDropped(reason, 1)
 	b.dropped[c.id] = reason
 	return true
 }
@@ -365,12 +372,4 @@ func (b *builder) dropUnstable(group, stable []*candidate) {
 	}
 }
 
-func (b *builder) dropSome(reason Reason, n int) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if n > 0 {
-		b.report.Dropped[reason] += n
-	}
-}
-
-func (b *builder) warn(text string) { b.report.Warnings = append(b.report.Warnings, text) }
+func (b *builder) warn(texts ...string) { b.report.Warnings = append(b.report.Warnings, texts...) }

@@ -16,11 +16,3 @@ func (b *builder) noteDenials(run *runner.Result) {
 	b.denied = slices.Compact(slices.Sorted(slices.Values(append(b.denied, run.Denied...))))
 	b.denied = b.denied[:min(len(b.denied), maxDenials)]
 }
-
-func (b *builder) warnOfDenials() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for _, denial := range b.denied {
-		b.warn(denial)
-	}
-}

@@ -151,8 +151,7 @@ var (
 )
 
 func (b *builder) missingOutcomes(ctx context.Context) (gaps []*gap, err error) {
-	b.report = &Report{Dropped: map[Reason]int{}} // not that of the last set
-	open, err := b.findCandidates(ctx, func(c *candidate) bool { return c.witness == none })
+	open, err := b.uncovered(ctx)
 	open, _ = b.narrow(open)
 	for _, c := range open {
 		text := clip.Short(bare(c.condition.text), 90)

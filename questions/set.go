@@ -35,6 +35,12 @@ type Report struct {
 	Warnings       []string       `json:"warnings"`
 }
 
+func (r *Report) countDropped(reason Reason, n int) {
+	if n > 0 {
+		r.Dropped[reason] += n
+	}
+}
+
 // SkippedSeed is a seed that could not be used.
 type SkippedSeed struct {
 	Name string `json:"name"`
