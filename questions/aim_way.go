@@ -1,7 +1,6 @@
 package questions
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -103,7 +102,7 @@ func (b *builder) blockersAt(p place, candidates []*candidate, followed map[*sta
 		return slices.DeleteFunc(slices.Clone(candidates), func(c *candidate) bool { return c.witness != none || !accept(c) })
 	}
 	inHead := func(s *statement) func(*candidate) bool {
-		return func(c *candidate) bool { path := p.pathTo(c.at); return path[len(path)-1] == s }
+		return func(c *candidate) bool { return p.statementAt(c.at) == s }
 	}
 	path := p.pathTo(p.at)
 	for depth := len(path) - 1; depth > 0 && !ran(path[depth]) && len(blockers) == 0; depth-- {
@@ -147,7 +146,7 @@ func (b *builder) aimed(ranked, all []*candidate) []*candidate {
 	if b.goals == nil {
 		return ranked
 	}
-	slices.SortFunc(all, func(x, y *candidate) int { return cmp.Or(cmp.Compare(y.priority, x.priority), cmp.Compare(x.id, y.id)) })
+	slices.SortFunc(all, byPriority)
 	chosen, lost := b.narrow(slices.Concat(ranked, slices.DeleteFunc(slices.Clone(all), b.decoys.has)))
 	delete(b.report.Dropped, FunctionQuota)
 	delete(b.report.Dropped, Duplicate)

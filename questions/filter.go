@@ -72,11 +72,10 @@ func (b *builder) useless(c *candidate) Reason {
 		return "" // it has been steered
 	}
 	f, text := c.function, bare(c.condition.text)
-	path := f.pathTo(c.at)
-	behind := b.untakenArm(f, path[len(path)-1])
+	behind := b.untakenArm(c)
 	isAssertion := func(m *macro) bool { return assertionName.MatchString(m.name) }
 	switch {
-	case path[len(path)-1].silent, slices.ContainsFunc(c.condition.macros, isAssertion), impossible.Match(behind),
+	case f.statementAt(c.at).silent, slices.ContainsFunc(c.condition.macros, isAssertion), impossible.Match(behind),
 		assertionName.MatchString(wordAt([]byte(text), 0)) && strings.Contains(text, "("):
 		return Assertion
 	case !f.source.preprocessed:
@@ -89,8 +88,9 @@ func (b *builder) useless(c *candidate) Reason {
 	return ""
 }
 
-// untakenArm returns the text of an arm of an if statement that no seed ran.
-func (b *builder) untakenArm(f *function, s *statement) []byte {
+// untakenArm returns the text of an arm of a candidate's if statement that no seed ran.
+func (b *builder) untakenArm(c *candidate) []byte {
+	f, s := c.function, c.function.statementAt(c.at)
 	for _, arm := range s.inner {
 		if s.kind == controlStatement && arm.count.Eval(f.Counters(b.survey.total)) <= 0 {
 			var text []byte

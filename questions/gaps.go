@@ -160,8 +160,7 @@ func (b *builder) missingOutcomes(ctx context.Context) (gaps []*gap, err error) 
 		} else if !c.want {
 			text = negated(text)
 		}
-		path := c.function.pathTo(c.at)
-		if message := stringLiteral.Find(b.untakenArm(c.function, path[len(path)-1])); message != nil {
+		if message := stringLiteral.Find(b.untakenArm(c)); message != nil {
 			text += " " + clip.Short(string(message), 50)
 		}
 		gaps = append(gaps, &gap{key: c.id, home: c.function, text: text, weight: c.priority})

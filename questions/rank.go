@@ -106,8 +106,7 @@ func (b *builder) steerability(c *candidate) float64 {
 		odds += 1.75*b.takenCases(c) - 0.3
 		weigh(text == "default", -1.25)
 	}
-	path := c.function.pathTo(c.at)
-	arm := b.untakenArm(c.function, path[len(path)-1])
+	arm := b.untakenArm(c)
 	weigh(c.condition.kind == expressionCondition && comparesData.MatchString(text), 0.4)
 	weigh(checksLimit.MatchString(text), -0.75)
 	weigh(checksStatus.MatchString(text), -1.25)
@@ -131,10 +130,13 @@ func (b *builder) takenCases(c *candidate) float64 {
 	return taken / labels
 }
 
+func byPriority(x, y *candidate) int {
+	return cmp.Or(cmp.Compare(y.priority, x.priority), cmp.Compare(x.id, y.id))
+}
+
 // rank orders candidates by priority. Each further one from a function counts
 // for less, so that no function fills the top.
 func (b *builder) rank(all []*candidate) []*candidate {
-	byPriority := func(x, y *candidate) int { return cmp.Or(cmp.Compare(y.priority, x.priority), cmp.Compare(x.id, y.id)) }
 	slices.SortFunc(all, byPriority)
 	asked, perFunction := map[sourcePlace]bool{}, map[sourcePlace]int{}
 	all = slices.DeleteFunc(all, func(c *candidate) bool {

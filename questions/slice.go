@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"slices"
 	"sort"
-
-	"branchflip/internal/ctext"
 )
 
 // detail is how much of a function a slice shows.
@@ -134,12 +132,7 @@ func (s *slicer) declaresForFocus(st *statement) bool {
 	code, line := s.code(st.lo, st.hi), s.source.position(s.focus).Line
 	focus := s.code(s.source.lines[line-1], s.source.lineEnd(line))
 	_, name := wordBefore(code, len(bytes.TrimRight(code, "; ")))
-	for _, word := range ctext.Words(focus) {
-		if string(word) == name {
-			return true
-		}
-	}
-	return false
+	return mentions(focus, map[string]bool{name: true})
 }
 
 // keepRelevant walks back from the focus, and keeps what assigns to the variables
@@ -194,13 +187,11 @@ func (s *slicer) keepOutcomes(path []*statement, budget int) {
 		if branch.kind != controlStatement {
 			break
 		}
-		if left := budget; !s.ran(arm) {
-			s.keepStart([]*statement{arm}, &left)
-			shown = true
-		} else {
-			left = budget / 3
-			s.keepStart([]*statement{arm}, &left)
+		left := budget / 3
+		if !s.ran(arm) {
+			left, shown = budget, true
 		}
+		s.keepStart([]*statement{arm}, &left)
 	}
 	if shown || len(path) < 2 {
 		return

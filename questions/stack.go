@@ -22,11 +22,14 @@ func (b *builder) framesOf(stack []runner.Call, c *candidate, counters []uint64)
 		if f == nil || i == len(stack)-1 {
 			continue
 		}
-		if at, ok := f.callOnLine(stack[i+1].Function, call.Line); ok {
+		// The stacks of a Direct function have no columns.
+		onLine := func(at int) bool { return f.Direct != nil && f.source.position(at).Line == call.Line }
+		ran := func(at int) bool { return f.countAt(at).Eval(f.Counters(counters)) > 0 }
+		if at, ok := f.firstCall(stack[i+1].Function, onLine); ok {
 			frames[i].focus = at
 		} else if at, ok := f.hints().Position(f.Function, call.Line, call.Column); ok {
 			frames[i].focus = min(max(skipSpace(f.source.code, f.source.offset(at)), f.lo), f.hi-1)
-		} else if at, ok := f.executedCall(stack[i+1].Function, counters); ok {
+		} else if at, ok := f.firstCall(stack[i+1].Function, ran); ok {
 			frames[i].focus = at
 		} else {
 			frames[i].source = nil // it is called through a pointer, and we cannot tell where
@@ -35,23 +38,10 @@ func (b *builder) framesOf(stack []runner.Call, c *candidate, counters []uint64)
 	return frames
 }
 
-// callOnLine returns the first place on a line where a function names another, if its stacks have no columns.
-func (f *function) callOnLine(g *llvmcov.Function, line int) (int, bool) {
-	if f.Direct == nil {
-		return 0, false
-	}
+// firstCall returns the first offset that passes a test and at which a function names another.
+func (f *function) firstCall(g *llvmcov.Function, accept func(at int) bool) (int, bool) {
 	for _, c := range f.callees() {
-		if c.Function == g && f.source.position(c.at).Line == line {
-			return c.at, true
-		}
-	}
-	return 0, false
-}
-
-// executedCall returns the first place where a function names another in code that ran.
-func (f *function) executedCall(g *llvmcov.Function, counters []uint64) (int, bool) {
-	for _, c := range f.callees() {
-		if c.Function == g && f.countAt(c.at).Eval(f.Counters(counters)) > 0 {
+		if c.Function == g && accept(c.at) {
 			return c.at, true
 		}
 	}

@@ -149,10 +149,6 @@ func (b *builder) addRun(seed seedKey, run *runner.Result) (gained int) {
 	return gained
 }
 
-func (b *builder) talliesOf(mapped *llvmcov.Function, run *runner.Result) []llvmcov.Tally {
-	return run.Branches(mapped, b.hintsOf(mapped))
-}
-
 func (b *builder) hintsOf(mapped *llvmcov.Function) *runner.Hints {
 	if f := b.tree.function(mapped); f != nil {
 		return f.hints()

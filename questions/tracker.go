@@ -31,7 +31,7 @@ func (t *Tracker) Gain(run *runner.Result) (gain int) {
 			continue
 		}
 		known := t.b.survey.branches[f]
-		for i, tally := range t.b.talliesOf(f, run) {
+		for i, tally := range run.Branches(f, t.b.hintsOf(f)) {
 			if known == nil {
 				gain += unreached.news(tally)
 			} else {
