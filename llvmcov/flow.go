@@ -189,7 +189,7 @@ func (b *flowBuilder) classifyBranches() {
 	}
 	for i, br := range b.f.Branches {
 		bf := &b.branches[i]
-		bf.entries = br.True.plus(br.False, 1)
+		bf.entries = br.Entering()
 		bf.counted = newestCounter(br.True) >= newestCounter(br.False)
 		bf.tied = conditions[br.Span] > 1
 		// A case label starts a region that is longer than the label and that its counter feeds.
@@ -203,18 +203,11 @@ func (b *flowBuilder) classifyBranches() {
 		}
 	}
 	// All labels of a switch are decided together, before the first of them.
-	for i := range b.branches {
-		bf := &b.branches[i]
-		if !bf.isCase {
-			continue
-		}
-		c, _ := b.f.Branches[i].True.single()
-		bf.order = min(bf.order, b.sites[c].order)
-	}
 	first := map[string]int{}
-	for _, bf := range b.branches {
+	for i, bf := range b.branches {
 		if key := bf.entries.key(); bf.isCase {
-			first[key] = min(cmp.Or(first[key], math.MaxInt), bf.order)
+			c, _ := b.f.Branches[i].True.single()
+			first[key] = min(cmp.Or(first[key], math.MaxInt), bf.order, b.sites[c].order)
 		}
 	}
 	for i, bf := range b.branches {
