@@ -7,8 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
-
+	"branchflip/internal/parallel"
 	"branchflip/internal/project"
 	"branchflip/internal/store"
 	"branchflip/llvmcov"
@@ -80,36 +79,29 @@ func Collect(ctx context.Context, target *runner.Target, seeds []questions.Seed,
 		}
 		done(seed, problem)
 	}
-	group, running := errgroup.WithContext(ctx)
-	group.SetLimit(target.Config().Workers)
-	for _, seed := range seeds {
-		if running.Err() != nil {
-			break
-		}
-		group.Go(func() error {
-			data, err := seed.Read(target.Config().MaxInput)
-			if err != nil {
-				skipped.Add(1)
-				finish(seed, nil, "skipped: "+err.Error())
-				return nil
-			}
-			run, err := target.Run(running, data)
-			if err != nil {
-				return err
-			}
-			defer run.Release()
-			problem := ""
-			if run.Outcome != runner.OK && run.Outcome != runner.Exit {
-				problem = fmt.Sprintf("%s; counted as far as it ran", run.Outcome)
-			}
-			finish(seed, run.Counters, problem)
+	err := parallel.Each(ctx, target.Config().Workers, len(seeds), nil, func(ctx context.Context, i int) error {
+		data, err := seeds[i].Read(target.Config().MaxInput)
+		if err != nil {
+			skipped.Add(1)
+			finish(seeds[i], nil, "skipped: "+err.Error())
 			return nil
-		})
-	}
-	if err := group.Wait(); err != nil {
+		}
+		run, err := target.Run(ctx, data)
+		if err != nil {
+			return err
+		}
+		defer run.Release()
+		problem := ""
+		if run.Outcome != runner.OK && run.Outcome != runner.Exit {
+			problem = fmt.Sprintf("%s; counted as far as it ran", run.Outcome)
+		}
+		finish(seeds[i], run.Counters, problem)
+		return nil
+	})
+	if err != nil {
 		return nil, err
 	} else if len(seeds) > 0 && skipped.Load() == int64(len(seeds)) {
 		return nil, errors.New("every input was skipped, so there is no coverage to show: give readable ones, or raise the target's max_input")
 	}
-	return total, ctx.Err()
+	return total, nil
 }
