@@ -15,7 +15,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
-	"sync"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"branchflip/questions"
 )
@@ -28,14 +29,13 @@ const (
 // A Solver proposes inputs. It is safe for concurrent use.
 type Solver struct {
 	dictionary []string
-
-	mu    sync.Mutex
-	plans map[[sha256.Size]byte]*planner
+	plans      *lru.Cache[[sha256.Size]byte, *planner]
 }
 
 // New returns a solver that also tries the words of a dictionary, which may be nil.
 func New(dictionary []string) *Solver {
-	return &Solver{dictionary: dictionary, plans: map[[sha256.Size]byte]*planner{}}
+	plans, _ := lru.New[[sha256.Size]byte, *planner](cachedPlans) // the size is valid
+	return &Solver{dictionary: dictionary, plans: plans}
 }
 
 // Input returns the input of an attempt, counted from 0, the most promising
@@ -73,10 +73,7 @@ func fingerprint(q *questions.Question) [sha256.Size]byte {
 }
 
 func (s *Solver) plan(key [sha256.Size]byte, q *questions.Question) *planner {
-	s.mu.Lock()
-	known := s.plans[key]
-	s.mu.Unlock()
-	if known != nil {
+	if known, ok := s.plans.Get(key); ok {
 		return known
 	}
 	c, p := gather(q, s.dictionary), &planner{seed: q.Seed}
@@ -91,12 +88,7 @@ func (s *Solver) plan(key [sha256.Size]byte, q *questions.Question) *planner {
 		sortEdits(p.edits)
 	}
 	p.edits = p.distinct()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if len(s.plans) >= cachedPlans {
-		clear(s.plans)
-	}
-	s.plans[key] = p
+	s.plans.Add(key, p)
 	return p
 }
 

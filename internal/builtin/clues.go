@@ -133,20 +133,16 @@ func (c *clues) scan(code string, weight float64, depth int) {
 				}
 			}
 			body := c.constants[l]
-			if n, ok := c.valueOf(l); ok && !strings.Contains(body, "'") {
+			if body == "" {
+				continue
+			}
+			if n, ok := c.constants.value(l); ok && !strings.Contains(body, "'") {
 				c.addNumber(n, weight*share, strings.HasPrefix(body, "0x"))
-			} else if body != "" && depth < deepest {
+			} else if depth < deepest {
 				c.scan(body, weight*0.7, depth+1)
 			}
 		}
 	}
-}
-
-func (c *clues) valueOf(name string) (int64, bool) {
-	if c.constants[name] == "" {
-		return 0, false
-	}
-	return c.constants.value(name)
 }
 
 func (c *clues) add(word clue) {
