@@ -12,6 +12,7 @@ import (
 
 	"branchflip/internal/cctest"
 	"branchflip/internal/clip"
+	"branchflip/internal/runnertest"
 	"branchflip/runner"
 )
 
@@ -22,12 +23,7 @@ func openFormat(t *testing.T, config runner.Config, flags ...string) *runner.Tar
 	if config.Program == "" {
 		config.Program = cctest.Newest().Compile(t, "testdata/format.c", append(flags, "-fsanitize=fuzzer")...)
 	}
-	target, err := runner.Open(t.Context(), config)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(target.Close)
-	return target
+	return runnertest.Open(t, config)
 }
 
 func seedsOf(inputs ...string) (seeds []Seed) {

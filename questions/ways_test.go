@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"branchflip/internal/cctest"
+	"branchflip/internal/runnertest"
 	"branchflip/llvmcov"
 	"branchflip/runner"
 )
@@ -217,11 +218,7 @@ func TestRustOutcomesAreTrue(t *testing.T) {
 }
 
 func (w *rustWriter) check(t *testing.T, program, source string) {
-	target, err := runner.Open(t.Context(), runner.Config{Program: program})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer target.Close()
+	target := runnertest.Open(t, runner.Config{Program: program})
 	tree := newSourceTree(Sources{}, target.Coverage(), nil)
 	asked, answered, paid := map[claim]bool{}, 0, 0
 	for range 300 {

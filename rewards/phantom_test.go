@@ -8,19 +8,12 @@ import (
 	"time"
 
 	"branchflip/internal/cctest"
+	"branchflip/internal/runnertest"
 	"branchflip/questions"
 	"branchflip/runner"
 )
 
-func openTarget(t testing.TB, config runner.Config) *runner.Target {
-	t.Helper()
-	target, err := runner.Open(t.Context(), config)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(target.Close)
-	return target
-}
+var openTarget = runnertest.Open
 
 func buildSet(t testing.TB, target *runner.Target, options questions.Options, inputs ...string) *questions.Set {
 	t.Helper()

@@ -13,6 +13,7 @@ import (
 	"branchflip/internal/cctest"
 	"branchflip/internal/demo"
 	"branchflip/internal/project"
+	"branchflip/internal/runnertest"
 	"branchflip/questions"
 	"branchflip/rewards"
 	"branchflip/runner"
@@ -26,11 +27,7 @@ type bench struct {
 
 func newBench(t *testing.T, settings runner.Config, seeds ...questions.Seed) bench {
 	t.Helper()
-	target, err := runner.Open(t.Context(), settings)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(target.Close)
+	target := runnertest.Open(t, settings)
 	set, err := questions.Build(t.Context(), target, seeds, questions.Options{All: true})
 	if err != nil {
 		t.Fatal(err)

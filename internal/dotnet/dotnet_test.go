@@ -12,6 +12,7 @@ import (
 	"branchflip/internal/dotnet"
 	"branchflip/internal/dotnet/dotnettest"
 	"branchflip/internal/hosted"
+	"branchflip/internal/runnertest"
 	"branchflip/runner"
 )
 
@@ -32,11 +33,7 @@ func TestFuzzers(t *testing.T) {
 var faults = map[string]string{"assembly": "Microsoft.CodeAnalysis.dll is neither beside the program", "library": "a native library is missing"}
 
 func testScoring(t *testing.T, program string) {
-	target, err := runner.Open(t.Context(), runner.Config{Runtime: dotnet.Name, Program: program, Class: "Commands", Workers: 1})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer target.Close()
+	target := runnertest.Open(t, runner.Config{Runtime: dotnet.Name, Program: program, Class: "Commands", Workers: 1})
 	for input, want := range faults {
 		if _, err := target.Run(t.Context(), []byte(input)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: the error is %v", input, err)

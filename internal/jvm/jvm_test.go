@@ -12,6 +12,7 @@ import (
 	"branchflip/internal/hosted"
 	"branchflip/internal/jvm"
 	"branchflip/internal/jvm/jvmtest"
+	"branchflip/internal/runnertest"
 	"branchflip/runner"
 )
 
@@ -27,7 +28,7 @@ func TestJava(t *testing.T) {
 	t.Run("the provider is Jazzer's", func(t *testing.T) {
 		// The second is as a library that unpacks native code of its own, and keeps the file.
 		for _, class := range []string{"Shapes", "Unpacks"} {
-			opened := open(t, configOf(class))
+			opened := runnertest.Open(t, configOf(class))
 			for _, do := range []func(context.Context, []byte) (*runner.Result, error){opened.Run, opened.Run, opened.RunFresh} {
 				run, err := do(t.Context(), []byte(`a\\b\.rest`+"\x02\x01"))
 				if want := `java.lang.IllegalStateException: 258 a\b 4`; err != nil || run.Exception != want {

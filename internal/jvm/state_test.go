@@ -5,20 +5,11 @@ import (
 	"testing"
 
 	"branchflip/internal/findings"
+	"branchflip/internal/runnertest"
 	"branchflip/questions"
 	"branchflip/rewards"
 	"branchflip/runner"
 )
-
-func open(t *testing.T, config runner.Config) *runner.Target {
-	t.Helper()
-	target, err := runner.Open(t.Context(), config)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(target.Close)
-	return target
-}
 
 func askToFire(t *testing.T, target *runner.Target) *questions.Question {
 	set, err := questions.Build(t.Context(), target, []questions.Seed{questions.NewSeed("seed", []byte("arm."))}, questions.Options{All: true})
@@ -38,7 +29,7 @@ func askToFire(t *testing.T, target *runner.Target) *questions.Question {
 }
 
 func testState(t *testing.T, config runner.Config) {
-	target := open(t, config)
+	target := runnertest.Open(t, config)
 	q := askToFire(t, target)
 	scorer, err := rewards.NewScorer(target)
 	if err != nil {
@@ -73,7 +64,7 @@ func testLargeStart(t *testing.T, config runner.Config) {
 		t.Errorf("with too little memory: %v", err)
 	}
 	config.MemoryMB = 80
-	target := open(t, config)
+	target := runnertest.Open(t, config)
 	for range 2 {
 		if run, err := target.RunFresh(t.Context(), nil); err != nil || run.Outcome != runner.OK {
 			t.Errorf("with room for one copy: %+v, %v", run, err)

@@ -13,6 +13,7 @@ import (
 
 	"branchflip/internal/cctest"
 	"branchflip/internal/project"
+	"branchflip/internal/runnertest"
 	"branchflip/questions"
 	"branchflip/rewards"
 	"branchflip/runner"
@@ -31,11 +32,7 @@ func openExample(t testing.TB, name string, options questions.Options) (*runner.
 	if err != nil {
 		t.Fatal(err)
 	}
-	target, err := runner.Open(t.Context(), settings.Runner())
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(target.Close)
+	target := runnertest.Open(t, settings.Runner())
 	options.Sources = settings.Sources()
 	set, err := questions.Build(t.Context(), target, corpus.Seeds, options)
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"branchflip/internal/cctest"
+	"branchflip/internal/runnertest"
 	"branchflip/llvmcov"
 	"branchflip/runner"
 )
@@ -23,7 +24,7 @@ func TestOutcomesAreTrue(t *testing.T) {
 			t.Run(fmt.Sprint(c.name, "/", seed), func(t *testing.T) {
 				t.Parallel()
 				w, config, skipped := c.randomProgram(t, seed)
-				target := open(t, config)
+				target := runnertest.Open(t, config)
 				claims := w.claims(t, target.Coverage(), skipped)
 				tied := slices.DeleteFunc(slices.Clone(w.leaves), func(leaf string) bool {
 					return !slices.ContainsFunc(claims, func(c claim) bool { return strings.Contains(c.text, leaf) })

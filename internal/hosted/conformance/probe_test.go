@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"branchflip/internal/cctest"
+	"branchflip/internal/runnertest"
 	"branchflip/llvmcov"
 	"branchflip/questions"
 	"branchflip/rewards"
@@ -64,7 +65,7 @@ func testContainment(t *testing.T, config runner.Config) {
 		}
 	}
 	config.ReadPaths = []string{shared}
-	target := open(t, config)
+	target := runnertest.Open(t, config)
 	expect(target, "refused", append(slices.Clone(forbidden), "write "+shared, "write "+config.Sources[0])...)
 	expect(target, "done", "read "+shared, "write mine")
 	expect(target, "refused", "read mine")
@@ -77,7 +78,7 @@ func testContainment(t *testing.T, config runner.Config) {
 
 	// It is the sandbox that refuses.
 	config.NoSandbox = true
-	expect(open(t, config), "done", forbidden...)
+	expect(runnertest.Open(t, config), "done", forbidden...)
 }
 
 func testEndings(t *testing.T, config runner.Config) {
@@ -85,7 +86,7 @@ func testEndings(t *testing.T, config runner.Config) {
 	if *slowEndings {
 		config.Timeout = 10 * time.Second // .NET is slow to report a stack overflow
 	}
-	target := open(t, config)
+	target := runnertest.Open(t, config)
 	functions := target.Coverage().Functions
 	fire := functions[slices.IndexFunc(functions, func(f *llvmcov.Function) bool { return f.DisplayName() == "Probe.fire" })]
 	for input, want := range map[string]runner.Outcome{
@@ -108,7 +109,7 @@ func testEndings(t *testing.T, config runner.Config) {
 }
 
 func testRewards(t *testing.T, config runner.Config, extension string) {
-	all := ask(t, open(t, config), []questions.Seed{questions.NewSeed("plain", []byte("fire")), questions.NewSeed("lucky", []byte("fire;toss"))}, questions.Options{All: true})
+	all := ask(t, runnertest.Open(t, config), []questions.Seed{questions.NewSeed("plain", []byte("fire")), questions.NewSeed("lucky", []byte("fire;toss"))}, questions.Options{All: true})
 	find := func(part string) *questions.Question {
 		i := slices.IndexFunc(all, func(q *questions.Question) bool { return strings.HasSuffix(q.Condition, part) && q.Want })
 		if i < 0 {
@@ -132,7 +133,7 @@ func testRewards(t *testing.T, config runner.Config, extension string) {
 	if err := os.Remove(config.Sources[0]); err != nil {
 		t.Fatal(err)
 	}
-	scorer := scorerOf(t, open(t, config))
+	scorer := scorerOf(t, runnertest.Open(t, config))
 	for _, step := range []struct {
 		q     *questions.Question
 		input string

@@ -36,16 +36,6 @@ func (c compiler) config(t testing.TB, class, source string) runner.Config {
 	return runner.Config{Runtime: c.runtime, Program: built.Program, Classpath: built.Classpath, Class: built.Class, Sources: []string{source}, Workers: 1}
 }
 
-func open(t testing.TB, config runner.Config) *runner.Target {
-	t.Helper()
-	target, err := runner.Open(t.Context(), config)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(target.Close)
-	return target
-}
-
 func run(t testing.TB, target *runner.Target, input string) *runner.Result {
 	t.Helper()
 	result, err := target.Run(t.Context(), []byte(input))

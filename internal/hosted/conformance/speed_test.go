@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"branchflip/internal/project"
+	"branchflip/internal/runnertest"
 	"branchflip/questions"
 	"branchflip/rewards"
 	"branchflip/runner"
@@ -47,10 +48,10 @@ func BenchmarkRuntimes(b *testing.B) {
 
 func compare(b *testing.B, config runner.Config, seeds []questions.Seed, sources questions.Sources) {
 	config.Workers = 1
-	target := open(b, config)
+	target := runnertest.Open(b, config)
 	warm := scorerOf(b, target)
 	config.NoForkServer = true
-	cold := scorerOf(b, open(b, config))
+	cold := scorerOf(b, runnertest.Open(b, config))
 
 	// The answers are witnesses, and seeds with a byte changed.
 	answers, random := map[bool][]answer{}, rand.New(rand.NewPCG(1, 1))
