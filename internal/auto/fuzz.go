@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"branchflip/internal/attempt"
@@ -16,7 +15,7 @@ import (
 )
 
 func (j *Job) campaign(name string) *everyday.Job {
-	return &everyday.Job{KeepGoing: true, ModelOptional: true, Job: campaign.Job{
+	return &everyday.Job{KeepGoing: true, ModelOptional: true, Announce: j.Notify, Job: campaign.Job{
 		Targets: j.selection(name), Findings: &j.Findings, Asks: j.Asks, Notify: j.Notify,
 		StatsInterval: campaign.DefaultStatsInterval, CPUShare: campaign.DefaultCPUShare,
 	}}
@@ -82,10 +81,10 @@ func (r *run) fuzzOne(ctx context.Context, name string, duration time.Duration, 
 	return ran, nil
 }
 
-// withoutRepeats passes a note on only once in a run, since every campaign makes much the same, unless it says whose turn it is.
+// withoutRepeats passes a note on only once in a run, since every campaign makes much the same.
 func (r *run) withoutRepeats(notify project.Notifier) project.Notifier {
 	return func(note string) {
-		if _, known := r.told.LoadOrStore(note, true); !known || strings.HasPrefix(note, "Fuzzing ") {
+		if _, known := r.told.LoadOrStore(note, true); !known {
 			notify.Notef("%s", note)
 		}
 	}

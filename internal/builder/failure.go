@@ -22,6 +22,8 @@ type Error struct {
 	Errors string
 	Hint   string // a likely cure, if one is known
 	Log    string // its path
+	// NoFuzzer is true if the build ran to its end, and only left no fuzzer.
+	NoFuzzer bool
 }
 
 func (e *Error) Error() string {

@@ -319,7 +319,10 @@ func (j *job) noFuzzer() *Error {
 	} else if j.jazzer {
 		hint = "build.sh must leave a script in $OUT that starts jazzer_driver with --cp and --target_class."
 	}
-	return &Error{Variant: j.output.Variant, Reason: "it made no fuzzer", Errors: "The build made no fuzzer. " + hint, Hint: hint, Log: j.output.Log}
+	return &Error{
+		Variant: j.output.Variant, Reason: "it made no fuzzer", NoFuzzer: true,
+		Errors: "The build made no fuzzer. " + hint, Hint: hint, Log: j.output.Log,
+	}
 }
 
 // reuse returns an earlier build with the seed directories that there are now.

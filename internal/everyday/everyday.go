@@ -27,6 +27,8 @@ type Job struct {
 	ModelOptional bool
 	// Dict, if set, takes the place of the target's dictionary.
 	Dict string
+	// Announce, if set, is told that fuzzing begins, in place of Targets.Notify.
+	Announce project.Notifier
 	// Warnings are set by Run, which has also told Notify of them. They are about a harness that crawls or covers next to nothing.
 	Warnings []string
 }
@@ -77,7 +79,10 @@ func (j *Job) Run(ctx context.Context, target project.Target) (campaign.Stats, e
 	if len(replayed.Failing) > 0 && !j.KeepGoing {
 		return stats, nil
 	}
-	notify.Notef("Fuzzing %s; Ctrl-C stops it", target.Name)
+	if j.Announce == nil {
+		j.Announce = notify
+	}
+	j.Announce.Notef("Fuzzing %s; Ctrl-C stops it", target.Name)
 	j.Fuzzer.Name, j.Fuzzer.Once, j.StopAtFinding = engines.LibFuzzer, !j.KeepGoing, !j.KeepGoing
 	j.Results, j.Warnings = cmp.Or(j.Results, filepath.Join(target.CampaignDir(), "results")), nil
 	finish := j.watch(ctx, target)

@@ -154,9 +154,6 @@ func (b *candidateBuild) buildAll(ctx context.Context, base *builder.Output, lab
 	return built, nil
 }
 
-// noFuzzer is the builder.Error.Reason of a build that ran to its end.
-const noFuzzer = "it made no fuzzer"
-
 // noteBuild keeps a build's log, and turns its failure into a rejection.
 func (v *Verdict) noteBuild(label string, built *builder.Output, err error) error {
 	name := "build-" + label + ".log"
@@ -169,7 +166,7 @@ func (v *Verdict) noteBuild(label string, built *builder.Output, err error) erro
 	if err := v.keepLog(name, failure.Log); err != nil {
 		return err
 	}
-	if v.BuildErrors = failure.Errors; failure.Reason == noFuzzer {
+	if v.BuildErrors = failure.Errors; failure.NoFuzzer {
 		return reject(NoBinary, "The build left no fuzzer in $OUT. A fuzzer is a program that defines %s.", entryPoint)
 	}
 	return reject(BuildFailed, "The %s build failed (%s).", failure.Variant, failure.Reason)
