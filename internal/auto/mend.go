@@ -34,17 +34,22 @@ func (r *run) mend(ctx context.Context, lib library, failure *builder.Error) (st
 	if len(others) > 0 {
 		r.Notify.Notef("That failed too, with: %s", last.Cause())
 		// The log has to be that of the commands in the config.
-		if _, err := builder.Build(ctx, lib.recipe, builder.LibFuzzer, builder.Options{Dir: lib.dir, NoSandbox: r.NoSandbox}); !errors.As(err, &failure) {
+		if err := r.buildLibrary(ctx, lib); !errors.As(err, &failure) {
 			return "", err
 		}
 	}
 	return "", fmt.Errorf("%w\nMend the commands under the key library in %s, or name a model with --model to have it try", failure, project.ShortPath(r.config))
 }
 
+func (r *run) buildLibrary(ctx context.Context, lib library) error {
+	_, err := builder.Build(ctx, lib.recipe, builder.LibFuzzer, builder.Options{Dir: lib.dir, NoSandbox: r.NoSandbox})
+	return err
+}
+
 // try builds the library with other commands, and saves them if they work.
 func (r *run) try(ctx context.Context, lib library, commands string, contained bool) error {
 	lib.recipe.Library, lib.recipe.Contained = commands, contained
-	if _, err := builder.Build(ctx, lib.recipe, builder.LibFuzzer, builder.Options{Dir: lib.dir, NoSandbox: r.NoSandbox}); err != nil {
+	if err := r.buildLibrary(ctx, lib); err != nil {
 		return err
 	}
 	lib.written.Library, lib.written.Contained = commands, contained
