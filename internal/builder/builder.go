@@ -121,9 +121,13 @@ func Build(ctx context.Context, recipe Recipe, variant Variant, options Options)
 	}
 	how := methodOf(recipe)
 	if recipe.Link != nil {
-		if how, err = linkedMethod(ctx, recipe, variant, options); err != nil {
+		libraryOptions := options
+		libraryOptions.Dir = recipe.Link.LibraryDir
+		base, err := Build(ctx, libraryOf(recipe), variant, libraryOptions)
+		if err != nil {
 			return nil, err
 		}
+		how = linked{recipe.Link, base}
 	}
 	j, err := newJob(recipe, variant, options)
 	if err != nil {

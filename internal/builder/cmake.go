@@ -63,11 +63,7 @@ func (cmake) build(ctx context.Context, j *job) (paths []string, err error) {
 	}
 	build := []string{program, "--build", work, "--parallel", strconv.Itoa(j.options.Jobs), "--target"}
 	for _, target := range fuzzTargets(work, filepath.Join(api, "reply")) {
-		path := target.Artifacts[0].Path
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(work, path)
-		}
-		build, paths = append(build, target.Name), append(paths, path)
+		build, paths = append(build, target.Name), append(paths, joined(work, target.Artifacts[0].Path))
 	}
 	if len(paths) == 0 {
 		return nil, nil

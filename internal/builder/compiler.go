@@ -147,6 +147,10 @@ func noWarningFlags(recipe Recipe) map[string]string {
 // wrapper returns the script that stands for the C or the C++ compiler.
 func (j *job) wrapper(cxx bool) []byte {
 	program, first := j.compiler.Path, []string{"-Qunused-arguments"} // which no -Werror=... undoes
+	language, flagsVariable := "clang", "CFLAGS"
+	if cxx {
+		language, flagsVariable = "clang++", "CXXFLAGS"
+	}
 	if cxx && j.compiler.Engine == "afl" {
 		program += "++"
 	} else if cxx {
@@ -161,10 +165,10 @@ func (j *job) wrapper(cxx bool) []byte {
 	if j.recipe.System != config.OSSFuzz {
 		first = slices.Concat(first, j.compiler.Flags, []string{"-idirafter", filepath.Join(j.dir, toolsDir)})
 	}
-	last := strings.Fields(noWarningFlags(j.recipe)[map[bool]string{false: "CFLAGS", true: "CXXFLAGS"}[cxx]])
+	last := strings.Fields(noWarningFlags(j.recipe)[flagsVariable])
 	script, _ := files.ReadFile("files/compiler.sh")
 	return fmt.Appendf(nil, "#!/usr/bin/env bash\nPATH=%s\nhome=%s\nvariant=%s\nlanguage=%s\ncompiler=%s\nfirst=(%s)\nlast=(%s)\n%s",
-		toolchain.Quote(j.searchPath()), toolchain.Quote(j.dir), j.output.Variant, map[bool]string{false: "clang", true: "clang++"}[cxx],
+		toolchain.Quote(j.searchPath()), toolchain.Quote(j.dir), j.output.Variant, language,
 		toolchain.Quote(program), toolchain.Quote(first...), toolchain.Quote(last...), script)
 }
 

@@ -137,13 +137,12 @@ func (j *job) fuzzProjects() []string {
 
 // candidateAssemblies returns those in the directories of a directory that mention what a fuzzer must.
 func candidateAssemblies(dir string) (paths []string) {
-	_ = filepath.WalkDir(dir, func(path string, _ os.DirEntry, _ error) error { // what cannot be read has no fuzzer
+	eachFile([]string{dir}, true, func(_, path string, _ os.DirEntry) {
 		if filepath.Ext(path) == ".dll" && store.IsFile(path) && filepath.Dir(filepath.Dir(path)) == dir && !strings.HasPrefix(filepath.Base(path), "SharpFuzz") {
 			if code, _ := os.ReadFile(path); bytes.Contains(code, []byte("FuzzTarget\x00")) || bytes.Contains(code, []byte("SharpFuzz\x00")) {
 				paths = append(paths, path)
 			}
 		}
-		return nil
 	})
 	return paths
 }

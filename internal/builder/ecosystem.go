@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"branchflip/internal/config"
 	"branchflip/internal/store"
@@ -44,7 +45,7 @@ func (f foreign) gather(j *job) error {
 	if variant := j.output.Variant; variant != LibFuzzer && variant != Coverage {
 		return fmt.Errorf("%s has no %s build: %w", j.recipe.System, variant, errors.ErrUnsupported)
 	}
-	j.tree.ignore = append(append([]string(nil), f.ignore...), j.tree.ignore...)
+	j.tree.ignore = slices.Concat(f.ignore, j.tree.ignore)
 	return j.tree.add(j.recipe.Source, ".")
 }
 

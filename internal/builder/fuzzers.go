@@ -29,18 +29,18 @@ func Scan(out, prefix string) ([]Fuzzer, error) {
 	if err != nil {
 		return nil, err
 	}
+	src := ""
+	if prefix != "" {
+		src = filepath.Join(resolved(".", prefix), "src")
+	}
 	var fuzzers []Fuzzer
 	j, libraries := job{dir: out}, sharedLibraries(out)
 	for _, path := range findFuzzers(false, out) {
 		fuzzer := Fuzzer{Name: filepath.Base(path), Path: path, Objects: loadedLibraries(path, libraries)}
-		if compiled := compiledHarness(path); prefix != "" && isInside(filepath.Join(resolved(".", prefix), "src"), filepath.Join(prefix, compiled)) {
+		if compiled := compiledHarness(path); src != "" && isInside(src, filepath.Join(prefix, compiled)) {
 			fuzzer.Harness = filepath.Join(prefix, compiled)
 		}
 		fuzzers = append(fuzzers, j.withCompanions(fuzzer))
-	}
-	src := ""
-	if prefix != "" {
-		src = filepath.Join(resolved(".", prefix), "src")
 	}
 	return append(fuzzers, j.jazzerFuzzers(out, src)...), nil
 }

@@ -87,10 +87,8 @@ func (j *job) addOverlays() error {
 	if j.base != nil {
 		return nil // they are in the library's copy
 	}
-	for _, to := range slices.Sorted(maps.Keys(j.recipe.Overlay)) {
-		if err := j.tree.add(j.recipe.Overlay[to], to); err != nil {
-			return err
-		}
+	if err := j.tree.addAll(j.recipe.Overlay); err != nil {
+		return err
 	}
 	for to, data := range j.options.Overlay {
 		if err := j.tree.addData(to, data); err != nil {

@@ -133,13 +133,6 @@ func libraryOf(r Recipe) Recipe {
 	return r
 }
 
-// linkedMethod brings a harness's library up to date.
-func linkedMethod(ctx context.Context, r Recipe, variant Variant, options Options) (method, error) {
-	options.Dir = r.Link.LibraryDir
-	base, err := Build(ctx, libraryOf(r), variant, options)
-	return linked{r.Link, base}, err
-}
-
 func (l linked) gather(j *job) error {
 	home := filepath.Dir(l.base.Out)
 	last, err := readRecord(home)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -125,10 +124,8 @@ func (p *ossFuzz) addInputs(j *job, main clone) error {
 			return err
 		}
 	}
-	for _, to := range slices.Sorted(maps.Keys(j.recipe.Sources)) {
-		if err := j.tree.add(j.recipe.Sources[to], to); err != nil {
-			return err
-		}
+	if err := j.tree.addAll(j.recipe.Sources); err != nil {
+		return err
 	}
 	for _, step := range p.copies {
 		if err := p.copy(j, step); err != nil {

@@ -26,7 +26,7 @@ var (
 
 // findLibrary looks at what a project's own build has left. It also returns the flags for the libraries that the project needs.
 func (j *job) findLibrary(ctx context.Context) (lib *Library, dependencies []string, err error) {
-	installed, calls := filepath.Join(j.output.Work, installDir), (&record{Alias: j.alias}).calls(j.dir)
+	installed, calls := filepath.Join(j.output.Work, installDir), recordedCalls(j.dir, j.alias)
 	slices.Reverse(calls)
 	lib = &Library{Files: preferStatic(j.made(libraryName, installed))}
 	if lib.Files == nil {

@@ -50,7 +50,7 @@ func Rebuild(ctx context.Context, base *Output, name string, code []byte, option
 	}
 	original := compiledHarness(fuzzer.Path)
 	fuzzer.Path, fuzzer.Harness = filepath.Join(j.output.Out, name), filepath.Join(j.output.Work, filepath.Base(original))
-	steps := replacing(last.calls(home), original, fuzzer)
+	steps := replacing(recordedCalls(home, last.Alias), original, fuzzer)
 	if steps == nil {
 		return nil, ErrNeedsFullBuild
 	}
@@ -96,12 +96,12 @@ func (j *job) beginRebuild(ctx context.Context, harness string, code []byte) (en
 	return end, nil
 }
 
-// calls returns a build's calls of the compiler, newest first.
-func (r *record) calls(home string) (calls []call) {
+// recordedCalls returns the calls of the compiler in a build's directory, newest first. The alias may be empty.
+func recordedCalls(home, alias string) (calls []call) {
 	dir := filepath.Join(home, callsDir)
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range slices.Backward(entries) {
-		words := strings.Split(strings.ReplaceAll(string(readInside(dir, filepath.Join(dir, entry.Name()))), cmp.Or(r.Alias, home), home), "\x00")
+		words := strings.Split(strings.ReplaceAll(string(readInside(dir, filepath.Join(dir, entry.Name()))), cmp.Or(alias, home), home), "\x00")
 		if len(words) > 3 && (words[0] == "clang" || words[0] == "clang++") {
 			calls = append(calls, call{words[0], words[1], words[2 : len(words)-1]})
 		}

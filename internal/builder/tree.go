@@ -105,6 +105,16 @@ func (t *tree) add(from, to string) error {
 	return nil
 }
 
+// addAll is add for some files or directories, by their paths in the copy. One that lies inside another comes after it.
+func (t *tree) addAll(origins map[string]string) error {
+	for _, to := range slices.Sorted(maps.Keys(origins)) {
+		if err := t.add(origins[to], to); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // walk adds the last of some roots at a path below the copy of the first. Each has a link to the next.
 func (t *tree) walk(roots []string, to, at string) error {
 	root := roots[len(roots)-1]
