@@ -81,8 +81,7 @@ func createFuzzTarget(h Harness, recipe builder.Recipe) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	result := Result{Kind: "Rust", Files: []string{h.Path, filepath.Join(crate, "Cargo.toml")}}
-	result.Next = fmt.Sprintf("call your code in fuzz/%s, and fuzz it with `branchflip run %s`", file, h.Name)
+	result := Result{Kind: "Rust", Files: []string{h.Path, filepath.Join(crate, "Cargo.toml")}, Next: h.nextStep("fuzz/" + file)}
 
 	name, dependency := "my_crate", `# my_crate = { path = "../my_crate" }`
 	outer, _ := os.ReadFile(filepath.Join(recipe.Source, "Cargo.toml")) // the build says if it is missing

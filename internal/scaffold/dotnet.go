@@ -55,7 +55,6 @@ sealed class %[1]s
 `
 
 var (
-	csharpName   = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 	assemblyName = regexp.MustCompile(`<AssemblyName>\s*([\w.-]+)\s*<`)
 	notLibrary   = regexp.MustCompile(`(?i)<OutputType>\s*(Win)?Exe|Microsoft\.NET\.Test\.Sdk|<IsTestProject>\s*true|BenchmarkDotNet`)
 )
@@ -99,7 +98,7 @@ func detectDotNet(dir string) (plan, bool) {
 }
 
 func createFuzzerClass(h Harness, recipe builder.Recipe) (Result, error) {
-	if !csharpName.MatchString(h.Name) {
+	if !className.MatchString(h.Name) {
 		return Result{}, fmt.Errorf("%q cannot name a C# class: choose a name such as ParserFuzzer", h.Name)
 	}
 	projects := csharpProjects(recipe.Source)
@@ -110,8 +109,7 @@ func createFuzzerClass(h Harness, recipe builder.Recipe) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	result := Result{Kind: "C#", Files: []string{h.Path}}
-	result.Next = fmt.Sprintf("call your code in %s, and fuzz it with `branchflip run %s`", filepath.Join(filepath.Dir(project), file), h.Name)
+	result := Result{Kind: "C#", Files: []string{h.Path}, Next: h.nextStep(filepath.Join(filepath.Dir(project), file))}
 	references, assemblies := libraries(recipe.Source, projects)
 	if !slices.Contains(projects, project) {
 		sdk, err := dotnet.FindSDK()

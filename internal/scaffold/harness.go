@@ -26,6 +26,7 @@ type Harness struct {
 
 var (
 	harnessName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_-]{0,99}$`)
+	className   = regexp.MustCompile(`^[A-Za-z_]\w*$`) // in Java and C#
 	languages   = map[string]string{".c": "c", ".cc": "cpp", ".cpp": "cpp", ".cxx": "cpp"}
 )
 
@@ -91,11 +92,10 @@ func Create(h Harness, p *project.Project) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	result, linkage := Result{Files: []string{h.Path}, Kind: "C"}, ""
+	result, linkage := Result{Files: []string{h.Path}, Kind: "C", Next: h.nextStep(file)}, ""
 	if h.Language == "cpp" {
 		result.Kind, linkage = "C++", `extern "C" `
 	}
-	result.Next = fmt.Sprintf("call your code in %s, and fuzz it with `branchflip run %s`", file, h.Name)
 	text := fmt.Appendf(nil, harnessText, h.Name, linkage)
 	if recipe.Kind() == config.Library {
 		result.Notes = []string{"Added its target to " + project.ShortPath(p.Path()) + "."}
@@ -112,6 +112,10 @@ func Create(h Harness, p *project.Project) (Result, error) {
 		}
 	}
 	return result, store.WriteBytes(h.Path, text)
+}
+
+func (h Harness) nextStep(file string) string {
+	return fmt.Sprintf("call your code in %s, and fuzz it with `branchflip run %s`", file, h.Name)
 }
 
 func mainLanguage(dir string) string {

@@ -42,10 +42,7 @@ public class %[2]s {
 }
 `
 
-var (
-	className  = regexp.MustCompile(`^[A-Za-z_]\w*$`)
-	packageDir = regexp.MustCompile(`(?:^|/)src/\w+/java/(.+)$`)
-)
+var packageDir = regexp.MustCompile(`(?:^|/)src/\w+/java/(.+)$`)
 
 // createJava puts a harness in fuzz/, which is none of the project's source directories, so its own build needs no change.
 func createJava(h Harness, recipe builder.Recipe) (Result, error) {
@@ -61,6 +58,6 @@ func createJava(h Harness, recipe builder.Recipe) (Result, error) {
 	if dir := packageDir.FindStringSubmatch(filepath.Dir(file)); dir != nil {
 		packageLine = "package " + strings.ReplaceAll(dir[1], "/", ".") + ";\n\n"
 	}
-	result := Result{Files: []string{h.Path}, Kind: "Java", Next: fmt.Sprintf("call your code in %s, and fuzz it with `branchflip run %s`", file, h.Name)}
+	result := Result{Files: []string{h.Path}, Kind: "Java", Next: h.nextStep(file)}
 	return result, store.WriteBytes(h.Path, fmt.Appendf(nil, javaText, packageLine, h.Name))
 }
