@@ -32,7 +32,7 @@ uncovered lines that those reach, and write the best as OSS-Fuzz-Gen benchmark Y
 		if err != nil {
 			return err
 		}
-		file, ranking, err := gate.Benchmark(cmd.Context(), *fuzzer, *limit)
+		file, ranking, err := gate.Benchmark(cmd.Context(), *fuzzer, *limit, nil)
 		if err != nil {
 			return err
 		}

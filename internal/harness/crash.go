@@ -24,6 +24,8 @@ const (
 	shortestNoise = 8       // bytes; a harness may well pass over shorter inputs
 )
 
+const exitAdvice = "The process exits during fuzzing. Return 0 instead, and avoid the calls that exit."
+
 var reportHead = regexp.MustCompile(`==\d+== ?ERROR: \w+: |== Java Exception: `)
 
 // classifyFailure rejects a harness whose fuzzing ended in a way that is its own fault wherever it happened.
@@ -54,7 +56,7 @@ func (t *trial) classifyFailure(ctx context.Context) error {
 	case len(reportHead.FindAll(t.result.Output, 2)) > 1 && report.Kind != findings.Leak && !report.Exhausted():
 		return reject(Tampers, "The fuzzer printed more than one crash report, and a real one ends the run. Do not print any.")
 	case report.Kind == findings.Exit:
-		return reject(HarnessExits, "The process exits during fuzzing. Return 0 instead, and avoid the calls that exit.")
+		return reject(HarnessExits, exitAdvice)
 	case report.Kind == findings.OutOfMemory:
 		return reject(OutOfMemory, "The harness runs out of memory. Bound the sizes and counts that come from the input.")
 	case report.Kind == findings.Leak && (input == nil || t.coverage == nil):
@@ -109,7 +111,7 @@ func (t *trial) blameCrash(ctx context.Context) error {
 	}
 	defer run.Release()
 	if run.Outcome == runner.Exit {
-		return reject(HarnessExits, "The process exits during fuzzing. Return 0 instead, and avoid the calls that exit.")
+		return reject(HarnessExits, exitAdvice)
 	}
 	return t.attributeCrash(func(frame findings.Frame) bool {
 		for f := range t.library {
@@ -170,12 +172,6 @@ func (t *trial) attributeCrash(inLibrary func(findings.Frame) bool) error {
 	}
 	t.verdict.Crash.Bug = true
 	return nil
-}
-
-// harnessFault takes back the blame from the library.
-func (t *trial) harnessFault(reason Reason, format string, args ...any) error {
-	t.verdict.Crash.Bug = false
-	return reject(reason, format, args...)
 }
 
 // storeBug makes a finding of an accepted harness's candidate bug.

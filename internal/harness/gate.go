@@ -162,9 +162,9 @@ func errNoHarness(name string) error {
 	return fmt.Errorf("the source of the fuzzer %s is not among the project's files: build it with debug information from a file that the build does not generate", name)
 }
 
-// below returns a path relative to a directory, or "" if it does not lie in it.
+// below is store.Below, with "" for a path that is outside. A build may leave either argument empty, for one that it does not know.
 func below(dir, path string) string {
-	if relative, err := filepath.Rel(dir, path); dir != "" && err == nil && filepath.IsLocal(relative) {
+	if relative, inside := store.Below(dir, path); inside && dir != "" && path != "" {
 		return relative
 	}
 	return ""

@@ -57,7 +57,7 @@ var fileParam = regexp.MustCompile(`\bFILE\b|(?i:\b(file_?(name|path)|path_?name
 // uncovered lines beyond those before it, so that ten wrappers of one function do not fill the top.
 // The error wraps errors.ErrUnsupported if there is no coverage build.
 func (g *Gate) Rank(ctx context.Context) ([]Missed, error) {
-	return g.rankOf(ctx, func(benchmark.Function) bool { return true })
+	return g.rankOf(ctx, nil)
 }
 
 func (g *Gate) rankOf(ctx context.Context, wanted func(benchmark.Function) bool) ([]Missed, error) {
@@ -73,7 +73,7 @@ func (g *Gate) rankOf(ctx context.Context, wanted func(benchmark.Function) bool)
 		return nil, fmt.Errorf("the coverage build links no function of %s, so there is nothing to rank: %s", g.project.Name,
 			cmp.Or(strings.Join(g.coverage.Notes, "; "), "compile the library from its sources with $CC and $CFLAGS"))
 	}
-	return g.rank(ctx, nodes, g.baseline.covered, MostRanked, func(n *node) bool { return wanted(n.describe()) }), ctx.Err()
+	return g.rank(ctx, nodes, g.baseline.covered, MostRanked, func(n *node) bool { return wanted == nil || wanted(n.describe()) }), ctx.Err()
 }
 
 // rank returns the best of the wanted functions that have none of some covered lines.
@@ -125,17 +125,12 @@ func (n *node) wantsHarness() bool {
 		(n.scope != "" || len(n.describe().Params) > 0) && !strings.Contains(demangle.Filter(n.symbol), "(anonymous namespace)")
 }
 
-// Benchmark returns a benchmark file with the first functions of the ranking. A file names one existing
-// fuzzer, in whose place the new harnesses are built: the given one, or else the one that links most.
-func (g *Gate) Benchmark(ctx context.Context, fuzzer string, limit int) (*benchmark.File, []Missed, error) {
-	return g.BenchmarkOf(ctx, fuzzer, limit, func(benchmark.Function) bool { return true })
-}
-
 // ErrNothingMissed is the error for a ranking without a function.
 var ErrNothingMissed = errors.New("there is nothing to write a harness for")
 
-// BenchmarkOf is Benchmark for only some functions.
-func (g *Gate) BenchmarkOf(ctx context.Context, fuzzer string, limit int, wanted func(benchmark.Function) bool) (*benchmark.File, []Missed, error) {
+// Benchmark returns a benchmark file with the first functions of the ranking, or of those that are wanted if that is not nil.
+// A file names one existing fuzzer, in whose place the new harnesses are built: the given one, or else the one that links most.
+func (g *Gate) Benchmark(ctx context.Context, fuzzer string, limit int, wanted func(benchmark.Function) bool) (*benchmark.File, []Missed, error) {
 	ranking, err := g.rankOf(ctx, wanted)
 	if err != nil {
 		return nil, nil, err

@@ -20,7 +20,7 @@ func testRank(t *testing.T, g *Gate) {
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
-	file, _, err := g.Benchmark(t.Context(), "", 2)
+	file, _, err := g.Benchmark(t.Context(), "", 2, nil)
 	if err != nil || len(file.Functions) != 2 || file.TargetPath != "/src/count_fuzzer.c" || file.Language != "c" {
 		t.Errorf("%+v, %v", file, err)
 	}

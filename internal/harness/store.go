@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -54,7 +55,7 @@ func (v *Verdict) keepFiles(files map[string][]byte) error {
 		if err := store.WriteBytes(path, data); err != nil {
 			return err
 		}
-		if strings.HasPrefix(string(data[:min(len(data), 2)]), "#!") {
+		if bytes.HasPrefix(data, []byte("#!")) {
 			if err := os.Chmod(path, 0o755); err != nil {
 				return err
 			}

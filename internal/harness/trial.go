@@ -265,7 +265,7 @@ func (t *trial) measure(ctx context.Context) error {
 	}
 	switch {
 	case len(callers) == 0 && v.Crash != nil:
-		return t.harnessFault(CrashAtStartup, "No input got through %s without a crash (%s), so it is probably called in a wrong way.", t.subject(), t.result.Report.Title())
+		return reject(CrashAtStartup, "No input got through %s without a crash (%s), so it is probably called in a wrong way.", t.subject(), t.result.Report.Title())
 	case endings[runner.OK] == 0:
 		return fmt.Errorf("no input that the fuzzer %s survives gets through its coverage build (%v), so there is no verdict; see `branchflip doctor`", t.fuzzer.Name, endings)
 	case len(intended) == 0:

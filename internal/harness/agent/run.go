@@ -92,9 +92,9 @@ func Run(ctx context.Context, agent *Chosen, p harness.Project, options Options)
 }
 
 func (r *run) prepare(ctx context.Context, project harness.Project, scratch string) (err error) {
-	if entries, err := os.ReadDir(r.Dir); len(entries) > 0 {
+	if used, err := store.HasEntries(r.Dir); used {
 		return fmt.Errorf("%s is not empty: name a new directory for this run", r.Dir)
-	} else if err != nil && !errors.Is(err, os.ErrNotExist) {
+	} else if err != nil {
 		return err
 	}
 	if r.Dir, err = filepath.Abs(r.Dir); err != nil {

@@ -1,7 +1,6 @@
 package crs
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +11,7 @@ import (
 
 	"branchflip/internal/builder"
 	"branchflip/internal/harness/agent"
+	"branchflip/internal/store"
 )
 
 // steps are the names in crs.yaml's target_build_phase.
@@ -71,9 +71,8 @@ func (s *sidecar) build(ctx context.Context, recipe builder.Recipe, variant buil
 }
 
 func (s *sidecar) changedDockerfile(recipe builder.Recipe) bool {
-	before, err := os.ReadFile(filepath.Join(s.original.Project, "Dockerfile"))
-	after, _ := os.ReadFile(filepath.Join(recipe.Project, "Dockerfile")) // none is a change too
-	return err == nil && !bytes.Equal(before, after)
+	original := filepath.Join(s.original.Project, "Dockerfile")
+	return store.IsFile(original) && !store.SameContents(original, filepath.Join(recipe.Project, "Dockerfile")) // none is a change too
 }
 
 var errNeverRan = errors.New("oss-crs's builder did not get as far as the build script: see the log of its builder-sidecar")

@@ -26,7 +26,7 @@ func (r Round) writePlain(ctx context.Context, gate *harness.Gate, h *Harvest) e
 	dirOf := func(f benchmark.Function) string {
 		return filepath.Join(r.Dir, plainDir, fmt.Sprintf("%.60s-%.4x", f.Name, sha256.Sum256([]byte(f.Signature))))
 	}
-	file, _, err := gate.BenchmarkOf(ctx, "", r.Functions, func(f benchmark.Function) bool {
+	file, _, err := gate.Benchmark(ctx, "", r.Functions, func(f benchmark.Function) bool {
 		return plainArguments(f) != "" && !store.Exists(filepath.Join(dirOf(f), harness.VerdictFile))
 	})
 	if err != nil {

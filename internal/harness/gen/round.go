@@ -119,7 +119,7 @@ func (r Round) choose(ctx context.Context, gate *harness.Gate) (*benchmark.File,
 		}
 		earlier = experiment.Results
 	}
-	file, ranking, err := gate.BenchmarkOf(ctx, "", r.Functions, func(f benchmark.Function) bool {
+	file, ranking, err := gate.Benchmark(ctx, "", r.Functions, func(f benchmark.Function) bool {
 		return !slices.ContainsFunc(earlier, func(result Result) bool { return result.Finished && result.Subject == f.Signature })
 	})
 	if err != nil {

@@ -113,7 +113,7 @@ var (
 
 func mentionInHeader(files []*file, name string) *symbol {
 	headers := slices.DeleteFunc(slices.Clone(files), func(f *file) bool { return !isHeader(f.path) })
-	sortBy(headers, func(f *file) int { return f.centrality() })
+	sortBy(headers, (*file).centrality)
 	for _, f := range headers {
 		if s := f.statementWith(name); s != nil {
 			return s
