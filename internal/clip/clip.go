@@ -19,6 +19,14 @@ func Short(text string, limit int) string {
 	return Head(text, limit) + " ..."
 }
 
+// Counted is Short with a mark that says how much is left out. What is not UTF-8 is replaced.
+func Counted(text string, limit int) string {
+	if len(text) > limit {
+		text = fmt.Sprintf("%s [%d more bytes]", text[:limit], len(text)-limit)
+	}
+	return strings.ToValidUTF8(text, "\uFFFD")
+}
+
 // Ends returns a text, or its start and its end around a mark if it is too long.
 func Ends(text string, limit int, mark string) string {
 	if len(text) <= limit {

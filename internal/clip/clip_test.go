@@ -7,6 +7,8 @@ func TestClipping(t *testing.T) {
 		{Head("café", 4), "caf"},
 		{Short("café", 5), "café"},
 		{Short("café", 4), "caf ..."},
+		{Counted("café au lait", 5), "café [8 more bytes]"},
+		{Counted("a\xff", 2), "a\uFFFD"},
 		{Ends("éabcé", 7, "|"), "éabcé"},
 		{Ends("aébcéd", 4, "|"), "a|d"},
 		{LastLine([]byte("first\r\n  bad \xff input\r\n\n"), 7), "bad ? i"},

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"branchflip/internal/clip"
 	"branchflip/internal/model"
 )
 
@@ -179,9 +180,9 @@ func (s *claudeStream) read(line string) {
 		s.total.Add(event.Usage.convert())
 	}
 	if strings.HasPrefix(event.Subtype, "error_max_") {
-		s.failure = fmt.Errorf("%w: %s", errLimit, clip(event.Subtype, 300))
+		s.failure = fmt.Errorf("%w: %s", errLimit, clip.Counted(event.Subtype, 300))
 	} else if event.IsError {
-		s.failure = errors.New(clip(cmp.Or(event.Result, event.Subtype, "claude reported an error"), 300))
+		s.failure = errors.New(clip.Counted(cmp.Or(event.Result, event.Subtype, "claude reported an error"), 300))
 	}
 }
 

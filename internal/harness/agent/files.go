@@ -15,6 +15,7 @@ import (
 
 	"github.com/sashabaranov/go-openai/jsonschema"
 
+	"branchflip/internal/clip"
 	"branchflip/internal/model"
 	"branchflip/internal/store"
 )
@@ -215,4 +216,4 @@ func local(name string) (string, error) {
 	return "", fmt.Errorf("%s is outside the working directory: give a path such as %s/build.sh", name, ProjectDir)
 }
 
-func shown(line string) string { return clip(strings.TrimRight(line, "\r\n"), maxLineShown) }
+func shown(line string) string { return clip.Counted(strings.TrimRight(line, "\r\n"), maxLineShown) }

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"branchflip/internal/attempt"
+	"branchflip/internal/clip"
 	"branchflip/internal/model"
 )
 
@@ -118,7 +119,7 @@ func (c *conversation) answer(ctx context.Context, call model.ToolCall) {
 	if err != nil {
 		text = "Failed: " + err.Error()
 	}
-	text = clip(cmp.Or(text, "(nothing)"), maxResultBytes)
+	text = clip.Counted(cmp.Or(text, "(nothing)"), maxResultBytes)
 	c.task.Record(Entry{Kind: Returned, Text: text, Failed: err != nil})
 	c.turns = append(c.turns, call.Result(text))
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"branchflip/internal/clip"
 	"branchflip/internal/model"
 	"branchflip/internal/sandbox"
 )
@@ -57,7 +58,7 @@ func (p process) run(ctx context.Context, task Task) error {
 	}
 	stderr, err := openLog(task, p.name+"_stderr.log", func(line string) {
 		if line = strings.TrimSpace(line); line != "" {
-			lastLine = ": " + clip(line, 300)
+			lastLine = ": " + clip.Counted(line, 300)
 		}
 	})
 	if err != nil {
@@ -119,12 +120,4 @@ func (l *lineLog) endLine() {
 func (l *lineLog) close() error {
 	l.endLine()
 	return errors.Join(l.err, l.file.Close())
-}
-
-// clip shortens text to about limit bytes, and makes it valid UTF-8.
-func clip(text string, limit int) string {
-	if len(text) > limit {
-		text = fmt.Sprintf("%s [%d more bytes]", text[:limit], len(text)-limit)
-	}
-	return strings.ToValidUTF8(text, "\uFFFD")
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"branchflip/internal/cctest"
+	"branchflip/internal/clip"
 	"branchflip/internal/model"
 	"branchflip/internal/sandbox"
 )
@@ -134,7 +135,7 @@ func TestStoppedCommandLeavesNoProcess(t *testing.T) {
 
 func TestLongLinesAreLeftOut(t *testing.T) {
 	var got []string
-	log, err := openLog(Task{LogDir: t.TempDir()}, "log", func(line string) { got = append(got, clip(line, 40)) })
+	log, err := openLog(Task{LogDir: t.TempDir()}, "log", func(line string) { got = append(got, clip.Counted(line, 40)) })
 	must(t, err)
 	_, err = io.Copy(log, iotest.HalfReader(strings.NewReader("a\n"+strings.Repeat("x", 2*maxLineBytes+5)+"\nb")))
 	must(t, err, log.close())
