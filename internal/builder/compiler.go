@@ -144,13 +144,10 @@ func noWarningFlags(recipe Recipe) map[string]string {
 	return flags
 }
 
-// wrapper returns the script that stands for the C or the C++ compiler.
-func (j *job) wrapper(cxx bool) []byte {
+// wrapper returns the script that stands for clang or clang++, whose flags a recipe has in a variable.
+func (j *job) wrapper(language, flagsVariable string) []byte {
 	program, first := j.compiler.Path, []string{"-Qunused-arguments"} // which no -Werror=... undoes
-	language, flagsVariable := "clang", "CFLAGS"
-	if cxx {
-		language, flagsVariable = "clang++", "CXXFLAGS"
-	}
+	cxx := language == "clang++"
 	if cxx && j.compiler.Engine == "afl" {
 		program += "++"
 	} else if cxx {
@@ -187,7 +184,7 @@ func (j *job) writeTools() (err error) {
 			return err
 		}
 	}
-	c, cxx := j.wrapper(false), j.wrapper(true)
+	c, cxx := j.wrapper("clang", "CFLAGS"), j.wrapper("clang++", "CXXFLAGS")
 	programs := map[string][]byte{"clang": c, "clang++": cxx, "cc": c, "gcc": c, "c++": cxx, "g++": cxx}
 	if j.recipe.System == config.OSSFuzz {
 		programs = map[string][]byte{"clang": c, "clang++": cxx, "apt-get": []byte(packageManager), "apt": []byte(packageManager)}
