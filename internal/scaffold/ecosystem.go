@@ -62,18 +62,6 @@ func languageNames() (names, extensions []string) {
 	return names, extensions
 }
 
-// createForeign is Create if the recipe or the harness is an ecosystem's.
-func createForeign(h Harness, recipe builder.Recipe) (_ Result, foreign bool, _ error) {
-	e, foreign := findEcosystem(func(e ecosystem) bool { return slices.Contains(e.systems, recipe.Kind()) })
-	if _, named := findEcosystem(func(e ecosystem) bool { return e.language == h.Language }); !foreign && !named {
-		return Result{}, false, nil
-	} else if !foreign || cmp.Or(h.Language, e.language) != e.language {
-		return Result{}, true, fmt.Errorf("a %s build takes no harness in %s: leave the language out, or correct the build's key system", recipe.Kind(), h.Language)
-	}
-	result, err := e.create(h, recipe)
-	return result, true, err
-}
-
 // checkPlace says why a new harness cannot be written at its Path, and returns that as it is below the sources.
 func (h Harness) checkPlace(home string) (string, error) {
 	file, inside := store.Below(home, h.Path)

@@ -74,8 +74,11 @@ func Create(h Harness, p *project.Project) (Result, error) {
 	} else if recipe == nil {
 		return Result{}, fmt.Errorf("%s has no build for %s, so a harness would not be built: add a build section", p.Path(), h.Name)
 	}
-	if result, foreign, err := createForeign(h, *recipe); foreign {
-		return result, err
+	e, foreign := findEcosystem(func(e ecosystem) bool { return slices.Contains(e.systems, recipe.Kind()) })
+	if foreign && cmp.Or(h.Language, e.language) == e.language {
+		return e.create(h, *recipe)
+	} else if foreign || !slices.Contains([]string{"", "c", "cpp"}, h.Language) {
+		return Result{}, fmt.Errorf("a %s build takes no harness in %s: leave the language out, or correct the build's key system", recipe.Kind(), h.Language)
 	}
 	home := recipe.Source
 	if recipe.Kind() == config.OSSFuzz {
