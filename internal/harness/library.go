@@ -21,13 +21,10 @@ import (
 
 // OpenSources returns the sources of a build, and knows a library's public headers.
 func OpenSources(ctx context.Context, built *builder.Output) (*lookup.Tree, error) {
-	var public []lookup.Header
-	if built.Library != nil {
-		for _, h := range built.Library.Headers {
-			public = append(public, lookup.Header(h))
-		}
+	if built.Library == nil {
+		return lookup.Open(ctx, built.Src)
 	}
-	return lookup.Open(ctx, built.Src, public...)
+	return lookup.Open(ctx, built.Src, built.Library.Headers...)
 }
 
 // addSamples gives a library's new harnesses the corpus that all its targets have by default.

@@ -10,17 +10,12 @@ import (
 	"slices"
 	"strings"
 
+	"branchflip/internal/builder"
 	"branchflip/internal/ctext"
 )
 
-// A Header is one that a library gives its users.
-type Header struct {
-	Path    string // absolute
-	Include string // as a user's #include spells it
-}
-
 // publish notes a public header. An installed copy stands for its original, and one that the build made joins the tree.
-func (t *Tree) publish(h Header) {
+func (t *Tree) publish(h builder.Header) {
 	name, err := filepath.Rel(t.root, h.Path)
 	if _, missing := os.Stat(h.Path); err != nil || missing != nil {
 		return

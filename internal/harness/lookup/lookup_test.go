@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"branchflip/internal/builder"
 	"branchflip/internal/cctest"
 	"branchflip/internal/ctext"
 )
@@ -200,7 +201,7 @@ void test_parse(void) {
   int noise = 0;
 `+filler+"  conf_parse(shared, text);\n}\n")
 	// As a build installs it.
-	tree, err := Open(t.Context(), filepath.Join(dir, "src"), Header{cctest.WriteFile(t, dir, "work/include/lib/conf.h", header), "lib/conf.h"})
+	tree, err := Open(t.Context(), filepath.Join(dir, "src"), builder.Header{Path: cctest.WriteFile(t, dir, "work/include/lib/conf.h", header), Include: "lib/conf.h"})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -17,6 +17,7 @@ import (
 	"strings"
 	"sync"
 
+	"branchflip/internal/builder"
 	"branchflip/internal/ctext"
 	"branchflip/internal/store"
 )
@@ -48,7 +49,7 @@ type Tree struct {
 }
 
 // Open lists the sources below a directory. Without public headers, any header counts as one.
-func Open(ctx context.Context, root string, public ...Header) (*Tree, error) {
+func Open(ctx context.Context, root string, public ...builder.Header) (*Tree, error) {
 	t := &Tree{root: root, public: map[string]string{}, parsed: map[string]*file{}}
 	err := fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
