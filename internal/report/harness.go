@@ -16,7 +16,7 @@ func (h *harnessReader) resources(w *warnings) ([]resource, error) {
 		return nil, err
 	}
 	stamp := h.dir.stamp(records...)
-	experiment, err := gen.LoadRest(h.dir.path("."), w.note)
+	experiment, err := gen.Load(h.dir.path("."), w.note)
 	if err != nil {
 		return nil, err
 	}

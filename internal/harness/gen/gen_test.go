@@ -186,7 +186,7 @@ func TestMetricsAreStoredAndMoreSamplesAdded(t *testing.T) {
 	}
 	expect(t, result.Text("w"), "build success rate: 0.75, crash rate: 0.50, found bug: 1, max coverage: 0.6000, max line coverage diff: 0.3000 (30 lines)",
 		"best accepted sample: w/"+good, "rejected, crash_in_harness: It crashed.")
-	if stored, err := Load(o.Dir); err != nil || !reflect.DeepEqual(stored.Results, []Result{result}) {
+	if stored, err := Load(o.Dir, nil); err != nil || !reflect.DeepEqual(stored.Results, []Result{result}) {
 		t.Errorf("stored %+v, %v", stored, err)
 	}
 }
@@ -304,7 +304,7 @@ func TestABrokenProjectStopsNoOther(t *testing.T) {
 	if _, _, err := play(t.Context(), t, o, says("good", 1)); err != nil {
 		t.Fatal(err)
 	}
-	if stored, err := Load(o.Dir); err != nil || stored.Results[0].Error != "its build failed" || stored.Results[1].Accepted != 8 {
+	if stored, err := Load(o.Dir, nil); err != nil || stored.Results[0].Error != "its build failed" || stored.Results[1].Accepted != 8 {
 		t.Errorf("stored %+v, %v", stored, err)
 	}
 }

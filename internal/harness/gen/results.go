@@ -186,13 +186,9 @@ func measure(samples []Sample) (m Metrics) {
 	return m
 }
 
-// Load reads a work directory, which may be unfinished.
-func Load(dir string) (*Experiment, error) {
-	return LoadRest(dir, func(err error) error { return err })
-}
-
-// LoadRest is Load, and leaves out a result that cannot be read if damaged returns nil for its error.
-func LoadRest(dir string, damaged func(error) error) (*Experiment, error) {
+// Load reads a work directory, which may be unfinished. A result that cannot be
+// read is left out if damaged, which may be nil, returns nil for its error.
+func Load(dir string, damaged func(error) error) (*Experiment, error) {
 	experiment := &Experiment{}
 	if err := settingsFormat.Read(filepath.Join(dir, SettingsFile), &experiment.Settings); errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s has no %s: name the --work-dir of `branchflip harness gen`", dir, SettingsFile)
@@ -210,7 +206,7 @@ func LoadRest(dir string, damaged func(error) error) (*Experiment, error) {
 		var result Result
 		if err := resultFormat.Read(filepath.Join(dir, entry.Name(), resultFile), &result); err == nil {
 			experiment.Results = append(experiment.Results, result)
-		} else if !errors.Is(err, fs.ErrNotExist) && damaged(err) != nil {
+		} else if !errors.Is(err, fs.ErrNotExist) && (damaged == nil || damaged(err) != nil) {
 			return nil, err
 		}
 	}

@@ -113,7 +113,7 @@ func (r Round) write(ctx context.Context, h *Harvest) error {
 func (r Round) choose(ctx context.Context, gate *harness.Gate) (*benchmark.File, error) {
 	var earlier []Result
 	if store.Exists(filepath.Join(r.Dir, SettingsFile)) {
-		experiment, err := Load(r.Dir)
+		experiment, err := Load(r.Dir, nil)
 		if err != nil {
 			return nil, err
 		}
