@@ -143,11 +143,11 @@ func TestCourseOfASample(t *testing.T) {
 func TestFollowUpPrompts(t *testing.T) {
 	o := stubOptions(t, &stubGate{})
 	result, prompts := mustPlay(t, o, says("broken", 1), modeltest.Text("Sorry."), says("crash", 1), says("crash", 1), says("good", 5))
-	expect(t, prompts[1], "needs more work", "keep no pointer", "broken(1)", "does not build", "too few arguments", "path * path_parse(const char *text);", "!Bear in mind", "!regexec")
-	expect(t, prompts[2], "broken(1)", "held no whole definition")
-	expect(t, prompts[3], "crash(1)", "(crash_in_harness). It crashed.", "heap-buffer-overflow", "An earlier version failed too: error: too few")
-	expect(t, prompts[4], "sent this very file before")
-	expect(t, prompts[5], "covers 5 lines", "good(5)", "`flags` in path_append (src/path.c:19) was never true. That is up to `int path_append()`", `/* "}" */ // <-- here`,
+	cctest.Expect(t, "the prompt", prompts[1], "needs more work", "keep no pointer", "broken(1)", "does not build", "too few arguments", "path * path_parse(const char *text);", "!Bear in mind", "!regexec")
+	cctest.Expect(t, "the prompt", prompts[2], "broken(1)", "held no whole definition")
+	cctest.Expect(t, "the prompt", prompts[3], "crash(1)", "(crash_in_harness). It crashed.", "heap-buffer-overflow", "An earlier version failed too: error: too few")
+	cctest.Expect(t, "the prompt", prompts[4], "sent this very file before")
+	cctest.Expect(t, "the prompt", prompts[5], "covers 5 lines", "good(5)", "`flags` in path_append (src/path.c:19) was never true. That is up to `int path_append()`", `/* "}" */ // <-- here`,
 		"are first:\n```\nint path_length(const path *p);\n```", "!case 12")
 	for i, a := range result.Samples[0].Attempts {
 		prompt, _ := os.ReadFile(filepath.Join(o.Dir, a.Prompt))
@@ -165,8 +165,8 @@ func TestBuildScriptIsOfferedOnlyForWhatExists(t *testing.T) {
 		return &stubGate{project: project}, nil
 	}
 	_, prompts := mustPlay(t, o, says("path_destroy", 0), says("path_free", 0), says("bug", 1))
-	expect(t, prompts[1], "do not declare path_destroy", "!build_script")
-	expect(t, prompts[2], "<build_script>\nmake fuzzers\n</build_script>", "!do not declare")
+	cctest.Expect(t, "the prompt", prompts[1], "do not declare path_destroy", "!build_script")
+	cctest.Expect(t, "the prompt", prompts[2], "<build_script>\nmake fuzzers\n</build_script>", "!do not declare")
 }
 
 func TestMetricsAreStoredAndMoreSamplesAdded(t *testing.T) {
@@ -184,7 +184,7 @@ func TestMetricsAreStoredAndMoreSamplesAdded(t *testing.T) {
 	}); result.Metrics != want {
 		t.Errorf("got %+v", result.Metrics)
 	}
-	expect(t, result.Text("w"), "build success rate: 0.75, crash rate: 0.50, found bug: 1, max coverage: 0.6000, max line coverage diff: 0.3000 (30 lines)",
+	cctest.Expect(t, "the summary", result.Text("w"), "build success rate: 0.75, crash rate: 0.50, found bug: 1, max coverage: 0.6000, max line coverage diff: 0.3000 (30 lines)",
 		"best accepted sample: w/"+good, "rejected, crash_in_harness: It crashed.")
 	if stored, err := Load(o.Dir, nil); err != nil || !reflect.DeepEqual(stored.Results, []Result{result}) {
 		t.Errorf("stored %+v, %v", stored, err)

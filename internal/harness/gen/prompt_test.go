@@ -10,22 +10,6 @@ import (
 	"branchflip/internal/harness/benchmark"
 )
 
-// expect checks a text for some strings, in order. One that begins with ! must be absent.
-func expect(t *testing.T, text string, wants ...string) {
-	t.Helper()
-	rest := text
-	for _, want := range wants {
-		if absent, ok := strings.CutPrefix(want, "!"); ok {
-			if strings.Contains(text, absent) {
-				t.Errorf("%q is in:\n%s", absent, text)
-			}
-		} else if _, rest, ok = strings.Cut(rest, want); !ok {
-			t.Errorf("%q is missing or out of order in:\n%s", want, text)
-			return
-		}
-	}
-}
-
 func firstPrompt(t *testing.T, o Options) (prompt string) {
 	t.Helper()
 	if err := FirstPrompts(t.Context(), o, func(_ benchmark.Benchmark, text string) { prompt = text }); err != nil {
@@ -43,7 +27,7 @@ func templateDir(t *testing.T, files map[string]string) string {
 }
 
 func TestPromptHasItsPartsInOrder(t *testing.T) {
-	expect(t, firstPrompt(t, stubOptions(t, &stubGate{})),
+	cctest.Expect(t, "the prompt", firstPrompt(t, stubOptions(t, &stubGate{})),
 		"= system =", "harnesses in C.", "/src/fuzz/parse_fuzzer.c", "Reply with the whole source file",
 		"= user =", "int regexec(", "= assistant =", "regcomp(",
 		"= user =", "int path_append(path *", `#include "geo/path.h"`, "keep no pointer", "grow(p) : 0", "Its header", "PATH_UNUSED", "struct step {", "path_free",
@@ -53,7 +37,7 @@ func TestPromptHasItsPartsInOrder(t *testing.T) {
 func TestPromptShrinksToItsLimit(t *testing.T) {
 	o := stubOptions(t, &stubGate{})
 	o.MaxPromptTokens = 1100
-	expect(t, firstPrompt(t, o), "keep no pointer", "grow(p) : 0", "!regexec", "!test_append")
+	cctest.Expect(t, "the prompt", firstPrompt(t, o), "keep no pointer", "grow(p) : 0", "!regexec", "!test_append")
 }
 
 func TestAHeaderWithoutRoomGivesWayToExcerpts(t *testing.T) {
@@ -68,15 +52,15 @@ func TestAHeaderWithoutRoomGivesWayToExcerpts(t *testing.T) {
 		t.Fatal(err)
 	}
 	prompt := func() string { return transcript(prompter.messages(request{step: Write}, o.MaxPromptTokens)) }
-	expect(t, prompt(), "PATH_UNUSED", "struct step {", "!|//")
+	cctest.Expect(t, "the prompt", prompt(), "PATH_UNUSED", "struct step {", "!|//")
 	prompter.wholeHeader = strings.Repeat("int f(void);\n", o.MaxPromptTokens)
-	expect(t, prompt(), "|//", "struct step {", "#define PATH_CLOSED", "!PATH_UNUSED")
+	cctest.Expect(t, "the prompt", prompt(), "|//", "struct step {", "#define PATH_CLOSED", "!PATH_UNUSED")
 }
 
 func TestPromptForATest(t *testing.T) {
 	o := stubOptions(t, &stubGate{})
 	o.Benchmarks = benchmark.Split(&benchmark.File{Project: "geo", TestFiles: []benchmark.TestFile{{Path: "//src/tests/path_test.c"}}})
-	expect(t, firstPrompt(t, o), "Turn this test of geo into a harness in C.", "void test_append", "This harness of the project builds")
+	cctest.Expect(t, "the prompt", firstPrompt(t, o), "Turn this test of geo into a harness in C.", "void test_append", "This harness of the project builds")
 }
 
 func TestTemplatesAreReplacedFileByFile(t *testing.T) {
@@ -96,7 +80,7 @@ func TestTemplatesAreReplacedFileByFile(t *testing.T) {
 	}
 	o := stubOptions(t, &stubGate{})
 	o.Templates = templates
-	expect(t, firstPrompt(t, o), "=\nBe good at C.\nint a[1][1] = {{0}}; {UNKNOWN}\n\nFor the coder.",
+	cctest.Expect(t, "the prompt", firstPrompt(t, o), "=\nBe good at C.\nint a[1][1] = {{0}}; {UNKNOWN}\n\nFor the coder.",
 		"Write a harness for this function:\n\n    void mine(int)", "my {LANGUAGE} code", "include/geo/path.h yes", "<code>// src/path.c", "!regexec", "!For all")
 }
 

@@ -43,7 +43,7 @@ func TestRounds(t *testing.T) {
 
 	run("[note * note_parse(const char *text)] [fuzz_note_parse] false")
 	code, _ := os.ReadFile(filepath.Join(dir, "harnesses/fuzz_note_parse/fuzz_note_parse.c"))
-	expect(t, string(code), `#include "notes.h"`, "note *result = note_parse(text);", "if (result) note_free(result);")
+	cctest.Expect(t, "the harness", string(code), `#include "notes.h"`, "note *result = note_parse(text);", "if (result) note_free(result);")
 
 	reply := modeltest.Text(fenced(strings.Replace(string(code), "if (result)", "note_weigh(result, size & 1);", 1)))
 	reply.PromptTokens = 50000

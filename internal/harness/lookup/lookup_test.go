@@ -21,32 +21,15 @@ func open(t testing.TB, dir string) *Tree {
 	return tree
 }
 
-// expect checks a value's text for some strings, in order. One that begins with ! must be absent.
-func expect(t *testing.T, what string, value any, wants ...string) {
-	t.Helper()
-	text := fmt.Sprint(value)
-	rest := text
-	for _, want := range wants {
-		if absent, ok := strings.CutPrefix(want, "!"); ok {
-			if strings.Contains(text, absent) {
-				t.Errorf("%s has %q:\n%s", what, absent, text)
-			}
-		} else if _, rest, ok = strings.Cut(rest, want); !ok {
-			t.Errorf("%s lacks %q:\n%s", what, want, text)
-			return
-		}
-	}
-}
-
 func TestCFunction(t *testing.T) {
 	f := open(t, "testdata").Function(t.Context(), "path_append", "int path_append(path *, const struct step *, int)")
-	expect(t, "the declaration", f.Declaration, "include/geo/path.h:21", "keep no pointer", "GEO_API(int) path_append(", "!path_prepend")
-	expect(t, "the definition", f.Definition, "src/path.c:18", "GEO_API(int) path_append(", "/* \"}\" */\n}")
-	expect(t, "the types", f.Types, "path;", "struct step {", "} point;", "!int length")
-	expect(t, "the macros", f.Macros, "#define PATH_CLOSED 1", "!PATH_UNUSED")
-	expect(t, "the lifecycle", f.Lifecycle, "void path_free(path *p);", "path_parse", "path_empty", "!path_prepend")
-	expect(t, "the callers", f.Callers, "tests/path_test.c:5", "struct step s", "!test_null", "!test_comment")
-	expect(t, "the callees", f.Callees, "static int grow")
+	cctest.Expect(t, "the declaration", f.Declaration, "include/geo/path.h:21", "keep no pointer", "GEO_API(int) path_append(", "!path_prepend")
+	cctest.Expect(t, "the definition", f.Definition, "src/path.c:18", "GEO_API(int) path_append(", "/* \"}\" */\n}")
+	cctest.Expect(t, "the types", f.Types, "path;", "struct step {", "} point;", "!int length")
+	cctest.Expect(t, "the macros", f.Macros, "#define PATH_CLOSED 1", "!PATH_UNUSED")
+	cctest.Expect(t, "the lifecycle", f.Lifecycle, "void path_free(path *p);", "path_parse", "path_empty", "!path_prepend")
+	cctest.Expect(t, "the callers", f.Callers, "tests/path_test.c:5", "struct step s", "!test_null", "!test_comment")
+	cctest.Expect(t, "the callees", f.Callees, "static int grow")
 	if !f.NeedsExternC || f.Hidden != "" {
 		t.Errorf("NeedsExternC is %t and Hidden %q", f.NeedsExternC, f.Hidden)
 	}
@@ -54,11 +37,11 @@ func TestCFunction(t *testing.T) {
 
 func TestMethod(t *testing.T) {
 	f := open(t, "testdata").Function(t.Context(), "geo::Shape::scale", "void geo::Shape::scale(const char *, bool)")
-	expect(t, "the declaration", f.Declaration, "by a fraction", "!whole number")
-	expect(t, "the definition", f.Definition, "src/shape.cc:6")
-	expect(t, "the types", f.Types, "class Shape { // in geo", `fraction = "1/2"`, "int area() const;\n", "class Scene {",
+	cctest.Expect(t, "the declaration", f.Declaration, "by a fraction", "!whole number")
+	cctest.Expect(t, "the definition", f.Definition, "src/shape.cc:6")
+	cctest.Expect(t, "the types", f.Types, "class Shape { // in geo", `fraction = "1/2"`, "int area() const;\n", "class Scene {",
 		"explicit Scene(int size);", "template <typename T> void visit(T visitor);", "!update", "!area_", "!friend")
-	expect(t, "the callers", f.Callers, `"1/4"`, `!"1/3"`)
+	cctest.Expect(t, "the callers", f.Callers, `"1/4"`, `!"1/3"`)
 }
 
 func TestUnusualFunctions(t *testing.T) {
@@ -84,11 +67,11 @@ func TestUnusualFunctions(t *testing.T) {
 
 func TestIncludeAndDeclarations(t *testing.T) {
 	tree := open(t, "testdata")
-	expect(t, "a public header", tree.Include("fuzz/parse_fuzzer.c", "include/geo/shape.hpp"), `#include "geo/shape.hpp"`)
-	expect(t, "a private header", tree.Include("fuzz/parse_fuzzer.c", "src/impl.h"), `#include "../src/impl.h"`)
-	expect(t, "a method", tree.Declarations(t.Context(), "update"), "void update(); // private member of geo::Shape")
-	expect(t, "a class", tree.Declarations(t.Context(), "geo::Scene"), "Shape *newShape();")
-	expect(t, "a macro", tree.Declarations(t.Context(), "PATH_CLOSED"), "#define PATH_CLOSED 1")
+	cctest.Expect(t, "a public header", tree.Include("fuzz/parse_fuzzer.c", "include/geo/shape.hpp"), `#include "geo/shape.hpp"`)
+	cctest.Expect(t, "a private header", tree.Include("fuzz/parse_fuzzer.c", "src/impl.h"), `#include "../src/impl.h"`)
+	cctest.Expect(t, "a method", tree.Declarations(t.Context(), "update"), "void update(); // private member of geo::Shape")
+	cctest.Expect(t, "a class", tree.Declarations(t.Context(), "geo::Scene"), "Shape *newShape();")
+	cctest.Expect(t, "a macro", tree.Declarations(t.Context(), "PATH_CLOSED"), "#define PATH_CLOSED 1")
 }
 
 func TestParametersWithOtherNamesInTheHeader(t *testing.T) {
@@ -96,7 +79,7 @@ func TestParametersWithOtherNamesInTheHeader(t *testing.T) {
 	cctest.WriteFile(t, dir, "doc.h", "class Doc {\n  void Parse();\n public:\n  void Parse(const char *xml, size_t bytes = 0);\n};\n")
 	cctest.WriteFile(t, dir, "doc.cc", "void Doc::Parse(const char *p, size_t len) {}\n")
 	f := open(t, dir).Function(t.Context(), "Doc::Parse", "void Doc::Parse(const char *p, size_t len)")
-	if expect(t, "the declaration", f.Declaration, "*xml"); !f.Member {
+	if cctest.Expect(t, "the declaration", f.Declaration, "*xml"); !f.Member {
 		t.Error("it is no member")
 	}
 }
@@ -106,7 +89,7 @@ func TestLongCallerInAWindowsFile(t *testing.T) {
 	filler := strings.Repeat("  other();\r\n", 100)
 	cctest.WriteFile(t, dir, "dé mo/A.C", "\ufeffvoid f(int);\r\nint main() {\r\n"+filler+"  int n = 1;\r\n  f(n);\r\n"+filler+"}\r\n")
 	callers := open(t, dir).Function(t.Context(), "f", "void f(int)").Callers
-	expect(t, "the caller", callers, "dé mo/A.C:104", "int main() {\n/* ... */", "int n = 1;\n  f(n);", "/* ... */", "!\r")
+	cctest.Expect(t, "the caller", callers, "dé mo/A.C:104", "int main() {\n/* ... */", "int n = 1;\n  f(n);", "/* ... */", "!\r")
 	if lines := strings.Count(fmt.Sprint(callers), "\n"); lines > callerLines {
 		t.Errorf("the caller has %d lines", lines)
 	}
@@ -211,13 +194,13 @@ void test_parse(void) {
 func TestAllThatACallNeeds(t *testing.T) {
 	tree := confTree(t, confHeader)
 	f := tree.Function(t.Context(), "conf_parse", "")
-	expect(t, "the declaration", f.Declaration, "src/conf.h:", "Reads text.")
-	expect(t, "the lifecycle", f.Lifecycle, "conf_close_file(", "conf * conf_open(")
-	expect(t, "the types", f.Types, "} conf_option;", "(*conf_reader)")
-	expect(t, "the macros", f.Macros, "#define CONF_OPTION(", "#define CONF_INT(", "!CONF_UNUSED")
-	expect(t, "the callers", f.Callers, "static conf *shared;", `CONF_INT("port")`, "shared = conf_open(", `text = "port = 1"`, "conf_parse(shared", "!unrelated", "!noise")
-	expect(t, "the callees", f.Callees, "int scan(", "!char *strdup", "!Copyright")
-	expect(t, "the include", tree.Include("harness.c", f.Declaration.File), `"lib/conf.h"`)
+	cctest.Expect(t, "the declaration", f.Declaration, "src/conf.h:", "Reads text.")
+	cctest.Expect(t, "the lifecycle", f.Lifecycle, "conf_close_file(", "conf * conf_open(")
+	cctest.Expect(t, "the types", f.Types, "} conf_option;", "(*conf_reader)")
+	cctest.Expect(t, "the macros", f.Macros, "#define CONF_OPTION(", "#define CONF_INT(", "!CONF_UNUSED")
+	cctest.Expect(t, "the callers", f.Callers, "static conf *shared;", `CONF_INT("port")`, "shared = conf_open(", `text = "port = 1"`, "conf_parse(shared", "!unrelated", "!noise")
+	cctest.Expect(t, "the callees", f.Callees, "int scan(", "!char *strdup", "!Copyright")
+	cctest.Expect(t, "the include", tree.Include("harness.c", f.Declaration.File), `"lib/conf.h"`)
 	if !tree.IsPublic(t.Context(), "conf_parse", "") || tree.IsPublic(t.Context(), "conf_rehash", "") || tree.Whole(t.Context(), "src/private.h") != nil {
 		t.Error("the private header is not told from the public one")
 	}
@@ -225,10 +208,10 @@ func TestAllThatACallNeeds(t *testing.T) {
 
 func TestWholeHeadersShrink(t *testing.T) {
 	whole := func(more string) []Excerpt { return confTree(t, confHeader+more).Whole(t.Context(), "src/conf.h") }
-	expect(t, "a small header", whole(""), "CONF_UNUSED", "Makes one.", "conf_parse", "!Copyright")
-	expect(t, "one with long comments", whole(strings.Repeat("/* More words. */\n", 2000)),
+	cctest.Expect(t, "a small header", whole(""), "CONF_UNUSED", "Makes one.", "conf_parse", "!Copyright")
+	cctest.Expect(t, "one with long comments", whole(strings.Repeat("/* More words. */\n", 2000)),
 		"CONF_UNUSED", "/* The caller is responsible for the options. */", "*options, conf_reader read);", "!Makes one", "!More words")
-	expect(t, "one with long bodies", whole("class A { public: void f() {"+strings.Repeat("step();\n", 4000)+"} private: int hidden; };"),
+	cctest.Expect(t, "one with long bodies", whole("class A { public: void f() {"+strings.Repeat("step();\n", 4000)+"} private: int hidden; };"),
 		"CONF_UNUSED", "conf_parse", "void f();", "!step", "!hidden")
 	if large := whole(strings.Repeat("int another_function(void);\n", 2000)); large != nil {
 		t.Errorf("a large header is shown in %d bytes", len(large[0].Text))
