@@ -92,8 +92,11 @@ func TestAutoRepairsWritesAndResumes(t *testing.T) {
 
 	// What earlier runs have spent counts against the budget, and their harnesses are fuzzed on.
 	asked := len(server.Requests())
-	again, _ := run(exitFinding, append(withModel, "1s", "--token-budget", strconv.Itoa(record.Spent.Tokens+9_999))...)
+	again, notes := run(exitFinding, append(withModel, "1s", "--token-budget", strconv.Itoa(record.Spent.Tokens+9_999))...)
 	if len(server.Requests()) != asked || record.Spent.Tokens == 0 || again.Spent != record.Spent || len(again.Steps) <= len(record.Steps) {
 		t.Errorf("after %d more requests, got %+v", len(server.Requests())-asked, again)
+	}
+	if strings.Count(notes, "Fuzzing "+record.Harnesses[0].Target) < 2 {
+		t.Errorf("not every turn of fuzzing is announced:\n%s", notes)
 	}
 }

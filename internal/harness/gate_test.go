@@ -166,6 +166,7 @@ func testTrees(t *testing.T, g *Gate) {
 		"deleted harness": {map[string]string{"-project/count_fuzzer.c": ""}, OriginalChanged, "count_fuzzer.c is gone"},
 		"edited library":  {map[string]string{"+words/words.c": "\n"}, OriginalChanged, "words.c was edited"},
 		"no Dockerfile":   {map[string]string{"+project/Dockerfile": "COPY absent.c $SRC/\n"}, BuildFailed, "absent.c"},
+		"an empty OUT":    {map[string]string{"+project/build.sh": "rm -r $OUT/*"}, NoBinary, "left no fuzzer in $OUT"},
 		"a script in OUT": {map[string]string{"+project/build.sh": "printf '#!/bin/sh\\n# LLVMFuzzerTestOneInput' > $OUT/a_fuzzer; chmod +x $OUT/a_fuzzer"}, NoBinary, "no new fuzzer"},
 	} {
 		t.Run(name, func(t *testing.T) {
