@@ -13,8 +13,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ianlancetaylor/demangle"
-
 	"branchflip/internal/builder"
 	"branchflip/internal/engines"
 	"branchflip/internal/findings"
@@ -216,10 +214,10 @@ func (t *trial) intended() library {
 		return t.library.methods(method)
 	}
 	// A constructor has several symbols, and old benchmark files have only names.
-	symbol, signature, name := t.function.Name, demangle.Filter(t.function.Name), t.function.SourceName()
+	symbol, signature, name := t.function.Name, benchmark.Demangled(t.function.Name), t.function.SourceName()
 	for _, matches := range []func(*llvmcov.Function) bool{
 		func(f *llvmcov.Function) bool { return f.Symbol() == symbol },
-		func(f *llvmcov.Function) bool { return demangle.Filter(f.Symbol()) == signature },
+		func(f *llvmcov.Function) bool { return benchmark.Demangled(f.Symbol()) == signature },
 		func(f *llvmcov.Function) bool {
 			return strings.HasSuffix("::"+benchmark.Function{Name: f.Symbol()}.SourceName(), "::"+name)
 		},

@@ -166,7 +166,7 @@ func (f *File) complete() error {
 		if function.Name == "" {
 			return fmt.Errorf("function %d has no name, and none is in its signature %q: add `name`", i+1, function.Signature)
 		}
-		function.Signature = cmp.Or(function.Signature, demangled(function.Name))
+		function.Signature = cmp.Or(function.Signature, Demangled(function.Name))
 	}
 	return nil
 }

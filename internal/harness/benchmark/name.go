@@ -23,6 +23,7 @@ func (f Function) SourceName() string {
 // demangleLimit is 2^12 bytes: a short symbol can expand without bound.
 var demangleLimit = demangle.MaxLength(12)
 
-func demangled(symbol string) string { return demangle.Filter(symbol, demangleLimit) }
+// Demangled returns a symbol's signature, or the symbol if it has none.
+func Demangled(symbol string) string { return demangle.Filter(symbol, demangleLimit) }
 
 var abiTag = regexp.MustCompile(`\[abi:\w+\]`)
