@@ -39,7 +39,7 @@ build/gson/gson-sources.jar:
 	  -Dmdep.stripVersion -Dartifact=com.google.code.gson:gson:2.11.0:$$kind || exit; done
 
 build/gson/classes/GsonFuzzer.class: examples/gson/GsonFuzzer.java build/gson/gson-sources.jar
-	unzip -qo build/gson/gson-sources.jar -d build/gson/src
+	mkdir -p build/gson/src && cd build/gson/src && jar -xf ../gson-sources.jar
 	javac -g -cp build/gson/gson.jar -d $(@D) $<
 
 test-runtimes-jvm: deps-test $(JAZZER_JARS) build/gson/classes/GsonFuzzer.class ## Only the JVM (needs a JDK, Maven and Gradle)
