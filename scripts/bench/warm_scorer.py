@@ -4,19 +4,18 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from typing import Self
 
 
 class WarmScorer:
-    """A scorer with a worker for each of some cores. It gets the same answers in every turn, and has no cache."""
+    """A scorer with a worker for each of some cores. It has no cache, so the same answers may come again."""
 
     def __init__(self, command: list[str], cores: list[int], answers: bytes) -> None:
         self.command = ["taskset", "--cpu-list", ",".join(map(str, cores)), *command, f"--jobs={len(cores)}"]
-        self.answers, self.count = answers, answers.count(b"\n")
+        self.answers = answers
         pipe = subprocess.PIPE
         self.process = subprocess.Popen(self.command, stdin=pipe, stdout=pipe, stderr=pipe, pipesize=1 << 20)
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> "WarmScorer":
         self.take_turn()
         return self
 
@@ -25,17 +24,21 @@ class WarmScorer:
         if self.process.returncode != 0:
             sys.exit(f"{self.command} failed:\n{errors.decode(errors='replace')}")
 
-    def take_turn(self) -> float:
-        """Returns the seconds that an answer takes."""
+    def score(self, answers: bytes) -> list[bytes]:
+        """Returns a line for each of some lines of answers."""
         assert self.process.stdin and self.process.stdout
-        start = time.perf_counter()
-        self.process.stdin.write(self.answers)  # the pipe has room for all their results
+        self.process.stdin.write(answers)  # the pipe has room for all their results
         self.process.stdin.flush()
-        for _ in range(self.count):
-            if not self.process.stdout.readline():
-                self.__exit__()
-                sys.exit(f"{self.command} ended early")
-        return (time.perf_counter() - start) / self.count
+        results = [self.process.stdout.readline() for _ in range(answers.count(b"\n"))]
+        if not all(results):
+            sys.exit(f"{self.command} ended early:\n{self.process.communicate()[1].decode(errors='replace')}")
+        return results
+
+    def take_turn(self) -> float:
+        """Scores the answers that it was made with, and returns the seconds that one takes."""
+        start = time.perf_counter()
+        count = len(self.score(self.answers))
+        return (time.perf_counter() - start) / count
 
 
 def take_turn_together(*scorers: WarmScorer) -> float:

@@ -4,17 +4,20 @@ Usage: bench_service.py DATASET QUESTIONS
 """
 
 import json
+import os
 import statistics
 import sys
 import time
 import urllib.request
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from operator import truediv
 from pathlib import Path
 
-from workload import Answer, as_lines, load_reward, make_answers, score_directly, serve
+from warm_scorer import WarmScorer
+from workload import Answer, as_lines, load_reward, make_answers, score_command, serve
 
-STEP, ROUNDS, THREADS = 128 * 8, 9, 8
+STEP, ROUNDS, THREADS = 128 * 8, 61, 8
 LEAST_FOR_BATCHES, LEAST_SHARE, MOST_SECONDS = 0.85, 0.7, 3.0
 
 
@@ -22,10 +25,17 @@ def main() -> None:
     dataset, questions = Path(sys.argv[1]).resolve(), Path(sys.argv[2])
     reward = load_reward(dataset)
     # The cache is on, as in training. Each way gets its own service, so none sees an answer twice.
-    with serve(dataset) as (_, batch_url), serve(dataset) as (_, single_url), ThreadPoolExecutor(THREADS) as pool:
+    with (
+        serve(dataset) as (_, batch_url),
+        serve(dataset) as (_, single_url),
+        WarmScorer(
+            score_command(dataset, questions), sorted(os.sched_getaffinity(0)), as_lines(make_answers(questions, 8))
+        ) as scorer,
+        ThreadPoolExecutor(THREADS) as pool,
+    ):
 
         def directly(answers: list[Answer]) -> list[float]:
-            return [result["score"] for result in score_directly(dataset, questions, as_lines(answers))]
+            return [json.loads(line)["score"] for line in scorer.score(as_lines(answers))]
 
         def as_batch(answers: list[Answer]) -> list[float]:
             responses, truths = [a.response for a in answers], [a.truth for a in answers]
@@ -36,7 +46,6 @@ def main() -> None:
             return [result["score"] for result in results]
 
         ways: dict[str, Callable[[list[Answer]], list[float]]] = {
-            "start-up": lambda answers: directly(answers[:1]),
             "reward score": directly,
             "compute_score_batch": as_batch,
             f"compute_score, {THREADS} threads": singly,
@@ -48,14 +57,14 @@ def main() -> None:
                 began = time.perf_counter()
                 scores.append(way(answers))
                 times[name].append(time.perf_counter() - began)
-            assert scores[1] == scores[2] == scores[3], "the scores differ"
+            assert scores[0] == scores[1] == scores[2], "the scores differ"
         for url in batch_url, single_url:
             with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url + "/metrics") as page:
                 assert b"\nbranchflip_cache_hits_total 0\n" in page.read(), "the cache did some of the work"
 
     seconds = {name: statistics.median(values) for name, values in times.items()}
-    seconds["reward score"] -= seconds.pop("start-up")  # the services are warm too
-    shares = {name: seconds["reward score"] / value for name, value in seconds.items()}
+    # Ways are compared within a round, since a shared machine's speed changes from one to the next.
+    shares = {name: statistics.median(map(truediv, times["reward score"], values)) for name, values in times.items()}
     for name, value in seconds.items():
         row = {"way": name, "step_seconds": round(value, 3), "answers_per_second": round(STEP / value)}
         print(json.dumps(row | {"share": round(shares[name], 2)}))

@@ -47,9 +47,12 @@ def as_lines(answers: list[Answer]) -> bytes:
     return "".join(json.dumps({"id": a.id, "response": a.response}) + "\n" for a in answers).encode()
 
 
+def score_command(dataset: Path, questions: Path) -> list[str]:
+    return [*scorer_command(dataset, "score"), "--questions", str(questions), "--answers", "-"]
+
+
 def score_directly(dataset: Path, questions: Path, lines: bytes) -> list[dict[str, Any]]:
-    command = [*scorer_command(dataset, "score"), "--questions", str(questions), "--answers", "-"]
-    done = subprocess.run(command, input=lines, capture_output=True, check=False)
+    done = subprocess.run(score_command(dataset, questions), input=lines, capture_output=True, check=False)
     if done.returncode:
         raise RuntimeError(done.stderr.decode())
     return [json.loads(line) for line in done.stdout.splitlines()]

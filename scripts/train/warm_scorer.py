@@ -1,0 +1,1 @@
+../bench/warm_scorer.py
