@@ -114,7 +114,11 @@ func checkProgram(t *testing.T, llvm cctest.LLVM, program *randomProgram, seed u
 				if f.Entries(run.Counters) == 0 {
 					continue
 				}
+				scored := run.Tallies(f, tree.function(f).hints())
 				for branch, tally := range tree.function(f).tallies(run) {
+					if scored(branch) != tally {
+						t.Errorf("input %d: a score would go by %+v, and a question by %+v", i, scored(branch), tally)
+					}
 					b := f.Branches[branch]
 					id, known := ids[[2]int{b.Start.Line, b.Start.Column}]
 					if !known || b.File != 0 || strings.HasPrefix(lines[b.Start.Line-1], "switch") {

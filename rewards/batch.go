@@ -5,52 +5,18 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"iter"
+	"sync"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/errgroup"
 
-	"branchflip/internal/store"
 	"branchflip/questions"
 	"branchflip/runner"
 )
-
-// Answer is a model's whole reply to a question.
-type Answer struct {
-	ID       string  `json:"id"`
-	Response *string `json:"response"`
-}
-
-// answerLine may be a sample of an evaluation, which has an error if the server gave no reply.
-type answerLine struct {
-	Answer
-	Error any `json:"error"`
-}
-
-// ReadAnswers yields the answers in a JSON Lines file. name is for error messages.
-func ReadAnswers(r io.Reader, name string) iter.Seq2[*Answer, error] {
-	lines := store.Records(r, name, nil, func(a *answerLine) error {
-		if a.ID == "" || a.Response == nil {
-			return errors.New(`an answer needs the strings "id" and "response"`)
-		} else if problem, _ := a.Error.(string); problem != "" && *a.Response == "" {
-			return fmt.Errorf("the request got no reply, so there is nothing to score (%.200s): ask again, or remove the line", problem)
-		}
-		return nil
-	})
-	return func(yield func(*Answer, error) bool) {
-		for line, err := range lines {
-			if err != nil {
-				yield(nil, err)
-			} else if !yield(&line.Answer, nil) {
-				return
-			}
-		}
-	}
-}
 
 // Item is a response to score, with its question and that question's target.
 type Item struct {
@@ -69,25 +35,32 @@ const busyBacklog, gathering = 64, 10 * time.Millisecond
 // ScoreAll scores items on some goroutines and passes the verdicts to emit in
 // the items' order. It stops at the first error, after the verdicts before it.
 func ScoreAll(ctx context.Context, items iter.Seq2[Item, error], preset Preset, goroutines int, emit func(*Verdict) error) error {
-	return scoreAll(ctx, items, preset, goroutines, emit, func() error { return nil })
+	return batch{preset: preset, goroutines: goroutines, emit: emit, flush: func() error { return nil }}.run(ctx, items)
 }
 
-// WriteResults is ScoreAll that writes each Result as a line of JSON, after it has shown the verdict to see.
+// WriteResults is ScoreAll that shows each Result to see, and writes it as a line of JSON.
 // Results that are ready together are written together, and none waits for a later one.
-func WriteResults(ctx context.Context, items iter.Seq2[Item, error], preset Preset, goroutines int, w io.Writer, see func(*Verdict)) error {
-	const mostHeld = 64 << 10
-	var held bytes.Buffer // of whole lines, so that a kill leaves none cut off
+func WriteResults(ctx context.Context, items iter.Seq2[Item, error], preset Preset, goroutines int, w io.Writer, see func(Result)) error {
+	const atomicWrite = 4096 // a pipe takes so much in one piece, so no line is cut off or mixed with another writer's
+	var held bytes.Buffer
+	lines := json.NewEncoder(&held)
 	flush := func() error {
 		_, err := held.WriteTo(w)
 		return err
 	}
-	err := scoreAll(ctx, items, preset, goroutines, func(v *Verdict) error {
-		see(v)
-		if err := json.NewEncoder(&held).Encode(v.Result); err != nil || held.Len() < mostHeld {
-			return err
+	emit := func(v *Verdict) error {
+		see(v.Result)
+		earlier := held.Len()
+		err := lines.Encode(&v.Result)
+		if err == nil && held.Len() > atomicWrite && earlier > 0 {
+			_, err = w.Write(held.Next(earlier))
 		}
-		return flush()
-	}, flush)
+		if err != nil {
+			held.Reset() // what follows a gap must not be written
+		}
+		return err
+	}
+	err := batch{preset: preset, goroutines: goroutines, resultOnly: true, emit: emit, flush: flush}.run(ctx, items)
 	return cmp.Or(err, writeError(flush()))
 }
 
@@ -98,51 +71,34 @@ func writeError(err error) error {
 	return nil
 }
 
-// scoreAll calls flush before it waits for a verdict.
-func scoreAll(ctx context.Context, items iter.Seq2[Item, error], preset Preset, goroutines int, emit func(*Verdict) error, flush func() error) error {
-	type task struct {
-		Item
-		done    chan struct{}
-		verdict *Verdict
-		err     error
-	}
+// A batch scores items side by side, and emits their verdicts in order.
+type batch struct {
+	preset     Preset
+	goroutines int
+	resultOnly bool
+	emit       func(*Verdict) error
+	flush      func() error // is called before each wait
+}
+
+// A task is an item on its way through a batch.
+type task struct {
+	score   func() (*Verdict, error)
+	done    chan struct{}
+	verdict *Verdict
+	err     error
+}
+
+func (b batch) run(ctx context.Context, items iter.Seq2[Item, error]) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	rules, err := lru.New[Item, *rule](recentQuestions)
-	if err != nil {
-		return err
-	}
-	score := func(item Item) (_ *Verdict, err error) {
-		question := Item{Target: item.Target, Truth: item.Truth}
-		rule, known := rules.Get(question)
-		if !known {
-			if rule, err = ruleFor(item.Truth, item.Target.Coverage(), preset); err != nil {
-				return nil, err
-			}
-			rules.Add(question, rule)
-		}
-		input, problem := Extract(item.Response)
-		return rule.score(ctx, item.Target, input, problem)
-	}
 	work, ordered := make(chan *task, lookahead), make(chan *task, lookahead)
-	// The reader may be blocked on its input for good, so nothing waits for it.
-	go func() {
-		defer close(ordered)
-		for item, err := range items {
-			t := &task{Item: item, done: make(chan struct{}), err: err}
-			if !send(ctx, ordered, t) || err != nil {
-				close(t.done)
-				return
-			}
-			send(ctx, work, t)
-		}
-	}()
+	go b.read(ctx, items, work, ordered) // it may be blocked on its input for good, so nothing waits for it
 	var workers errgroup.Group
 	defer func() { cancel(); _ = workers.Wait() }()
-	for range max(goroutines, 1) {
+	for range max(b.goroutines, 1) {
 		workers.Go(func() error {
 			for t, ok := receive(ctx, work); ok; t, ok = receive(ctx, work) {
-				t.verdict, t.err = score(t.Item)
+				t.verdict, t.err = t.score()
 				close(t.done)
 			}
 			return nil
@@ -152,7 +108,7 @@ func scoreAll(ctx context.Context, items iter.Seq2[Item, error], preset Preset, 
 		select {
 		case <-t.done:
 		default:
-			if err := flush(); err != nil {
+			if err := b.flush(); err != nil {
 				return writeError(err)
 			}
 			if len(work) > busyBacklog {
@@ -165,14 +121,49 @@ func scoreAll(ctx context.Context, items iter.Seq2[Item, error], preset Preset, 
 		if t.err != nil {
 			return t.err
 		}
-		if err = emit(t.verdict); err == nil && len(ordered) == 0 {
-			err = flush()
+		err := b.emit(t.verdict)
+		if err == nil && len(ordered) == 0 {
+			err = b.flush()
 		}
 		if err != nil {
 			return writeError(err)
 		}
 	}
 	return ctx.Err()
+}
+
+// read sends each item's task to both channels. It does the quick steps itself, since it does many in a row.
+func (b batch) read(ctx context.Context, items iter.Seq2[Item, error], work, ordered chan<- *task) {
+	defer close(ordered)
+	rules, _ := lru.New[Item, func() (*rule, error)](recentQuestions) // the size is valid
+	for item, err := range items {
+		t := &task{done: make(chan struct{}), err: err}
+		if !send(ctx, ordered, t) || err != nil {
+			close(t.done)
+			return
+		}
+		question := Item{Target: item.Target, Truth: item.Truth}
+		ruleOf, known := rules.Get(question)
+		if !known {
+			ruleOf = sync.OnceValues(func() (*rule, error) {
+				r, err := ruleFor(question.Truth, question.Target.Coverage(), b.preset)
+				if err == nil {
+					r.resultOnly = b.resultOnly
+				}
+				return r, err
+			})
+			rules.Add(question, ruleOf)
+		}
+		input, problem := Extract(item.Response)
+		t.score = func() (*Verdict, error) {
+			rule, err := ruleOf()
+			if err != nil {
+				return nil, err
+			}
+			return rule.score(ctx, question.Target, input, problem)
+		}
+		send(ctx, work, t)
+	}
 }
 
 func send[T any](ctx context.Context, to chan<- T, value T) bool {
@@ -191,31 +182,3 @@ func receive[T any](ctx context.Context, from <-chan T) (value T, ok bool) {
 	}
 	return value, ok
 }
-
-// Totals sums up results. The zero value is ready to use.
-type Totals struct {
-	Answers   int            `json:"answers"`
-	Score     float64        `json:"total_score"`
-	Statuses  map[Status]int `json:"statuses"`
-	Undecided int            `json:"undecided"`
-	Flaky     int            `json:"flaky"`
-}
-
-// Add counts a result.
-func (t *Totals) Add(r Result) {
-	if t.Statuses == nil {
-		t.Statuses = map[Status]int{}
-	}
-	t.Answers++
-	t.Score += r.Score
-	t.Statuses[r.Status]++
-	if r.Undecided {
-		t.Undecided++
-	}
-	if r.Flaky {
-		t.Flaky++
-	}
-}
-
-// Mean returns the mean score, or 0 if there are no results.
-func (t Totals) Mean() float64 { return t.Score / float64(max(t.Answers, 1)) }

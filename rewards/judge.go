@@ -23,6 +23,8 @@ type rule struct {
 	entries  []llvmcov.Count // by waypoint, of the functions to enter, which saves looking them up for each answer
 	isCopy   func(input []byte) bool
 	decoys   func() truth.Samples // under Aimed, where only an inversion needs them
+	// resultOnly says that nobody looks at a verdict's evidence.
+	resultOnly bool
 }
 
 // A question usually has several answers, so the rules of this many are kept.
@@ -127,6 +129,9 @@ func (r *rule) verdict(run *runner.Result, input []byte) *Verdict {
 	} else if tally(t.Branch).Reached() {
 		v.Status = Reached
 	}
+	if v.Crash = CrashOf(run); r.resultOnly && r.preset == Aimed { // which pays nothing for waypoints
+		return v
+	}
 	v.Steps = slices.Grow(v.Steps, len(t.Waypoints))
 	for i, w := range t.Waypoints {
 		if w.Kind == questions.EnterFunction {
@@ -135,6 +140,5 @@ func (r *rule) verdict(run *runner.Result, input []byte) *Verdict {
 			v.Steps = append(v.Steps, Step{w, w.PassedAt(tally(w.Branch))})
 		}
 	}
-	v.Crash = CrashOf(run)
 	return v
 }

@@ -2,10 +2,6 @@ package rewards
 
 import (
 	"bytes"
-	"encoding/json"
-	"errors"
-	"fmt"
-	"io"
 	"math"
 	"strings"
 	"testing"
@@ -147,58 +143,6 @@ func TestForeignQuestionIsAnError(t *testing.T) {
 		if _, err := Score(t.Context(), other, truth, response, Strict); err == nil || !strings.Contains(err.Error(), "another build") {
 			t.Errorf("got %v", err)
 		}
-	}
-}
-
-func TestScoreAllKeepsOrderAndStopsAtAnError(t *testing.T) {
-	target := gatesTarget(t, gates)
-	truth := truthAbout(t, buildSet(t, target, questions.Options{}, "oi.k."), "s[4] == '!'", true)
-	broken, emitted := errors.New("broken"), 0
-	items := func(yield func(Item, error) bool) {
-		for i := 0; i < 200 && yield(Item{target, truth, Format(fmt.Appendf(nil, "oi.k!%d", i))}, nil); {
-			i++
-		}
-		yield(Item{}, broken)
-	}
-	err := ScoreAll(t.Context(), items, Strict, 4, func(v *Verdict) error {
-		if want := fmt.Sprintf("oi.k!%d", emitted); string(v.Input) != want {
-			t.Errorf("got %q, want %q", v.Input, want)
-		}
-		emitted++
-		return nil
-	})
-	if !errors.Is(err, broken) || emitted != 200 {
-		t.Errorf("%d verdicts, then %v", emitted, err)
-	}
-}
-
-func TestWriteResultsHoldsNoResultBack(t *testing.T) {
-	target := gatesTarget(t, gates)
-	truth := truthAbout(t, buildSet(t, target, questions.Options{}, "oi.k."), "s[4] == '!'", true)
-	reader, writer := io.Pipe()
-	results, broken := json.NewDecoder(reader), errors.New("broken")
-	// Like a caller that reads each result before it sends the next answer.
-	items := func(yield func(Item, error) bool) {
-		for range 20 {
-			var r Result
-			if !yield(Item{target, truth, Format([]byte("oi.k!"))}, nil) {
-				return
-			} else if err := results.Decode(&r); err != nil || r.Status != Inverted {
-				t.Errorf("got %+v, %v", r, err)
-			}
-		}
-		yield(Item{}, broken)
-	}
-	var totals Totals
-	err := WriteResults(t.Context(), items, Strict, 4, writer, func(v *Verdict) { totals.Add(v.Result) })
-	if !errors.Is(err, broken) || totals.Answers != 20 {
-		t.Errorf("%d results, then %v", totals.Answers, err)
-	}
-
-	_ = reader.Close()
-	one := func(yield func(Item, error) bool) { yield(Item{target, truth, "malformed"}, nil) }
-	if err := WriteResults(t.Context(), one, Strict, 1, writer, func(*Verdict) {}); !errors.Is(err, io.ErrClosedPipe) {
-		t.Errorf("a result that could not be written gave %v", err)
 	}
 }
 

@@ -88,6 +88,7 @@ const largestKept = 64 << 10
 type questionKey struct {
 	groundTruth string
 	preset      Preset
+	explain     bool
 }
 
 type question struct {
@@ -96,8 +97,8 @@ type question struct {
 	digest [sha256.Size]byte // of the ground truth
 }
 
-func (s *Service) question(groundTruth string, preset Preset) (*question, error) {
-	key := questionKey{groundTruth, preset}
+func (s *Service) question(groundTruth string, preset Preset, explain bool) (*question, error) {
+	key := questionKey{groundTruth, preset, explain}
 	if q, known := s.recent.Get(key); known {
 		return q, nil
 	}
@@ -106,10 +107,13 @@ func (s *Service) question(groundTruth string, preset Preset) (*question, error)
 		return nil, err
 	}
 	q := &question{target: item.Target, digest: sha256.Sum256([]byte(groundTruth))}
-	if q.rule, err = ruleFor(item.Truth, item.Target.Coverage(), preset); err == nil && len(groundTruth) <= largestKept {
+	if q.rule, err = ruleFor(item.Truth, item.Target.Coverage(), preset); err != nil {
+		return nil, err
+	}
+	if q.resultOnly = !explain; len(groundTruth) <= largestKept {
 		s.recent.Add(key, q)
 	}
-	return q, err
+	return q, nil
 }
 
 // itemResult is a Result or an error, never both.
@@ -157,7 +161,7 @@ func (s *Service) scoreItem(ctx context.Context, item requestItem, preset Preset
 	if item.GroundTruth == nil || item.Response == nil {
 		return itemResult{Error: `an item needs the strings "ground_truth" and "response"`}
 	}
-	q, err := s.question(*item.GroundTruth, preset)
+	q, err := s.question(*item.GroundTruth, preset, explain)
 	if err != nil {
 		return itemResult{Error: err.Error()}
 	}

@@ -69,8 +69,8 @@ func newRewardScoreCommand() *cobra.Command {
 		var bar progress
 		var totals rewards.Totals
 		showBar := !term.IsTerminal(int(os.Stdout.Fd()))
-		err = book.WriteResults(cmd.Context(), answers, *answersPath, *preset, os.Stdout, func(v *rewards.Verdict) {
-			if totals.Add(v.Result); showBar {
+		err = book.WriteResults(cmd.Context(), answers, *answersPath, *preset, os.Stdout, func(r rewards.Result) {
+			if totals.Add(r); showBar {
 				bar.update("Scoring", totals.Answers, -1)
 			}
 		})

@@ -82,7 +82,7 @@ func (b *Book) Explain(ctx context.Context, id, response string, preset rewards.
 }
 
 // WriteResults scores a file of answers, and writes the results in its order.
-func (b *Book) WriteResults(ctx context.Context, answers io.Reader, name string, preset rewards.Preset, w io.Writer, see func(*rewards.Verdict)) error {
+func (b *Book) WriteResults(ctx context.Context, answers io.Reader, name string, preset rewards.Preset, w io.Writer, see func(rewards.Result)) error {
 	items := func(yield func(rewards.Item, error) bool) {
 		for answer, err := range rewards.ReadAnswers(answers, name) {
 			var item rewards.Item
