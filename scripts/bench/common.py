@@ -14,6 +14,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
 BRANCHFLIP = os.environ.get("BRANCHFLIP", str(ROOT / "bin" / "branchflip"))
+CORES = sorted(os.sched_getaffinity(0))
 
 Record = dict[str, Any]
 
@@ -46,14 +47,13 @@ def measure(command: Sequence[str | Path], **options: Any) -> tuple[float, resou
 
 
 @contextmanager
-def on_cores(count: int) -> Iterator[None]:
-    """Keeps this process, and those that it starts, to some cores."""
-    allowed = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, sorted(allowed)[:count])
+def on_core(core: int) -> Iterator[None]:
+    """Keeps this thread, and the processes that it starts, to one core."""
+    os.sched_setaffinity(0, [core])
     try:
         yield
     finally:
-        os.sched_setaffinity(0, allowed)
+        os.sched_setaffinity(0, CORES)
 
 
 def records(lines: bytes) -> list[Record]:
@@ -76,7 +76,7 @@ class Goals:
         self.missed = 0
 
     def check(self, figure: str, goal: str, met: bool) -> None:
-        print(f"{figure:<66} goal: {goal:<14} {'met' if met else 'MISSED'}")
+        print(f"{figure:<76} goal: {goal:<14} {'met' if met else 'MISSED'}")
         self.missed += not met
 
     def finish(self) -> None:

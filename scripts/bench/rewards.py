@@ -10,19 +10,19 @@ import sys
 import tempfile
 from collections import Counter
 from collections.abc import Callable
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 
 from builds import library, program, rebuild
-from common import BRANCHFLIP, Goals, Record, answer, config, records, run, write_records
-from warm_scorer import WarmScorer, take_turn_together
+from common import BRANCHFLIP, CORES, Goals, Record, answer, config, records, run, write_records
+from warm_scorer import WarmScorer
 from yardsticks import afl_showmap, bare_loop, each, stock_route
 
 # A shared machine's cores change speed within seconds, each on its own. So the ways take short
 # turns, and are compared within a round.
-ROUNDS = int(os.environ.get("ROUNDS", "31"))
-SCALING_ROUNDS = 3 * ROUNDS
+ROUNDS = int(os.environ.get("ROUNDS", "15"))
 # The answers go through this many questions again and again, so that each way gets the same blend.
 CYCLE = 200
 # A workload is a target, whether it gets the mix, and how many answers the fast ways get in a turn.
@@ -39,7 +39,6 @@ GOALS: dict[str, dict[str, float]] = {
     "duktape": {"stock route": 700, "bare fork loop": 2, "in-process loop": 0.5},
     "mix": {"stock route": 500, "--preset strict": 0.91},
 }
-CORES = sorted(os.sched_getaffinity(0))
 
 
 def make_input(question: Record, number: int, mixed: bool) -> bytes:
@@ -70,6 +69,7 @@ class Workload:
     def __init__(self, name: str, work: Path) -> None:
         self.target, mixed, self.count = WORKLOADS[name]
         self.large_state = large_state(name, work)
+        self.rounds = 6 * ROUNDS if name == "duktape" else ROUNDS  # two of its goals are close to what can be had
         book = work / f"{self.target}.jsonl"
         if not book.exists():
             run([BRANCHFLIP, "questions", *config(self.target), f"--limit={CYCLE}", f"--output={book}"])
@@ -85,18 +85,19 @@ def take_turns(ways: dict[str, Callable[[], float]], rounds: int) -> dict[str, t
     """Prints and returns each way's seconds for an answer, by round."""
     seconds = dict(zip(ways, zip(*([way() for way in ways.values()] for _ in range(rounds)))))
     for way, times in seconds.items():
-        low, middle, high = (1000 * pick(times) for pick in (min, statistics.median, max))
-        print(f"  {way:<18}{middle:9.3f} ms per answer ({low:.3f} to {high:.3f})")
+        low, middle, mean, high = (1000 * pick(times) for pick in (min, statistics.median, statistics.mean, max))
+        print(f"  {way:<18}{middle:9.3f} ms per answer (mean {mean:.3f}, {low:.3f} to {high:.3f})")
     return seconds
 
 
-def speed(seconds: dict[str, tuple[float, ...]], way: str, against: str) -> float:
-    return statistics.median(theirs / ours for ours, theirs in zip(seconds[way], seconds[against]))
-
-
-def check(goals: Goals, seconds: dict[str, tuple[float, ...]], way: str, against: str, least: float) -> None:
-    ratio = speed(seconds, way, against)
-    goals.check(f"  {way}: {ratio:.2f}x the speed of {against}", f"at least {least:g}", ratio >= least)
+def check(goals: Goals, seconds: dict[str, tuple[float, ...]], way: str, against: str, least: float | None) -> None:
+    """Prints the median of the rounds' ratios with its quartiles, beside its goal if it has one."""
+    low, ratio, high = statistics.quantiles(theirs / ours for ours, theirs in zip(seconds[way], seconds[against]))
+    figure = f"  {way}: {ratio:.2f}x the speed of {against} ({low:.2f} to {high:.2f})"
+    if least is None:
+        print(figure)
+    else:
+        goals.check(figure, f"at least {least:g}", ratio >= least)
 
 
 def compare(name: str, w: Workload, work: Path, goals: Goals) -> None:
@@ -109,7 +110,7 @@ def compare(name: str, w: Workload, work: Path, goals: Goals) -> None:
     with ExitStack() as stack:
 
         def scorer(*flags: str) -> Callable[[], float]:
-            return stack.enter_context(WarmScorer([*w.command, *flags], CORES[:1], w.answers)).take_turn
+            return stack.enter_context(closing(WarmScorer([*w.command, *flags], CORES[:1], w.answers))).take_turn
 
         ways = {"--executor fork": scorer("--executor=fork")}
         if name == "mix":
@@ -122,28 +123,31 @@ def compare(name: str, w: Workload, work: Path, goals: Goals) -> None:
                 "stock route": lambda: stock_route(w.target, work, w.inputs[0]),
                 "afl-showmap": lambda: each(partial(afl_showmap, w.target, work), w.inputs),
             }
-        seconds = take_turns(ways, ROUNDS)
+        seconds = take_turns(ways, w.rounds)
 
     for against, least in {"--executor fork": 1, **GOALS.get(name, {})}.items():
         check(goals, seconds, "one worker", against, least)
 
 
-def compare_cores(name: str, w: Workload, goals: Goals) -> None:
-    """Times two workers against one. Two scorers that share nothing show what a second core is worth here."""
-    with ExitStack() as stack:
-        first, second = (stack.enter_context(WarmScorer(w.command, [core], w.answers)) for core in CORES[:2])
-        both = stack.enter_context(WarmScorer(w.command, CORES[:2], 2 * w.answers))
+def compare_cores(name: str, w: Workload, work: Path, goals: Goals) -> None:
+    """Times two workers against one, which gets each core in turn. Bare loops show what a second core is worth."""
+
+    def loop(core: int) -> float:
+        return bare_loop(w.target, work, False, w.inputs, core) / w.count
+
+    cores = CORES[:2]
+    with ExitStack() as stack, ThreadPoolExecutor(2) as pool:
+        single = [stack.enter_context(closing(WarmScorer(w.command, [core], w.answers))) for core in cores]
+        both = stack.enter_context(closing(WarmScorer(w.command, cores, 2 * w.answers)))
         ways = {
-            "one, either core": lambda: statistics.harmonic_mean([first.take_turn(), second.take_turn()]),
+            "one of them": lambda: statistics.harmonic_mean(scorer.take_turn() for scorer in single),
             "two workers": both.take_turn,
-            "two scorers": lambda: take_turn_together(first, second),
+            "one loop": lambda: statistics.harmonic_mean(map(loop, cores)),
+            "two loops": lambda: statistics.harmonic_mean(pool.map(loop, cores)) / 2,
         }
-        seconds = take_turns(ways, SCALING_ROUNDS if name == "duktape" else ROUNDS)
-    for way in "two workers", "two scorers":
-        if (name, way) == ("duktape", "two workers"):
-            check(goals, seconds, way, "one, either core", 1.8)
-        else:
-            print(f"  {way}: {speed(seconds, way, 'one, either core'):.2f}x the speed of one, either core")
+        seconds = take_turns(ways, w.rounds)
+    check(goals, seconds, "two workers", "one of them", 1.8 if name == "duktape" else None)
+    check(goals, seconds, "two loops", "one loop", None)
 
 
 def main() -> None:
@@ -155,7 +159,7 @@ def main() -> None:
             w = Workload(name, Path(directory))
             compare(name, w, Path(directory), goals)
             if not w.large_state:
-                compare_cores(name, w, goals)
+                compare_cores(name, w, Path(directory), goals)
     goals.finish()
 
 

@@ -3,7 +3,6 @@
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 
 class WarmScorer:
@@ -14,12 +13,9 @@ class WarmScorer:
         self.answers = answers
         pipe = subprocess.PIPE
         self.process = subprocess.Popen(self.command, stdin=pipe, stdout=pipe, stderr=pipe, pipesize=1 << 20)
+        self.expected = self.score(answers)
 
-    def __enter__(self) -> "WarmScorer":
-        self.take_turn()
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         _, errors = self.process.communicate()
         if self.process.returncode != 0:
             sys.exit(f"{self.command} failed:\n{errors.decode(errors='replace')}")
@@ -37,10 +33,8 @@ class WarmScorer:
     def take_turn(self) -> float:
         """Scores the answers that it was made with, and returns the seconds that one takes."""
         start = time.perf_counter()
-        count = len(self.score(self.answers))
-        return (time.perf_counter() - start) / count
-
-
-def take_turn_together(*scorers: WarmScorer) -> float:
-    with ThreadPoolExecutor(len(scorers)) as pool:
-        return 1 / sum(1 / seconds for seconds in pool.map(WarmScorer.take_turn, scorers))
+        results = self.score(self.answers)
+        seconds = time.perf_counter() - start
+        if results != self.expected:
+            sys.exit(f"{self.command} changed its results")
+        return seconds / len(results)

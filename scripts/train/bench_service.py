@@ -11,6 +11,7 @@ import time
 import urllib.request
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from operator import truediv
 from pathlib import Path
 
@@ -24,13 +25,12 @@ LEAST_FOR_BATCHES, LEAST_SHARE, MOST_SECONDS = 0.85, 0.7, 3.0
 def main() -> None:
     dataset, questions = Path(sys.argv[1]).resolve(), Path(sys.argv[2])
     reward = load_reward(dataset)
+    cores, warm_up = sorted(os.sched_getaffinity(0)), as_lines(make_answers(questions, 8))
     # The cache is on, as in training. Each way gets its own service, so none sees an answer twice.
     with (
         serve(dataset) as (_, batch_url),
         serve(dataset) as (_, single_url),
-        WarmScorer(
-            score_command(dataset, questions), sorted(os.sched_getaffinity(0)), as_lines(make_answers(questions, 8))
-        ) as scorer,
+        closing(WarmScorer(score_command(dataset, questions), cores, warm_up)) as scorer,
         ThreadPoolExecutor(THREADS) as pool,
     ):
 
