@@ -41,24 +41,26 @@ func ScoreAll(ctx context.Context, items iter.Seq2[Item, error], preset Preset, 
 // WriteResults is ScoreAll that shows each Result to see, and writes it as a line of JSON.
 // Results that are ready together are written together, and none waits for a later one.
 func WriteResults(ctx context.Context, items iter.Seq2[Item, error], preset Preset, goroutines int, w io.Writer, see func(Result)) error {
-	const atomicWrite = 4096 // a pipe takes so much in one piece, so no line is cut off or mixed with another writer's
+	const atomicWrite = 4096 // a pipe takes so much in one piece, so lines are not cut off or mixed with another writer's
 	var held bytes.Buffer
 	lines := json.NewEncoder(&held)
-	flush := func() error {
-		_, err := held.WriteTo(w)
-		return err
-	}
-	emit := func(v *Verdict) error {
-		see(v.Result)
-		earlier := held.Len()
-		err := lines.Encode(&v.Result)
-		if err == nil && held.Len() > atomicWrite && earlier > 0 {
-			_, err = w.Write(held.Next(earlier))
+	write := func(size int) (err error) {
+		if size > 0 {
+			_, err = w.Write(held.Next(size))
 		}
 		if err != nil {
 			held.Reset() // what follows a gap must not be written
 		}
 		return err
+	}
+	flush := func() error { return write(held.Len()) }
+	emit := func(v *Verdict) error {
+		see(v.Result)
+		earlier := held.Len()
+		if err := lines.Encode(&v.Result); err != nil || held.Len() <= atomicWrite {
+			return err
+		}
+		return write(earlier)
 	}
 	err := batch{preset: preset, goroutines: goroutines, resultOnly: true, emit: emit, flush: flush}.run(ctx, items)
 	return cmp.Or(err, writeError(flush()))
@@ -99,6 +101,7 @@ func (b batch) run(ctx context.Context, items iter.Seq2[Item, error]) error {
 		workers.Go(func() error {
 			for t, ok := receive(ctx, work); ok; t, ok = receive(ctx, work) {
 				t.verdict, t.err = t.score()
+				t.score = nil // which holds the rule
 				close(t.done)
 			}
 			return nil

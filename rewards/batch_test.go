@@ -8,7 +8,9 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -39,9 +41,9 @@ func TestScoreAllKeepsOrderAndStopsAtAnError(t *testing.T) {
 	}
 }
 
-type writerFunc func([]byte) error
+type writerFunc func([]byte) (int, error)
 
-func (f writerFunc) Write(data []byte) (int, error) { return len(data), f(data) }
+func (f writerFunc) Write(data []byte) (int, error) { return f(data) }
 
 func itemsOf(target *runner.Target, truth *questions.Truth, inputs ...string) iter.Seq2[Item, error] {
 	return func(yield func(Item, error) bool) {
@@ -66,12 +68,12 @@ func TestWriteResults(t *testing.T) {
 		for _, preset := range []Preset{Aimed, Strict, Classic} {
 			var want, got bytes.Buffer
 			var totals Totals
-			output := writerFunc(func(data []byte) error {
+			output := writerFunc(func(data []byte) (int, error) {
 				if got.Write(data); len(data) > 4096 || !bytes.HasSuffix(data, []byte("}\n")) {
 					t.Errorf("one write has %d bytes: %q", len(data), data)
 				}
 				time.Sleep(20 * time.Millisecond) // so that many results are ready
-				return nil
+				return len(data), nil
 			})
 			err := errors.Join(WriteResults(t.Context(), items, preset, 4, output, totals.Add),
 				ScoreAll(t.Context(), items, preset, 4, func(v *Verdict) error { return json.NewEncoder(&want).Encode(v.Result) }))
@@ -93,7 +95,7 @@ func TestWriteResults(t *testing.T) {
 				}
 			}
 		}
-		if err := WriteResults(t.Context(), items, Strict, 4, writerFunc(func([]byte) error { written <- true; return nil }), ignore); err != nil {
+		if err := WriteResults(t.Context(), items, Strict, 4, writerFunc(func(data []byte) (int, error) { written <- true; return len(data), nil }), ignore); err != nil {
 			t.Error(err)
 		}
 	})
@@ -102,16 +104,45 @@ func TestWriteResults(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
 		slowly := func(Result) { time.Sleep(100 * time.Millisecond) } // so that the next answer has been read
-		err := WriteResults(ctx, itemsOf(target, truth, "oi.k!", "@"), Strict, 4, writerFunc(func([]byte) error { cancel(); return nil }), slowly)
+		err := WriteResults(ctx, itemsOf(target, truth, "oi.k!", "@"), Strict, 4, writerFunc(func(data []byte) (int, error) { cancel(); return len(data), nil }), slowly)
 		if !errors.Is(err, context.Canceled) {
 			t.Errorf("got %v", err)
 		}
 	})
 
-	t.Run("reports a result that it could not write", func(t *testing.T) {
-		err := WriteResults(t.Context(), itemsOf(target, truth, "a"), Strict, 1, writerFunc(func([]byte) error { return io.ErrClosedPipe }), ignore)
-		if !errors.Is(err, io.ErrClosedPipe) {
-			t.Errorf("got %v", err)
+	// The first result is seen so late that all the others are ready.
+	firstLate := func() func(Result) {
+		wait := sync.OnceFunc(func() { time.Sleep(500 * time.Millisecond) })
+		return func(Result) { wait() }
+	}
+
+	t.Run("keeps the results before an error", func(t *testing.T) {
+		broken := errors.New("broken")
+		items := func(yield func(Item, error) bool) {
+			itemsOf(target, truth, "a", "b", "c")(yield)
+			yield(Item{}, broken)
+		}
+		var got strings.Builder
+		if err := WriteResults(t.Context(), items, Strict, 4, &got, firstLate()); !errors.Is(err, broken) || strings.Count(got.String(), "\n") != 3 {
+			t.Errorf("got %q, %v", &got, err)
+		}
+	})
+
+	t.Run("leaves no gap after a failed write", func(t *testing.T) {
+		for _, count := range []int{1, 100} {
+			var got bytes.Buffer
+			failure := io.ErrClosedPipe
+			failsOnce := func(data []byte) (int, error) {
+				if err := failure; err != nil {
+					failure = nil
+					return 0, err
+				}
+				return got.Write(data)
+			}
+			err := WriteResults(t.Context(), itemsOf(target, truth, slices.Repeat([]string{"a"}, count)...), Strict, 4, writerFunc(failsOnce), firstLate())
+			if !errors.Is(err, io.ErrClosedPipe) || got.Len() > 0 {
+				t.Errorf("%d answers gave %v, and then %q", count, err, &got)
+			}
 		}
 	})
 }

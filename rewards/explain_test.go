@@ -107,7 +107,7 @@ func TestServiceRunsProgramsAndExplains(t *testing.T) {
 		t.Errorf("/v1/score gave %v", result)
 	}
 	_, text := s.send(t.Context(), "POST", "/v1/try", scoreBody("", []any{item("<answer>Ckk.</answer>"), item("none")}))
-	for _, want := range []string{`"status":"missed"`, `last message was \"bad sum\"."`, `"message":"bad sum"`, `"problem":"there is no complete`} {
+	for _, want := range []string{`"status":"missed"`, `last message was \"bad sum\"."`, `"message":"bad sum"`, "left the path", `"problem":"there is no complete`} {
 		if !strings.Contains(text, want) {
 			t.Errorf("/v1/try gave %s, without %s", text, want)
 		}
