@@ -22,7 +22,7 @@ from yardsticks import afl_showmap, bare_loop, each, stock_route
 
 # A shared machine's cores change speed within seconds, each on its own. So the ways take short
 # turns, and are compared within a round.
-ROUNDS = int(os.environ.get("ROUNDS", "15"))
+ROUNDS = max(int(os.environ.get("ROUNDS", "15")), 3)
 # The answers go through this many questions again and again, so that each way gets the same blend.
 CYCLE = 200
 # A workload is a target, whether it gets the mix, and how many answers the fast ways get in a turn.
@@ -79,6 +79,7 @@ class Workload:
         self.answers = write_records(work / "answers", map(answer, questions, self.inputs)).read_bytes()
         flags = self.large_state or config(self.target)
         self.command = [BRANCHFLIP, "reward", "score", *flags, f"--questions={book}", "--answers=-"]
+        self.results = run(self.command, input=self.answers)
 
 
 def take_turns(ways: dict[str, Callable[[], float]], rounds: int) -> dict[str, tuple[float, ...]]:
@@ -100,22 +101,22 @@ def check(goals: Goals, seconds: dict[str, tuple[float, ...]], way: str, against
         goals.check(figure, f"at least {least:g}", ratio >= least)
 
 
+def warm_scorer(stack: ExitStack, w: Workload, cores: list[int], *flags: str) -> Callable[[], float]:
+    """Starts a scorer that gets the workload once for each core in a turn."""
+    scorer = stack.enter_context(closing(WarmScorer([*w.command, *flags], cores, len(cores) * w.answers)))
+    if "--preset=strict" not in flags and b"".join(scorer.expected) != len(cores) * w.results:
+        sys.exit(f"{scorer.command} disagrees with the default settings")
+    return scorer.take_turn
+
+
 def compare(name: str, w: Workload, work: Path, goals: Goals) -> None:
     """Times one worker against the other ways, all on one core."""
-    results = run(w.command, input=w.answers)
-    if results != run([*w.command, "--executor=fork"], input=w.answers):
-        sys.exit(f"{name}: the executors disagree")
-    print(f"\n{name}: {dict(Counter(result['status'] for result in records(results)))}")
-
+    print(f"\n{name}: {dict(Counter(result['status'] for result in records(w.results)))}")
     with ExitStack() as stack:
-
-        def scorer(*flags: str) -> Callable[[], float]:
-            return stack.enter_context(closing(WarmScorer([*w.command, *flags], CORES[:1], w.answers))).take_turn
-
-        ways = {"--executor fork": scorer("--executor=fork")}
+        ways = {"--executor fork": warm_scorer(stack, w, CORES[:1], "--executor=fork")}
         if name == "mix":
-            ways["--preset strict"] = scorer("--preset=strict")
-        ways["one worker"] = scorer()
+            ways["--preset strict"] = warm_scorer(stack, w, CORES[:1], "--preset=strict")
+        ways["one worker"] = warm_scorer(stack, w, CORES[:1])
         if not w.large_state:
             ways |= {
                 "bare fork loop": lambda: each(partial(bare_loop, w.target, work, True), w.inputs),
@@ -137,11 +138,10 @@ def compare_cores(name: str, w: Workload, work: Path, goals: Goals) -> None:
 
     cores = CORES[:2]
     with ExitStack() as stack, ThreadPoolExecutor(2) as pool:
-        single = [stack.enter_context(closing(WarmScorer(w.command, [core], w.answers))) for core in cores]
-        both = stack.enter_context(closing(WarmScorer(w.command, cores, 2 * w.answers)))
+        single = [warm_scorer(stack, w, [core]) for core in cores]
         ways = {
-            "one of them": lambda: statistics.harmonic_mean(scorer.take_turn() for scorer in single),
-            "two workers": both.take_turn,
+            "one of them": lambda: statistics.harmonic_mean(take_turn() for take_turn in single),
+            "two workers": warm_scorer(stack, w, cores),
             "one loop": lambda: statistics.harmonic_mean(map(loop, cores)),
             "two loops": lambda: statistics.harmonic_mean(pool.map(loop, cores)) / 2,
         }
