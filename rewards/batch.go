@@ -62,7 +62,7 @@ func WriteResults(ctx context.Context, items iter.Seq2[Item, error], preset Pres
 		}
 		return write(earlier)
 	}
-	err := batch{preset: preset, goroutines: goroutines, resultOnly: true, emit: emit, flush: flush}.run(ctx, items)
+	err := batch{preset: preset, goroutines: goroutines, detail: resultOnly, emit: emit, flush: flush}.run(ctx, items)
 	return cmp.Or(err, writeError(flush()))
 }
 
@@ -77,7 +77,7 @@ func writeError(err error) error {
 type batch struct {
 	preset     Preset
 	goroutines int
-	resultOnly bool
+	detail     detail
 	emit       func(*Verdict) error
 	flush      func() error // is called before each wait
 }
@@ -149,11 +149,7 @@ func (b batch) read(ctx context.Context, items iter.Seq2[Item, error], work, ord
 		ruleOf, known := rules.Get(question)
 		if !known {
 			ruleOf = sync.OnceValues(func() (*rule, error) {
-				r, err := ruleFor(question.Truth, question.Target.Coverage(), b.preset)
-				if err == nil {
-					r.resultOnly = b.resultOnly
-				}
-				return r, err
+				return ruleFor(question.Truth, question.Target.Coverage(), b.preset, b.detail)
 			})
 			rules.Add(question, ruleOf)
 		}

@@ -52,7 +52,7 @@ func TryBlind(ctx context.Context, target *runner.Target, all iter.Seq2[*questio
 		if err != nil {
 			return nil, err
 		}
-		rule, err := ruleFor(t, target.Coverage(), preset)
+		rule, err := ruleFor(t, target.Coverage(), preset, withEvidence)
 		if err != nil {
 			return nil, err
 		}

@@ -17,21 +17,28 @@ var confirmations = runner.Repeats{Calm: 1, Clocked: 2, Shaky: 5, Lucky: 20}
 
 // A rule is what scores the answers to one question on one build.
 type rule struct {
-	truth    *questions.Truth
-	function *llvmcov.Function
-	preset   Preset
-	entries  []llvmcov.Count // by waypoint, of the functions to enter, which saves looking them up for each answer
-	isCopy   func(input []byte) bool
-	decoys   func() truth.Samples // under Aimed, where only an inversion needs them
-	// resultOnly says that nobody looks at a verdict's evidence.
-	resultOnly bool
+	truth     *questions.Truth
+	function  *llvmcov.Function
+	preset    Preset
+	waypoints []questions.Waypoint // the question's, or none if nothing depends on them
+	entries   []llvmcov.Count      // by waypoint, of the functions to enter, which saves looking them up for each answer
+	isCopy    func(input []byte) bool
+	decoys    func() truth.Samples // under Aimed, where only an inversion needs them
 }
+
+// detail says what a caller reads of a verdict.
+type detail int
+
+const (
+	withEvidence detail = iota
+	resultOnly
+)
 
 // A question usually has several answers, so the rules of this many are kept.
 const recentQuestions = 512
 
 // ruleFor refuses a question that does not fit the build or the preset, so that this does not depend on the answer.
-func ruleFor(t *questions.Truth, program *llvmcov.Program, preset Preset) (r *rule, err error) {
+func ruleFor(t *questions.Truth, program *llvmcov.Program, preset Preset, wanted detail) (r *rule, err error) {
 	r = &rule{truth: t}
 	if r.function, err = t.Locate(program); err != nil {
 		return nil, err
@@ -39,8 +46,11 @@ func ruleFor(t *questions.Truth, program *llvmcov.Program, preset Preset) (r *ru
 	if r.preset, err = preset.For(t); err != nil {
 		return nil, err
 	}
-	r.isCopy, r.entries = r.preset.copyTest(t.Seed), make([]llvmcov.Count, len(t.Waypoints))
-	for i, w := range t.Waypoints {
+	if wanted == withEvidence || r.preset != Aimed { // which pays nothing for waypoints
+		r.waypoints = t.Waypoints
+	}
+	r.isCopy, r.entries = r.preset.copyTest(t.Seed), make([]llvmcov.Count, len(r.waypoints))
+	for i, w := range r.waypoints {
 		if w.Kind == questions.EnterFunction {
 			r.entries[i] = program.Entries(w.Name)
 		}
@@ -129,11 +139,8 @@ func (r *rule) verdict(run *runner.Result, input []byte) *Verdict {
 	} else if tally(t.Branch).Reached() {
 		v.Status = Reached
 	}
-	if v.Crash = CrashOf(run); r.resultOnly && r.preset == Aimed { // which pays nothing for waypoints
-		return v
-	}
-	v.Steps = slices.Grow(v.Steps, len(t.Waypoints))
-	for i, w := range t.Waypoints {
+	v.Crash, v.Steps = CrashOf(run), slices.Grow(v.Steps, len(r.waypoints))
+	for i, w := range r.waypoints {
 		if w.Kind == questions.EnterFunction {
 			v.Steps = append(v.Steps, Step{w, r.entries[i].Eval(run.Counters) > 0})
 		} else {

@@ -97,7 +97,7 @@ func ScoreInput(ctx context.Context, target *runner.Target, truth *questions.Tru
 
 // score checks the question even if a problem with the answer means that there is no input.
 func score(ctx context.Context, target *runner.Target, truth *questions.Truth, input []byte, problem error, preset Preset) (*Verdict, error) {
-	rule, err := ruleFor(truth, target.Coverage(), preset)
+	rule, err := ruleFor(truth, target.Coverage(), preset, withEvidence)
 	if err != nil {
 		return nil, err
 	}

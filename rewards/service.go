@@ -88,7 +88,7 @@ const largestKept = 64 << 10
 type questionKey struct {
 	groundTruth string
 	preset      Preset
-	explain     bool
+	detail      detail
 }
 
 type question struct {
@@ -97,8 +97,8 @@ type question struct {
 	digest [sha256.Size]byte // of the ground truth
 }
 
-func (s *Service) question(groundTruth string, preset Preset, explain bool) (*question, error) {
-	key := questionKey{groundTruth, preset, explain}
+func (s *Service) question(groundTruth string, preset Preset, wanted detail) (*question, error) {
+	key := questionKey{groundTruth, preset, wanted}
 	if q, known := s.recent.Get(key); known {
 		return q, nil
 	}
@@ -107,13 +107,10 @@ func (s *Service) question(groundTruth string, preset Preset, explain bool) (*qu
 		return nil, err
 	}
 	q := &question{target: item.Target, digest: sha256.Sum256([]byte(groundTruth))}
-	if q.rule, err = ruleFor(item.Truth, item.Target.Coverage(), preset); err != nil {
-		return nil, err
-	}
-	if q.resultOnly = !explain; len(groundTruth) <= largestKept {
+	if q.rule, err = ruleFor(item.Truth, item.Target.Coverage(), preset, wanted); err == nil && len(groundTruth) <= largestKept {
 		s.recent.Add(key, q)
 	}
-	return q, nil
+	return q, err
 }
 
 // itemResult is a Result or an error, never both.
@@ -161,7 +158,11 @@ func (s *Service) scoreItem(ctx context.Context, item requestItem, preset Preset
 	if item.GroundTruth == nil || item.Response == nil {
 		return itemResult{Error: `an item needs the strings "ground_truth" and "response"`}
 	}
-	q, err := s.question(*item.GroundTruth, preset, explain)
+	wanted := resultOnly
+	if explain {
+		wanted = withEvidence
+	}
+	q, err := s.question(*item.GroundTruth, preset, wanted)
 	if err != nil {
 		return itemResult{Error: err.Error()}
 	}
