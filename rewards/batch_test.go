@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"branchflip/internal/cctest"
+	"branchflip/internal/runnertest"
 	"branchflip/questions"
 	"branchflip/runner"
 )
@@ -58,8 +59,8 @@ func itemsOf(target *runner.Target, truth *questions.Truth, inputs ...string) it
 func TestWriteResults(t *testing.T) {
 	source := strings.Replace(gates, "  if (size >= 5", "  while (size == 1 && data[0] == '@') sink = 3;\n  if (size >= 5", 1)
 	program := cctest.Newest().Compile(t, cctest.WriteFile(t, t.TempDir(), "gates.c", source), "-g", "-O1", "-fsanitize=fuzzer")
-	target := openTarget(t, runner.Config{Program: program, Timeout: time.Hour})
-	impatient := openTarget(t, runner.Config{Program: program, Timeout: 100 * time.Millisecond})
+	target := runnertest.Open(t, runner.Config{Program: program, Timeout: time.Hour})
+	impatient := runnertest.Open(t, runner.Config{Program: program, Timeout: 100 * time.Millisecond})
 	truth := truthAbout(t, buildSet(t, impatient, questions.Options{}, "oi.k."), "s[4] == '!'", true)
 	ignore := func(Result) {}
 

@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/procfs"
 
 	"branchflip/internal/cctest"
+	"branchflip/internal/runnertest"
 	"branchflip/questions"
 	"branchflip/runner"
 )
@@ -54,9 +55,9 @@ func TestExecutors(t *testing.T) {
 		Program: cctest.Newest().Compile(t, "../runner/testdata/state.cc", "-g", "-O1", "-fsanitize=fuzzer"),
 		Timeout: 200 * time.Millisecond, Deterministic: true, Workers: 2, Executor: runner.ExecutorFork,
 	}
-	forking := openTarget(t, config)
+	forking := runnertest.Open(t, config)
 	config.Executor = runner.ExecutorSnapshot
-	restoring := openTarget(t, config)
+	restoring := runnertest.Open(t, config)
 	var truths []*questions.Truth
 	for q, err := range buildSet(t, forking, questions.Options{All: true}, "a").All() {
 		var truth *questions.Truth

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"branchflip/internal/cctest"
+	"branchflip/internal/runnertest"
 	"branchflip/questions"
 	"branchflip/runner"
 )
@@ -41,7 +42,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char *s, size_t size) {
 
 func checkedTarget(t *testing.T) (*runner.Target, *questions.Truth) {
 	program := cctest.Newest().Compile(t, cctest.WriteFile(t, t.TempDir(), "checked.cc", checked), "-g", "-fsanitize=fuzzer")
-	target := openTarget(t, runner.Config{Program: program, MaxInput: 100})
+	target := runnertest.Open(t, runner.Config{Program: program, MaxInput: 100})
 	return target, truthAbout(t, buildSet(t, target, questions.Options{}, "Cab."), "s[1] == 'k'", true)
 }
 

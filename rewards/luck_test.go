@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"branchflip/internal/cctest"
+	"branchflip/internal/runnertest"
 	"branchflip/questions"
 	"branchflip/runner"
 )
@@ -39,7 +40,7 @@ func TestLuckIsSeldomPaid(t *testing.T) {
 	}
 	defer func() { _ = pipe.Close() }()
 	program := cctest.Newest().Compile(t, cctest.WriteFile(t, t.TempDir(), "tosses.c", tosses), "-g", "-O1", "-fsanitize=fuzzer")
-	target := openTarget(t, runner.Config{Program: program, ReadPaths: []string{path}, Env: map[string]string{"TOSSES": path}})
+	target := runnertest.Open(t, runner.Config{Program: program, ReadPaths: []string{path}, Env: map[string]string{"TOSSES": path}})
 	truth := truthAbout(t, buildSet(t, target, questions.Options{All: true}, "a"), "coin != 't'", true)
 
 	for _, c := range []struct {
@@ -120,7 +121,7 @@ func TestNoSourceOfLuckIsPaid(t *testing.T) {
 		"r":            {Program: program, Deterministic: true},
 		"tT":           {Program: cctest.Newest().Compile(t, source, "-g", "-DAT_START", "-mrdrnd", "-fsanitize=fuzzer")},
 	} {
-		target := openTarget(t, config)
+		target := runnertest.Open(t, config)
 		truth := mustAsk(t, target, "-0", "coin & 1", true)
 		for _, source := range sources {
 			// A coin passes 21 tosses once in two million times, and two tosses once in four.

@@ -13,8 +13,6 @@ import (
 	"branchflip/runner"
 )
 
-var openTarget = runnertest.Open
-
 func buildSet(t testing.TB, target *runner.Target, options questions.Options, inputs ...string) *questions.Set {
 	t.Helper()
 	var seeds []questions.Seed
@@ -107,7 +105,7 @@ func TestEarlyExitsLeaveNoPhantoms(t *testing.T) {
 			t.Parallel()
 			source := cctest.WriteFile(t, t.TempDir(), "early_exit."+build[0], string(text))
 			program := llvm.Compile(t, source, slices.Concat(build[2:], []string{"-DCHECK_ATTRIBUTE=" + build[1]})...)
-			target := openTarget(t, runner.Config{Program: program, Timeout: 250 * time.Millisecond})
+			target := runnertest.Open(t, runner.Config{Program: program, Timeout: 250 * time.Millisecond})
 			hasLines := target.HasDebugInfo()
 			truth := truthAbout(t, buildSet(t, target, questions.Options{All: true}, "a9."), "depth > 3", false)
 			if truth == nil {

@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"branchflip/internal/cctest"
+	"branchflip/internal/runnertest"
 	"branchflip/questions"
 	"branchflip/runner"
 )
@@ -98,7 +99,7 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size) {
 
 func gatesTarget(t *testing.T, source string) *runner.Target {
 	program := cctest.Newest().Compile(t, cctest.WriteFile(t, t.TempDir(), "gates.c", source), "-g", "-O1", "-fsanitize=fuzzer")
-	return openTarget(t, runner.Config{Program: program, MaxInput: 100})
+	return runnertest.Open(t, runner.Config{Program: program, MaxInput: 100})
 }
 
 func TestPresets(t *testing.T) {

@@ -5,13 +5,14 @@ import (
 	"strings"
 	"testing"
 
+	"branchflip/internal/runnertest"
 	"branchflip/questions"
 	"branchflip/runner"
 )
 
 func TestScorerRoutesAndRefuses(t *testing.T) {
 	target := gatesTarget(t, gates)
-	other := openTarget(t, runner.Config{Name: "other", Program: target.Config().Program, MaxInput: 1})
+	other := runnertest.Open(t, runner.Config{Name: "other", Program: target.Config().Program, MaxInput: 1})
 	scorer, err := NewScorer(other, target)
 	if err != nil {
 		t.Fatal(err)

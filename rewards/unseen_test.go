@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"branchflip/internal/cctest"
+	"branchflip/internal/runnertest"
 	"branchflip/questions"
 	"branchflip/runner"
 )
@@ -50,7 +51,7 @@ func TestUnseenExitsAreNotPaid(t *testing.T) {
 		for _, traced := range []bool{false, true} {
 			t.Run(fmt.Sprintf("%s%s/traced=%t", llvm.Name, level, traced), func(t *testing.T) {
 				t.Parallel()
-				target := openTarget(t, runner.Config{Program: program, NoForkServer: traced, NoSandbox: true}) // the sandbox has no vfork
+				target := runnertest.Open(t, runner.Config{Program: program, NoForkServer: traced, NoSandbox: true}) // the sandbox has no vfork
 				truth := mustAsk(t, target, "ab", "key != 'k'", false)
 				if v := verdictFor(t, target, truth, "ak", Strict); v.Status != Inverted {
 					t.Errorf("a run that switches no stack: %+v", v.Result)
@@ -91,7 +92,7 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size) {
 
 func TestJumpsInsideAFunctionAreNotPaid(t *testing.T) {
 	program := cctest.Newest().Compile(t, cctest.WriteFile(t, t.TempDir(), "jumps.c", jumps), "-g", "-fsanitize=fuzzer")
-	target := openTarget(t, runner.Config{Program: program})
+	target := runnertest.Open(t, runner.Config{Program: program})
 	for _, way := range []string{"a", "e"} {
 		mustNotAsk(t, target, "--", "key != '"+way+"'", false, questions.Undecidable)
 	}
@@ -140,7 +141,7 @@ func TestSuspendedCoroutinesAreNotPaid(t *testing.T) {
 		t.Run(fmt.Sprint(flags), func(t *testing.T) {
 			t.Parallel()
 			source := cctest.WriteFile(t, t.TempDir(), "coroutine.cc", coroutine)
-			target := openTarget(t, runner.Config{Program: cctest.Newest().Compile(t, source, append(flags, "-std=c++20", "-fsanitize=fuzzer")...)})
+			target := runnertest.Open(t, runner.Config{Program: cctest.Newest().Compile(t, source, append(flags, "-std=c++20", "-fsanitize=fuzzer")...)})
 			if v := verdictFor(t, target, mustAsk(t, target, "2bb", "data[2] != 'k'", false), "0bk", Strict); v.Status != Inverted {
 				t.Errorf("the function around a coroutine: %+v", v.Result)
 			}
@@ -193,7 +194,7 @@ func TestRacyCountsAreNotPaid(t *testing.T) {
 			t.Parallel()
 			source := cctest.WriteFile(t, t.TempDir(), "threads.c", threads)
 			program := cctest.Releases()[i%len(cctest.Releases())].Compile(t, source, "-O1", "-g", "-fprofile-update="+update, "-fsanitize=fuzzer")
-			target := openTarget(t, runner.Config{Program: program})
+			target := runnertest.Open(t, runner.Config{Program: program})
 			truth := mustAsk(t, target, "0b", "letter != 'k'", false)
 			for input, paid := range map[string]bool{
 				"0bk": true,
