@@ -134,7 +134,7 @@ def compare_cores(name: str, w: Workload, work: Path, goals: Goals) -> None:
     """Times two workers against one, which gets each core in turn. Bare loops show what a second core is worth."""
 
     def loop(core: int) -> float:
-        return bare_loop(w.target, work, False, w.inputs, core) / w.count
+        return each(partial(bare_loop, w.target, work, False, core=core), w.inputs)
 
     cores = CORES[:2]
     with ExitStack() as stack, ThreadPoolExecutor(2) as pool:
