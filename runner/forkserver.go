@@ -20,6 +20,7 @@ import (
 // run each input in a new child or in one that it restores.
 type forkServer struct {
 	resident
+	placement
 
 	control         *shim.Control
 	journal         *shim.Journal
@@ -28,8 +29,7 @@ type forkServer struct {
 	deniedAtStartup []string
 	untrapped       shim.Marks // what no trap would show, and any run may have done
 	guardWrites     uint64     // how many there had been when the last restored run began
-	hasSnapshot     bool
-	thread          int // of ours, which took this server last
+	child           int        // the process that is restored, or 0
 }
 
 func startServer(ctx context.Context, t *Target, variant int) (_ *forkServer, err error) {
@@ -60,6 +60,7 @@ func startServer(ctx context.Context, t *Target, variant int) (_ *forkServer, er
 		return nil, errShares
 	}
 	s.describeModules()
+	s.learnCores()
 	held, err := heldFiles(s.pid)
 	if err != nil {
 		return nil, errWorkerDied
@@ -194,6 +195,9 @@ func (s *forkServer) run(ctx context.Context, j *job) error {
 			return err
 		}
 	}
+	if err := s.unpin(); err != nil {
+		return err
+	}
 	reply, verdict, err := s.execute(ctx, j, shim.Fork)
 	if err != nil {
 		return err
@@ -208,7 +212,8 @@ func (s *forkServer) execute(ctx context.Context, j *job, way shim.Way) (reply s
 	if err := s.ws.feed(j.input); err != nil {
 		return reply, "", err
 	}
-	if err := s.send(shim.Request{InputSize: uint64(len(j.input)), WatchCount: uint64(s.setWatches(j.watches)), Way: way}); err != nil {
+	request := shim.Request{InputSize: uint64(len(j.input)), WatchCount: uint64(s.setWatches(j.watches)), Way: way, Pinned: s.pinned}
+	if err := s.send(request); err != nil {
 		return reply, "", err
 	}
 	dog := watchdog{config: &s.t.config, ws: s.ws, job: j}
@@ -219,7 +224,7 @@ func (s *forkServer) execute(ctx context.Context, j *job, way shim.Way) (reply s
 				_ = unix.Kill(child, signal) // it may have just ended
 			}
 		}
-		return nil
+		return s.unpin() // the kernel places a long run well, and the quick ones need its core
 	})
 	return reply, dog.finish(int64(reply.MaxResidentKB)), err
 }
@@ -288,7 +293,7 @@ func (s *forkServer) kill() syscall.WaitStatus {
 
 func (s *forkServer) close() {
 	// An idle server then ends its child and waits for it. Not every container has an init that would.
-	if closeAll(s.requests); s.hasSnapshot && atomic.LoadUint64(&s.control.Child) == 0 {
+	if closeAll(s.requests); s.child != 0 && atomic.LoadUint64(&s.control.Child) == 0 {
 		_, _ = s.ws.guard.Wait(s.replies, time.Second)
 	}
 	s.kill()

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -34,6 +35,8 @@ type launch struct {
 	snapshots snapshotRecord
 	// waitsInPlace says that each worker has a core, which its run needs anyway.
 	waitsInPlace bool
+	// asksForCores says that a run has asked which cores it may use, so that none is pinned any more.
+	asksForCores atomic.Bool
 }
 
 func (l *launch) profile() sandbox.Profile {

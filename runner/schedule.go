@@ -33,17 +33,20 @@ const (
 type scheduler struct {
 	lanes    [laneCount]*semaphore.Weighted
 	capacity int
+	workers  int64 // the width of the quick lane
 	memory   *memoryBudget
 	limit    int64 // the memory of one run, in bytes
 	// typical follows the median time of the runs that end well.
 	typical atomic.Int64
+	// unfinished counts the runs that wait or are in progress.
+	unfinished atomic.Int64
 	// active is held for reading by each run, from when it starts to wait.
 	active sync.RWMutex
 }
 
 func newScheduler(c *Config) (*scheduler, error) {
 	memory, err := sharedMemoryBudget(c.TotalMemoryMB)
-	s := &scheduler{memory: memory, limit: int64(c.MemoryMB) << 20}
+	s := &scheduler{memory: memory, limit: int64(c.MemoryMB) << 20, workers: int64(c.Workers)}
 	for l, width := range [laneCount]int{c.Workers, c.Workers, c.Workers, c.Workers + 8} {
 		s.lanes[l], s.capacity = semaphore.NewWeighted(int64(width)), s.capacity+width
 	}
@@ -55,6 +58,8 @@ func newScheduler(c *Config) (*scheduler, error) {
 func (s *scheduler) run(ctx context.Context, attempt func(*ticket) (endedWell bool, err error)) error {
 	s.active.RLock()
 	defer s.active.RUnlock()
+	s.unfinished.Add(1)
+	defer s.unfinished.Add(-1)
 	for t := (&ticket{s: s}); ; {
 		if err := t.enter(ctx); err != nil {
 			return err
@@ -69,6 +74,9 @@ func (s *scheduler) run(ctx context.Context, attempt func(*ticket) (endedWell bo
 		return err
 	}
 }
+
+// hasBacklog reports that there are more runs than the quick lane holds.
+func (s *scheduler) hasBacklog() bool { return s.unfinished.Load() > s.workers }
 
 // observe moves the estimate a step towards a sample, which makes it settle at the median.
 func (s *scheduler) observe(spent time.Duration) {

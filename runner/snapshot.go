@@ -51,11 +51,15 @@ func (s *forkServer) takeSnapshot(ctx context.Context) (obstacle string, err err
 		}
 		return s.await(ctx, func() error { return nil })
 	}
+	if err := s.unpin(); err != nil {
+		return "", err
+	}
 	reply, err := ask(shim.Start)
+	child := int(reply.Detail)
 	s.ws.guard.Denied() // the guard takes the server's look at /proc for a run's
 	if err == nil && reply.Fate == shim.Kept && s.control.RegionCount == 0 {
 		var regions []shim.Region
-		if regions, err = readRegions(int(reply.Detail)); len(regions) > shim.MaxRegions {
+		if regions, err = readRegions(child); len(regions) > shim.MaxRegions {
 			return "its start-up makes too many mappings", nil
 		}
 		s.control.RegionCount = uint64(copy(s.control.Regions[:], regions))
@@ -63,8 +67,11 @@ func (s *forkServer) takeSnapshot(ctx context.Context) (obstacle string, err err
 	if err == nil && reply.Fate == shim.Kept {
 		reply, err = ask(shim.Take)
 	}
-	if s.hasSnapshot = err == nil && reply.Fate == shim.Kept; s.hasSnapshot || err != nil {
+	if err != nil {
 		return "", err
+	} else if reply.Fate == shim.Kept {
+		s.child = child
+		return "", nil
 	} else if reply.Detail == unix.SYS_OPEN || reply.Detail == unix.SYS_PREAD64 {
 		return "this system does not show which of its pages a run writes (for a sanitizer's, that takes Linux 6.7)", nil
 	}
@@ -74,24 +81,34 @@ func (s *forkServer) takeSnapshot(ctx context.Context) (obstacle string, err err
 // runRestored runs an input in the child that is reused. If it is not done, the input needs a new one.
 func (s *forkServer) runRestored(ctx context.Context, j *job) (done bool, err error) {
 	record, way := &s.t.launch.snapshots, shim.Reuse
-	if !s.hasSnapshot {
+	if s.child == 0 {
 		obstacle, err := s.takeSnapshot(ctx)
 		if obstacle != "" {
 			record.note("leave no process to restore: " + obstacle)
 		}
-		if !s.hasSnapshot {
+		if s.child == 0 {
 			return false, err
 		}
 	}
 	if writes := s.ws.guard.Writes(); writes != s.guardWrites {
 		way, s.guardWrites = shim.ReuseGuarded, writes
 	}
+	defer s.release()
+	if err := s.place(); err != nil {
+		return false, err
+	}
 	reply, verdict, err := s.execute(ctx, j, way)
 	if err != nil {
 		return false, err
 	}
-	s.hasSnapshot = reply.Fate == shim.Kept
-	record.note(habitOf(reply))
+	if reply.Fate != shim.Kept {
+		s.child = 0
+	}
+	if reply.Cause == shim.AskedForCores {
+		s.t.launch.asksForCores.Store(true)
+	} else {
+		record.note(habitOf(reply))
+	}
 	// What earlier runs left resident must not count against the limit on memory.
 	if !j.ticket.putOff && (reply.Fate == shim.Refused || verdict == OOM) {
 		s.ws.takeStderr()
@@ -112,7 +129,7 @@ func habitOf(reply shim.Reply) string {
 		}
 		return fmt.Sprintf("do what cannot be undone, with %s", sandbox.CallName(uint32(reply.Detail)))
 	case shim.ManyCalls:
-		return "change their mappings or signal handlers so often that a fork is faster"
+		return "change their mappings or signal handlers, or count their cores, so often that a fork is faster"
 	case shim.MuchMemory:
 		return "write more memory than is worth copying back"
 	}

@@ -45,7 +45,7 @@ func TestSnapshots(t *testing.T) {
 }
 
 func testNoRunFindsWhatAnotherLeft(t *testing.T, program string) {
-	const everything = "static tls stack heap leak brk mmap reserved fd stdio rand env handler mask rounding file stat denied parent"
+	const everything = "static tls stack heap leak brk mmap reserved fd stdio rand env handler mask rounding file stat denied cores parent"
 	undoable := strings.Fields(everything + " longjmp throw exit scribble")
 	lasting := strings.Fields("unmap wiped close umask timer chdir limit pending keys thread code crash abort hang")
 	config := Config{Program: program, Workers: 1, Timeout: 100 * time.Millisecond, Executor: ExecutorSnapshot}

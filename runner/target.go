@@ -14,8 +14,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"golang.org/x/sys/unix"
-
 	"branchflip/internal/hosted"
 	"branchflip/internal/sandbox"
 	"branchflip/llvmcov"
@@ -284,17 +282,17 @@ func (t *Target) attempt(ctx context.Context, j *job, restart bool) error {
 	return nil
 }
 
-// takeIdle removes the best idle worker, if any fits. That is the one which this thread used last, since
-// the kernel keeps the two on one core, and threads that swap their workers leave a core idle. t.mu is held.
+// takeIdle removes the best idle worker, if any fits. That is the latest to have run
+// on this thread's core, since workers that swap their cores leave one idle. t.mu is held.
 func (t *Target) takeIdle(variant int) worker {
-	thread, best := unix.Gettid(), -1
-	for i, idle := range t.idle {
+	core, best := ownCore(), -1
+	for i, idle := range slices.Backward(t.idle) {
 		s, forks := idle.(*forkServer)
-		if forks && s.ws.variant != variant {
-			continue
-		}
-		if best = i; forks && s.thread == thread {
+		if !forks || s.ws.variant == variant && s.core == core {
+			best = i
 			break
+		} else if s.ws.variant == variant && best < 0 {
+			best = i
 		}
 	}
 	if best < 0 {
@@ -302,9 +300,6 @@ func (t *Target) takeIdle(variant int) worker {
 	}
 	w := t.idle[best]
 	t.idle = slices.Delete(t.idle, best, best+1)
-	if s, forks := w.(*forkServer); forks {
-		s.thread = thread
-	}
 	return w
 }
 

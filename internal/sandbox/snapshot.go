@@ -15,7 +15,7 @@ var fleeting = []uint32{
 	unix.SYS_FSYNC, unix.SYS_FDATASYNC, unix.SYS_FADVISE64, unix.SYS_POLL, unix.SYS_PPOLL, unix.SYS_SELECT, unix.SYS_PSELECT6,
 	unix.SYS_TIME, unix.SYS_GETTIMEOFDAY, unix.SYS_CLOCK_GETTIME, unix.SYS_CLOCK_GETRES, unix.SYS_NANOSLEEP, unix.SYS_CLOCK_NANOSLEEP,
 	unix.SYS_GETPID, unix.SYS_GETPPID, unix.SYS_GETTID, unix.SYS_GETUID, unix.SYS_GETEUID, unix.SYS_GETGID, unix.SYS_GETEGID,
-	unix.SYS_GETRLIMIT, unix.SYS_SYSINFO, unix.SYS_UNAME, unix.SYS_GETRANDOM, unix.SYS_GETCPU, unix.SYS_SCHED_GETAFFINITY,
+	unix.SYS_GETRLIMIT, unix.SYS_SYSINFO, unix.SYS_UNAME, unix.SYS_GETRANDOM, unix.SYS_GETCPU,
 	unix.SYS_SCHED_YIELD, unix.SYS_FUTEX, unix.SYS_RT_SIGPROCMASK,
 }
 
@@ -28,7 +28,8 @@ var needFork = []uint32{
 
 // SnapshotFilter is the last filter of a process that is restored after each run, and that has some descriptors
 // open before. It forbids nothing. It stops the process for its tracer at each call that may leave
-// something behind, and raises SIGSYS at those for which the run has to start again in a new process.
+// something behind or show that it is pinned to a core. It raises SIGSYS at those for which the run
+// has to start again in a new process.
 func SnapshotFilter(open []uint32) []syscall.SockFilter {
 	stop, refuse := verdict(unix.SECCOMP_RET_TRACE), verdict(unix.SECCOMP_RET_TRAP)
 	onlyIf := func(arg uint32, values ...uint32) filter {

@@ -5,6 +5,7 @@
 #include <fenv.h>
 #include <link.h>
 #include <pthread.h>
+#include <sched.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdint.h>
@@ -24,7 +25,7 @@
 
 enum { PAGE = 4096, MB = 1 << 20, WRITABLE = PROT_READ | PROT_WRITE, ANONYMOUS = MAP_PRIVATE | MAP_ANONYMOUS };
 
-static int data = 1, first_random;
+static int data = 1, first_random, cores_at_fork;
 static __thread int per_thread = 1;
 static size_t heap_size;
 static char *heap, *mapped, *reserved, *wiped;
@@ -33,6 +34,13 @@ static jmp_buf way_out;
 alignas(PAGE) static struct stat far_away[64];
 
 static char *map(void *at, size_t size, int rights, int flags) { return (char *)mmap(at, size, rights, ANONYMOUS | flags, -1, 0); }
+
+__attribute__((no_profile_instrument_function)) static int count_cores(void) {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 0;
+}
+
+__attribute__((no_profile_instrument_function)) static void note_cores(void) { cores_at_fork = count_cores(); }
 
 extern "C" int LLVMFuzzerInitialize(int *, char ***) {
   heap_size = getenv("HEAP_MB") ? atoi(getenv("HEAP_MB")) * (size_t)MB : 16 * PAGE;
@@ -45,6 +53,7 @@ extern "C" int LLVMFuzzerInitialize(int *, char ***) {
   int gap = dup(0);
   early = fopen("/dev/zero", "r");
   close(gap);
+  pthread_atfork(NULL, NULL, note_cores);
   first_random = rand(), srand(1);
   return umask(022), 0;
 }
@@ -93,6 +102,9 @@ static void undoable(const char *word, size_t size) {
   // The guard writes the result, to a page that the run itself only reads.
   ON("stat") MUST(far_away[0].st_mode == 0 && far_away[40].st_mode == 0 && stat("/tmp", &far_away[size % 2 * 40]) == 0);
   ON("denied") MUST(open("/etc/passwd", O_RDONLY) < 0);
+  ON("cores") fprintf(stderr, "%d cores", count_cores());
+  ON("forked") fprintf(stderr, "%d cores", cores_at_fork);
+  ON("nap") usleep(100000);
   ON("clock") {
     MUST(clock() < CLOCKS_PER_SEC / 25);
     for (clock_t start = clock(); clock() < start + CLOCKS_PER_SEC / 50;) continue;

@@ -99,6 +99,7 @@ const (
 type Request struct {
 	InputSize, WatchCount uint64
 	Way                   Way
+	Pinned                bool
 }
 
 // Fate says what became of the child that is reused.
@@ -122,6 +123,7 @@ const (
 	Signalled
 	MuchMemory
 	Failed
+	AskedForCores
 )
 
 // Reply is a message from the server.

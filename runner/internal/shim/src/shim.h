@@ -130,7 +130,7 @@ enum way {
   WAY_REUSE,         /* restore it and run the input */
   WAY_REUSE_GUARDED, /* the same, after the guard has written to its memory */
 };
-struct request { u64 input_size, watch_count, way; };
+struct request { u64 input_size, watch_count, way; uint8_t pinned; /* the child is kept to one core */ };
 
 /* What became of the child that is reused. If it was refused, there is no result. */
 enum fate { FATE_KEPT, FATE_ENDED, FATE_REFUSED };
@@ -141,6 +141,7 @@ enum cause {
   CAUSE_SIGNAL,
   CAUSE_MEMORY,
   CAUSE_FAILED, /* the server's own system call in detail has failed */
+  CAUSE_CORES,  /* the run is pinned, and has asked which cores it may use */
 };
 struct reply { u64 status, max_rss_kb, fate, cause, detail; };
 

@@ -310,7 +310,7 @@ static int note_call(const struct user_regs_struct *call, u64 *new_size) {
 }
 
 /* Follows a run to its end. */
-static struct reply follow(void) {
+static struct reply follow(int pinned) {
   struct reply reply = {.fate = FATE_KEPT};
   struct user_regs_struct regs;
   u64 new_size = 0;
@@ -324,6 +324,8 @@ static struct reply follow(void) {
       return reply;
     } else if (stops == MAX_CALLS) {
       return refuse(CAUSE_CALLS, 0);
+    } else if (stop == SECCOMP_STOP && regs.orig_rax == SYS_sched_getaffinity) {
+      if (pinned) return refuse(CAUSE_CORES, 0);
     } else if (stop == SECCOMP_STOP) {
       lasts = !note_call(&regs, &new_size);
     } else if (stop == RETURN_STOP) {
@@ -350,7 +352,7 @@ struct reply snapshot_run(struct request request) {
   const struct rusage *usage = &kept->child.usage;
   control->child_microseconds = (u64)((usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) * 1000000 + usage->ru_utime.tv_usec + usage->ru_stime.tv_usec);
   __atomic_store_n(&control->child, (u64)kept->child.pid, __ATOMIC_RELEASE);
-  struct reply reply = follow();
+  struct reply reply = follow(request.pinned);
   control->child = 0;
   if (reply.fate == FATE_REFUSED) return reply;
   /* The peak cannot be reset, and would count against every later run. */
