@@ -146,6 +146,8 @@ u64 cpu_time(clockid_t id) {
   return (u64)spent.tv_sec * 1000000000 + (u64)spent.tv_nsec;
 }
 
+static int single_threaded; /* a restored child is refused at its first try to start a thread */
+
 /* Timers and raw system calls start threads that no override sees. Their time shows. */
 static int had_other_threads(void) {
   u64 all = cpu_time(CLOCK_PROCESS_CPUTIME_ID);
@@ -163,7 +165,7 @@ void exits_end(enum ending ending) {
   if (ender) return;
   if (ending != ENDED_RETURN) abandon_thread(1);
   if (threaded) stop_threads();
-  else if (had_other_threads()) mark(MARK_LOST | MARK_THREADS);
+  else if (!single_threaded && had_other_threads()) mark(MARK_LOST | MARK_THREADS);
   journal->ending = ending;
 }
 
@@ -219,7 +221,8 @@ void exits_prepare(void) {
   for (size_t i = 0; i < sizeof fatal / sizeof *fatal; i++) NEXT(sigaction)(fatal[i], &action, NULL);
 }
 
-void exits_begin(void *base) {
+void exits_begin(void *base, int reused) {
+  single_threaded = reused;
   stack_base = (u64)base;
   run_pid = own_pid();
   mark(startup_marks);

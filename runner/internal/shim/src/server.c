@@ -290,7 +290,7 @@ static int take_over(int argc, char **argv, char **envp) {
     raw_exit(127);
   }
   if (reused) request.input_size = snapshot_await(config.open_files);
-  exits_begin(__builtin_frame_address(0));
+  exits_begin(__builtin_frame_address(0), reused);
   determinism_begin(reused);
   watch_begin(request.watch_count);
   clear_stack();

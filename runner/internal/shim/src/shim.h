@@ -156,7 +156,7 @@ struct frame { u64 pc, sp, callee; int interrupted; };
 extern PER_THREAD int thread_slot;
 void mark(u64 marks);
 void exits_prepare(void);
-void exits_begin(void *stack_base);
+void exits_begin(void *stack_base, int reused);
 void exits_end(enum ending ending);
 u64 cpu_time(clockid_t id);
 void walk_stack(int (*visit)(const struct frame *, void *), void *arg);
