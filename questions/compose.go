@@ -155,16 +155,16 @@ func (b *builder) composeForSeed(ctx context.Context, seed []byte, group []*cand
 	if err != nil {
 		return err
 	}
-	forDecoys := tallies
-	if b.target.KeepsState() { // breadth is measured in a fresh run, which also fills the target's caches
+	untouched := tallies
+	if b.target.KeepsState() { // only a fresh run fills the target's caches; prompts show that, and breadth is measured in one
 		fresh, err := b.target.RunFresh(ctx, seed)
 		if err != nil {
 			return err
 		}
 		defer fresh.Release()
-		forDecoys = newTallyCache(fresh)
+		untouched = newTallyCache(fresh)
 	}
-	prompts := b.newPrompter(run.Counters)
+	prompts := b.newPrompter(untouched.run.Counters)
 	var graph *callGraph
 	for i, c := range stable {
 		q, stack := b.newQuestion(c), stacks[i]
@@ -192,7 +192,7 @@ func (b *builder) composeForSeed(ctx context.Context, seed []byte, group []*cand
 			b.drop(c, TooLong)
 			continue
 		}
-		if err := b.finish(q, c, stack, tallies, b.decoys.samples(c, forDecoys)); err != nil {
+		if err := b.finish(q, c, stack, tallies, b.decoys.samples(c, untouched)); err != nil {
 			return err
 		}
 	}

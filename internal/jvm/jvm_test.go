@@ -23,6 +23,7 @@ func TestJava(t *testing.T) {
 		return runner.Config{Runtime: jvm.Name, Classpath: target.Classpath, Class: class, Sources: []string{"testdata"}, Workers: 1, Timeout: time.Minute}
 	}
 	t.Run("what an input leaves earns nothing", func(t *testing.T) { testState(t, configOf("Stateful")) })
+	t.Run("a prompt shows what only a first run does", func(t *testing.T) { testLazyStart(t, configOf("Lazy")) })
 	t.Run("a start that needs much memory", func(t *testing.T) { testLargeStart(t, configOf("Large")) })
 	t.Run("the map has only the jumps of the source", func(t *testing.T) { testMap(t, target) })
 	t.Run("the provider is Jazzer's", func(t *testing.T) {

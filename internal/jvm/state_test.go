@@ -1,6 +1,7 @@
 package jvm_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -11,7 +12,7 @@ import (
 	"branchflip/runner"
 )
 
-func askToFire(t *testing.T, target *runner.Target) *questions.Question {
+func askAbout(t *testing.T, target *runner.Target, condition string) *questions.Question {
 	set, err := questions.Build(t.Context(), target, []questions.Seed{questions.NewSeed("seed", []byte("arm."))}, questions.Options{All: true})
 	if err != nil {
 		t.Fatal(err)
@@ -20,17 +21,17 @@ func askToFire(t *testing.T, target *runner.Target) *questions.Question {
 	for q, err := range set.All() {
 		if err != nil {
 			t.Fatal(err)
-		} else if q.Condition == `text.endsWith("!")` {
+		} else if q.Condition == condition {
 			return q
 		}
 	}
-	t.Fatal("there is no question about fire")
+	t.Fatal("there is no question about", condition)
 	return nil
 }
 
 func testState(t *testing.T, config runner.Config) {
 	target := runnertest.Open(t, config)
-	q := askToFire(t, target)
+	q := askAbout(t, target, `text.endsWith("!")`)
 	scorer, err := rewards.NewScorer(target)
 	if err != nil {
 		t.Fatal(err)
@@ -55,6 +56,14 @@ func testState(t *testing.T, config runner.Config) {
 	}
 	if report, err := findings.Coverage(target).Reproduce(t.Context(), []byte("spoilt")); report != nil || err != nil {
 		t.Errorf("an input is blamed for an earlier one: %+v, %v", report, err)
+	}
+}
+
+func testLazyStart(t *testing.T, config runner.Config) {
+	prompt := fmt.Sprint(askAbout(t, runnertest.Open(t, config), "text.endsWith(ending)").Prompt)
+	t.Log(prompt)
+	if !strings.Contains(prompt, "over and out") || strings.Contains(prompt, "NOT RUN */ static void setUp") {
+		t.Errorf("the prompt does not show that the field is set:\n%s", prompt)
 	}
 }
 

@@ -45,6 +45,22 @@ public class Stateful {
   }
 }
 
+/** Sets a field in its first run. */
+class Lazy {
+  static String ending;
+  static int matches;
+
+  static void setUp() {
+    ending = "over and out";
+  }
+
+  public static void fuzzerTestOneInput(byte[] data) {
+    if (ending == null) setUp();
+    String text = new String(data);
+    if (text.endsWith(ending)) matches++;
+  }
+}
+
 /** Needs 40 MB from its start. */
 class Large {
   static final byte[] TABLE = new byte[40 << 20];
