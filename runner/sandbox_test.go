@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -140,6 +141,20 @@ func TestMissingLandlockIsNamed(t *testing.T) {
 		}
 		mustOpen(t, Config{Program: program, NoSandbox: true})
 	})
+}
+
+// Memory that is cut off under its mapping would kill us at the next look at the counters.
+func TestSharedMemoryKeepsItsSize(t *testing.T) {
+	file, memory, err := sealedMemory(2 * shim.Page)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { closeAll(file); _ = unix.Munmap(memory) }()
+	for _, size := range []int64{0, 3 * shim.Page} {
+		if err := file.Truncate(size); !errors.Is(err, unix.EPERM) {
+			t.Errorf("resizing it to %d bytes gave %v", size, err)
+		}
+	}
 }
 
 func TestFilterFitsTheForkServer(t *testing.T) {

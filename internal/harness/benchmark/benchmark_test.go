@@ -84,6 +84,16 @@ func TestSourceName(t *testing.T) {
 	}
 }
 
+func TestDemanglingIsBounded(t *testing.T) {
+	symbol := "_Z1f1aIiiE"
+	for _, earlier := range "0123456789ABCDE" { // each parameter holds the one before it twice
+		symbol += "S_IS" + string(earlier) + "_S" + string(earlier) + "_E"
+	}
+	if got := Demangled(symbol); !strings.HasPrefix(got, "f(a<int, int>, a<a<int, int>") || len(got) > 4096 {
+		t.Errorf("got %d bytes: %.80s", len(got), got)
+	}
+}
+
 func TestSplitKeepsOverloadsApart(t *testing.T) {
 	f, err := parse([]byte("functions: [f(int), f(char), f(int)]\ntest_files: [{test_file_path: t.c}]\nproject: p\ntarget_path: a.cc"), "b.yaml")
 	if err != nil {
