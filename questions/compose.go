@@ -164,7 +164,7 @@ func (b *builder) composeForSeed(ctx context.Context, seed []byte, group []*cand
 		defer fresh.Release()
 		untouched = newTallyCache(fresh)
 	}
-	prompts := b.newPrompter(untouched.run.Counters)
+	warmPrompts, freshPrompts := b.newPrompter(run.Counters), b.newPrompter(untouched.run.Counters)
 	var graph *callGraph
 	for i, c := range stable {
 		q, stack := b.newQuestion(c), stacks[i]
@@ -185,6 +185,10 @@ func (b *builder) composeForSeed(ctx context.Context, seed []byte, group []*cand
 		}
 		for _, fr := range frames {
 			q.Stack = append(q.Stack, fr.name)
+		}
+		prompts := warmPrompts
+		if untouched.run != run && untouched.run.Outcome == run.Outcome && c.missedBy(untouched) && wentThrough(frames, untouched.run.Counters) {
+			prompts = freshPrompts
 		}
 		if fits, err := prompts.render(q, c, frames, seen[i]); err != nil {
 			return err

@@ -38,6 +38,13 @@ func (b *builder) framesOf(stack []runner.Call, c *candidate, counters []uint64)
 	return frames
 }
 
+// wentThrough reports that a run got to the place of each frame whose source is known.
+func wentThrough(frames []frame, counters []uint64) bool {
+	return !slices.ContainsFunc(frames, func(fr frame) bool {
+		return fr.source != nil && fr.source.countAt(fr.focus).Eval(fr.source.Counters(counters)) <= 0
+	})
+}
+
 // firstCall returns the first offset that passes a test and at which a function names another.
 func (f *function) firstCall(g *llvmcov.Function, accept func(at int) bool) (int, bool) {
 	for _, c := range f.callees() {

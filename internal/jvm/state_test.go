@@ -60,10 +60,13 @@ func testState(t *testing.T, config runner.Config) {
 }
 
 func testLazyStart(t *testing.T, config runner.Config) {
-	prompt := fmt.Sprint(askAbout(t, runnertest.Open(t, config), "text.endsWith(ending)").Prompt)
-	t.Log(prompt)
-	if !strings.Contains(prompt, "over and out") || strings.Contains(prompt, "NOT RUN */ static void setUp") {
-		t.Errorf("the prompt does not show that the field is set:\n%s", prompt)
+	target := runnertest.Open(t, config)
+	// The stack of the second is from a warm run, and a fresh one takes another way.
+	for condition, needed := range map[string]string{"text.endsWith(ending)": "\nstatic void setUp", `text.contains("?")`: "} else {\n    checkAgain("} {
+		prompt := fmt.Sprint(askAbout(t, target, condition).Prompt)
+		if !strings.Contains(prompt, needed) {
+			t.Errorf("the prompt does not show that %q has run:\n%s", needed, prompt)
+		}
 	}
 }
 

@@ -55,9 +55,22 @@ class Lazy {
   }
 
   public static void fuzzerTestOneInput(byte[] data) {
-    if (ending == null) setUp();
     String text = new String(data);
+    if (ending == null) {
+      setUp();
+      check(text);
+    } else {
+      checkAgain(text);
+    }
     if (text.endsWith(ending)) matches++;
+  }
+
+  static void checkAgain(String text) {
+    check(text);
+  }
+
+  static void check(String text) {
+    if (text.contains("?")) matches++;
   }
 }
 
