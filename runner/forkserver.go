@@ -60,13 +60,13 @@ func startServer(ctx context.Context, t *Target, variant int) (_ *forkServer, er
 		return nil, errShares
 	}
 	s.describeModules()
-	s.learnCores()
 	held, err := heldFiles(s.pid)
 	if err != nil {
 		return nil, errWorkerDied
 	}
-	s.control.ChildFilter.Set(sandbox.ForkServer.ChildFilter(shim.FilterOwnPID, held.hasSockets()))
+	s.control.ChildFilter.Set(sandbox.ForkServer.ChildFilter(shim.FilterOwnPID, held.has("socket:")))
 	s.describeFiles(held)
+	s.learnCores(held)
 	if err := s.send(shim.Request{}); err != nil {
 		return nil, err
 	}

@@ -35,7 +35,7 @@ type launch struct {
 	snapshots snapshotRecord
 	// waitsInPlace says that each worker has a core, which its run needs anyway.
 	waitsInPlace bool
-	// asksForCores says that a run has asked which cores it may use, so that none is pinned any more.
+	// asksForCores says that a pinned run has asked which cores it may use, so that none is pinned any more.
 	asksForCores atomic.Bool
 }
 

@@ -30,9 +30,10 @@ type placement struct {
 }
 
 // learnCores notes the cores of a new server, if it can be pinned unseen and unpinned again.
-func (s *forkServer) learnCores() {
+func (s *forkServer) learnCores(held openFiles) {
 	var allowed unix.CPUSet
-	if !s.t.config.readsProc() && unix.SchedGetaffinity(s.pid, &allowed) == nil && s.setAffinity(&allowed) == nil {
+	seesProc := s.t.config.readsProc() || held.has("/proc/")
+	if !seesProc && unix.SchedGetaffinity(s.pid, &allowed) == nil && s.setAffinity(&allowed) == nil {
 		s.allowed = allowed
 	}
 }

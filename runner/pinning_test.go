@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"fmt"
 	"runtime"
 	"sync"
@@ -17,13 +18,14 @@ func TestPinning(t *testing.T) {
 	program := stateful(t)
 	t.Run("OnlyUnderLoad", func(t *testing.T) { testOnlyUnderLoad(t, program) })
 	t.Run("NoRunLearnsOfIt", func(t *testing.T) { testNoRunLearnsOfIt(t, program) })
-	t.Run("ALongRunIsLetGo", func(t *testing.T) { testALongRunIsLetGo(t, program) })
+	t.Run("ALongRunIsUnpinned", func(t *testing.T) { testALongRunIsUnpinned(t, program) })
 	t.Run("EveryClaimIsGivenUp", func(t *testing.T) { testEveryClaimIsGivenUp(t, program) })
 	t.Run("NotWhereProcWouldShowIt", func(t *testing.T) {
-		for _, config := range []Config{{NoSandbox: true}, {ReadPaths: []string{"/proc"}}, {ReadPaths: []string{"/"}}} {
+		for _, config := range []Config{{NoSandbox: true}, {ReadPaths: []string{"/proc"}}, {ReadPaths: []string{"/"}}, {Env: map[string]string{"HOLD": "/proc/self/status"}}} {
 			testNeverPinned(t, program, config)
 		}
 	})
+	t.Run("NotWithCoresToSpare", func(t *testing.T) { testNeverPinned(t, program, Config{Workers: runtime.NumCPU() - 1}) })
 	without(t, unix.SYS_SCHED_SETAFFINITY, func(t *testing.T) { testNeverPinned(t, program, Config{}) })
 }
 
@@ -39,7 +41,7 @@ func coresOf(t *testing.T, pid int) int {
 // crowded opens a target that takes other runs to be waiting, and returns its only server too.
 func crowded(t *testing.T, program string, config Config) (*Target, *forkServer) {
 	t.Helper()
-	config.Program, config.Workers, config.Timeout = program, runtime.NumCPU(), 200*time.Millisecond
+	config.Program, config.Workers, config.Timeout = program, cmp.Or(config.Workers, runtime.NumCPU()), 200*time.Millisecond
 	target := mustOpen(t, config)
 	target.scheduler.unfinished.Add(int64(runtime.NumCPU() + 1))
 	return target, target.idle[0].(*forkServer)
@@ -97,11 +99,14 @@ func testNoRunLearnsOfIt(t *testing.T, program string) {
 	}
 }
 
-func testALongRunIsLetGo(t *testing.T, program string) {
+func testALongRunIsUnpinned(t *testing.T, program string) {
 	target, server := pinned(t, program)
-	if r := mustRun(t, target, "nap"); r.Outcome != OK || coresOf(t, server.pid) != runtime.NumCPU() || coresOf(t, server.child) != runtime.NumCPU() {
-		t.Errorf("got %s, and the server has %d cores and its child %d", r.Outcome, coresOf(t, server.pid), coresOf(t, server.child))
+	for range 10 { // a thread that is held up may find the run over at its first look
+		if r := mustRun(t, target, "nap"); r.Outcome == OK && coresOf(t, server.pid) == runtime.NumCPU() && coresOf(t, server.child) == runtime.NumCPU() {
+			return
+		}
 	}
+	t.Error("the server or its child stayed pinned")
 }
 
 func testNeverPinned(t *testing.T, program string, config Config) {

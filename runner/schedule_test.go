@@ -49,6 +49,22 @@ func TestShortRunsOvertakeLongOnes(t *testing.T) {
 	})
 }
 
+func TestABacklogIsMoreRunsThanWorkers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, _ := newScheduler(&Config{Workers: 2, MemoryMB: 1024})
+		var all sync.WaitGroup
+		for runs := 1; runs <= 3; runs++ {
+			all.Go(func() { _, _ = simulate(t.Context(), s, time.Second, 0, func() {}) })
+			if synctest.Wait(); s.hasBacklog() != (runs == 3) {
+				t.Errorf("with %d runs, it is %v", runs, s.hasBacklog())
+			}
+		}
+		if all.Wait(); s.hasBacklog() {
+			t.Error("it has outlasted the runs")
+		}
+	})
+}
+
 func TestRunsOfASlowTargetAreNotRepeated(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s, _ := newScheduler(&Config{Workers: 2, MemoryMB: 1024})

@@ -90,9 +90,10 @@ func heldFiles(pid int) (openFiles, error) {
 	return held, err
 }
 
-func (held openFiles) hasSockets() bool {
+// has reports a file whose name starts in some way.
+func (held openFiles) has(prefix string) bool {
 	for _, f := range held {
-		if strings.HasPrefix(f.name, "socket:") {
+		if strings.HasPrefix(f.name, prefix) {
 			return true
 		}
 	}

@@ -256,7 +256,7 @@ func (p *tracee) confine(regs unix.PtraceRegs) (err error) {
 		call(unix.SYS_LANDLOCK_RESTRICT_SELF, ruleset, 0, 0)
 		filter, flags := sandbox.BothFilters(uint32(p.pid))
 		installed := config.Untrusted && flags != 0 // for its start-up
-		apart := installed || held.hasSockets()
+		apart := installed || held.has("socket:")
 		if apart {
 			filter, _ = sandbox.Process.Filter()
 		}
@@ -281,7 +281,7 @@ func (p *tracee) confine(regs unix.PtraceRegs) (err error) {
 			}
 		}
 		if apart {
-			install(sandbox.Process.ChildFilter(uint32(p.pid), held.hasSockets()), 0)
+			install(sandbox.Process.ChildFilter(uint32(p.pid), held.has("socket:")), 0)
 		}
 		call(unix.SYS_CLOSE_RANGE, ruleset, handover+uint64(len(config.Preload)), 0)
 	} else { // the kernel may be too old for close_range

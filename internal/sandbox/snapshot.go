@@ -23,7 +23,7 @@ var fleeting = []uint32{
 // The guard's hearing of chdir would keep the tracer from doing so.
 var needFork = []uint32{
 	unix.SYS_CLONE, unix.SYS_CLONE3, unix.SYS_FORK, unix.SYS_VFORK, unix.SYS_EXECVE, unix.SYS_EXECVEAT, unix.SYS_PTRACE,
-	unix.SYS_CHDIR, unix.SYS_GETRUSAGE, unix.SYS_TIMES,
+	unix.SYS_IO_URING_SETUP, unix.SYS_CHDIR, unix.SYS_GETRUSAGE, unix.SYS_TIMES,
 }
 
 // SnapshotFilter is the last filter of a process that is restored after each run, and that has some descriptors

@@ -53,6 +53,7 @@ extern "C" int LLVMFuzzerInitialize(int *, char ***) {
   int gap = dup(0);
   early = fopen("/dev/zero", "r");
   close(gap);
+  if (getenv("HOLD")) MUST(open(getenv("HOLD"), O_RDONLY) >= 0);
   pthread_atfork(NULL, NULL, note_cores);
   first_random = rand(), srand(1);
   return umask(022), 0;
