@@ -24,7 +24,7 @@ func (b *builder) framesOf(stack []runner.Call, c *candidate, counters []uint64)
 		}
 		// The stacks of a Direct function have no columns.
 		onLine := func(at int) bool { return f.Direct != nil && f.source.position(at).Line == call.Line }
-		ran := func(at int) bool { return f.countAt(at).Eval(f.Counters(counters)) > 0 }
+		ran := func(at int) bool { return f.ranAt(at, counters) }
 		if at, ok := f.firstCall(stack[i+1].Function, onLine); ok {
 			frames[i].focus = at
 		} else if at, ok := f.hints().Position(f.Function, call.Line, call.Column); ok {
@@ -40,9 +40,12 @@ func (b *builder) framesOf(stack []runner.Call, c *candidate, counters []uint64)
 
 // wentThrough reports that a run got to the place of each frame whose source is known.
 func wentThrough(frames []frame, counters []uint64) bool {
-	return !slices.ContainsFunc(frames, func(fr frame) bool {
-		return fr.source != nil && fr.source.countAt(fr.focus).Eval(fr.source.Counters(counters)) <= 0
-	})
+	return !slices.ContainsFunc(frames, func(fr frame) bool { return fr.source != nil && !fr.source.ranAt(fr.focus, counters) })
+}
+
+// ranAt reports that a run got to an offset in the function.
+func (f *function) ranAt(at int, counters []uint64) bool {
+	return f.countAt(at).Eval(f.Counters(counters)) > 0
 }
 
 // firstCall returns the first offset that passes a test and at which a function names another.
@@ -90,7 +93,7 @@ func (b *builder) newCallGraph(counters []uint64) *callGraph {
 			for _, c := range f.callees() {
 				// An earlier root is adopted too, unless that would close a cycle.
 				adoptable := g.callers[c.Function] == nil && c.Function != root && c.Function != g.entry
-				if adoptable && c.Entries(counters) > 0 && f.countAt(c.at).Eval(f.Counters(counters)) > 0 {
+				if adoptable && c.Entries(counters) > 0 && f.ranAt(c.at, counters) {
 					if g.callers[c.Function] = f.Function; !seen[c.Function] {
 						seen[c.Function], queue = true, append(queue, c.Function)
 					}
